@@ -1,0 +1,284 @@
+"""The table of operations: each one's value and partial derivatives, stated once.
+
+The same rule runs on floats (the forward pass), on `Value`s (higher derivatives), on formulas
+(edge labels) and on traced numbers (the compiler). So rules call the operations below in place of
+`math`, and `select` in place of `if`.
+
+At a kink, ReLU and abs have slope 0, and a tie in `maximum` or `minimum` gives each input half.
+"""
+
+import math
+import operator
+from collections.abc import Sequence
+from math import inf, nan
+from typing import Any
+
+from .operation import Operand, Operation, define, public
+
+# ---- Tools for writing rules
+
+
+def select(condition: Any, a: Any, b: Any) -> Any:
+    """`a if condition else b`, also for a condition that is a formula or is being traced."""
+    if type(condition) is not bool and isinstance(condition, Operand):
+        return condition._apply(where, (condition, a, b))
+    return a if condition else b
+
+
+def divide(a: Any, b: Any) -> Any:
+    """a / b for a slope: ±inf or NaN where `/` would raise."""
+    try:
+        return a / b
+    except ZeroDivisionError:
+        return _divide_by_zero(a, b)
+
+
+def power(a: Any, b: Any) -> Any:
+    """a ** b for a slope: ±inf where `**` would raise."""
+    try:
+        return a**b
+    except (ArithmeticError, ValueError):
+        return (_infinite_pow if isinstance(b, Operand) else _infinite_pow_by_number)(a, b)
+
+
+# ---- Arithmetic
+
+add = define("add", operator.add, lambda a, b, out: (1.0, 1.0))
+sub = define("sub", operator.sub, lambda a, b, out: (1.0, -1.0))
+neg = define("neg", operator.neg, lambda x, out: (-1.0,))
+mul = define("mul", operator.mul, lambda a, b, out: (b, a), factors=lambda a, b: (b, a))
+div = define(
+    "div",
+    operator.truediv,
+    lambda a, b, out: (divide(1.0, b), divide(-out, b)),  # b² could underflow
+    shown=lambda a, b, out: (1 / b, -a / b**2),
+    factors=lambda a, b: (1.0, a),
+)
+pow = define(
+    "pow",
+    math.pow,
+    lambda a, b, out: (
+        b * power(a, select((a == 0) & (b == 0), 1.0, b - 1)),
+        out * log(select(a > 0, a, select(a == 0, 1.0, nan))),
+    ),
+    shown=lambda a, b, out: (b * a ** (b - 1), out * log(a)),
+)
+pow_by_number = define(  # the power rule: with a plain exponent there is no logarithm to take
+    "pow_by_number",
+    math.pow,
+    lambda x, n, out: (n * power(x, n - 1) if n else 0.0, 0.0),
+    factors=lambda x, n: (n, 0.0),
+)
+pow_by_number.name = "pow"
+
+
+def _signed_infinity(a: float, b: float) -> float:
+    return math.copysign(inf, a) if b % 2 == 1 else inf
+
+
+_divide_by_zero = Operation("div", lambda a, b: a * math.copysign(inf, b), div.partials)
+_infinite_pow = Operation("pow", _signed_infinity, pow.partials)
+_infinite_pow_by_number = Operation("pow", _signed_infinity, pow_by_number.partials)
+
+# ---- Functions of calculus
+
+exp = public("exp", math.exp, lambda x, out: (out,))
+expm1 = public("expm1", math.expm1, lambda x, out: (exp(x),), notation=lambda x: exp(x) - 1)
+log: Operation = public("log", math.log, lambda x, out: (1 / x,), notation="ln")
+log1p = public("log1p", math.log1p, lambda x, out: (1 / (1 + x),), notation=lambda x: log(1 + x))
+sqrt = public(
+    "sqrt",
+    math.sqrt,
+    lambda x, out: (divide(0.5, out + 0.0),),  # + 0.0 turns −0 into 0, whose slope is +inf
+    shown=lambda x, out: (1 / (2 * out),),
+)
+sin = public("sin", math.sin, lambda x, out: (cos(x),))
+cos: Operation = public("cos", math.cos, lambda x, out: (-sin(x),))
+tan = public("tan", math.tan, lambda x, out: (1 + out**2,))
+asin = public(
+    "asin",
+    math.asin,
+    lambda x, out: (divide(1.0, sqrt((1 - x) * (1 + x))),),  # 1 − x² loses digits near ±1
+    shown=lambda x, out: (1 / sqrt(1 - x**2),),
+    notation="arcsin",
+)
+acos = public(
+    "acos",
+    math.acos,
+    lambda x, out: (-asin.partials(x, None)[0],),
+    shown=lambda x, out: (-1 / sqrt(1 - x**2),),
+    notation="arccos",
+)
+atan = public(
+    "atan",
+    math.atan,
+    lambda x, out: (1 / (1 + x * x),),
+    shown=lambda x, out: (1 / (1 + x**2),),
+    notation="arctan",
+)
+sinh = public("sinh", math.sinh, lambda x, out: (cosh(x),))
+cosh: Operation = public("cosh", math.cosh, lambda x, out: (sinh(x),))
+erf = public(
+    "erf",
+    math.erf,
+    lambda x, out: (2 / math.sqrt(math.pi) * exp(-(x * x)),),
+    shown=lambda x, out: (2 * exp(-(x**2)) / sqrt(math.pi),),
+)
+
+
+def _atan2_partials(y: Any, x: Any, out: Any) -> tuple[Any, Any]:
+    scale = maximum(abs(x), abs(y))  # x² + y² could overflow or underflow
+    u, v = divide(x, scale), divide(y, scale)
+    return divide(u / (u * u + v * v), scale), divide(-v / (u * u + v * v), scale)
+
+
+atan2 = public(
+    "atan2",
+    math.atan2,
+    _atan2_partials,
+    shown=lambda y, x, out: (x / (x**2 + y**2), -y / (x**2 + y**2)),
+)
+
+# ---- Smooth activations. Each goes through e^−|x|, which cannot overflow.
+
+
+def _sigmoid(x: Any) -> Any:
+    small = exp(-abs(x))
+    return select(x < 0, small, 1.0) / (1 + small)
+
+
+def _sigmoid_slope(x: Any) -> Any:
+    small = exp(-abs(x))
+    return small / ((1 + small) * (1 + small))
+
+
+# σ(x)(1 − σ(x)) and 1 − tanh² x round to 0 in the tails. This form does not.
+sigmoid_slope = define(
+    "sigmoid_slope", _sigmoid_slope, lambda x, out: (-out * tanh(0.5 * x),), notation="σ′"
+)
+sigmoid = public(
+    "sigmoid",
+    _sigmoid,
+    lambda x, out: (sigmoid_slope(x),),
+    shown=lambda x, out: (out * (1 - out),),
+    notation="σ",
+)
+tanh: Operation = public(
+    "tanh",
+    math.tanh,
+    lambda x, out: (4 * sigmoid_slope(2 * x),),
+    shown=lambda x, out: (1 - out**2,),
+)
+softplus = public(
+    "softplus",
+    lambda x: select(x > 0, x, 0.0) + log1p(exp(-abs(x))),
+    lambda x, out: (sigmoid(x),),
+)
+
+# ---- Kinks and gates. A NaN fails every comparison, and so passes through.
+
+sign = define(
+    "sign",
+    lambda x: select(x > 0, 1.0, select(x < 0, -1.0, x)),
+    lambda x, out: (0.0,),
+    notation="sgn",
+    gate=True,
+)
+absolute = define("abs", math.fabs, lambda x, out: (sign(x),))
+relu = public(
+    "relu",
+    lambda x: select(x <= 0, 0.0, x),
+    lambda x, out: (select(x <= 0, 0.0, 1.0),),
+    shown=lambda x, out: (x > 0,),
+    notation="ReLU",
+    gate=True,
+)
+leaky_relu = define(
+    "leaky_relu",
+    lambda x, slope: select(x <= 0, slope * x, x),
+    lambda x, slope, out: (select(x <= 0, slope, 1.0), select(x <= 0, x, 0.0)),
+    shown=lambda x, slope, out: ((x > 0) + slope * (x <= 0), x * (x <= 0)),
+    notation="LeakyReLU",
+)
+threshold = public(
+    "threshold",
+    lambda x: select(x >= 0, 1.0, select(x < 0, 0.0, nan)),
+    lambda x, out: (select(out >= 0, 0.0, nan),),
+    notation=lambda x: x >= 0,
+    gate=True,
+)
+
+
+def _share(loses: Any, tie: Any) -> Any:
+    return select(loses, 0.0, select(tie, 0.5, 1.0))
+
+
+maximum = public(
+    "maximum",
+    lambda a, b: select(a <= b, b, select(a > b, a, nan)),
+    lambda a, b, out: (_share(a < b, a == b), _share(b < a, a == b)),
+    shown=lambda a, b, out: (select(a == b, 0.5, a > b), select(a == b, 0.5, b > a)),
+    notation="max",
+    gate=True,
+)
+minimum = public(
+    "minimum",
+    lambda a, b: select(a >= b, b, select(a < b, a, nan)),
+    lambda a, b, out: (_share(a > b, a == b), _share(b > a, a == b)),
+    shown=lambda a, b, out: (select(a == b, 0.5, a < b), select(a == b, 0.5, b < a)),
+    notation="min",
+    gate=True,
+)
+where = define(
+    "where",
+    lambda condition, a, b: a if condition else b,
+    lambda condition, a, b, out: (0.0, select(condition, 1.0, 0.0), select(condition, 0.0, 1.0)),
+    gate=True,
+)
+identity = define("identity", lambda x: x, lambda x, out: (1.0,), notation=lambda x: x)
+
+# ---- Many inputs, one node
+
+
+def _dot(*inputs: Any) -> Any:
+    """The inputs are the weights, then as many xs, then the bias."""
+    return sum(map(operator.mul, inputs[:-1], inputs[len(inputs) // 2 : -1])) + inputs[-1]
+
+
+def _partners(*inputs: Any) -> Sequence[Any]:
+    """What multiplies each input of `dot`."""
+    n = len(inputs) // 2
+    return inputs[n:-1] + inputs[:n] + (1.0,)
+
+
+def _below_top(xs: Sequence[Any]) -> tuple[Any, list[Any]]:
+    """The largest x, and e^(x − largest) for each x: the shift keeps the exponentials in range."""
+    top = xs[0]
+    for x in xs[1:]:
+        top = maximum(top, x)
+    infinite = abs(top) == inf
+    return top, [exp(select(infinite & (x == top), 0.0, x - top)) for x in xs]
+
+
+def _logsumexp(*xs: Any) -> Any:
+    top, terms = _below_top(xs)
+    # One term is 1. Leaving it to log1p keeps the digits of the small ones.
+    ties = sum(select(x == top, 1.0, 0.0) for x in xs)
+    rest = sum(select(x == top, 0.0, term) for x, term in zip(xs, terms, strict=True))
+    return top + log1p(rest + (ties - 1))
+
+
+def softmax(xs: Sequence[Any]) -> list[Any]:
+    _, terms = _below_top(xs)
+    scale = 1 / total(*terms)
+    return [term * scale for term in terms]
+
+
+total = define("total", lambda *xs: sum(xs, 0.0), lambda *xs: (1.0,) * (len(xs) - 1))
+dot = define("dot", _dot, lambda *xs: _partners(*xs[:-1]), factors=_partners)
+logsumexp = define(
+    "logsumexp",
+    _logsumexp,
+    lambda *xs: softmax(xs[:-1]),
+    shown=lambda *xs: [exp(x - xs[-1]) for x in xs[:-1]],
+)
