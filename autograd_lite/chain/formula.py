@@ -1,0 +1,117 @@
+"""Running the table's rules on symbols, which turns each derivative into a formula."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ..core import rules
+from ..core.operation import Operand, Operation
+from ..core.value import Value
+from .names import Name
+from .terms import ONE, Call, Number, Symbol, Term, Test, minus, over, plus, raised, times
+
+_CONSTANTS = {math.pi: "π", math.e: "e", math.sqrt(math.pi): "√π"}
+_NOT_EVALUATED = Symbol(Name("…"))
+
+
+def _weighted_sum(*terms: Term) -> Term:
+    n = len(terms) // 2
+    return plus(*map(times, terms[:n], terms[n:-1]), terms[-1])
+
+
+# The operations that are written with signs. Any other is written as a call.
+_ARITHMETIC: dict[Operation, Callable[..., Term]] = {
+    rules.add: plus,
+    rules.sub: lambda a, b: plus(a, minus(b)),
+    rules.neg: minus,
+    rules.mul: times,
+    rules.div: over,
+    rules.pow: raised,
+    rules.pow_by_number: raised,
+    rules.total: plus,
+    rules.dot: _weighted_sum,
+}
+
+
+def _operator(op: Operation) -> tuple[Callable[..., Formula], Callable[..., Formula]]:
+    return (lambda a, b: apply(op, (a, b))), (lambda b, a: apply(op, (a, b)))
+
+
+def _test(relation: str, holds: Callable[[float, float], bool]) -> Callable[..., Any]:
+    def method(a: Formula, b: Any) -> Formula:
+        b = lift(b)
+        return Formula(Test(relation, a.term, b.term), float(holds(a.value, b.value)))
+
+    return method
+
+
+class Formula(Operand):
+    """A term that rules can compute with. It knows its value, which decides a rule's branches."""
+
+    def __init__(self, term: Term, value: float) -> None:
+        self.term, self.value = term, value
+
+    def _apply(self, op: Operation, inputs: Sequence[Any]) -> Formula:
+        if op is rules.where:  # inside a rule, show only the branch that applies
+            condition, a, b = map(lift, inputs)
+            return a if condition.value else b
+        return apply(op, inputs)
+
+    __add__, __radd__ = _operator(rules.add)
+    __sub__, __rsub__ = _operator(rules.sub)
+    __mul__, __rmul__ = _operator(rules.mul)
+    __truediv__, __rtruediv__ = _operator(rules.div)
+    __pow__, __rpow__ = _operator(rules.pow)
+    __and__, __rand__ = __mul__, __rmul__
+    __lt__, __le__ = _test("<", operator.lt), _test("≤", operator.le)
+    __gt__, __ge__ = _test(">", operator.gt), _test("≥", operator.ge)
+    __eq__, __ne__ = _test("=", operator.eq), _test("≠", operator.ne)
+
+    def __neg__(self) -> Formula:
+        return apply(rules.neg, (self,))
+
+    def __abs__(self) -> Formula:
+        return apply(rules.absolute, (self,))
+
+    def __bool__(self) -> bool:
+        return bool(self.value)
+
+
+def lift(x: Any) -> Formula:
+    if isinstance(x, Formula):
+        return x
+    x = float(x)
+    return Formula(Symbol(Name(_CONSTANTS[x])) if x in _CONSTANTS else Number(x), x)
+
+
+def apply(op: Operation, inputs: Sequence[Any]) -> Formula:
+    """The formula for `op` of these inputs."""
+    formulas = [lift(x) for x in inputs]
+    terms = tuple(formula.term for formula in formulas)
+    try:
+        value = op.value(*(formula.value for formula in formulas))
+    except (ArithmeticError, ValueError):
+        value = math.nan
+    if op is rules.where:
+        branches = (_NOT_EVALUATED if math.isnan(f.value) else f.term for f in formulas[1:])
+        condition = Symbol(Name("true" if formulas[0].value else "false"))
+        return Formula(Call("where", (condition, *branches)), value)
+    if op in _ARITHMETIC:
+        return Formula(_ARITHMETIC[op](*terms), value)
+    if op is rules.log and terms[0] == lift(math.e).term:
+        return Formula(ONE, value)
+    if callable(op.notation):
+        return Formula(lift(op.notation(*formulas)).term, value)
+    return Formula(Call(op.notation, terms), value)
+
+
+def partials(node: Value, inputs: Sequence[Formula], out: Formula) -> list[Term]:
+    """The formula of each of the node's slopes, or its number where the rule takes only floats."""
+    assert node.op is not None
+    try:
+        return [lift(slope).term for slope in node.op.shown(*inputs, out)]
+    except (TypeError, AttributeError):
+        return [Number(slope) for slope in node._slopes]

@@ -1,0 +1,120 @@
+"""The same notation in LaTeX, for pdflatex with amsmath and nothing more."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from .names import SUBSCRIPTS, SUPERSCRIPTS, Name
+from .notation import Notation, number_text
+from .terms import Symbol, Term
+
+_GREEK = """alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi mathit{o}
+    pi rho varsigma sigma tau upsilon varphi chi psi omega"""
+_CAPITALS = "Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
+_SIGNS = "partial ell cdot times leq geq neq approx infty dots surd nabla to leftarrow pm sum"
+_MATH = {
+    character: f"\\{command}"
+    for characters, commands in (
+        ("αβγδεζηθικλμνξοπρςστυφχψω", _GREEK),
+        ("ΓΔΘΛΞΠΣΥΦΨΩ", _CAPITALS),
+        ("∂ℓ·×≤≥≠≈∞…√∇→←±∑", _SIGNS),
+        ("ϵϑϕµ", "epsilon vartheta phi mu"),
+    )
+    for character, command in zip(characters, commands.split(), strict=True)
+}
+_MATH |= {g: rf"\mathrm{{{a}}}" for g, a in zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧ", "ABEZHIKMNOPTX", strict=True)}
+_MATH |= {"−": "-", "′": "{}'", "½": r"\tfrac12", "<": "<", ">": ">", "|": "|"}
+_MATH |= {small: f"{{}}_{{{plain}}}" for plain, small in SUBSCRIPTS.items() if plain != ","}
+_MATH |= {small: f"{{}}^{{{plain}}}" for plain, small in SUPERSCRIPTS.items()}
+
+_TEXT = {character: f"\\{character}" for character in "#$%&_{}"}
+_TEXT |= {"\\": r"\textbackslash{}", "^": r"\^{}", "~": r"\~{}", "-": "{-}", "`": r"\`{}"}
+_TEXT |= {"'": r"\textquotesingle{}", '"': r"\texttt{\char34}"}
+_TEXT |= {letter: letter for letter in "ßæÆœŒøØłŁı"}
+# Combining marks: their text accent, and their maths accent.
+_ACCENTS = {
+    "\u0300": ("`", "grave"),
+    "\u0301": ("'", "acute"),
+    "\u0302": ("^", "hat"),
+    "\u0303": ("~", "tilde"),
+    "\u0304": ("=", "bar"),
+    "\u0306": ("u", "breve"),
+    "\u0307": (".", "dot"),
+    "\u0308": ('"', "ddot"),
+    "\u030a": ("r", "mathring"),
+    "\u030b": ("H", "ddot"),
+    "\u030c": ("v", "check"),
+    "\u0327": ("c", "underline"),
+}
+
+
+def escape(text: str) -> str:
+    """`text` for LaTeX's text mode, where it shows as typed."""
+    pieces: list[str] = []
+    for whole in text:
+        for character in whole if whole in _MATH else unicodedata.normalize("NFD", whole):
+            if character in _ACCENTS and pieces:
+                pieces[-1] = f"\\{_ACCENTS[character][0]}{{{pieces[-1]}}}"
+            elif character in _MATH:
+                pieces.append(f"${_MATH[character]}$")
+            elif character in _TEXT or character.isascii():
+                pieces.append(_TEXT.get(character, character))
+            else:  # pdflatex has no glyph for it
+                pieces.append(f"[U+{ord(character):04X}]")
+    return "".join(pieces)
+
+
+def align(rows: Sequence[tuple[str, Sequence[str]]]) -> str:
+    """An `align*` block. Each row is a left side and all that it equals, a line each."""
+    lines = (f"{left} &= " + " \\\\\n  &= ".join(sides) for left, sides in rows)
+    return "\\begin{align*}\n" + " \\\\[1ex]\n".join(lines) + "\n\\end{align*}"
+
+
+def _symbol(text: str) -> str:
+    """One letter in italics, with its accent if it has one. Anything longer is upright text."""
+    parts = unicodedata.normalize("NFD", text)
+    letter, mark = parts[:1], parts[1:]
+    is_letter = letter in _MATH or (letter.isascii() and letter.isalpha())
+    if is_letter and (not mark or mark in _ACCENTS):
+        symbol = f"{{{_MATH[letter]}}}" if letter in _MATH else letter
+        return f"\\{_ACCENTS[mark][1]}{{{symbol}}}" if mark else symbol
+    return rf"\text{{{escape(text)}}}"
+
+
+class Latex(Notation):
+    dot, wide_dot, space, ellipsis, minus = r" \cdot ", r" \cdot ", r"\,", r"\dots", "-"
+
+    def number(self, x: float, digits: int | None = None) -> str:
+        text = number_text(x, self.digits if digits is None else digits)
+        text = text.replace("−", "-").replace("∞", r"\infty").replace("NaN", r"\mathrm{NaN}")
+        return re.sub(r"e(-?\d+)", r"{\\times}10^{\1}", text)
+
+    def name(self, name: Name) -> str:
+        index = f"_{{{name.subscript}}}" if name.subscript else ""
+        text = _symbol(name.base) + index
+        return f"{{{text}^{{({name.repeat})}}}}" if name.repeat else text
+
+    def brackets(self, text: str) -> str:
+        return rf"\left({text}\right)" if r"\frac" in text else f"({text})"
+
+    def function(self, name: str) -> str:
+        return _symbol(name)
+
+    def fraction(self, above: str, below: str) -> str:
+        return rf"\frac{{{above}}}{{{below}}}"
+
+    def derivative(self, of: Name, by: Name) -> str:
+        return self.fraction(*(rf"\partial {self.tight(Symbol(name))}" for name in (of, by)))
+
+    def test(self, left: str, relation: str, right: str) -> str:
+        return f"{{[{left} {_MATH.get(relation, relation)} {right}]}}"
+
+    def root(self, of: Term) -> str:
+        return rf"\sqrt{{{self.formula(of)}}}"
+
+    def power(self, base: str, exponent: Term) -> str:
+        return f"{base}^{{{self.formula(exponent)}}}"
+
+    def quotient(self, above: str, below: Sequence[Term]) -> str:
+        alone = len(below) == 1
+        return self.fraction(above, self.formula(below[0]) if alone else self.factors(below))

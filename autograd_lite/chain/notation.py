@@ -1,0 +1,217 @@
+"""Writing numbers, names and formulas as a textbook would, in plain Unicode text."""
+
+import math
+import re
+from collections.abc import Sequence
+
+from .names import Name, superscript
+from .terms import Call, Number, Power, Product, Sum, Symbol, Term, Test, as_product, minus
+
+# These take their argument without brackets: sin x.
+BARE_FUNCTIONS = set("sin cos tan sinh cosh tanh arcsin arccos arctan ln sgn".split())
+MOST_TERMS = 12  # a longer sum or argument list is shortened with "…"
+
+
+def number_text(x: float, digits: int = 4) -> str:
+    """`digits` decimals, or more where it takes that to show as many significant digits."""
+    if math.isnan(x):
+        return "NaN"
+    if math.isinf(x):
+        return "∞" if x > 0 else "−∞"
+    if x == 0:
+        return "0"
+    if 1e-4 <= abs(x) < 1e9:
+        decimals = max(digits, digits - 1 - math.floor(math.log10(abs(x))))
+        mantissa, exponent = f"{x:.{decimals}f}", ""
+    else:
+        mantissa, power = f"{x:.{digits}e}".split("e")
+        exponent = f"e{int(power)}"
+    if "." in mantissa:
+        mantissa = mantissa.rstrip("0").rstrip(".")
+    return mantissa.replace("-", "−") + exponent
+
+
+def checked_digits(digits: int) -> int:
+    if not isinstance(digits, int) or not 0 <= digits <= 17:
+        raise ValueError(f"digits must be a whole number from 0 to 17, not {digits!r}.")
+    return digits
+
+
+def is_negative(term: Term) -> bool:
+    return as_product(term).coefficient < 0
+
+
+class Notation:
+    """Plain text. `latex.Latex` overrides the small methods at the top."""
+
+    dot, wide_dot, space, ellipsis, minus = "·", " · ", " ", "…", "−"
+
+    def __init__(self, digits: int = 4) -> None:
+        self.digits = checked_digits(digits)
+
+    def number(self, x: float, digits: int | None = None) -> str:
+        return number_text(x, self.digits if digits is None else digits)
+
+    def name(self, name: Name) -> str:
+        return str(name)
+
+    def brackets(self, text: str) -> str:
+        return f"({text})"
+
+    def function(self, name: str) -> str:
+        return name
+
+    def fraction(self, above: str, below: str) -> str:
+        return f"{above}/{below}"
+
+    def derivative(self, of: Name, by: Name) -> str:
+        return self.fraction(f"∂{self.tight(Symbol(of))}", f"∂{self.tight(Symbol(by))}")
+
+    def test(self, left: str, relation: str, right: str) -> str:
+        return f"[{left} {relation} {right}]"
+
+    def root(self, of: Term) -> str:
+        return f"√{self.tight(of)}"
+
+    def power(self, base: str, exponent: Term) -> str:
+        if isinstance(exponent, Number) and exponent.value in range(-99, 100):
+            return base + superscript(str(int(exponent.value)))
+        return f"{base}^{self.tight(exponent)}"
+
+    def quotient(self, above: str, below: Sequence[Term]) -> str:
+        text = self.factors(below)
+        return f"{above}/{self.brackets(text) if len(below) > 1 else text}"
+
+    # ---- Rows of factors and of terms
+
+    def numbers_times(self, factors: Sequence[float | None]) -> str:
+        """2 · (−1) · 3. None stands for factors left out."""
+        return self.formulas_times([f if f is None else Number(f) for f in factors])
+
+    def formulas_times(self, factors: Sequence[Term | None]) -> str:
+        texts = []
+        for place, factor in enumerate(factors):
+            text = self.ellipsis if factor is None else self.slope(factor)
+            loose = isinstance(factor, Sum) and len(factors) > 1
+            negative = factor is not None and is_negative(factor) and place > 0
+            texts.append(self.brackets(text) if loose or negative else text)
+        return self.wide_dot.join(texts)
+
+    def numbers_plus(self, terms: Sequence[float]) -> str:
+        later = (f"{self.minus if x < 0 else '+'} {self.number(abs(x))}" for x in terms[1:])
+        return " ".join([self.number(terms[0]), *later])
+
+    def slope(self, term: Term) -> str:
+        """A whole formula. One that is just a number is rounded like any other result."""
+        return self.number(term.value) if isinstance(term, Number) else self.formula(term)
+
+    # ---- Formulas
+
+    def formula(self, term: Term) -> str:
+        match term:
+            case Symbol(name):
+                return self.name(name)
+            case Number(value):
+                return self.number(value, digits=max(self.digits, 8))
+            case Sum():
+                return " ".join(self.summands(term))
+            case Product():
+                return self.product(term)
+            case Power(Call(function, (argument,)), Number(n) as exponent) if (
+                function in BARE_FUNCTIONS and n in (2, 3, 4)
+            ):
+                return self.power(self.function(function), exponent) + self.argument(argument)
+            case Power(base, exponent):
+                return self.power(self.tight(base), exponent)
+            case Test(relation, left, right):
+                return self.test(self.formula(left), relation, self.formula(right))
+            case Call():
+                return self.call(term)
+
+    def summands(self, term: Term) -> list[str]:
+        """The terms of a sum, each but the first with its sign in front."""
+        first, *rest = term.terms if isinstance(term, Sum) else (term,)
+        texts = [self.formula(first)]
+        for part in _shortened(rest):
+            if part is None:
+                texts.append(f"+ {self.ellipsis}")
+            elif is_negative(part):
+                texts.append(f"{self.minus} {self.factor(minus(part), last=True)}")
+            else:
+                texts.append(f"+ {self.formula(part)}")
+        return texts
+
+    def product(self, term: Product) -> str:
+        size = abs(term.coefficient)
+        above = term.above if size == 1 and term.above else (Number(size), *term.above)
+        text = self.factors(above, ends=not term.below)
+        sign = self.minus if term.coefficient < 0 else ""
+        return sign + (self.quotient(text, term.below) if term.below else text)
+
+    def factors(self, factors: Sequence[Term], ends: bool = True) -> str:
+        text = ""
+        for place, factor in enumerate(factors):
+            new = self.factor(factor, last=ends and place == len(factors) - 1)
+            text += (self.joint(factors[place - 1], factor) if place else "") + new
+        return text
+
+    def joint(self, left: Term, right: Term) -> str:
+        """What stands between two factors: nothing in 2x and σ(z)(1 − σ(z)), a dot in w·x."""
+        base = right.base if isinstance(right, Power) else right
+        if isinstance(base, Sum):
+            closed = isinstance(left, Call) and left.function != "sqrt"
+            return "" if closed or isinstance(left, Number | Sum) else self.dot
+        if isinstance(left, Number) and left.value and "e" not in number_text(left.value):
+            if isinstance(base, Symbol) and re.fullmatch(r"[^\W\d_e]", base.name.base):
+                return ""
+            if isinstance(base, Call):
+                return "" if base.function in ("sqrt", "abs") else self.space
+        return self.dot
+
+    def factor(self, term: Term, last: bool) -> str:
+        if isinstance(term, Symbol | Sum):
+            return self.tight(term)
+        text = self.formula(term)
+        call = term.base if isinstance(term, Power) else term
+        if not last and isinstance(call, Call) and call.function in BARE_FUNCTIONS:
+            bare = self.argument(call.arguments[0])  # sin x·y could be misread
+            if text.endswith(bare):
+                return text.removesuffix(bare) + self.brackets(self.formula(call.arguments[0]))
+        return text
+
+    def call(self, term: Call) -> str:
+        match term:
+            case Call("sqrt", (argument,)):
+                return self.root(argument)
+            case Call("abs", (argument,)):
+                return f"|{self.formula(argument)}|"
+            case Call(function, (argument,)) if function in BARE_FUNCTIONS:
+                return self.function(function) + self.argument(argument)
+        parts = (
+            self.ellipsis if a is None else self.formula(a) for a in _shortened(term.arguments)
+        )
+        return self.function(term.function) + self.brackets(", ".join(parts))
+
+    def argument(self, term: Term) -> str:
+        if isinstance(term, Symbol | Number) and _is_tight(term):
+            return self.space + self.formula(term)
+        return self.brackets(self.formula(term))
+
+    def tight(self, term: Term) -> str:
+        """A term that can stand under a root or a power: in brackets unless it is one piece."""
+        return self.formula(term) if _is_tight(term) else self.brackets(self.formula(term))
+
+
+def _is_tight(term: Term) -> bool:
+    match term:
+        case Symbol(name):
+            return not re.search(r"[-+−*/·^ ]", name.base)
+        case Number(value):
+            return value >= 0 and "e" not in number_text(value)
+        case Call(function):
+            return function != "sqrt" and function not in BARE_FUNCTIONS
+    return isinstance(term, Test)
+
+
+def _shortened(terms: Sequence[Term]) -> Sequence[Term | None]:
+    return terms if len(terms) <= MOST_TERMS else [*terms[:2], None, *terms[-2:]]

@@ -1,0 +1,128 @@
+"""Reasons in words: why a gradient is zero or undefined, and whether a graph is out of date."""
+
+import math
+from collections.abc import Sequence
+
+from ..core import rules
+from ..core.backward import first_nans, nan_cause
+from ..core.value import Value
+from .graph import Graph, Link
+from .notation import Notation
+from .terms import Number
+
+MOST_REASONS = 3
+
+
+def why_blocked(graph: Graph, link: Link, write: Notation) -> str:
+    """Which gate is off on a blocked link, and what its input is."""
+    node = _gate(graph, link)
+    place = f"{'at' if node is link.node else 'in'} {graph.name(link.node)}"
+    inputs = [_stated(graph, x, write) for x in node._inputs[:2]]
+    if node.op is rules.relu:
+        return f"the ReLU {place} is off: its input {inputs[0]} is not above 0"
+    if node.op is rules.threshold:
+        return f"the threshold {place} is flat on both sides: its input is {inputs[0]}"
+    if node.op in (rules.maximum, rules.minimum):
+        return f"the {node.op} {place} chose the other of {inputs[0]} and {inputs[1]}"
+    if node.op is rules.where:
+        return f"the where {place} chose the other branch"
+    return f"a constant 0 {place} cancels {graph.name(link.source)}"
+
+
+def _gate(graph: Graph, link: Link) -> Value:
+    """The operation, among those in the link's box, that blocks it."""
+    for node in graph.members(link.node):
+        for edge in node.edges:
+            inside = edge.source in graph.folded
+            fed_by = graph.sources(edge.source) if inside else [edge.source]
+            if edge.blocked and any(source is link.source for source in fed_by):
+                return node
+    raise AssertionError("a blocked link has a blocked edge")
+
+
+def _stated(graph: Graph, x: Value | float, write: Notation) -> str:
+    formula = graph.expression(x)
+    value = write.number(formula.value)
+    return value if isinstance(formula.term, Number) else f"{write.formula(formula.term)} = {value}"
+
+
+def equation(graph: Graph, link: Link, write: Notation) -> list[str]:
+    """[∂z/∂w, x, 2]: a link's derivative, its formula unless that is just a number, its value."""
+    term = graph.formula(link)
+    formula = [] if isinstance(term, Number) else [write.formula(term)]
+    name = write.derivative(graph.name(link.node), graph.name(link.source))
+    return list(dict.fromkeys([name, *formula, write.number(link.local)]))
+
+
+def why_zero(graph: Graph, wrt: Value, write: Notation) -> str:
+    """Why the gradient of `wrt` is 0."""
+    useful = graph.between([wrt])
+    if not useful:
+        return f"no path leads from {graph.name(wrt)} to {graph.name(graph.root)}"
+    # Follow what does flow, by size alone so that nothing cancels, and note where it stops.
+    sizes = {graph.root: 1.0}
+    stops: list[Link] = []
+    for node in reversed(graph.nodes):
+        for link in graph.links[node] if node in sizes else ():
+            if link.source in useful and link.local == 0:
+                stops.append(link)
+            elif link.source in useful:
+                sizes[link.source] = sizes.get(link.source, 0.0) + sizes[node] * abs(link.local)
+    if wrt in sizes:
+        return "the paths cancel" if sizes[wrt] else "the product is too small for a float"
+    reasons = [
+        why_blocked(graph, link, write)
+        if link.blocked
+        else f"the factor {' = '.join(equation(graph, link, write))} is zero"
+        for link in stops[:MOST_REASONS]
+    ]
+    more = len(stops) - MOST_REASONS
+    return "; ".join([*dict.fromkeys(reasons), *[f"and {more} more like that"] * (more > 0)])
+
+
+def why_undefined(graph: Graph, wrt: Value, write: Notation) -> str:
+    """Where the NaN in the gradient of `wrt` arose."""
+    flow = first_nans(graph.flows())[wrt]
+    edge = write.derivative(graph.name(flow.node), graph.name(flow.edge.source))
+    return f"at the edge {edge}, {nan_cause(flow)}"
+
+
+def changed_leaves(graph: Graph) -> str | None:
+    """A warning if some leaf's `.data` is no longer what the graph was built from."""
+    suspects: dict[Value, None] = {}
+    for node in graph.everything:
+        inputs = node._inputs
+        for source in inputs:
+            if type(source) is not float and source.op is None:
+                suspects |= dict.fromkeys(_changed_inputs(node, inputs))
+                break
+    if not suspects:
+        return None
+    names = [str(graph.name(leaf)) for leaf in list(suspects)[:6]] + ["…"] * (len(suspects) > 6)
+    return (
+        f"{' or '.join(names)} has changed since this graph was built. The derivatives belong to "
+        "the old value: run the forward pass again."
+    )
+
+
+def _changed_inputs(node: Value, inputs: Sequence[Value | float]) -> list[Value]:
+    assert node.op is not None
+    numbers = [x if isinstance(x, float) else x._data for x in inputs]
+    try:
+        out = node.op.value(*numbers)
+        if _same([out, *node.op.partials(*numbers, out)], [node._data, *node._slopes]):
+            return []
+    except (ArithmeticError, ValueError):
+        pass
+    leaves = [x for x in inputs if isinstance(x, Value) and x.op is None]
+    if node.op in (rules.mul, rules.dot):  # here each slope is the old value of another input
+        assert node.op.factors is not None
+        pairs = zip(node.op.factors(*inputs), node._slopes, strict=True)
+        moved = [x for x, old in pairs if isinstance(x, Value) and not _same([x._data], [old])]
+        return moved or leaves[-1:]
+    return leaves
+
+
+def _same(a: list[float], b: list[float]) -> bool:
+    pairs = zip(a, b, strict=True)
+    return a == b or all(x == y or (math.isnan(x) and math.isnan(y)) for x, y in pairs)

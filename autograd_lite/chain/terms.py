@@ -1,0 +1,118 @@
+"""The parts of a formula, and the tidying that makes it read like a textbook's."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from .names import Name
+
+
+@dataclass(frozen=True)
+class Symbol:
+    name: Name
+
+
+@dataclass(frozen=True)
+class Number:
+    value: float
+
+
+@dataclass(frozen=True)
+class Sum:
+    terms: tuple[Term, ...]
+
+
+@dataclass(frozen=True)
+class Product:
+    """coefficient · above / below. A minus sign is a coefficient of −1."""
+
+    coefficient: float
+    above: tuple[Term, ...] = ()
+    below: tuple[Term, ...] = ()
+
+
+@dataclass(frozen=True)
+class Power:
+    base: Term
+    exponent: Term
+
+
+@dataclass(frozen=True)
+class Test:
+    """[left > right]: 1 where it holds and 0 elsewhere."""
+
+    relation: str
+    left: Term
+    right: Term
+
+
+@dataclass(frozen=True)
+class Call:
+    function: str
+    arguments: tuple[Term, ...]
+
+
+Term = Symbol | Number | Sum | Product | Power | Test | Call
+ZERO, ONE, MINUS_ONE = Number(0.0), Number(1.0), Number(-1.0)
+
+
+def as_product(term: Term) -> Product:
+    if isinstance(term, Product):
+        return term
+    return Product(term.value) if isinstance(term, Number) else Product(1.0, (term,))
+
+
+def _tidy(coefficient: float, above: tuple[Term, ...], below: tuple[Term, ...]) -> Term:
+    for place, factor in enumerate(below):
+        if isinstance(factor, Number) and factor.value and coefficient % factor.value == 0:
+            return _tidy(coefficient / factor.value, above, below[:place] + below[place + 1 :])
+    if not above and not below:
+        return Number(coefficient)
+    if coefficient == 1 and len(above) == 1 and not below:
+        return above[0]
+    return Product(coefficient, above, below)
+
+
+def times(a: Term, b: Term) -> Term:
+    a, b = as_product(a), as_product(b)
+    return _tidy(a.coefficient * b.coefficient, a.above + b.above, a.below + b.below)
+
+
+def over(a: Term, b: Term) -> Term:
+    a, b = as_product(a), as_product(b)
+    sign = -1 if b.coefficient < 0 else 1
+    number = () if abs(b.coefficient) == 1 else (Number(abs(b.coefficient)),)
+    return _tidy(sign * a.coefficient, a.above + b.below, a.below + number + b.above)
+
+
+def minus(term: Term) -> Term:
+    return times(MINUS_ONE, term)
+
+
+def plus(*parts: Term) -> Term:
+    terms = [
+        term
+        for part in parts
+        for term in (part.terms if isinstance(part, Sum) else (part,))
+        if term != ZERO
+    ]
+    numbers = [term.value for term in terms if isinstance(term, Number)]
+    if len(numbers) == len(terms):
+        return Number(sum(numbers, 0.0))
+    return terms[0] if len(terms) == 1 else Sum(tuple(terms))
+
+
+def raised(base: Term, exponent: Term) -> Term:
+    if exponent == ZERO:
+        return ONE
+    return base if exponent == ONE else Power(base, exponent)
+
+
+def collect(parts: Iterable[Term]) -> Term:
+    """The sum, with like terms gathered: x + x is 2x."""
+    coefficients: dict[Product, float] = {}
+    for product in map(as_product, parts):
+        shape = replace(product, coefficient=1.0)
+        coefficients[shape] = coefficients.get(shape, 0.0) + product.coefficient
+    return plus(*(times(Number(c), shape) for shape, c in coefficients.items() if c != 0))

@@ -1,0 +1,204 @@
+"""`explain`: a gradient written out as the chain rule, path by path."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, overload
+
+from ..chain import latex, reasons
+from ..chain.graph import Graph, Nodes, listed
+from ..chain.notation import Notation
+from ..chain.paths import Path, count, counted, largest, shortened, walk
+from ..core.value import Value
+from .table import Table
+from .vector_form import VectorForm
+
+
+class Chain(NamedTuple):
+    """One path, four ways."""
+
+    leibniz: str
+    formulas: str
+    numbers: str
+    product: str
+
+    def lines(self) -> list[str]:
+        """The same, without a line that only repeats the one before."""
+        return list(dict.fromkeys(self))
+
+
+def write_chain(graph: Graph, path: Path, write: Notation) -> Chain:
+    links = shortened(path.links)
+    if not links:  # the root by itself
+        name = graph.name(graph.root)
+        return Chain(write.derivative(name, name), "1", "1", "1")
+    derivatives = (
+        write.derivative(graph.name(link.node), graph.name(link.source)) if link else write.ellipsis
+        for link in links
+    )
+    return Chain(
+        write.wide_dot.join(derivatives),
+        write.formulas_times([graph.formula(link) if link else None for link in links]),
+        write.numbers_times([link.local if link else None for link in links]),
+        write.number(path.product),
+    )
+
+
+class Gradient:
+    """One node's gradient as a sum over paths: those shown, and the exact rest."""
+
+    def __init__(self, graph: Graph, wrt: Value, max_paths: int, write: Notation) -> None:
+        self.graph, self.wrt = graph, wrt
+        self.value = graph.grads.get(wrt, 0.0)
+        self.count = count(graph, wrt)
+        if self.count <= max_paths:
+            self.paths, self.rest = list(walk(graph, wrt)), 0.0
+        else:
+            self.paths, self.rest = largest(graph, wrt, min(max_paths, 5))
+        self.others = self.count - len(self.paths)
+        self.note = ""
+        if self.value == 0:
+            self.note = f"{self.name(write)} is 0 because {reasons.why_zero(graph, wrt, write)}."
+        elif math.isnan(self.value):
+            reason = reasons.why_undefined(graph, wrt, write)
+            self.note = f"{self.name(write)} is undefined: {reason}."
+
+    def name(self, write: Notation) -> str:
+        return write.derivative(self.graph.name(self.graph.root), self.graph.name(self.wrt))
+
+    def chains(self, write: Notation) -> list[Chain]:
+        return [write_chain(self.graph, path, write) for path in self.paths]
+
+    def sum(self, write: Notation) -> list[str]:
+        """The paths' products added up, and the result."""
+        terms = [path.product for path in self.paths] + [self.rest] * (self.others > 0)
+        return list(dict.fromkeys([write.numbers_plus(terms or [0.0]), write.number(self.value)]))
+
+    def heading(self) -> str:
+        shown = f", of which the largest {len(self.paths)}" if self.others else ""
+        return f"a sum over {counted(self.count)}{shown}"
+
+
+class Explanation:
+    """Gradients as Leibniz chains, as formulas and as numbers. Print it, or export it."""
+
+    def __init__(self, graph: Graph, nodes: Sequence[Value], max_paths: int, digits: int) -> None:
+        self._write = Notation(digits)
+        self._gradients = [Gradient(graph, node, max_paths, self._write) for node in nodes]
+        self._warnings = list(filter(None, [reasons.changed_leaves(graph)]))
+
+    def __repr__(self) -> str:
+        return "\n\n".join([*map(self._text, self._gradients), *self._warnings])
+
+    def _text(self, gradient: Gradient) -> str:
+        write = self._write
+        name, chains = gradient.name(write), gradient.chains(write)
+        if gradient.count > 1:
+            lines = [f"{name} is {gradient.heading()}:"]
+            for number, chain in enumerate(chains, 1):
+                lines += _aligned(f"  path {number}", chain.lines(), first=": ")
+            if gradient.others:
+                others = counted(gradient.others, "other path")
+                lines.append(f"  {others}: {write.number(gradient.rest)} in all")
+            lines.append(" = ".join([name, *gradient.sum(write)]))
+        else:
+            lines = _aligned(name, _sides(name, chains))
+        return "\n".join(filter(None, [*lines, gradient.note]))
+
+    def _table(self) -> Table:
+        write = self._write
+        rows = []
+        for gradient in self._gradients:
+            name, chains = gradient.name(write), gradient.chains(write)
+            if gradient.count == 1:
+                rows.append([name, *chains[0]])
+                continue
+            rows += [[f"path {number}", *chain] for number, chain in enumerate(chains, 1)]
+            if gradient.others:
+                others = counted(gradient.others, "other path")
+                rows.append([others, "", "", "", write.number(gradient.rest)])
+            total = gradient.sum(write)
+            rows.append([name, f"sum over {counted(gradient.count)}", "", total[0], total[-1]])
+        return Table(
+            ["gradient", "chain rule", "formulas", "numbers", "value"], rows, self._notes()
+        )
+
+    def _notes(self) -> list[str]:
+        return [gradient.note for gradient in self._gradients if gradient.note] + self._warnings
+
+    def markdown(self) -> str:
+        """A table with a row for each path."""
+        return self._table().markdown()
+
+    def _repr_html_(self) -> str:
+        return self._table()._repr_html_()
+
+    def latex(self) -> str:
+        """`align*` blocks for a document that loads amsmath."""
+        write = latex.Latex(self._write.digits)
+        blocks = []
+        for gradient in self._gradients:
+            name, chains = gradient.name(write), gradient.chains(write)
+            if gradient.count > 1:
+                rows = [(rf"\text{{path {n}}}", c.lines()) for n, c in enumerate(chains, 1)]
+                if gradient.others:
+                    others = latex.escape(counted(gradient.others, "other path"))
+                    rows.append((rf"\text{{{others}}}", [write.number(gradient.rest)]))
+                rows.append((name, [" = ".join(gradient.sum(write))]))
+            else:
+                rows = [(name, _sides(name, chains))]
+            blocks.append(latex.align(rows))
+            blocks += [latex.escape(gradient.note) + "\n"] * bool(gradient.note)
+        return "\n".join([*blocks, *map(latex.escape, self._warnings)])
+
+
+def _sides(name: str, chains: Sequence[Chain]) -> list[str]:
+    """What follows `name =` where there is one path or none."""
+    return [line for line in chains[0].lines() if line != name] if chains else ["0"]
+
+
+def _aligned(left: str, sides: Sequence[str], first: str = " = ") -> list[str]:
+    indent = " " * (len(left) + len(first) - 3)
+    return [f"{left}{first}{sides[0]}", *(f"{indent} = {side}" for side in sides[1:])]
+
+
+@overload
+def explain(
+    root: Value, wrt: Nodes, *, fold: bool = ..., digits: int = ..., max_paths: int = ...
+) -> Explanation: ...
+@overload
+def explain(
+    root: Value,
+    wrt: Nodes,
+    *,
+    through: Iterable[Nodes],
+    layout: str = ...,
+    fold: bool = ...,
+    digits: int = ...,
+) -> VectorForm: ...
+def explain(
+    root: Value,
+    wrt: Nodes,
+    *,
+    through: Iterable[Nodes] | None = None,
+    layout: str = "numerator",
+    fold: bool = True,
+    digits: int = 4,
+    max_paths: int = 8,
+) -> Explanation | VectorForm:
+    """Write out ∂root/∂wrt, for one node or a list: each path's chain, then the sum.
+
+    Past `max_paths` paths it shows the largest few and the sum of the rest. With `through`, groups
+    of nodes from inner to outer, it gives a product of Jacobians in the given `layout`.
+    """
+    nodes = listed(wrt)
+    groups = [listed(group) for group in listed(through)] if through is not None else []
+    if not nodes:
+        raise ValueError("explain() needs at least one node to differentiate by.")
+    if max_paths < 1:
+        raise ValueError(f"max_paths must be at least 1, not {max_paths}.")
+    if layout not in ("numerator", "denominator"):
+        raise ValueError(f"layout must be 'numerator' or 'denominator', not {layout!r}.")
+    graph = Graph(root, fold, keep=[*nodes, *(node for group in groups for node in group)])
+    if through is None:
+        return Explanation(graph, graph.resolve_all(nodes), max_paths, digits)
+    return VectorForm(graph, [graph.resolve_all(g) for g in (nodes, *groups)], layout, digits)

@@ -1,0 +1,41 @@
+"""A table of text, for the terminal, Markdown and notebooks. Users' text stays text in each."""
+
+import html
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+def markdown_text(text: str) -> str:
+    """Escape what Markdown would act on. `[z > 0]` is harmless, and stays readable."""
+    return re.sub(r"[\\`*_|~$&]|<(?! )|(?<=\])[(\[:]|^[-+>#]", r"\\\g<0>", text)
+
+
+@dataclass(repr=False)
+class Table:
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    notes: Sequence[str] = ()
+
+    def __repr__(self) -> str:
+        lines = [self.header, *self.rows]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        lines.insert(1, ["-" * width for width in widths])
+        aligned = ("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+        return "\n".join([*aligned, *self.notes])
+
+    def markdown(self) -> str:
+        lines = [[markdown_text(cell) for cell in line] for line in (self.header, *self.rows)]
+        lines.insert(1, ["---"] * len(self.header))
+        table = "\n".join(f"| {' | '.join(line)} |" for line in lines)
+        return "\n\n".join([table, *map(markdown_text, self.notes)])
+
+    def _repr_html_(self) -> str:
+        def row(cells: Sequence[str], tag: str) -> str:
+            texts = (f'<{tag} style="text-align:left">{html.escape(c)}</{tag}>' for c in cells)
+            return f"<tr>{''.join(texts)}</tr>"
+
+        rows = row(self.header, "th") + "".join(row(cells, "td") for cells in self.rows)
+        notes = "".join(f"<p>{html.escape(note)}</p>" for note in self.notes)
+        # The classes keep Jupyter from reading $...$ in a label as mathematics.
+        return f'<div class="tex2jax_ignore mathjax_ignore"><table>{rows}</table>{notes}</div>'

@@ -1,0 +1,82 @@
+import itertools
+import math
+
+import pytest
+
+import autograd_lite as ag
+from autograd_lite import Value as V
+from autograd_lite.chain.graph import MOST_OPERATIONS, Graph
+from autograd_lite.chain.paths import largest
+from tests.graphs import random_graph, two_paths
+
+
+def test_two_paths():
+    h, x = two_paths()
+    first, second = ag.paths(h, "x")
+    assert [node.label for node in first.nodes] == ["h", "g1", "x"]
+    assert first.locals + second.locals == pytest.approx([math.sin(1), 2, 1, math.cos(1)])
+    assert first.product + second.product == 2.2232442754839328
+    assert x.grad == 0
+
+
+@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("fold", [True, False])
+def test_backward_paths_and_stepper_agree(seed, fold):
+    root, leaves = random_graph(seed)
+    root.backward()
+    stepper = ag.Stepper(root, fold=fold).run()
+    for node in root._ancestry():
+        assert stepper.grad(node) == pytest.approx(node.grad, abs=1e-12)
+    for leaf in leaves:
+        products = [path.product for path in ag.paths(root, leaf, fold=fold)]
+        assert len(products) == ag.count_paths(root, leaf, fold=fold)
+        assert sum(products) == pytest.approx(leaf.grad, abs=1e-12)
+        if products:
+            top, rest = largest(Graph(root, fold), leaf, 3)
+            sizes = sorted(map(abs, products), reverse=True)[:3]
+            assert [abs(path.product) for path in top] == pytest.approx(sizes)
+            assert sum(path.product for path in top) + rest == pytest.approx(leaf.grad, abs=1e-12)
+
+
+def test_folding():
+    w, x, b = V(3, "w"), V(2, "x"), V(1, "b")
+    product = w * x
+    z = (product + b).named("z")
+    assert Graph(z).nodes == [w, x, b, z]
+    assert Graph(z, fold=False).nodes == [w, x, b, product, z]
+    assert [path.product for path in ag.paths(z, product)] == [1]
+    assert product in Graph((z * product).named("y")).nodes  # it has two consumers
+    assert len(Graph(w * x + b).nodes) == 5  # no labels to fold into
+
+
+def test_a_box_holds_a_dozen_operations_at_most():
+    graph = Graph(sum(V(i) * 2 for i in range(100)).named("s"))
+    assert max(len(graph.members(node)) for node in graph.nodes) <= MOST_OPERATIONS
+
+
+def test_a_gate_blocks_a_path_through_an_infinite_slope():
+    x = V(0)
+    assert [path.product for path in ag.paths((x.sqrt() - 1).relu(), x)] == [0]
+
+
+def test_astronomically_many_paths():
+    y = x = V(1, "x")
+    for _ in range(200):
+        y = y + y
+    assert ag.count_paths(y, x) == 2**200
+    assert str(ag.count_paths(y, x)) == "≈10⁶⁰"
+    assert [path.product for path in itertools.islice(ag.paths(y, x), 3)] == [1, 1, 1]
+    assert "≈10⁶⁰ other paths: 1.6069e60" in str(ag.explain(y, x))
+    assert ag.Stepper(y).run().grad(x) == 2.0**200
+
+
+def test_a_million_nodes_deep():
+    y = x = V(1, "x")
+    for _ in range(1_000_000):
+        y = y + 1
+    y.backward()
+    assert x.grad == ag.count_paths(y, x) == 1
+    assert str(ag.explain(y, x)).endswith("1 · … · 1 · 1 · 1 · 1\n        = 1")
+    assert ag.Stepper(y).step().total == 1
+    with pytest.raises(ValueError, match=r"wrt=.*label.*max_nodes"):
+        ag.draw(y)
