@@ -26,6 +26,11 @@ __version__ = "0.1.0"
 
 # These load on first use, which keeps `import autograd_lite` quick.
 _HOME = {
+    "grad": ".transforms.derivatives",
+    "value_and_grad": ".transforms.derivatives",
+    "jacobian": ".transforms.derivatives",
+    "hessian": ".transforms.derivatives",
+    "gradcheck": ".transforms.checking",
     "paths": ".chain.paths",
     "count_paths": ".chain.paths",
     "draw": ".views.drawing",
@@ -34,6 +39,7 @@ _HOME = {
 }
 
 if TYPE_CHECKING:  # the same names, spelled out for editors and type checkers
+    from . import nn as nn
     from .chain.paths import count_paths as count_paths, paths as paths
     from .core.rules import (
         acos as acos,
@@ -59,15 +65,24 @@ if TYPE_CHECKING:  # the same names, spelled out for editors and type checkers
         tanh as tanh,
         threshold as threshold,
     )
+    from .transforms.checking import gradcheck as gradcheck
+    from .transforms.derivatives import (
+        grad as grad,
+        hessian as hessian,
+        jacobian as jacobian,
+        value_and_grad as value_and_grad,
+    )
     from .views.drawing import draw as draw
     from .views.explanation import explain as explain
     from .views.stepper import Stepper as Stepper
 else:
     globals().update(PUBLIC)  # exp, log, sin, ...: an entry in core/rules.py is all that one needs
     __all__ = ["UndefinedGradient", "Value", "find", "label_from", "primitive", "where"]
-    __all__ += ["dot", "leaky_relu", "logsumexp", "total", *PUBLIC, *_HOME]
+    __all__ += ["dot", "leaky_relu", "logsumexp", "total", "nn", *PUBLIC, *_HOME]
 
     def __getattr__(name: str) -> object:
+        if name == "nn":
+            return import_module(".nn", __name__)
         if name not in _HOME:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         globals()[name] = getattr(import_module(_HOME[name], __name__), name)

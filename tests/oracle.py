@@ -6,12 +6,18 @@ import types
 
 import mpmath as mp
 
+import autograd_lite.nn  # noqa: F401  (its losses add two operations to the table)
+
 # Enough digits to difference functions whose slope is 1e-300 of their value.
 precise = mp.workdps(800)
 
 
 def sigmoid(x):
     return 1 / (1 + mp.exp(-x))
+
+
+def binary_cross_entropy(p, y):
+    return -y * mp.log(p) - (1 - y) * mp.log(1 - p)
 
 
 def where(condition, a, b):
@@ -40,6 +46,8 @@ exact = types.SimpleNamespace(
     minimum=min,
     where=where,
     identity=lambda x: x,
+    binary_cross_entropy=binary_cross_entropy,
+    binary_cross_entropy_with_logits=lambda z, y: binary_cross_entropy(sigmoid(z), y),
     total=mp.fsum,
     dot=lambda ws, xs, bias=0: mp.fdot(ws, xs) + bias,
     logsumexp=lambda xs: mp.log(mp.fsum(map(mp.exp, xs))),
@@ -76,6 +84,8 @@ POINTS = {
     "pow_by_number": [(2, 3), (-2, 3), (-0.5, -2), (1e-100, 2.5), (7, 0.5), (0, 2), (0, 1), (3, 0)],
     "leaky_relu": [(-3, 0.01), (2, 0.01), (-1e300, 0.5)],
     "where": [(1, 2, 3), (0, 2, 3)],
+    "binary_cross_entropy": [(0.3, 1), (0.3, 0), (1e-12, 0), (1e-200, 1), (0.999, 0.25)],
+    "binary_cross_entropy_with_logits": [(0.5, 1), (50, 0), (50, 1), (-700, 0), (-2, 0.25)],
     "total": [(1, 2, 3.5), (4,)],
     "dot": [(1, 2, 3, -4, 0.5), (2, 3, 0)],
     "logsumexp": [(1, 2, 3), (1000, 1000), (0, -50), (-1e6, -1e6 + 2), (5,), (1e15, 1e15, 1e15)],

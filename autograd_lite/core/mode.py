@@ -31,14 +31,15 @@ class Tracer(Protocol):
     def require(self, condition: Any) -> None:
         """Note that the eager engine raises unless `condition` holds."""
 
-    def unchecked(self) -> AbstractContextManager[None]:
-        """A stretch in which nothing raises, such as a backward pass."""
+    def reversing(self, node: Any) -> AbstractContextManager[None]:
+        """The stretch of a backward pass that belongs to `node`. Nothing in it raises."""
 
-    def open_edges(self, node: Any, slopes: Sequence[Any]) -> Sequence[Any]:
-        """For each input of `node`, the condition on which its edge lets a gradient through."""
+    def open_edges(self, node: Any, slopes: Sequence[Any], reached: Any) -> Sequence[Any]:
+        """For each input of `node`, the condition on which a gradient flows to it."""
 
 
-in_transform = ContextVar("in_transform", default=False)
+# What is running the user's function: "grad", "fit", "jit", or "" for nothing.
+transform = ContextVar("transform", default="")
 tracers: dict[int, Tracer] = {}  # by thread; nearly always empty, which is quick to test
 
 
@@ -48,12 +49,12 @@ def tracer() -> Tracer | None:
 
 
 @contextmanager
-def transforming() -> Iterator[None]:
-    token = in_transform.set(True)
+def transforming(name: str) -> Iterator[None]:
+    token = transform.set(name)
     try:
         yield
     finally:
-        in_transform.reset(token)
+        transform.reset(token)
 
 
 def require(condition: Any, error: Callable[[], Exception]) -> None:

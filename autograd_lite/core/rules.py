@@ -246,9 +246,9 @@ def _dot(*inputs: Any) -> Any:
 
 
 def _partners(*inputs: Any) -> Sequence[Any]:
-    """What multiplies each input of `dot`."""
-    n = len(inputs) // 2
-    return inputs[n:-1] + inputs[:n] + (1.0,)
+    """What multiplies each input of `dot`. The output may follow the inputs."""
+    n = (len(inputs) - 1) // 2
+    return inputs[n : 2 * n] + inputs[:n] + (1.0,)
 
 
 def _below_top(xs: Sequence[Any]) -> tuple[Any, list[Any]]:
@@ -275,7 +275,7 @@ def softmax(xs: Sequence[Any]) -> list[Any]:
 
 
 total = define("total", lambda *xs: sum(xs, 0.0), lambda *xs: (1.0,) * (len(xs) - 1))
-dot = define("dot", _dot, lambda *xs: _partners(*xs[:-1]), factors=_partners)
+dot = define("dot", _dot, _partners, factors=_partners)
 logsumexp = define(
     "logsumexp",
     _logsumexp,

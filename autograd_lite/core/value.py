@@ -20,8 +20,8 @@ def apply(op: Operation, inputs: Sequence[Any]) -> Value:
     if tracers and (tracer := mode.tracer()):
         return tracer.apply(op, inputs)  # type: ignore[no-any-return]
     try:
-        numbers = [x if type(x) is float else x._data for x in inputs]
-    except AttributeError:
+        numbers = [x._data for x in inputs]
+    except AttributeError:  # some are plain numbers
         inputs = op.convert(inputs)
         numbers = [x if type(x) is float else x._data for x in inputs]
     node = new(Value)
@@ -40,16 +40,18 @@ def _operator(op: Operation, reflected: bool = False) -> Callable[[Value, Any], 
 
     def method(left: Any, right: Any) -> Any:
         kind = type(right)
-        if tracers or not (kind is Value or kind is float or kind is int):
-            if isinstance(right, Value) or is_number(right):
-                return apply(op, (right, left) if reflected else (left, right))
+        if kind is Value and not tracers and not reflected:
+            a, b = left._data, right._data
+        elif (kind is float or kind is int) and not tracers:
+            a, b = left._data, right * 1.0
+            right = b
+            if reflected:
+                left, right = right, left
+                a, b = b, a
+        elif isinstance(right, Value) or is_number(right):
+            return apply(op, (right, left) if reflected else (left, right))
+        else:
             return NotImplemented  # an array, say, which knows what to do
-        if kind is int:
-            right += 0.0
-        a, b = left._data, right._data if kind is Value else right
-        if reflected:
-            left, right = right, left
-            a, b = b, a
         node = new(Value)
         try:
             node._data = out = value(a, b)
@@ -96,7 +98,7 @@ def _comparison(relation: str) -> Callable[[Value, Any], bool]:
             return NotImplemented
         if tracer := mode.tracer():
             return tracer.compare(relation, self, other)
-        if is_node and relation in ("eq", "ne") and not mode.in_transform.get():
+        if is_node and relation in ("eq", "ne") and not mode.transform.get():
             return holds(id(self), id(other))  # so that `in` and `index` find the very node
         return bool(holds(self._data, other._data if is_node else other))
 

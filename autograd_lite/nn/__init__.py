@@ -1,0 +1,46 @@
+"""Neural networks on `Value`s, from one neuron to a trained MLP.
+
+module, layers        what a model is
+losses, optimizers    what training needs; `preview` shows one step of it
+training              `fit`: `data` checks its input, `run` takes its steps
+storage               model files
+diagram, plots        pictures
+"""
+
+from .diagram import draw
+from .layers import MLP, Layer, Neuron
+from .losses import (
+    binary_cross_entropy,
+    binary_cross_entropy_with_logits,
+    cross_entropy,
+    hinge,
+    softmax,
+    squared_error,
+)
+from .module import Module
+from .optimizers import SGD, Adam
+from .plots import plot
+from .preview import preview_step
+from .storage import load, save
+from .training import fit
+
+__all__ = [
+    "MLP",
+    "SGD",
+    "Adam",
+    "Layer",
+    "Module",
+    "Neuron",
+    "binary_cross_entropy",
+    "binary_cross_entropy_with_logits",
+    "cross_entropy",
+    "draw",
+    "fit",
+    "hinge",
+    "load",
+    "plot",
+    "preview_step",
+    "save",
+    "softmax",
+    "squared_error",
+]

@@ -1,0 +1,239 @@
+"""Neurons, layers and MLPs, whose nodes carry the textbook's labels."""
+
+import math
+import random
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
+from numbers import Integral
+from typing import Any
+
+from ..core import functions, rules
+from ..core.operation import is_number
+from ..core.value import Value, apply
+from .module import Module
+
+Activation = str | Callable[[Value], Any] | None
+ACTIVATIONS: dict[str, Callable[[Value], Value]] = {
+    "relu": Value.relu,
+    "leaky_relu": functions.leaky_relu,
+    "sigmoid": Value.sigmoid,
+    "tanh": Value.tanh,
+    "softplus": Value.softplus,
+    "threshold": Value.threshold,
+}
+Seed = int | random.Random | None
+
+
+class Neuron(Module):
+    """a = activation(w·x + b). `place` is (layer, neuron), which its labels count from 1."""
+
+    def __init__(
+        self,
+        n_in: int,
+        activation: Activation = "relu",
+        bias: bool = True,
+        seed: Seed = None,
+        *,
+        place: tuple[int, int] = (1, 1),
+    ) -> None:
+        n_in = whole_number(n_in, "n_in")
+        self.activation = _checked_activation(activation)
+        self._index = index = "{},{}".format(*place)
+        # Weights of variance 1/n_in keep a weighted sum about as large as its inputs.
+        uniform, scale = _generator(seed).uniform, 1 / math.sqrt(n_in)
+        limit = math.sqrt(3) * scale
+        self.w = [Value(uniform(-limit, limit), f"w_{{{index},{j}}}") for j in range(1, n_in + 1)]
+        self.b = Value(uniform(-scale, scale) / 2, f"b_{{{index}}}") if bias else None
+        self._labels = f"z_{{{index}}}", f"a_{{{index}}}"
+
+    def __call__(self, x: Any) -> Value:
+        return self._fire(as_inputs(x, len(self.w))).named("ŷ")
+
+    def _fire(self, xs: Sequence[Value]) -> Value:
+        if len(xs) != len(self.w):
+            raise ValueError(
+                f"Neuron {self._index} has {len(self.w)} weights for {len(xs)} inputs."
+            )
+        z = apply(rules.dot, (*self.w, *xs, 0.0 if self.b is None else self.b))
+        z.label = self._labels[0]
+        activation = self.activation
+        if activation is None:
+            return z
+        if isinstance(activation, str):
+            a = ACTIVATIONS[activation](z)
+        else:
+            a = activation(z)
+            if not isinstance(a, Value) or a._born <= z._born:  # a constant, or some older node
+                a = apply(rules.identity, (a,))
+        a.label = self._labels[1]
+        return a
+
+    def _parts(self) -> Iterator[tuple[str, Any]]:
+        yield "neuron", self
+
+    def _description(self) -> tuple[str, str]:
+        return _description([self])
+
+    def __repr__(self) -> str:
+        return f"<Neuron {self._description()[0]}>"
+
+
+class Layer(Module):
+    """`n_out` neurons on the same `n_in` inputs. `number` is the layer's place in its labels."""
+
+    def __init__(
+        self,
+        n_in: int,
+        n_out: int,
+        activation: Activation = "relu",
+        bias: bool = True,
+        seed: Seed = None,
+        *,
+        number: int = 1,
+    ) -> None:
+        generator = _generator(seed)
+        self.neurons = [
+            Neuron(n_in, activation, bias, generator, place=(number, i))
+            for i in range(1, whole_number(n_out, "A layer's size") + 1)
+        ]
+
+    def __call__(self, x: Any) -> Any:
+        outputs = self._fire(as_inputs(x, len(self.neurons[0].w)))
+        return outputs[0] if len(outputs) == 1 else outputs
+
+    def _fire(self, xs: Sequence[Value]) -> list[Value]:
+        return [n._fire(xs) if type(n) is Neuron else n(xs) for n in self.neurons]
+
+    def _parts(self) -> Iterator[tuple[str, Any]]:
+        yield "layer", self
+
+    def _description(self) -> tuple[str, str]:
+        return _description(self.neurons)
+
+    def __repr__(self) -> str:
+        return f"<Layer {self._description()[0]}>"
+
+
+class MLP(Module):
+    """Layers of the given `sizes`, each feeding the next. `activation` is for the hidden ones."""
+
+    def __init__(
+        self,
+        n_in: int,
+        sizes: Sequence[int],
+        activation: Activation | Sequence[Activation] = "relu",
+        output_activation: Activation = None,
+        bias: bool = True,
+        seed: Seed = None,
+    ) -> None:
+        if not isinstance(sizes, Iterable) or not len(sizes):
+            raise ValueError(f"sizes must list each layer's width, such as [16, 1], not {sizes!r}.")
+        if isinstance(activation, str) or not isinstance(activation, Sequence):
+            activation = [_checked_activation(activation)] * (len(sizes) - 1)
+        if len(activation) != len(sizes) - 1:
+            raise ValueError(
+                f"There are {len(sizes) - 1} hidden layers but {len(activation)} activations. "
+                "The last layer takes output_activation."
+            )
+        generator, widths = _generator(seed), [n_in, *sizes]
+        self.layers = [
+            Layer(widths[i], widths[i + 1], function, bias, generator, number=i + 1)
+            for i, function in enumerate([*activation, output_activation])
+        ]
+
+    def __call__(self, x: Any) -> Any:
+        for layer in self.layers:
+            x = layer(x)
+        if isinstance(x, Value):
+            return x.named("ŷ")
+        return [output.named(f"ŷ_{i}") for i, output in enumerate(x, 1)]
+
+    def _parts(self) -> Iterator[tuple[str, Any]]:
+        yield from ((f"layer {i}", layer) for i, layer in enumerate(self.layers, 1))
+
+    def __repr__(self) -> str:
+        return f"<MLP {'; '.join(layer._description()[0] for layer in self.layers)}>"
+
+
+def layers_of(model: Any) -> list[list[Neuron]] | None:
+    """The neurons of a Neuron, Layer or MLP, layer by layer. None for a user's own module."""
+    if type(model) is Neuron:
+        return [[model]]
+    layers = model.layers if type(model) is MLP else [model]
+    if all(type(k) is Layer and all(type(n) is Neuron for n in k.neurons) for k in layers):
+        return [layer.neurons for layer in layers]
+    return None
+
+
+def as_inputs(x: Any, width: int) -> list[Value]:
+    """One row as nodes. Plain numbers become the leaves x_1, x_2, ..."""
+    xs = as_list(x)
+    if len(xs) != width:
+        raise ValueError(f"Expected {width} input(s), one for each weight, but got {len(xs)}.")
+    for j, item in enumerate(xs):
+        if not isinstance(item, Value):
+            if not is_number(item):
+                raise TypeError(
+                    f"A model takes one row of numbers, but input {j} is {type(item).__name__}. "
+                    "For many rows, use a loop or ag.vmap(model)."
+                )
+            xs[j] = Value(item, _input_label(j))
+    return xs
+
+
+@lru_cache(maxsize=4096)
+def _input_label(j: int) -> str:
+    return f"x_{j + 1}"
+
+
+def as_list(x: Any) -> list[Any]:
+    """The items of a row. A lone number, node or word is a row of one."""
+    if type(x) is list:
+        return x.copy()
+    if (
+        isinstance(x, Value | str | bytes | dict | set)
+        or is_number(x)
+        or not isinstance(x, Iterable)
+    ):
+        return [x]
+    return list(x)
+
+
+def whole_number(n: Any, name: str, least: int = 1) -> int:
+    if isinstance(n, bool) or not isinstance(n, Integral) or int(n) < least:
+        raise ValueError(f"{name} must be a whole number, at least {least}, not {n!r}.")
+    return int(n)
+
+
+def _generator(seed: Seed) -> random.Random:
+    if isinstance(seed, random.Random):
+        return seed
+    return random.Random(draw_seed(seed))
+
+
+def draw_seed(seed: int | None) -> int:
+    """The seed itself or, for None, one that follows `random.seed`."""
+    return random.getrandbits(63) if seed is None else whole_number(seed, "seed", 0)
+
+
+def _checked_activation(activation: Any) -> Activation:
+    """A built-in activation by its name, however it was given."""
+    for name, method in ACTIVATIONS.items():
+        if activation in (name, method, getattr(rules, name)):
+            return name
+    if activation is None or callable(activation):
+        return activation  # type: ignore[no-any-return]
+    raise ValueError(
+        f"Unknown activation {activation!r}. Use a function, None (linear), or one of: "
+        f"{', '.join(ACTIVATIONS)}."
+    )
+
+
+def activation_name(neuron: Neuron) -> str:
+    return str(getattr(neuron.activation, "__name__", neuron.activation or "linear"))
+
+
+def _description(neurons: Sequence[Neuron]) -> tuple[str, str]:
+    k, m = len(neurons), len(neurons[0].w)
+    count = f"{k} × {m}" if neurons[0].b is None else f"{k} × ({m} + 1)"
+    return f"{m} → {k}, {activation_name(neurons[0])}", count

@@ -1,0 +1,50 @@
+"""`preview_step`: what one step of gradient descent would do."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from ..chain.names import name_all
+from ..chain.notation import number_text
+from ..core import mode
+from ..core.labels import checked_root
+from ..core.value import Value
+from ..transforms.passes import gradients
+from ..views.table import Table
+from .module import assign, leaves
+from .optimizers import setting
+
+
+class Preview(Table):
+    """A table of each parameter's value, gradient and new value, with the loss on either side."""
+
+    def __init__(
+        self, params: Sequence[Value], columns: Sequence[list[float]], before: float, after: float
+    ) -> None:
+        self.values, self.gradients, self.new_values = columns
+        self.loss_before, self.loss_after = before, after
+        names = name_all([*params, Value(0)])  # the last node would be called "out"
+        rows = [
+            [str(names[p]), *map(number_text, numbers)]
+            for p, *numbers in zip(params, *columns, strict=True)
+        ]
+        note = f"The loss goes from {number_text(before)} to {number_text(after)}"
+        note += ": the step overshoots, so try a smaller lr." if after > before else "."
+        super().__init__(["parameter", "value", "gradient", "new value"], rows, [note])
+
+
+def preview_step(loss_fn: Callable[[], Value], params: Iterable[Value], lr: float) -> Preview:
+    """Try one step of `value − lr·gradient`, and put the parameters back as they were."""
+    if not callable(loss_fn):
+        raise TypeError("preview_step runs the loss twice, so pass a function: lambda: loss(...).")
+    params, lr = leaves(params, "preview_step"), setting(lr, "lr")
+    values = [p.data for p in params]
+    with mode.transforming("fit"):
+        before = checked_root(loss_fn())
+        grads = gradients(before, params)
+        new_values = [value - lr * grad for value, grad in zip(values, grads, strict=True)]
+        try:
+            assign(params, new_values)
+            after = loss_fn()
+        finally:
+            assign(params, values)
+    loss_after = after.data if isinstance(after, Value) else after
+    return Preview(params, [values, grads, new_values], before.data, loss_after)

@@ -1,0 +1,128 @@
+"""One training run: which rows each step takes, and the step itself on the eager engine."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..core import mode, rules
+from ..core.backward import UndefinedGradient
+from ..core.errors import located
+from ..core.operation import as_float
+from ..core.value import Value
+from ..transforms.passes import gradients
+from .data import Rows
+from .module import assign
+
+ROWS_AT_ONCE = 32  # a batch is differentiated in pieces, so that its graph stays small
+_WORD = 2**64 - 1
+
+
+def random_below(bound: Any, counter: Any) -> Any:
+    """A random integer below `bound`, by SplitMix64. Compiled code shuffles with this rule too."""
+    z = counter * 0x9E3779B97F4A7C15 & _WORD
+    z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 & _WORD
+    z = (z ^ z >> 27) * 0x94D049BB133111EB & _WORD
+    return (z >> 32) * bound >> 32
+
+
+@dataclass
+class Run:
+    model: Callable[[Any], Any]
+    rows: Rows
+    targets: Rows
+    loss: Callable[[Any, Any], Any]
+    optimizer: Any
+    params: list[Value]
+    epochs: int
+    batch_size: int
+    seed: int | None  # None: rows stay in order
+    done: int = 0  # steps so far
+    totals: list[float] = field(default_factory=list)  # the sum of the losses met in each epoch
+    _shuffled: tuple[int, list[int]] = (-1, [])
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return -(-len(self.rows) // self.batch_size)
+
+    @property
+    def steps(self) -> int:
+        return self.epochs * self.steps_per_epoch
+
+    def order(self, epoch: int) -> Sequence[int]:
+        """The rows in this epoch's order: a Fisher–Yates shuffle, fixed by the seed."""
+        n = len(self.rows)
+        if self.seed is None:
+            return range(n)
+        if self._shuffled[0] != epoch:
+            order = [0] * n
+            for i in range(n):
+                j = random_below(i + 1, self.seed + epoch * n + i)
+                order[i], order[j] = order[j], i
+            self._shuffled = epoch, order
+        return self._shuffled[1]
+
+    def add_losses(self, epoch: int, sums: Sequence[float]) -> None:
+        """Add to the totals of this epoch and, if there are several sums, of the next ones."""
+        if epoch < len(self.totals):
+            self.totals[epoch] += sums[0]
+            sums = sums[1:]
+        self.totals += sums
+
+    def step(self) -> None:
+        """Take the next step. If it fails, the parameters are those from before it."""
+        epoch, batch = divmod(self.done, self.steps_per_epoch)
+        indices = self.order(epoch)[batch * self.batch_size : (batch + 1) * self.batch_size]
+        try:
+            total = self._set_gradients(indices)
+            self._update()
+        except (OverflowError, FloatingPointError) as error:
+            raise FloatingPointError(
+                f"Training diverged in epoch {epoch + 1}, at step {self.done + 1}: the numbers are "
+                "no longer finite. The model keeps its last finite parameters. Start afresh with "
+                "a smaller lr, or scale the data to about ±1."
+            ) from error
+        self.add_losses(epoch, [total])
+        self.done += 1
+
+    def _set_gradients(self, indices: Sequence[int]) -> float:
+        """Put the gradient of the batch's mean loss in `.grad`, and return the summed loss."""
+        total, grads = 0.0, [0.0] * len(self.params)
+        for start in range(0, len(indices), ROWS_AT_ONCE):
+            piece = indices[start : start + ROWS_AT_ONCE]
+            losses = [self._row_loss(i) for i in piece]
+            root = rules.total(*losses)
+            total += root._data if isinstance(root, Value) else root
+            if not math.isfinite(total):
+                raise FloatingPointError(f"The loss is {total}.")
+            try:
+                more = gradients(root, self.params)
+            except UndefinedGradient:
+                for i, loss in zip(piece, losses, strict=True):
+                    with located(f"Row {i}"):
+                        gradients(loss, self.params)
+                raise
+            grads = [a + b for a, b in zip(grads, more, strict=True)]
+        for parameter, grad in zip(self.params, grads, strict=True):
+            parameter.grad = grad / len(indices)
+        return total
+
+    def _row_loss(self, i: int) -> Any:
+        with located(f"Row {i}"):
+            return self.loss_of(self.rows[i], self.targets[i])
+
+    def loss_of(self, row: Any, target: Any) -> Any:
+        with mode.transforming("fit"):
+            loss = self.loss(self.model(row), target)
+        return loss if isinstance(loss, Value) else as_float(loss, "fit's loss function")
+
+    def _update(self) -> None:
+        # A user's own optimiser may stop half way, or step to infinity.
+        before = [p._data for p in self.params]
+        try:
+            self.optimizer.step()
+            if not all(math.isfinite(p._data) for p in self.params):
+                raise FloatingPointError("A parameter is not finite.")
+        except BaseException:
+            assign(self.params, before)
+            raise

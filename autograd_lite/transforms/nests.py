@@ -1,0 +1,109 @@
+"""Nests of lists, tuples, dicts and arrays: flattening them, and building them again."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from ..core.operation import is_number
+from ..core.value import Value
+
+
+class Shape(NamedTuple):
+    """A nest without its numbers."""
+
+    kind: Any  # list, dict, a tuple type, or "number", "array" or "none"
+    keys: tuple[Any, ...] = ()  # a dict's keys, or an array's shape
+    children: tuple["Shape", ...] = ()
+
+    @property
+    def size(self) -> int:
+        if self.kind in ("number", "array"):
+            return math.prod(self.keys)
+        return sum(child.size for child in self.children)
+
+
+NUMBER = Shape("number")
+
+
+def flatten(nest: Any, what: str = "An argument") -> tuple[list[Any], Shape]:
+    """The floats and `Value`s in a nest, in order, and its shape."""
+    leaves: list[Any] = []
+
+    def visit(x: Any) -> Shape:
+        if type(x) is float or isinstance(x, Value):
+            leaves.append(x)
+        elif isinstance(x, (list, tuple)):
+            kind = type(x) if hasattr(x, "_fields") else list if isinstance(x, list) else tuple
+            return Shape(kind, (), tuple(map(visit, x)))
+        elif is_number(x):
+            leaves.append(float(x))
+        elif isinstance(x, dict):
+            return Shape(dict, tuple(x), tuple(map(visit, x.values())))
+        elif x is None:
+            return Shape("none")
+        elif getattr(x, "ndim", None) is not None and hasattr(x, "__array__"):
+            array = as_array(x, what)
+            if array.dtype.kind == "O":
+                if any(visit(item) != NUMBER for item in array.flat):
+                    raise TypeError(f"{what} has an array whose items are not all numbers.")
+            else:
+                leaves.extend(array.astype(float).ravel().tolist())
+            return Shape("array", array.shape) if array.ndim else NUMBER
+        else:
+            raise TypeError(
+                f"{what} must be a real number, an array, or lists, tuples and dicts of those, "
+                f"not {type(x).__name__}."
+            )
+        return NUMBER
+
+    return leaves, visit(nest)
+
+
+def as_array(x: Any, what: str) -> Any:
+    """`x` as a NumPy array of real numbers or of objects. Masked entries become NaN."""
+    import numpy  # whoever passes an array has it
+
+    array = x.astype(float).filled(math.nan) if hasattr(x, "filled") else numpy.asarray(x)
+    if array.dtype.kind not in "biufO":
+        raise TypeError(f"{what} must hold real numbers, not {array.dtype.name}.")
+    return array
+
+
+def build(shape: Shape, leaves: Iterable[Any]) -> Any:
+    """A nest of this shape. Where a leaf is a nest itself, an array grows its dimensions."""
+    return _build(shape, iter(leaves))
+
+
+def _build(shape: Shape, leaves: Iterator[Any]) -> Any:
+    if shape.kind == "number":
+        return next(leaves)
+    if shape.kind == "array":
+        return _stack([next(leaves) for _ in range(shape.size)], shape.keys)
+    return container(shape, [_build(child, leaves) for child in shape.children])
+
+
+def container(shape: Shape, children: Sequence[Any]) -> Any:
+    """The outermost list, tuple or dict of `shape`, holding these children."""
+    if shape.kind is dict:
+        return dict(zip(shape.keys, children, strict=True))
+    if shape.kind in (list, tuple):
+        return shape.kind(children)
+    return None if shape.kind == "none" else shape.kind(*children)
+
+
+def _stack(items: list[Any], dimensions: tuple[int, ...]) -> Any:
+    """Equal nests as one array or, unless they are plain lists, as one nest of arrays."""
+    import numpy
+
+    shape = flatten(items[0])[1] if items else NUMBER
+    if _is_rectangular(shape):
+        array = numpy.array(items)
+        return array.reshape(dimensions + array.shape[1:])
+    keys = shape.keys or range(len(shape.children))
+    return container(shape, [_stack([item[key] for item in items], dimensions) for key in keys])
+
+
+def _is_rectangular(shape: Shape) -> bool:
+    if shape.kind is list:
+        return len(set(shape.children)) <= 1 and all(map(_is_rectangular, shape.children[:1]))
+    return shape.kind in ("number", "array")

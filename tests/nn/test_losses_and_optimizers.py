@@ -1,0 +1,69 @@
+import json
+import math
+from pathlib import Path
+
+import pytest
+
+import autograd_lite as ag
+from autograd_lite import Value as V, nn
+
+PYTORCH = json.loads((Path(__file__).parent / "fixtures/pytorch.json").read_text())
+
+
+@pytest.mark.parametrize(("name", "prediction", "target", "value", "slopes"), PYTORCH["losses"])
+def test_losses_give_pytorchs_numbers(name, prediction, target, value, slopes):
+    found = ag.value_and_grad(getattr(nn, name))(prediction, target)
+    assert found == (pytest.approx(value, rel=1e-12), pytest.approx(slopes, rel=1e-12))
+
+
+@pytest.mark.parametrize(("name", "settings", "end"), PYTORCH["optimizers"])
+def test_optimizers_give_pytorchs_numbers(name, settings, end):
+    a, b = V(1), V(-2)
+    optimizer = getattr(nn, name)([a, b], **settings)
+    for _ in range(25):
+        optimizer.zero_grad()
+        (a**2 * b.sin() + (b - a) ** 2).backward()
+        optimizer.step()
+    assert [a.data, b.data] == pytest.approx(end, rel=1e-11)
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [nn.binary_cross_entropy_with_logits, lambda z, y: nn.binary_cross_entropy(z.sigmoid(), y)],
+)
+@pytest.mark.parametrize(
+    ("z", "y", "value", "slope"), [(50, 0, 50, 1), (0, 0, math.log(2), 0.5), (-900, 1, 900, -1)]
+)
+def test_cross_entropy_does_not_clamp(loss, z, y, value, slope):
+    assert ag.value_and_grad(loss)(z, y) == pytest.approx((value, slope))
+
+
+def test_hinge_and_softmax():
+    assert ag.value_and_grad(nn.hinge)(0.25, -1) == (1.25, 1)
+    assert ag.value_and_grad(nn.hinge)(2, 1) == (0, 0)
+    assert nn.softmax([1000, 1000 + math.log(3)]) == pytest.approx([0.25, 0.75])
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda: nn.hinge(V(1), 0), "-1 or 1"),
+        (lambda: nn.binary_cross_entropy(V(1.5), 1), "probability"),
+        (lambda: nn.cross_entropy([V(1), V(2)], -1), "0 to 1"),
+        (lambda: nn.cross_entropy([V(1), V(2)], 0.5), "class index"),
+        (lambda: nn.squared_error([V(1), V(2)], 1), "1 target.* 2 output"),
+        (lambda: nn.SGD([V(1)], lr=-1), "lr"),
+        (lambda: nn.Adam([]), "no parameters"),
+    ],
+)
+def test_bad_input_is_named(call, words):
+    with pytest.raises(ValueError, match=words):
+        call()
+
+
+def test_a_step_to_infinity_is_not_taken():
+    a, b = V(1), V(2)
+    a.grad, b.grad = 1.0, math.inf
+    with pytest.raises(FloatingPointError):
+        nn.SGD([a, b], 0.1).step()
+    assert (a.data, b.data) == (1, 2)

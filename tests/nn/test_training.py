@@ -1,0 +1,130 @@
+import functools
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import autograd_lite as ag
+from autograd_lite import Value as V, nn
+
+X = [[0.0, 1.0], [1.0, 0.5], [-1.0, 2.0], [0.5, -1.0], [2.0, 0.0]]
+Y = [1.0, 0.0, 1.0, 0.0, 1.0]
+
+
+@pytest.fixture(params=[False], ids=["eager"])
+def fit(request):
+    return functools.partial(nn.fit, compiled=request.param)
+
+
+def numbers(model):
+    return [p.data for p in model.parameters()]
+
+
+def train(fit, X=X, y=Y, loss=nn.squared_error, model=None, lr=0.05, **options):
+    model = model or nn.MLP(2, [3, 1], seed=0)
+    history = fit(model, X, y, loss, nn.SGD(model.parameters(), lr), **{"epochs": 3, **options})
+    return numbers(model), history.loss
+
+
+def test_fit_is_gradient_descent_on_each_batchs_mean(fit):
+    model = nn.Neuron(2, None, seed=0)
+    w, rows, losses = np.array(numbers(model)), np.column_stack([X, np.ones(5)]), []
+    for _ in range(3):
+        losses.append(0)
+        for batch in (slice(0, 2), slice(2, 4), slice(4, 5)):
+            errors = rows[batch] @ w - Y[batch]
+            losses[-1] += errors @ errors / 5
+            w -= 0.05 * 2 * errors @ rows[batch] / len(errors)
+    found = train(fit, model=model, batch_size=2, shuffle=False)
+    assert found == (pytest.approx(w), pytest.approx(losses))
+
+
+def test_every_form_of_the_same_data_trains_alike(fit):
+    frame = pd.DataFrame(X, index=[9, 7, 5, 3, 1]).assign(y=Y)
+    expected = train(fit)
+    for rows, targets in [
+        (np.array(X, dtype=np.float32), np.array(Y, dtype=int)),
+        (X, [[y] for y in Y]),
+        (np.asfortranarray(X), np.array(Y)[:, None]),
+        (frame[[0, 1]], frame["y"]),
+        (frame[[0, 1]], frame[["y"]].astype(bool)),
+    ]:
+        assert train(fit, rows, targets) == expected
+
+
+def test_shuffling_follows_the_seed_and_meets_each_row_once(fit):
+    runs = [train(fit, batch_size=2, seed=seed) for seed in (1, 1, 2)]
+    assert runs[0] == runs[1] != runs[2]
+    assert train(fit, lr=0, batch_size=2)[1] == pytest.approx(train(fit, lr=0)[1])
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"y": Y[:4]}, "5 rows but y has 4"),
+        ({"X": [], "y": []}, "no rows"),
+        ({"X": [*X[:3], [1.0], X[4]]}, "Row 3 of X.* 1 number.* 2"),
+        ({"X": [*X[:4], [1.0, math.nan]]}, "Row 4 of X.*NaN"),
+        ({"X": np.array([*X[:4], [1.0, math.inf]])}, "Row 4 of X.*inf"),
+        ({"X": [X[0], [1.0, "2"], *X[2:]]}, "Row 1 of X.*'2' is not a number"),
+        (
+            {"y": np.array([1, 0, 2, 0, 1]), "loss": nn.binary_cross_entropy_with_logits},
+            "Row 2 of y",
+        ),
+        ({"loss": nn.hinge}, "Row 1 of y.*-1 or 1"),
+        ({"batch_size": 0}, "batch_size"),
+    ],
+)
+def test_bad_data_is_named_before_anything_changes(fit, change, words):
+    model = nn.MLP(2, [3, 1], seed=0)
+    before = numbers(model)
+    with pytest.raises((ValueError, TypeError), match=words):
+        train(fit, model=model, **{"batch_size": 1, **change})
+    assert numbers(model) == before
+
+
+def test_divergence_says_when_and_keeps_finite_parameters(fit):
+    model = nn.Neuron(2, None, seed=0)
+    with pytest.raises(FloatingPointError, match=r"diverged in epoch \d+.*smaller lr"):
+        train(fit, model=model, lr=50, epochs=1000)
+    assert all(map(math.isfinite, numbers(model)))
+
+
+def test_a_loss_may_hold_a_derivative_of_the_model(fit):
+    class Curve(nn.Module):
+        def __init__(self):
+            self.a = V(0)
+
+        def __call__(self, x):
+            return ag.grad(lambda t: self.a * t**2)(x)
+
+    found, _ = train(fit, [1.0, -0.5], [6.0, -3.0], model=Curve(), lr=0.1, epochs=60)
+    assert found == pytest.approx([3])
+
+
+def test_a_users_module_gets_its_rows_untouched():
+    class Bag(nn.Module):
+        def __init__(self):
+            self.scores = [V(0), V(0)]
+
+        def __call__(self, tokens):
+            return ag.total(self.scores[token] for token in tokens)
+
+    found, _ = train(nn.fit, [[0], [0, 1, 1]], [1, 5], model=Bag(), lr=0.15, epochs=200)
+    assert found == pytest.approx([1, 2])
+
+
+def test_the_bar_shows_only_when_asked_or_watched(fit, capsys):
+    train(fit)
+    assert capsys.readouterr() == ("", "")
+    train(fit, progress=True)
+    assert "3/3" in capsys.readouterr().err
+
+
+def test_plots_show_the_data_and_the_model():
+    model = nn.Neuron(1, None)
+    model.set_parameters([2, 1])
+    data, curve = nn.plot(model, [0, 1, 3], [1, 2, 6]).lines
+    assert data.get_ydata().tolist() == [1, 2, 6]
+    assert curve.get_ydata() == pytest.approx(2 * curve.get_xdata() + 1)
