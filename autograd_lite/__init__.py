@@ -36,6 +36,7 @@ _HOME = {
     "draw": ".views.drawing",
     "explain": ".views.explanation",
     "Stepper": ".views.stepper",
+    "check_answers": ".views.answers",
 }
 
 if TYPE_CHECKING:  # the same names, spelled out for editors and type checkers
@@ -72,6 +73,7 @@ if TYPE_CHECKING:  # the same names, spelled out for editors and type checkers
         jacobian as jacobian,
         value_and_grad as value_and_grad,
     )
+    from .views.answers import check_answers as check_answers
     from .views.drawing import draw as draw
     from .views.explanation import explain as explain
     from .views.stepper import Stepper as Stepper

@@ -115,6 +115,16 @@ def walk(graph: Graph, wrt: Value) -> Iterator[Path]:
         waiting += [(depth + 1, link) for link in onward if link.source in useful]
 
 
+def slopes_from(graph: Graph, wrt: Value) -> dict[Value, float]:
+    """∂box/∂wrt for each box that an open path from `wrt` reaches."""
+    slopes = {wrt: 1.0}
+    for node, links in graph.links.items():
+        for link in links:
+            if link.source in slopes and not link.blocked:
+                slopes[node] = slopes.get(node, 0.0) + link.local * slopes[link.source]
+    return slopes
+
+
 def _log_size(link: Link) -> float:
     size = abs(link.local)
     if link.blocked or size == 0:
@@ -125,13 +135,11 @@ def _log_size(link: Link) -> float:
 def largest(graph: Graph, wrt: Value, most: int) -> tuple[list[Path], float]:
     """The `most` paths with the largest products, and the sum over all the others."""
     # For each box: the log size of its best way down to wrt, and the sum over all its ways.
-    best, below = {wrt: 0.0}, {wrt: 1.0}
+    best, below = {wrt: 0.0}, slopes_from(graph, wrt)
     for node, links in graph.links.items():
         for link in links:
             if link.source in best:
                 best[node] = max(best.get(node, -math.inf), _log_size(link) + best[link.source])
-                if link.source in below and not link.blocked:
-                    below[node] = below.get(node, 0.0) + link.local * below[link.source]
 
     # Follow the best links down. Each turning not taken waits in a heap, with its way so far.
     # A way is (links as a linked list, log size, product or None if blocked, end).

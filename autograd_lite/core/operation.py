@@ -89,6 +89,11 @@ class Operation:
         except (ArithmeticError, ValueError) as error:
             raise self.failure(error, *inputs) from None
 
+    @property
+    def arity(self) -> int:
+        """How many inputs it takes, if that number is fixed."""
+        return self.partials.__code__.co_argcount - 1
+
     def convert(self, inputs: Sequence[Any]) -> list[Any]:
         """The inputs, with each plain number as a float."""
         return [

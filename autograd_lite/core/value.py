@@ -225,7 +225,7 @@ class Value(Node):
 
 
 # Each public operation of one input is also a method. NumPy looks for three under other names.
-_METHODS = {op: _method(op) for op in PUBLIC.values() if op.partials.__code__.co_argcount == 2}
+_METHODS = {op: _method(op) for op in PUBLIC.values() if op.arity == 1}
 for _op in _METHODS:
     setattr(Value, _op.name, _METHODS[_op])
 for _op in (rules.asin, rules.acos, rules.atan):

@@ -54,9 +54,13 @@ class Drawing:
         return f'<Drawing of {self._summary}. To see it: .save("graph.svg")>'
 
 
+class TooBig(ValueError):
+    """A graph past the limit for drawings."""
+
+
 def check_size(nodes: int, edges: int, max_nodes: int | None) -> None:
     if max_nodes is not None and (nodes > max_nodes or edges > 3 * max_nodes):
-        raise ValueError(
+        raise TooBig(
             f"This graph is too big to draw legibly: the limit is {max_nodes} nodes and "
             f"{3 * max_nodes} edges. Draw only the paths from one node with wrt=, label the nodes "
             "that matter so that the rest fold into them, or lift the limit with max_nodes=None."

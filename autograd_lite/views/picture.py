@@ -36,6 +36,7 @@ class Scene:
     lit: Collection[LinkId] = ()
     dead: Collection[LinkId] = ()  # no gradient flows here
     undefined: Collection[LinkId] = ()
+    number: int = 0  # of the step that it shows
     blank: bool = False
 
 

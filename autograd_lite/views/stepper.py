@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Self
 
 from ..chain import reasons
@@ -11,7 +12,10 @@ from ..chain.graph import Graph, Link, NodeOrLabel
 from ..chain.notation import Notation
 from ..chain.paths import Readable, counted
 from ..core.value import Value
-from .drawing import TIMEOUT, Drawing, make_picture, warnings
+from . import player
+from .drawing import TIMEOUT, Drawing, TooBig, make_picture, warnings
+from .files import PathLike, write_whole
+from .layout import render
 from .picture import Picture, Scene, dead_and_undefined, link_id
 from .table import Table
 
@@ -198,7 +202,36 @@ class Stepper:
     def draw(self, *, timeout: float | None = TIMEOUT, **options: Any) -> Drawing:
         """The pass as it stands, with the last edge lit. It takes `ag.draw`'s styling options."""
         picture, scenes = self._film(options)
-        return Drawing(picture.dot(scenes[self._position]), picture.summary(), timeout)
+        shown = [scene for scene in scenes if scene.number <= self._position]
+        return Drawing(picture.dot(shown[-1]), picture.summary(), timeout)
+
+    def save(self, path: PathLike, **options: Any) -> None:
+        """Write the whole pass as one web page, which needs no network."""
+        if Path(path).suffix.lower() not in (".html", ".htm"):
+            raise ValueError(
+                f"The player is a web page, so end {path} in .html. For one picture, use "
+                ".draw().save(path)."
+            )
+        write_whole(path, player.page(*self._film(options), 0, options.get("theme")).encode())
+
+    def save_frames(self, folder: PathLike, **options: Any) -> list[Path]:
+        """Write step_000.svg, step_001.svg, ... with one layout, in place of any earlier frames."""
+        picture, scenes = self._film(options)
+        frames = render([picture.dot(scene) for scene in scenes], "svg", TIMEOUT)
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        paths = [Path(folder, f"step_{number:03}.svg") for number in range(len(frames))]
+        for path, frame in zip(paths, frames, strict=True):
+            write_whole(path, frame)
+        for leftover in set(Path(folder).glob("step_[0-9][0-9][0-9].svg")) - set(paths):
+            if b"local derivative: " in leftover.read_bytes():  # ours, from a longer pass
+                leftover.unlink()
+        return paths
+
+    def _repr_html_(self) -> str | None:
+        try:
+            return player.embedded(player.page(*self._film({}), self._position, None))
+        except (TooBig, RuntimeError):  # or no Graphviz: the notebook then shows the text
+            return None
 
     def _film(self, options: dict[str, Any]) -> tuple[Picture, list[Scene]]:
         """One picture, and a scene for the start and for each step."""
@@ -211,6 +244,8 @@ class Stepper:
         dead, undefined = dead_and_undefined(list(graph.flows()))
         for index in range(self._pass.length):
             step, last = self._pass[index], scenes[-1]
+            if step.source not in picture.nodes:  # left out by wrt=
+                continue
             grad = picture.write.number(step.total) + " + …" * step.partial
             room[step.source].append(grad)
             lit = {link_id(step._link)}
@@ -221,6 +256,7 @@ class Stepper:
                     lit,
                     {*last.dead, *(lit & dead)},
                     {*last.undefined, *(lit & undefined)},
+                    step.number,
                 )
             )
         picture.grad_room, picture.caption_room = room, [scene.caption for scene in scenes]

@@ -1,0 +1,152 @@
+"""From "g = x^2; h = sin(g)" and "x=1" to a graph. `ast` parses the text, and nothing runs it."""
+
+import ast
+import math
+import re
+from collections.abc import Callable
+from typing import Any
+
+from ..core import functions, rules
+from ..core.operation import PUBLIC
+from ..core.value import Value, apply
+from . import tokens
+from .tokens import NAME, brief
+
+LONGEST = 10_000  # characters
+CONSTANTS = {"pi": math.pi, "e": math.e}
+_ALIASES = {"ln": "log", "σ": "sigmoid", "max": "maximum", "min": "minimum"}
+_ALIASES |= {f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan")}
+# Each function, with the number of its arguments.
+FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
+    name: (op, op.arity) for name, op in {**PUBLIC, "abs": rules.absolute}.items()
+}
+FUNCTIONS["leaky_relu"] = functions.leaky_relu, 1
+FUNCTIONS |= {alias: FUNCTIONS[name] for alias, name in _ALIASES.items()}
+
+_SIGNS: dict[type, Callable[..., Any]] = {
+    ast.Add: rules.add,
+    ast.Sub: rules.sub,
+    ast.Mult: rules.mul,
+    ast.Div: rules.div,
+    ast.Pow: lambda a, b: (rules.pow if isinstance(b, Value) else rules.pow_by_number)(a, b),
+    ast.USub: rules.neg,
+    ast.UAdd: lambda x: x,
+}
+_COMMA = "Write decimals with a point, 1.5, not a comma."
+
+
+def build(formula: str, inputs: str) -> tuple[Value, dict[str, Value]]:
+    """The result of the last statement, and every input and named step."""
+    if len(formula) + len(inputs) > LONGEST:
+        raise ValueError(f"The formula is too long: the limit is {LONGEST} characters.")
+    statements = [s for s in re.split(r"[;\n]", tokens.regular(formula)) if s.strip()]
+    if not statements:
+        raise ValueError('The formula is empty. Try: autograd-lite "x^2 * sin(x)" x=1')
+    names = _read_inputs(inputs)
+    for position, statement in enumerate(statements, 1):
+        # The left side is a name, or f(x, y).
+        left = re.match(rf"\s*({NAME})\s*(?:\([\w\s,]*\)\s*)?:?=", statement)
+        if not left and position < len(statements):
+            raise ValueError(f"Only the last statement may lack a name, not {brief(statement)}.")
+        result = evaluate(statement[left.end() if left else 0 :], names)
+        if not isinstance(result, Value):
+            result = Value(result)  # a statement such as x = 2 gives an input
+        elif left and result.label:
+            result = apply(rules.identity, (result,))
+        if left:
+            _define(names, left[1], result)
+    return result, names
+
+
+def _read_inputs(text: str) -> dict[str, Value]:
+    before, *pairs = re.split(rf"(?<![\w.])({NAME})\s*=", tokens.regular(text))
+    if before.strip():
+        raise ValueError(
+            f"Expected an input such as x=1, not {brief(before)}. Put the formula in quotes."
+        )
+    names: dict[str, Value] = {}
+    for name, number in zip(pairs[::2], pairs[1::2], strict=True):
+        try:
+            leaf = Value(evaluate(number.rstrip(" ,;"), {}))
+        except (ValueError, ArithmeticError) as error:
+            reason = "It must be a number." if isinstance(error, MissingInput) else error
+            raise ValueError(f"Cannot read {name}={brief(number)}. {reason}") from None
+        _define(names, name, leaf)
+    return names
+
+
+def _define(names: dict[str, Value], name: str, node: Value) -> None:
+    if name in names:
+        raise ValueError(f"{name} is given twice. Each input and each step needs its own name.")
+    names[name] = node.named(name)
+
+
+class MissingInput(ValueError):
+    pass
+
+
+def evaluate(expression: str, names: dict[str, Value]) -> Any:
+    """A `Value`, or a float if the expression has no inputs."""
+    words = tokens.cut(expression, set(FUNCTIONS) - {name.lower() for name in names})
+    # Python sees t0, t1, ... in place of the names and numbers, so `lambda` and 007 are fine.
+    source = [
+        f"t{i}" if tokens.is_name(w) or tokens.is_number(w) else w for i, w in enumerate(words)
+    ]
+    try:
+        waiting: list[Any] = [ast.parse(" ".join(source), mode="eval").body]
+    except (SyntaxError, RecursionError, MemoryError) as error:
+        cause = "a term or a sign is missing" if type(error) is SyntaxError else "it nests too deep"
+        raise ValueError(f"Cannot read {brief(expression)}: {cause}.") from None
+
+    # A long sum is a deep tree, so this is a stack machine and not a recursion.
+    program: list[tuple[Callable[..., Any], int] | str] = []
+    while waiting:
+        match waiting.pop():
+            case ast.Name(id=token):
+                program.append(words[int(token[1:])])
+            case ast.BinOp(left, sign, right) if type(sign) in _SIGNS:
+                program.append((_SIGNS[type(sign)], 2))
+                waiting += [left, right]
+            case ast.UnaryOp(sign, operand):
+                program.append((_SIGNS[type(sign)], 1))
+                waiting.append(operand)
+            case ast.Call(ast.Name(id=token), arguments, []):
+                program.append(_function(words[int(token[1:])], len(arguments), names, expression))
+                waiting += arguments
+            case ast.Tuple([_, *_]):
+                raise ValueError(f"A comma belongs only between arguments. {_COMMA}")
+            case _:
+                raise ValueError(f"Cannot read {brief(expression)}: a term is missing.")
+    stack: list[Any] = []
+    for step in reversed(program):
+        if isinstance(step, str):
+            stack.append(_operand(step, names))
+        else:
+            function, count = step
+            stack[-count:] = [function(*stack[-count:])]
+    return stack[0]
+
+
+def _function(
+    name: str, count: int, names: dict[str, Value], expression: str
+) -> tuple[Callable[..., Any], int]:
+    if name.lower() not in FUNCTIONS:
+        if name in names or name in CONSTANTS:
+            raise ValueError(f"{name} is not a function. For a product, write {name}*(...).")
+        raise ValueError(f"Unknown function {name}. There are: {', '.join(sorted(FUNCTIONS))}.")
+    function, arity = FUNCTIONS[name.lower()]
+    if count != arity:
+        hint = f" {_COMMA}" if re.search("[0-9],[0-9]", expression) else ""
+        raise ValueError(f"{name} takes {arity} argument(s), not {count}.{hint}")
+    return function, arity
+
+
+def _operand(word: str, names: dict[str, Value]) -> Any:
+    if tokens.is_number(word):
+        if math.isinf(number := float(word)):
+            raise ValueError(f"{brief(word)} is too large for a float.")
+        return number
+    if word in names or word in CONSTANTS:
+        return names.get(word, CONSTANTS.get(word))
+    product = f" For a product, write {'*'.join(word)}." if set(word) <= set(names) else ""
+    raise MissingInput(f"{word} has no value. Add an input such as {word}=1.{product}")

@@ -1,0 +1,73 @@
+"""Formulas as people type and paste them, cut into numbers, names and signs."""
+
+import itertools
+import re
+import unicodedata
+
+MOST_TOKENS = 1000  # in one statement
+DEEPEST = 50  # brackets inside brackets
+
+NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+NAME = r"[^\W\d]\w*(?:(?<=_)\{[\w,]+\})?"
+_SIGNS = str.maketrans("−–—‐‑×·⋅∙∗÷∕⁄[]{}", "-----*****///()()")
+_HINTS = {"|": " For |x|, write abs(x).", "=": " Separate statements with ;"}
+
+
+def regular(text: str) -> str:
+    """Superscripts as powers, subscripts as part of a name, and π and √ as words."""
+
+    def plain(match: re.Match[str]) -> str:
+        return unicodedata.normalize("NFKC", match[0])
+
+    text = unicodedata.normalize("NFC", text)
+    text = "".join(c for c in text if unicodedata.category(c) != "Cf")  # zero-width spaces
+    text = re.sub("[⁰¹²³⁴-⁹⁺⁻]+|[ˣⁿ]", lambda match: f"^({plain(match)})", text)
+    text = re.sub("[₀-₉]+(,[₀-₉]+)+", lambda match: f"_{{{plain(match)}}}", text)
+    text = re.sub("[₀-₉]+|[\uff01-\uff5e\U0001d400-\U0001d7ff]", plain, text)
+    text = re.sub("[¼½¾⅓⅔]", lambda match: f" ({plain(match)}) ", text).replace("π", " pi ")
+    return re.sub(rf"√\s*({NAME}(?!\w|\s*\()|{NUMBER})", r" sqrt(\1)", text).replace("√", " sqrt ")
+
+
+def is_number(token: str) -> bool:
+    return re.fullmatch(NUMBER, token) is not None
+
+
+def is_name(token: str) -> bool:
+    return re.fullmatch(NAME, token) is not None
+
+
+def cut(expression: str, functions: set[str]) -> list[str]:
+    """The tokens of a `regular` expression. A slip of notation raises, with the way to write it."""
+    pieces = re.findall(rf"{NUMBER}|{NAME}|\*\*|\S", expression.replace("−", "-"))
+    tokens = [p if is_name(p) else p.translate(_SIGNS).replace("^", "**") for p in pieces]
+    if len(tokens) > MOST_TOKENS:
+        raise ValueError(
+            f"A statement may have {MOST_TOKENS} numbers, names and signs at most. "
+            "Split it up: a = ...; b = a + ..."
+        )
+    for token in tokens:
+        if not (is_name(token) or is_number(token) or token in {*"+-*/(),", "**"}):
+            raise ValueError(f"The character {token!r} has no meaning here.{_HINTS.get(token, '')}")
+    depths = [0, *itertools.accumulate((token == "(") - (token == ")") for token in tokens)]
+    if max(depths) > DEEPEST:
+        raise ValueError(f"Brackets may nest {DEEPEST} deep at most. Name the inner parts.")
+    if min(depths) < 0 or depths[-1]:
+        raise ValueError(f"The brackets do not pair up in {brief(expression)}.")
+    for left, right in itertools.pairwise([*tokens, ""]):
+        _check_neighbours(left, right, functions)
+    return tokens
+
+
+def _check_neighbours(left: str, right: str, functions: set[str]) -> None:
+    if left.lower() in functions and right != "(":
+        example = f"{left}(x)^2" if right == "**" else f"{left}({right if is_name(right) else 'x'})"
+        raise ValueError(f"A function needs brackets right after its name, as in {example}.")
+    ends = is_name(left) or is_number(left) or left == ")"
+    starts = is_name(right) or is_number(right) or (right == "(" and not is_name(left))
+    if ends and starts:
+        raise ValueError(f"A * is missing between {left} and {right}: write {left}*{right}")
+
+
+def brief(text: str) -> str:
+    text = " ".join(text.split())
+    return repr(text if len(text) <= 60 else f"{text[:57]}...")

@@ -1,0 +1,64 @@
+"""The backward pass as a web page: one layout, restyled by a script as the scenes go by."""
+
+import html
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from importlib import resources
+from string import Template
+
+from .drawing import Drawing
+from .picture import Picture, Scene, link_id
+from .themes import THEMES
+
+CONTROLS_HEIGHT = 190  # pixels below the picture
+
+
+def page(picture: Picture, scenes: Sequence[Scene], start: int, theme: str | None) -> str:
+    """A whole HTML document. With no `theme` it follows the reader's system."""
+    # The page has a caption of its own, and recolours the light picture for the dark.
+    bare = replace(picture, theme=THEMES["light"], caption_room=[[""]])
+    svg = Drawing(bare.dot(Scene({}, [])), bare.summary()).svg
+    labels = {link_id(link): picture.label_id(link) for link in picture.links}
+    steps = []
+    for before, scene in zip([Scene({}, []), *scenes], scenes, strict=False):
+        news = scene.grads.items() - before.grads.items()
+        steps.append(
+            {
+                "caption": scene.caption,
+                "grads": {picture.ids[node]: grad for node, grad in news},
+                "edge": next((labels[link] for link in scene.lit), None),
+                "dead": any(link in scene.dead for link in scene.lit),
+                "undefined": any(link in scene.undefined for link in scene.lit),
+            }
+        )
+    template = resources.files(__package__).joinpath("player.html").read_text(encoding="utf-8")
+    return Template(template).substitute(
+        title=html.escape(f"Backward pass of {picture.graph.name(picture.graph.root)}"),
+        colors=_colors(),
+        svg=re.sub(r"<title>.*?</title>|<!--.*?-->", "", svg[svg.index("<svg") :]),
+        # Without "<", no label can close the script.
+        film=json.dumps({"steps": steps, "start": start, "theme": theme}).replace("<", "\\u003c"),
+    )
+
+
+def _colors() -> str:
+    """A CSS variable for each colour of a theme, and rules that apply them to the picture."""
+    rules = [
+        f".{name} {{ {' '.join(f'--{k}: {v};' for k, v in theme._asdict().items())} }}"
+        for name, theme in THEMES.items()
+    ]
+    for role, color in THEMES["light"]._asdict().items():
+        rules += [f'[{use}="{color}"] {{ {use}: var(--{role}); }}' for use in ("fill", "stroke")]
+    return "\n".join(rules)
+
+
+def embedded(document: str) -> str:
+    """The page for a notebook. In a frame of its own, its ids and keys disturb nothing else."""
+    points = re.search(r'<svg[^>]* height="(\d+)', document)
+    height = min(int(points[1]) if points else 0, 480) + CONTROLS_HEIGHT
+    return (
+        f'<iframe title="Backward pass" sandbox="allow-scripts" srcdoc="{html.escape(document)}" '
+        f'style="width:100%;height:{height}px;border:0"></iframe>'
+    )

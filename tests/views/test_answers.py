@@ -1,0 +1,90 @@
+import math
+
+import pytest
+
+import autograd_lite as ag
+from autograd_lite import Value as V
+from tests.graphs import three_neurons, two_paths
+
+
+def check(x=2, **answers):
+    return ag.check_answers(three_neurons(x)[0], **answers)
+
+
+@pytest.mark.parametrize("answer", ["-4", "−4.0", "-8/2", " - 4 ", "-.4e1", -4, -4.0])
+def test_right_answers_as_people_type_them(answer):
+    assert check(grads={"w_{1,1}": answer}).ok
+
+
+@pytest.mark.parametrize(
+    ("answer", "ok"),
+    [
+        ("2.22", True),
+        ("2.2233", True),
+        ("2.2", True),
+        ("2.3", False),
+        ("2.20", False),
+        ("2", False),
+    ],
+)
+def test_the_tolerance_follows_the_digits(answer, ok):
+    assert ag.check_answers(two_paths()[0], grads={"x": answer}).ok is ok
+
+
+@pytest.mark.parametrize(
+    ("x", "label", "answer", "words"),
+    [
+        (2, "w_{1,1}", "4", ["Likely cause: the sign"]),
+        (2, "w_{1,1}", "-2", ["ambiguous", "½", "factor ∂z₁,₁/∂w₁,₁ = x₁ = 2 is left out"]),
+        (2, "w_{1,1}", "7", ["unknown", "−1 · 2 · 1 · 2"]),
+        (4, "w_{1,2}", "-2", ["ReLU at a₁,₂ is off"]),
+        (4, "w_{1,2}", "0.001", ["ReLU at a₁,₂ is off"]),
+        (4, "x1", "5", ["a gate is ignored"]),
+    ],
+)
+def test_slips_are_named(x, label, answer, words):
+    report = check(x, grads={label: answer})
+    assert not report.ok
+    assert all(word in str(report) for word in words), report
+
+
+def test_a_missed_path_is_named():
+    assert "1 of 2 paths" in str(ag.check_answers(two_paths()[0], grads={"x": "1.6829"}))
+
+
+def test_values_come_first_then_the_pass_from_the_loss_back():
+    report = check(
+        grads={"w_{1,1}": "9", "ŷ": "9"},
+        edges={("z_{1,1}", "w_{1,1}"): "9", ("ŷ", "a_{1,1}"): "9"},
+        values={"J": "9", "z_{1,1}": "9"},
+    )
+    names = ["z₁,₁", "J", "∂J/∂ŷ", "the edge ∂ŷ/∂a₁,₁", "the edge ∂z₁,₁/∂w₁,₁", "∂J/∂w₁,₁"]
+    assert [verdict.name for verdict in report.verdicts] == names
+    assert "First wrong number: z₁,₁ is 1, not 9" in str(report)
+
+
+def test_a_slip_that_is_carried_on_is_told_from_a_new_one():
+    report = check(edges={("ŷ", "a_{1,1}"): "3"}, grads={"w_{1,1}": "-6", "w_{1,2}": "2"})
+    assert [v.causes for v in report.verdicts[1:]] == [
+        ["the sign is wrong"],
+        ["an earlier slip, carried on"],
+    ]
+
+
+def test_zero_is_right_for_a_zero_lost_in_rounding():
+    assert ag.check_answers(V(math.pi, "x").cos(), grads={"x": "0"}).ok
+
+
+@pytest.mark.parametrize(
+    ("answers", "words"),
+    [
+        ({"grads": {"ŷ": "1,5"}}, "'ŷ'.*decimal point"),
+        ({"grads": {"ŷ": "1/0"}}, "cannot read"),
+        ({"grads": {"q": "1"}}, "No node"),
+        ({"edges": {("ŷ", "J"): "1"}}, "No edge"),
+        ({}, "nothing to check"),
+    ],
+)
+def test_bad_input_is_named(answers, words):
+    with pytest.raises(ValueError, match=words):
+        check(**answers)
