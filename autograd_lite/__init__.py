@@ -31,6 +31,8 @@ _HOME = {
     "jacobian": ".transforms.derivatives",
     "hessian": ".transforms.derivatives",
     "gradcheck": ".transforms.checking",
+    "jit": ".compiler.jit",
+    "vmap": ".compiler.vmap",
     "paths": ".chain.paths",
     "count_paths": ".chain.paths",
     "draw": ".views.drawing",
@@ -42,6 +44,8 @@ _HOME = {
 if TYPE_CHECKING:  # the same names, spelled out for editors and type checkers
     from . import nn as nn
     from .chain.paths import count_paths as count_paths, paths as paths
+    from .compiler.jit import jit as jit
+    from .compiler.vmap import vmap as vmap
     from .core.rules import (
         acos as acos,
         asin as asin,

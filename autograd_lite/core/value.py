@@ -105,6 +105,13 @@ def _comparison(relation: str) -> Callable[[Value, Any], bool]:
     return method
 
 
+def _leaf_number(data: Any) -> Any:
+    # While the compiler traces, a stand-in comes where the eager engine would have a float.
+    return (
+        data if tracers and mode.tracer() and isinstance(data, Value) else as_float(data, "Value()")
+    )
+
+
 def _checked_label(label: str | None) -> str | None:
     if label is None or isinstance(label, str):
         return label
@@ -127,7 +134,7 @@ class Value(Node):
     __array_priority__ = -1.0  # NumPy's scalars leave the work to us; its arrays do it themselves
 
     def __init__(self, data: SupportsFloat, label: str | None = None) -> None:
-        self._data = data if type(data) is float else as_float(data, "Value()")
+        self._data = data if type(data) is float else _leaf_number(data)
         self.grad = 0.0
         self.label = label if label is None else _checked_label(label)
         self.op = None

@@ -41,6 +41,12 @@ def checked_data(model: Any, X: Any, y: Any, loss: Callable[..., Any] | None) ->
     return rows, targets
 
 
+def holds_nodes(rows: Rows) -> bool:
+    """Whether there is a `Value` among the numbers."""
+    numeric = not isinstance(rows, list) and rows.dtype.kind != "O"
+    return not numeric and any(Value in map(type, as_list(row)) for row in rows)
+
+
 def _as_rows(data: Any, name: str) -> Rows:
     if hasattr(data, "__array__") and getattr(data, "ndim", 0) > 0:
         import numpy

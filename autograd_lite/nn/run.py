@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from ..core import mode, rules
@@ -12,7 +13,10 @@ from ..core.operation import as_float
 from ..core.value import Value
 from ..transforms.passes import gradients
 from .data import Rows
+from .layers import ACTIVATIONS, layers_of
+from .losses import LOSSES
 from .module import assign
+from .optimizers import SGD, Adam
 
 ROWS_AT_ONCE = 32  # a batch is differentiated in pieces, so that its graph stays small
 _WORD = 2**64 - 1
@@ -40,6 +44,18 @@ class Run:
     done: int = 0  # steps so far
     totals: list[float] = field(default_factory=list)  # the sum of the losses met in each epoch
     _shuffled: tuple[int, list[int]] = (-1, [])
+
+    @cached_property
+    def is_built_in(self) -> bool:
+        """Whether no code of the user's runs. Theirs may count calls or draw random numbers."""
+        layers = layers_of(self.model)
+        return (
+            layers is not None
+            and all(n.activation in (None, *ACTIVATIONS) for layer in layers for n in layer)
+            and self.loss in LOSSES
+            and type(self.optimizer) in (SGD, Adam)
+            and "step" not in vars(self.optimizer)
+        )
 
     @property
     def steps_per_epoch(self) -> int:

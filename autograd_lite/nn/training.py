@@ -3,18 +3,21 @@
 import random
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import Any
 
 from ..chain.notation import number_text
 from ..chain.paths import counted
 from ..core.value import Value
-from .data import checked_data
+from .data import checked_data, holds_nodes
 from .layers import draw_seed, whole_number
 from .module import Module
 from .plots import plot_loss
 from .run import Run
+
+MOST_COMPILED = 1_300_000  # parameters: each takes three of the compiler's 4 million operations
 
 
 @dataclass(repr=False)
@@ -68,16 +71,35 @@ def fit(
     mixed = random.Random(draw_seed(seed)).getrandbits(62) if shuffle and size < len(rows) else None
     run = Run(model, rows, targets, loss, optimizer, params, epochs, size, mixed)
 
-    advance = run.step
+    compiled = _worth_compiling(run) if compiled is None else bool(compiled)
     try:
-        with _progress_bar(run, progress) as report:
+        with _engine(run, compiled) as advance, _progress_bar(run, progress) as report:
             while run.done < run.steps:
                 advance()
                 report()
     finally:
         for parameter in params:
             parameter.grad = 0.0
-    return History([total / len(rows) for total in run.totals], False)
+    return History([total / len(rows) for total in run.totals], compiled)
+
+
+def _worth_compiling(run: Run) -> bool:
+    # Rough costs in microseconds. Loading the compiler takes a third of a second.
+    size = len(run.params)
+    eager = run.epochs * len(run.rows) * (25 + size)
+    if eager < 300_000 + 30 * size or size > MOST_COMPILED or not run.is_built_in:
+        return False
+    plain = not (holds_nodes(run.rows) or holds_nodes(run.targets))
+    return plain and bool(find_spec("llvmlite") and find_spec("numpy"))
+
+
+def _engine(run: Run, compiled: bool) -> AbstractContextManager[Callable[[], None]]:
+    if not compiled:
+        return nullcontext(run.step)
+    from .. import compiler  # noqa: F401  (without the extra, this says how to get it)
+    from .compiled import compiled_steps
+
+    return compiled_steps(run)
 
 
 def _trained(model: Any, optimizer: Any) -> list[Value]:

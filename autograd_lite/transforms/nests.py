@@ -15,6 +15,14 @@ class Shape(NamedTuple):
     keys: tuple[Any, ...] = ()  # a dict's keys, or an array's shape
     children: tuple["Shape", ...] = ()
 
+    @staticmethod
+    def of(holder: Any, children: tuple["Shape", ...]) -> "Shape":
+        """The shape of a list, a tuple or a dict whose items have these shapes."""
+        if isinstance(holder, dict):
+            return Shape(dict, tuple(holder), children)
+        plain = list if isinstance(holder, list) else tuple
+        return Shape(type(holder) if hasattr(holder, "_fields") else plain, (), children)
+
     @property
     def size(self) -> int:
         if self.kind in ("number", "array"):
@@ -32,13 +40,10 @@ def flatten(nest: Any, what: str = "An argument") -> tuple[list[Any], Shape]:
     def visit(x: Any) -> Shape:
         if type(x) is float or isinstance(x, Value):
             leaves.append(x)
-        elif isinstance(x, (list, tuple)):
-            kind = type(x) if hasattr(x, "_fields") else list if isinstance(x, list) else tuple
-            return Shape(kind, (), tuple(map(visit, x)))
+        elif isinstance(x, (list, tuple, dict)):
+            return Shape.of(x, tuple(map(visit, x.values() if isinstance(x, dict) else x)))
         elif is_number(x):
             leaves.append(float(x))
-        elif isinstance(x, dict):
-            return Shape(dict, tuple(x), tuple(map(visit, x.values())))
         elif x is None:
             return Shape("none")
         elif getattr(x, "ndim", None) is not None and hasattr(x, "__array__"):
@@ -80,6 +85,22 @@ def _build(shape: Shape, leaves: Iterator[Any]) -> Any:
     if shape.kind == "array":
         return _stack([next(leaves) for _ in range(shape.size)], shape.keys)
     return container(shape, [_build(child, leaves) for child in shape.children])
+
+
+def parts_of(shape: Shape) -> Iterator[Shape]:
+    """The numbers and the arrays of a nest, in order."""
+    if shape.kind in ("number", "array"):
+        yield shape
+    for child in shape.children:
+        yield from parts_of(child)
+
+
+def assemble(shape: Shape, parts: Iterable[Any]) -> Any:
+    """A nest of this shape, with one of `parts` in the place of each number and each array."""
+    parts = iter(parts)
+    if shape.kind in ("number", "array"):
+        return next(parts)
+    return container(shape, [assemble(child, parts) for child in shape.children])
 
 
 def container(shape: Shape, children: Sequence[Any]) -> Any:

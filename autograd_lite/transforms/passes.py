@@ -34,13 +34,10 @@ def numeric_gradients(root: Any, wanted: Sequence[Value], since: int) -> tuple[l
     return numbers, any(node._born < since for node in ends)
 
 
-def symbolic_gradients(root: Any, wanted: Sequence[Value], since: int) -> list[Any]:
-    """∂root/∂node for each wanted node, as a node or, where it is constant, a number."""
-    return [add_up(terms) for terms in gradient_terms(root, wanted, since)]
-
-
-def gradient_terms(root: Any, wanted: Sequence[Value], since: int, seed: Any = 1.0) -> list[Terms]:
-    """The backward pass on nodes. The root's own gradient is `seed`."""
+def symbolic_gradients(
+    root: Any, wanted: Sequence[Value], since: int, seed: Any = 1.0
+) -> list[Any]:
+    """seed × ∂root/∂node for each wanted node, as a node or, where it is constant, a number."""
     relevant = set(wanted)
     between = []
     for node in root._ancestry(since) if isinstance(root, Value) else ():
@@ -55,9 +52,9 @@ def gradient_terms(root: Any, wanted: Sequence[Value], since: int, seed: Any = 1
     for node in reversed(between):
         if node not in terms:
             continue
-        upstream = add_up(terms.pop(node))
         inputs = node._inputs
         with tracer.reversing(node) if tracer else nullcontext():
+            upstream = add_up(terms.pop(node))
             assert node.op is not None
             slopes = node.op.partials(*inputs, node)
             if tracer:
@@ -72,7 +69,7 @@ def gradient_terms(root: Any, wanted: Sequence[Value], since: int, seed: Any = 1
                     term = rules.where(flow, add_up([term]), 0.0), 1.0
                 terms.setdefault(source, []).append(term)
                 reached[source] = flow | reached.get(source, False)
-    return [terms.get(node, []) for node in wanted]
+    return [add_up(terms.get(node, [])) for node in wanted]
 
 
 def add_up(terms: Terms) -> Any:

@@ -12,7 +12,7 @@ X = [[0.0, 1.0], [1.0, 0.5], [-1.0, 2.0], [0.5, -1.0], [2.0, 0.0]]
 Y = [1.0, 0.0, 1.0, 0.0, 1.0]
 
 
-@pytest.fixture(params=[False], ids=["eager"])
+@pytest.fixture(params=[False, True], ids=["eager", "compiled"])
 def fit(request):
     return functools.partial(nn.fit, compiled=request.param)
 

@@ -1,0 +1,24 @@
+"""From a Python function to machine code, in a few passes over one small form.
+
+The form is a `program.Program`: a list of scalar instructions for one row of data. The machine
+code keeps a work array with a slot for each value and, in each slot, one number for each row of a
+tile. So a vector instruction does one scalar instruction for several rows.
+
+program       the instructions
+tracing       run the function on stand-ins, and the derivative rules with it
+translation   each operation as instructions, and when it would raise
+matrices      find the weighted sums that share their inputs: these become loops
+layout        give each value its place in memory
+lowering      write the program as LLVM functions, using `kernels` and `vector_math`
+writer        LLVM's text, from Python's operators
+machine       compile that text for this computer
+calls         what `jit` and `vmap` share: tracing a call, and leaving it to the eager engine
+jit, vmap, trainer   the three ways in
+"""
+
+from importlib.util import find_spec
+
+from ..core.errors import missing_extra
+
+if not (find_spec("llvmlite") and find_spec("numpy")):
+    raise missing_extra("Compiling (jit, vmap, fit with compiled=True)", "fast")

@@ -1,0 +1,138 @@
+"""The loops: matrix products, sums and transposition. Every size is known when they are written."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from . import machine
+from .writer import FLOAT, Function, Index, Register
+
+
+class Grid(NamedTuple):
+    """A matrix in memory, whose item (i, j) is at start[i·down + j·across]."""
+
+    start: Register
+    down: int
+    across: int = 1
+
+    def row(self, i: Any) -> Register:
+        return self.start.at(i * self.down)
+
+    def at(self, i: Any, j: Any) -> "Grid":
+        return self._replace(start=self.row(i).at(j * self.across))
+
+
+def blocks(f: Function, total: int, size: int) -> Iterator[tuple[Any, int]]:
+    """The start and the size of a block: once inside a loop over the whole ones, then the rest."""
+    whole, rest = divmod(total, size)
+    if whole:
+        with f.loop(whole) as loop:
+            yield loop.index * size, size
+    if rest:
+        yield whole * size, rest
+
+
+def _vectors(count: int) -> list[tuple[int, int]]:
+    """The offset and the lanes of each vector that it takes to hold `count` floats."""
+    lanes = machine.HOST.lanes
+    return [(offset, min(lanes, count - offset)) for offset in range(0, count, lanes)]
+
+
+def even_size(total: int, most: int) -> int:
+    """A block size, up to `most`, that leaves no small last block."""
+    return -(-total // -(-total // most))
+
+
+def multiply(c: Grid, a: Grid, b: Grid, shape: tuple[int, int, int], add: bool = False) -> None:
+    """C = A·B, or C += A·B. The shape is (rows, terms, columns), and rows of B and C are dense.
+
+    A tile of C stays in registers while each term adds a number of A times a vector of B.
+    """
+    f, (rows, terms, columns), host = c.start.f, shape, machine.HOST
+    wide = even_size(len(_vectors(columns)), host.registers // 8)
+    tall = even_size(rows, min(12, (host.registers - 2) // wide - 1))
+    for column, width in blocks(f, columns, wide * host.lanes):
+        vectors = _vectors(width)
+        for row, height in blocks(f, rows, tall):
+            left, right, out = a.at(row, 0), b.at(0, column), c.at(row, column)
+            tile = [
+                (i * c.down + offset, lanes) for i in range(height) for offset, lanes in vectors
+            ]
+            first = [out.start.load(*p) if add else f.constant(0.0, FLOAT, p[1]) for p in tile]
+            with f.loop(terms, first) as loop:
+                numbers, line = left.at(0, loop.index).start, right.row(loop.index)
+                loaded, sums = [line.load(*vector) for vector in vectors], iter(loop.values)
+                loop.values = [
+                    number.spread(vector.lanes).times_plus(vector, next(sums))
+                    for number in (numbers.load(i * a.down) for i in range(height))
+                    for vector in loaded
+                ]
+            for (offset, _), value in zip(tile, loop.values, strict=True):
+                out.start.store(offset, value)
+
+
+def row_sums(
+    out: Register, a: Grid, shape: tuple[int, int], times: Register | None = None, add: bool = False
+) -> None:
+    """out[i] = Σₖ A[i, k], each term times `times[k]` if that is given. Rows of A are dense."""
+    f, (rows, terms), lanes = out.f, shape, machine.HOST.lanes
+    for row, height in blocks(f, rows, lanes):
+        block = a.at(row, 0)
+
+        def added(sums: list[Register], k: Any, width: int, block: Grid = block) -> list[Register]:
+            items = [_padded(block.row(i).load(k, width)) for i in range(len(sums))]
+            if times is None:
+                return [total + item for total, item in zip(sums, items, strict=True)]
+            factor = _padded(times.load(k, width))
+            return [item.times_plus(factor, total) for total, item in zip(sums, items, strict=True)]
+
+        sums = [f.constant(0.0, FLOAT, lanes)] * height
+        if terms >= lanes:
+            with f.loop(terms // lanes, sums) as loop:
+                loop.values = added(loop.values, loop.index * lanes, lanes)
+            sums = loop.values
+        if terms % lanes:
+            sums = added(sums, terms - terms % lanes, terms % lanes)
+        totals = _totals(sums).pick(range(height))
+        out.store(row, totals + out.load(row, height) if add else totals)
+
+
+def _padded(vector: Register) -> Register:
+    """A whole vector, with zeros in the lanes that this one lacks."""
+    lanes = machine.HOST.lanes
+    if vector.lanes == lanes:
+        return vector
+    whole = vector.pick([min(i, vector.lanes - 1) for i in range(lanes)])
+    return whole.pick([i if i < vector.lanes else lanes for i in range(lanes)], whole.like(0.0))
+
+
+def _totals(vectors: list[Register]) -> Register:
+    """A vector whose lane i is the sum of vector i."""
+    lanes = vectors[0].lanes
+    evens, odds = range(0, 2 * lanes, 2), range(1, 2 * lanes, 2)
+    for _ in range(lanes.bit_length() - 1):
+        pairs = zip(vectors[::2], [*vectors[1::2], vectors[-1]], strict=False)
+        vectors = [a.pick(evens, b) + a.pick(odds, b) for a, b in pairs]
+    return vectors[0]
+
+
+def transpose(to: Grid, row_at: Callable[[Index], Register], shape: tuple[int, int]) -> None:
+    """to[j, i] = row_at(i)[j], a square of vectors at a time."""
+    f, (rows, columns), lanes = to.start.f, shape, machine.HOST.lanes
+    half = lanes // 2
+    low = [i // 2 + i % 2 * lanes for i in range(lanes)]
+    for row, height in blocks(f, rows, lanes):
+        sources = [row_at(row + i) for i in range(height)]
+        for column, width in blocks(f, columns, lanes):
+            square = [_padded(source.load(column, width)) for source in sources]
+            square += [square[0].like(0.0)] * (lanes - height)
+            for _ in range(lanes.bit_length() - 1):  # shuffle like a pack of cards
+                pairs = zip(square[:half], square[half:], strict=True)
+                square = [a.pick([i + up for i in low], b) for a, b in pairs for up in (0, half)]
+            out = to.at(column, row)
+            for j in range(width):
+                out.row(j).store(0, square[j].pick(range(height)))
+
+
+def copy(to: Register, source: Register, count: int) -> None:
+    for start, lanes in blocks(to.f, count, machine.HOST.lanes):
+        to.store(start, source.load(start, lanes))

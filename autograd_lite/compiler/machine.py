@@ -1,0 +1,99 @@
+"""Compiling LLVM functions for this computer."""
+
+import functools
+import platform
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import llvmlite.binding as llvm
+import numpy as np
+
+from .writer import Function
+
+llvm.initialize_native_target()
+llvm.initialize_native_asmprinter()
+
+LINES_AT_ONCE = 30_000  # Ctrl-C is answered between these pieces
+MOST_OPTIMISED, MOST_SCHEDULED = 4_000, 400_000  # in lines; past each, compiling gets cheaper
+
+
+class Host(NamedTuple):
+    cpu: str
+    features: str
+    lanes: int  # floats in a vector
+    registers: int
+
+
+def _this_host() -> Host:
+    try:
+        features = llvm.get_host_cpu_features().flatten()
+    except RuntimeError:  # LLVM cannot tell on every system
+        features = ""
+    present = features.split(",")
+    lanes = 8 if "+avx512f" in present else 4 if "+avx" in present else 2
+    many = lanes == 8 or platform.machine().lower() in ("arm64", "aarch64")
+    return Host(llvm.get_host_cpu_name(), features, lanes, 32 if many else 16)
+
+
+HOST = _this_host()
+
+
+def aligned(size: int) -> Any:
+    """An array of zeros that starts on a cache line, so that no whole vector straddles two."""
+    array = np.zeros(size + 8)
+    return array[-array.ctypes.data % 64 // 8 :][:size]
+
+
+class Code:
+    """Machine code, which is freed along with this object."""
+
+    def __init__(self, pieces: Sequence[str], lines: int, host: Host) -> None:
+        self._open: list[Any] = [context := llvm.create_context()]  # its constants go with it
+        effort = 2 if lines <= MOST_OPTIMISED else 1 if lines <= MOST_SCHEDULED else 0
+        target = llvm.Target.from_default_triple()
+        machine = target.create_target_machine(host.cpu, host.features, effort, jit=True)
+        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly("", context), machine)
+        self._open.append(self._engine)
+        for piece in pieces:
+            module = llvm.parse_assembly(piece, context)
+            self._engine.add_module(module)
+            if effort == 2:
+                _optimise(module, machine)
+            self._engine.finalize_object()
+
+    def address(self, name: str) -> int:
+        return int(self._engine.get_function_address(name))
+
+    def __del__(self) -> None:
+        for resource in reversed(self._open):
+            resource.close()
+
+
+def _optimise(module: Any, machine: Any) -> None:
+    module.data_layout, module.triple = str(machine.target_data), machine.triple
+    builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(2))
+    builder.getModulePassManager().run(module, builder)
+
+
+_remembered = functools.lru_cache(maxsize=16)(Code)
+
+
+def compile_functions(functions: Sequence[Function]) -> Code:
+    """Each function comes after those that it calls. Recent small programs are remembered."""
+    lines = sum(len(function.lines) for function in functions)
+    build = _remembered if lines <= LINES_AT_ONCE else Code
+    return build(tuple(_pieces(functions)), lines, HOST)
+
+
+def _pieces(functions: Sequence[Function]) -> Iterator[str]:
+    group: list[Function] = []
+    lines = 0
+    for function in functions:
+        group.append(function)
+        lines += len(function.lines)
+        if lines > LINES_AT_ONCE or function is functions[-1]:
+            declared = {name: text for f in group for name, text in f.declarations.items()}
+            for f in group:
+                declared.pop(f.name, None)
+            yield "\n".join([*declared.values(), *(f.text() for f in group)])
+            group, lines = [], 0

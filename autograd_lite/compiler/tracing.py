@@ -1,0 +1,203 @@
+"""Tracing: run a function on stand-ins for its numbers, and record a program.
+
+A stand-in is a `Value` with edges but no number, so `grad` works on it as on any other graph and
+the backward pass lands in the same program.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from threading import get_ident
+from typing import Any, NoReturn
+
+from ..core import mode, rules
+from ..core.node import MANY, clock, open_edges
+from ..core.operation import Operation
+from ..core.value import Value
+from .program import MOST_OPERATIONS, Program, Ref
+from .translation import kind_of, raises, translate
+
+
+def _refusal(what: str, way_out: str) -> Any:
+    def method(*_: Any) -> NoReturn:
+        raise TypeError(f"Compiled code cannot {what}: the number is not known yet. {way_out}")
+
+    return method
+
+
+def _logic(kind: str) -> Any:
+    def method(self: Traced, other: Any) -> Any:
+        if isinstance(other, bool):
+            return self if other == (kind == "and") else other
+        recorder = self.recorder
+        return recorder.stand_in(recorder.program.add(kind, self.ref, recorder.ref(other)))
+
+    return method
+
+
+class Traced(Value):
+    """A stand-in for the result of one instruction."""
+
+    __slots__ = ("mask", "plain", "recorder", "ref")
+    recorder: Recorder
+    ref: Ref
+    mask: Traced | None  # inside a lazy branch: the condition on which that runs
+    plain: bool  # whether the eager engine would have a float here
+
+    data = _data = property(
+        _refusal("read .data", "Compute with the value itself; .detach() cuts its gradient.")
+    )
+    __bool__ = _refusal(
+        "branch on a traced number (if, while, and, or, max)",
+        "Use ag.where(condition, a, b), ag.maximum or ag.minimum, and & or | between conditions.",
+    )
+    __index__ = __int__ = _refusal(
+        "count or index with a traced number",
+        "Close over it instead of passing it, or choose with ag.where(i == 0, a, b).",
+    )
+    __float__ = _refusal("turn a traced number into a float", "Use ag.exp in place of math.exp.")
+    __and__ = __rand__ = _logic("and")
+    __or__ = __ror__ = _logic("or")
+
+    def __format__(self, spec: str) -> str:
+        return repr(self)
+
+    def __repr__(self) -> str:
+        return "<traced number>"
+
+
+class Recorder:
+    """The `mode.Tracer`. With `exact`, gates block as they do eagerly, so no row needs a rerun.
+
+    Otherwise an off gate just multiplies by 0, which is faster. Where that meets ∞, the NaN sends
+    the row to the eager engine.
+    """
+
+    def __init__(self, exact: bool = False) -> None:
+        self.program, self.exact = Program(), exact
+        self.shared: dict[Value, Ref] = {}  # the nodes from outside, which each call reads anew
+        self.fault = self.program.constant(0.0)  # whether the eager engine would raise
+        self._mask: Traced | None = None
+        self._may_raise = True
+        self.operations = 0
+
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        mode.tracers[get_ident()] = self
+        try:
+            with mode.transforming("jit"):
+                yield
+        finally:
+            del mode.tracers[get_ident()]
+
+    def stand_in(self, ref: Ref) -> Traced:
+        node = object.__new__(Traced)
+        node.grad, node.label, node.op, node._born = 0.0, None, None, next(clock)
+        node.recorder, node.ref, node.mask, node.plain = self, ref, self._mask, True
+        return node
+
+    def argument(self, kind: str) -> Traced:
+        """A stand-in for a new "row" or "shared" input."""
+        return self.stand_in(self.program.append(kind))
+
+    def ref(self, x: Any) -> Ref:
+        """The instruction for a stand-in, a node from outside or a plain number."""
+        if type(x) is Traced:
+            if x.recorder is not self:
+                raise TypeError(
+                    "A traced number has outlived its call. Return it; do not store it."
+                )
+            return x.ref
+        if not isinstance(x, Value):
+            return self.program.constant(float(x))
+        if x not in self.shared:
+            if type(x._data) is not float:  # Value(argument), made while tracing
+                return self.ref(x._data)
+            self.shared[x] = self.program.append("shared")
+        return self.shared[x]
+
+    def apply(self, op: Operation, inputs: Sequence[Any]) -> Traced:
+        self.operations += len(inputs) // 2 or 1
+        if self.operations > MOST_OPERATIONS:
+            raise ValueError(
+                f"Too big to compile: the limit is {MOST_OPERATIONS:,} operations, derivatives "
+                "included. Compile one step of the loop, or use ag.vmap for the rows."
+            )
+        inputs = op.convert(inputs)
+        if kind := kind_of(op):
+            refs = list(map(self.ref, inputs))
+            ref = translate(self.program, kind, refs)
+            if self._may_raise and (fault := raises(self.program, kind, refs, ref)) is not None:
+                self._fault_if(fault)
+        else:
+            ref = self.ref(op.value(*inputs))
+        node = self.stand_in(ref)
+        node.op, node._left, node._right = op, inputs, MANY
+        node.plain = self.exact and op is not rules.identity and all(map(_is_plain, inputs))
+        return node
+
+    def compare(self, relation: str, a: Any, b: Any) -> Traced:
+        if relation in ("gt", "ge"):
+            relation, a, b = relation.replace("g", "l"), b, a
+        return self.stand_in(self.program.add(relation, self.ref(a), self.ref(b)))
+
+    def where(self, condition: Any, a: Any, b: Any) -> Traced:
+        chosen = self.stand_in(self.ref(condition))
+        a, b = (
+            self._branch(a, chosen),
+            self._branch(b, self.stand_in(self.program.add("not", chosen.ref))),
+        )
+        return self.apply(rules.where, (chosen, a, b))
+
+    def _branch(self, side: Any, chosen: Traced) -> Any:
+        if not callable(side):
+            return side
+        outer, self._mask = self._mask, chosen if self._mask is None else self._mask & chosen
+        try:
+            return side()
+        except (ArithmeticError, ValueError):  # on constants, so whenever it is chosen
+            self.require(False)
+            return math.nan
+        finally:
+            self._mask = outer
+
+    def detach(self, x: Any) -> Traced:
+        return self.stand_in(self.ref(x))
+
+    def require(self, condition: Any) -> None:
+        self._fault_if(self.program.add("not", self.ref(condition)))
+
+    def _fault_if(self, condition: Ref) -> None:
+        if self._mask is not None:
+            condition = self.program.add("and", self._mask.ref, condition)
+        self.fault = self.program.add("or", self.fault, condition)
+
+    @contextmanager
+    def reversing(self, node: Any) -> Iterator[None]:
+        outer = self._mask, self._may_raise
+        self._mask, self._may_raise = getattr(node, "mask", None), False
+        try:
+            yield
+        finally:
+            self._mask, self._may_raise = outer
+
+    def open_edges(self, node: Any, slopes: Sequence[Any], reached: Any) -> Sequence[Any]:
+        if self.exact:
+            return [reached & flow for flow in open_edges(node.op, node._inputs, slopes, _is_plain)]
+        flows = open_edges(node.op, node._inputs, [1.0 if _varies(s) else s for s in slopes])
+        mask = getattr(node, "mask", None)
+        if mask is None:
+            return flows
+        # Whatever an unchosen branch computes must not get out of it.
+        pairs = zip(node._inputs, flows, strict=True)
+        return [flow if getattr(x, "mask", None) is mask else mask & flow for x, flow in pairs]
+
+
+def _varies(x: Any) -> bool:
+    return isinstance(x, Value)
+
+
+def _is_plain(x: Any) -> bool:
+    return x.plain if type(x) is Traced else not isinstance(x, Value)

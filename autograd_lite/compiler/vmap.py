@@ -1,0 +1,242 @@
+"""`vmap`: a function over the rows of arrays, a tile of rows at a time, on all cores."""
+
+import ctypes
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..core import mode
+from ..core.errors import located
+from ..core.operation import is_number
+from ..core.value import Value
+from ..transforms.nests import NUMBER, Shape, as_array, assemble, flatten, parts_of
+from . import kernels, machine, workers
+from .calls import Call, Compilable
+from .kernels import Grid
+from .lowering import load_rows
+from .writer import INT, POINTER, Function
+
+Array = Any
+CACHE = 2**18  # bytes of work array that stay close to the core
+OPERATIONS_AT_ONCE = 2**23  # a millisecond or so: worth a thread, and no wait for Ctrl-C
+
+
+class _Compiled:
+    """Machine code for tables of these widths. The last table is for the flags of faulty rows."""
+
+    def __init__(self, call: Call, widths: Sequence[int]) -> None:
+        lanes = machine.HOST.lanes * (1 if call.has_products else 2)  # two overlap their waits
+        self.tile = lanes * max(1, min(4, CACHE // (8 * lanes * call.slots)))
+        self.result_shape, self.shared, self.slots = call.result_shape, call.shared, call.slots
+        self.operations = call.operations
+        sizes = [part.size for part in parts_of(call.result_shape)]
+        functions = [*call.functions(self.tile, lanes), *self._loop(widths, sizes, call.results)]
+        self._code = machine.compile_functions(functions)
+        signature = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3, ctypes.c_int64, ctypes.c_int64)
+        self._rows = signature(self._code.address("rows"))
+
+    def _loop(self, widths: Sequence[int], sizes: Sequence[int], results: int) -> list[Function]:
+        """rows(work, shared, tables, first tile, tiles), after the functions that move the data."""
+        tile, movers = self.tile, {}
+        f = Function("rows", POINTER, POINTER, POINTER, INT, INT)
+        work, shared, tables, first, count = f.arguments
+        with f.loop(count) as loop:
+            row, number = (first + loop.index) * tile, 0
+            for way, slot, group in (("load", 0, widths), ("store", results, sizes)):
+                for width in group:
+                    if width:
+                        if (name := f"{way}{width}") not in movers:
+                            movers[name] = _mover(name, tile, width)
+                        table = tables.load(number, element=POINTER)
+                        f.call(name, work.at(slot * tile), table.at(row * width))
+                    slot, number = slot + width, number + 1
+                if way == "load":
+                    f.call("body", work, shared)
+            faults = (work.load(slot * tile, tile) != 0).cast("zext", "i8")
+            flags = f.emit(
+                f"getelementptr i8, {tables.load(number, element=POINTER)}, {row}", POINTER
+            )
+            f.lines.append(f"store {faults}, {flags}, align 1")
+        f.finish()
+        return [*movers.values(), f]
+
+    def run(self, tables: list[Array], given: list[float], rows: int) -> tuple[list[Array], Array]:
+        """The results, and which rows the eager engine must decide."""
+        results = [np.empty((rows, *part.keys)) for part in parts_of(self.result_shape)]
+        outputs = [*results, np.empty(rows, bool)]
+        shared = np.array(self.shared(given), float)
+
+        def run_tiles(arrays: list[Array], tiles: range) -> None:
+            work = machine.aligned(self.slots * self.tile)
+            pointers = np.array([array.ctypes.data for array in arrays], np.uintp)
+            self._rows(*(x.ctypes.data for x in (work, shared, pointers)), tiles.start, len(tiles))
+
+        whole, rest = divmod(rows, self.tile)
+        step = 1 + OPERATIONS_AT_ONCE // (self.operations * self.tile)
+        pieces = [range(start, min(start + step, whole)) for start in range(0, whole, step)]
+        workers.spread(lambda tiles: run_tiles([*tables, *outputs], tiles), pieces)
+        if rest:  # the code only knows whole tiles, so the last rows get a padded copy
+            last = np.arange(rows - rest, rows - rest + self.tile).clip(max=rows - 1)
+            padded = [table[last] for table in tables]
+            padded += [np.empty((self.tile, *out.shape[1:]), out.dtype) for out in outputs]
+            run_tiles(padded, range(1))
+            for out, part in zip(outputs, padded[len(tables) :], strict=True):
+                out[-rest:] = part[:rest]
+        return results, outputs[-1]
+
+
+def _mover(name: str, tile: int, width: int) -> Function:
+    f = Function(name, POINTER, POINTER)
+    slots, table = f.arguments
+    loading = name.startswith("load")
+    if width == 1:
+        kernels.copy(*((slots, table) if loading else (table, slots)), tile)
+    elif loading:
+        load_rows(slots, tile, Grid(table, width).row, width)
+    else:
+        kernels.transpose(Grid(table, width), Grid(slots, tile).row, (width, tile))
+    f.finish()
+    return f
+
+
+class Vmap(Compilable):
+    def __init__(self, f: Callable[..., Any], on_error: str, in_axes: Any) -> None:
+        super().__init__(f, on_error)
+        self.in_axes = in_axes
+
+    def _options(self) -> tuple[Any, ...]:
+        return *super()._options(), self.in_axes
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if mode.transform.get() in ("grad", "fit"):
+            raise TypeError(_NO_GRADIENT)
+        axes = tuple(self.in_axes) if isinstance(self.in_axes, list) else self.in_axes
+        batch = _Batch((args, kwargs), (axes, 0))
+        if mode.transform.get():  # inside jit or vmap, the rows are part of that one program
+            rows = [self.flat(batch.shape, batch.row(i)) for i in range(batch.rows)]
+            if not rows:
+                raise ValueError("Inside compiled code, vmap needs at least one row.")
+            table = np.array([leaves for leaves, _ in rows], object)
+            return assemble(rows[0][1], _columns(table, rows[0][1]))
+
+        tables, given = batch.as_floats()
+        key = batch.shape, tuple(isinstance(source, list) for source in batch.sources)
+        if not (code := self._compiled.get(key)):
+            call = Call(self, batch.shape, batch.kinds())
+            code = self._compiled[key] = _Compiled(call, [table.shape[1] for table in tables])
+        results, faults = code.run(tables, given, batch.rows)
+        for i in faults.nonzero()[0].tolist():
+            with located(f"Row {i}"):
+                numbers = self.eagerly(batch.shape, list(map(float, batch.row(i))))
+            for result, row in zip(
+                results, _columns(np.array([numbers]), code.result_shape), strict=True
+            ):
+                result[i] = row[0]
+        return assemble(code.result_shape, results)
+
+
+_NO_GRADIENT = (
+    "vmap gives plain numbers, so no gradient can flow through it. For each row's gradient, "
+    "use vmap(grad(f)). To train, use nn.fit or a plain loop."
+)
+
+
+def _columns(table: Array, shape: Shape) -> list[Array]:
+    """A table with a row of leaves for each call, as an array for each part of the result."""
+    parts = list(parts_of(shape))
+    pieces = np.split(table, np.cumsum([part.size for part in parts]), axis=1)
+    return [x.reshape(len(table), *part.keys) for x, part in zip(pieces, parts, strict=False)]
+
+
+class _Batch:
+    """The arguments, taken apart. Each source is a table of rows or a list of shared numbers."""
+
+    def __init__(self, arguments: Any, axes: Any) -> None:
+        self.sources: list[Any] = []
+        self.shape = self._visit(arguments, axes, depth=0)
+        lengths = [len(source) for source in self.sources if not isinstance(source, list)]
+        if not lengths:
+            raise ValueError("vmap needs at least one array to map over.")
+        if len(set(lengths)) > 1:
+            raise ValueError(
+                f"The mapped arguments must have equally many rows, not {lengths}. "
+                "To share an argument between all rows, put None for it in in_axes."
+            )
+        self.rows = lengths[0]
+
+    def _visit(self, x: Any, axis: Any, depth: int) -> Shape:
+        if axis is None or x is None:
+            numbers, shape = flatten(x)
+            self.sources.append(numbers)
+            return shape
+        if depth > 1 and not isinstance(axis, tuple | list | dict) and not _holds_arrays(x):
+            return self._table(x, axis)
+        keys = (
+            tuple(x) if isinstance(x, dict) else range(len(x) if isinstance(x, tuple | list) else 0)
+        )
+        if not isinstance(axis, tuple | list | dict):
+            axis = dict.fromkeys(keys, axis)
+        if set(keys) != set(axis if isinstance(axis, dict) else range(len(axis))):
+            raise ValueError(
+                f"in_axes needs an entry for each of {len(keys)} arguments, not {axis}."
+            )
+        children = tuple(self._visit(x[key], axis[key], depth + 1) for key in keys)
+        return Shape.of(x, children)
+
+    def _table(self, x: Any, axis: int) -> Shape:
+        try:
+            array = as_array(x, "An argument of vmap")
+        except ValueError:
+            raise ValueError("An argument of vmap has rows of unequal lengths.") from None
+        if type(axis) is not int or not -array.ndim <= axis < array.ndim:
+            raise ValueError(
+                f"vmap cannot map over axis {axis!r} of an argument of shape {array.shape}. "
+                "To share an argument between all rows, put None for it in in_axes."
+            )
+        array = np.moveaxis(array, axis, 0) if axis else array
+        self.sources.append(array.reshape(len(array), math.prod(array.shape[1:])))
+        return Shape("array", array.shape[1:]) if array.ndim > 1 else NUMBER
+
+    def kinds(self) -> list[str]:
+        sizes = (
+            (len(s), "shared") if isinstance(s, list) else (s.shape[1], "row") for s in self.sources
+        )
+        return [kind for size, kind in sizes for _ in range(size)]
+
+    def row(self, i: int) -> list[Any]:
+        return [x for s in self.sources for x in (s if isinstance(s, list) else s[i].tolist())]
+
+    def as_floats(self) -> tuple[list[Array], list[float]]:
+        """The tables as dense arrays of native floats, and the shared numbers."""
+        tables = [source for source in self.sources if not isinstance(source, list)]
+        given = [x for source in self.sources if isinstance(source, list) for x in source]
+        for items in (given, *(table.flat for table in tables if table.dtype.kind == "O")):
+            for item in items:
+                if isinstance(item, Value):
+                    raise TypeError(_NO_GRADIENT)
+                if type(item) is not float and not is_number(item):
+                    raise TypeError(f"An argument of vmap holds {item!r}, which is not a number.")
+        return [np.require(table, float, ["C", "A"]) for table in tables], given
+
+
+def _holds_arrays(x: Any) -> bool:
+    """Whether `x` is a nest of arrays, as in JAX. A list of numbers or of lists is one array."""
+    while isinstance(x, list | tuple) and x:
+        x = x[0]
+        if getattr(x, "ndim", 0):
+            return True
+    return isinstance(x, dict)
+
+
+def vmap(f: Callable[..., Any], in_axes: Any = 0, *, on_error: str = "raise") -> Callable[..., Any]:
+    """`f` for each row of its arguments, compiled. Each number of the result becomes an array.
+
+    in_axes    the axis that holds the rows, or one for each argument; None shares an argument
+    on_error   "nan" gives NaN for a row that would raise
+
+    >>> vmap(lambda x, y: x * y, in_axes=(0, None))([1, 2, 3], 10)
+    array([10., 20., 30.])
+    """
+    return Vmap(f, on_error, in_axes)

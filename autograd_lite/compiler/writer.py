@@ -1,0 +1,225 @@
+"""Writing LLVM's text with Python's operators. Text is several times quicker than llvmlite.ir."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+FLOAT, INT, FLAG, POINTER = "double", "i64", "i1", "ptr"
+
+
+def type_of(element: str, lanes: int) -> str:
+    return element if lanes == 1 else f"<{lanes} x {element}>"
+
+
+def _operator(for_floats: str, for_ints: str) -> Any:
+    def method(a: Register, b: Any) -> Register:
+        name = for_floats if a.element == FLOAT else for_ints
+        return a.f.emit(f"{name} {a}, {a.like(b).name}", a.element, a.lanes)
+
+    return method, lambda a, b: method(a.like(b), a)
+
+
+def _comparison(for_floats: str, for_ints: str) -> Any:
+    def method(a: Register, b: Any) -> Register:
+        name = f"fcmp {for_floats}" if a.element == FLOAT else f"icmp {for_ints}"
+        return a.f.emit(f"{name} {a}, {a.like(b).name}", FLAG, a.lanes)
+
+    return method
+
+
+@dataclass(slots=True, eq=False)
+class Register:
+    """A number, a flag or a vector of them. Its operators write instructions."""
+
+    f: Function
+    name: str
+    element: str
+    lanes: int = 1
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.name}"
+
+    @property
+    def type(self) -> str:
+        return type_of(self.element, self.lanes)
+
+    def like(self, x: Register | float) -> Register:
+        return x if isinstance(x, Register) else self.f.constant(x, self.element, self.lanes)
+
+    __add__, __radd__ = _operator("fadd", "add")
+    __sub__, __rsub__ = _operator("fsub", "sub")
+    __mul__, __rmul__ = _operator("fmul", "mul")
+    __truediv__, __rtruediv__ = _operator("fdiv", "")
+    __floordiv__ = _operator("", "sdiv")[0]
+    __and__, __or__, __xor__ = (_operator("", name)[0] for name in ("and", "or", "xor"))
+    __lshift__, __rshift__ = _operator("", "shl")[0], _operator("", "lshr")[0]
+    __lt__, __le__ = _comparison("olt", "slt"), _comparison("ole", "sle")
+    __gt__, __ge__ = _comparison("ogt", "sgt"), _comparison("oge", "sge")
+    __eq__, __ne__ = _comparison("oeq", "eq"), _comparison("une", "ne")
+
+    def __neg__(self) -> Register:
+        return self.f.emit(f"fneg {self}", FLOAT, self.lanes)
+
+    def __abs__(self) -> Register:
+        return self.intrinsic("fabs")
+
+    def __invert__(self) -> Register:
+        return self ^ -1  # type: ignore[no-any-return]
+
+    def intrinsic(self, name: str, *others: Register | float) -> Register:
+        suffix = "f64" if self.lanes == 1 else f"v{self.lanes}f64"
+        return self.f.call(f"llvm.{name}.{suffix}", self, *map(self.like, others), returns=self)
+
+    def times_plus(self, b: Register | float, c: Register | float) -> Register:
+        """self·b + c, with one rounding where the machine can."""
+        return self.intrinsic("fmuladd", b, c)
+
+    def choose(self, a: Register | float, b: Register | float) -> Register:
+        """`a` where this flag is set, else `b`."""
+        model = next((x for x in (a, b) if isinstance(x, Register)), None)
+        model = self.f.constant(0.0, FLOAT, self.lanes) if model is None else model
+        return self.f.emit(
+            f"select {self}, {model.like(a)}, {model.like(b)}", model.element, self.lanes
+        )
+
+    def cast(self, how: str, element: str) -> Register:
+        return self.f.emit(f"{how} {self} to {type_of(element, self.lanes)}", element, self.lanes)
+
+    def pick(self, places: Sequence[int], other: Register | None = None) -> Register:
+        """The lanes at these places, counting on into `other`."""
+        if len(places) == 1:
+            return (
+                self.f.emit(f"extractelement {self}, i32 {places[0]}", self.element)
+                if self.lanes > 1
+                else self
+            )
+        first, width = str(self), f"<{self.lanes} x {self.element}>"
+        if self.lanes == 1:
+            first = f"{width} {self.f.emit(f'insertelement {width} poison, {self}, i32 0').name}"
+        mask = f"<{len(places)} x i32> <{', '.join(f'i32 {place}' for place in places)}>"
+        second = f"{width} poison" if other is None else other
+        return self.f.emit(f"shufflevector {first}, {second}, {mask}", self.element, len(places))
+
+    def spread(self, lanes: int) -> Register:
+        """This number in every lane."""
+        return self.pick([0] * lanes)
+
+    # ---- A pointer is to 8-byte items
+
+    def at(self, index: Index) -> Register:
+        if isinstance(index, int) and index == 0:
+            return self
+        return self.f.emit(f"getelementptr double, {self}, {self.f.index(index)}", POINTER)
+
+    def load(self, index: Index = 0, lanes: int = 1, element: str = FLOAT) -> Register:
+        return self.f.emit(
+            f"load {type_of(element, lanes)}, {self.at(index)}, align 8", element, lanes
+        )
+
+    def store(self, index: Index, value: Register) -> None:
+        self.f.lines.append(f"store {value}, {self.at(index)}, align 8")
+
+
+Index = Register | int
+
+
+@dataclass
+class Loop:
+    index: Any
+    values: list[Register]  # set these to carry them into the next round, and out of the last
+
+
+class Function:
+    """One function's text. It lists what it calls, so that it can be compiled apart from that."""
+
+    def __init__(self, name: str, *elements: str, lanes: int = 1) -> None:
+        self.name, self.lines, self.returns = name, ["entry:"], "void"
+        self.arguments = [Register(self, f"%a{i}", e, lanes) for i, e in enumerate(elements)]
+        self.declarations: dict[str, str] = {}
+        self._block = "entry"
+
+    def emit(self, text: str, element: str = FLOAT, lanes: int = 1) -> Register:
+        name = f"%r{len(self.lines)}"
+        self.lines.append(f"{name} = {text}")
+        return Register(self, name, element, lanes)
+
+    def constant(self, x: float, element: str = FLOAT, lanes: int = 1) -> Register:
+        text = f"0x{struct.pack('>d', x).hex()}" if element == FLOAT else str(x)
+        return Register(self, text if lanes == 1 else f"splat ({element} {text})", element, lanes)
+
+    def pointer(self, name: str) -> Register:
+        return Register(self, name, POINTER)
+
+    def index(self, x: Index) -> Register:
+        return self.constant(x, INT) if isinstance(x, int) else x
+
+    def call(self, name: str, *arguments: Index, returns: Register | str = "void") -> Register:
+        """Call a function whose result has this type, or that of this register."""
+        given = list(map(self.index, arguments))
+        model = Register(self, "", returns) if isinstance(returns, str) else returns
+        if name not in self.declarations:
+            types = ", ".join(argument.type for argument in given)
+            self.declarations[name] = f"declare {model.type} @{name}({types})"
+        text = f"call {model.type} @{name}({', '.join(map(str, given))})"
+        if model.element != "void":
+            return self.emit(text, model.element, model.lanes)
+        self.lines.append(text)
+        return model
+
+    def finish(self, result: Register | None = None) -> None:
+        self.returns = "void" if result is None else result.type
+        self.lines.append(f"ret {'void' if result is None else result}")
+
+    def text(self) -> str:
+        arguments = (str(a).replace("ptr", "ptr noalias") for a in self.arguments)
+        head = f"define {self.returns} @{self.name}({', '.join(arguments)}) nounwind {{"
+        return "\n".join([head, *self.lines, "}"])
+
+    # ---- Control flow
+
+    def _enter(self, block: str) -> None:
+        self.lines.append(f"{block}:")
+        self._block = block
+
+    @contextmanager
+    def loop(self, count: Index, carried: Sequence[Register] = ()) -> Iterator[Loop]:
+        """A loop whose index runs from 0 to count − 1. The count is at least 1."""
+        if isinstance(count, int) and count == 1:
+            yield Loop(0, list(carried))
+            return
+        before, top, first = self._block, f"loop{len(self.lines)}", [self.index(0), *carried]
+        self.lines.append(f"br label %{top}")
+        self._enter(top)
+        phis = len(self.lines)
+        index, *values = (
+            self.emit(f"phi {x.type} [{x.name}, %{before}]", x.element, x.lanes) for x in first
+        )
+        loop = Loop(index, values)
+        yield loop
+        following = index + 1
+        for line, value in enumerate([following, *loop.values], phis):
+            self.lines[line] += f", [{value.name}, %{self._block}]"
+        self.lines.append(f"br {following < count}, label %{top}, label %{top}.end")
+        self._enter(f"{top}.end")
+
+    @contextmanager
+    def when(self, flag: Register, carried: Sequence[Register] = ()) -> Iterator[list[Register]]:
+        """Code that runs only if the flag is set. It may replace the carried values in the list."""
+        before, top, values = self._block, f"when{len(self.lines)}", list(carried)
+        self.lines.append(f"br {flag}, label %{top}, label %{top}.end")
+        self._enter(top)
+        yield values
+        last = self._block
+        if not self.lines[-1].startswith("ret"):
+            self.lines.append(f"br label %{top}.end")
+        self._enter(f"{top}.end")
+        values[:] = (
+            self.emit(
+                f"phi {a.type} [{a.name}, %{before}], [{b.name}, %{last}]", a.element, a.lanes
+            )
+            for a, b in zip(carried, values, strict=True)
+        )

@@ -1,0 +1,113 @@
+"""`fit` on the compiler. Any step that goes wrong there is taken again by the eager engine."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from ..compiler.trainer import Job, Trainer
+from ..core.errors import located
+from ..core.value import Value
+from ..transforms.nests import NUMBER, Shape, build, flatten
+from .data import Rows
+from .layers import as_list, layers_of
+from .optimizers import Optimizer
+from .run import Run, random_below
+
+OPERATIONS_AT_ONCE = 2**29  # between two looks at the progress bar and at Ctrl-C
+_latest: WeakKeyDictionary[Optimizer, tuple[Any, Trainer]] = WeakKeyDictionary()
+
+
+def _as_table(rows: Rows, name: str, flat: bool) -> tuple[Any, Shape]:
+    """The rows as one array of floats, and the shape in which the model gets each."""
+    if not isinstance(rows, list) and rows.dtype.kind in "biuf":
+        shape = Shape("array", rows.shape[1:]) if rows.ndim > 1 else NUMBER
+        return np.require(rows.reshape(len(rows), shape.size), float, ["C", "A"]), shape
+    table, first = [], None
+    for i, row in enumerate(rows):
+        with located(f"Row {i} of {name}"):
+            numbers, shape = flatten(as_list(row) if flat else row, "For compiled=True, a row")
+            if shape != (first := first or shape) or Value in map(type, numbers):
+                raise ValueError(
+                    "compiled=True needs rows of plain numbers, all shaped like the first. "
+                    "Pad them, or use compiled=False."
+                )
+        table.append(numbers)
+    assert first is not None
+    return np.array(table, float), first
+
+
+def _trainer(run: Run, shape: Shape) -> Trainer:
+    """The machine code for this run. For built-in parts, the next `fit` can use it again."""
+    optimizer, plan = run.optimizer, run.optimizer._plan()
+    row, target = shape.children
+    job = Job(
+        (row.size, target.size),
+        run.params,
+        run.batch_size,
+        plan.rule,
+        plan.states,
+        len(plan.settings),
+        random_below,
+    )
+
+    def loss_of(numbers: list[Any]) -> Any:
+        return run.loss_of(*build(shape, numbers))
+
+    if not run.is_built_in:
+        return Trainer(job, loss_of)
+    neurons = [
+        [(n.activation, id(n.b), *map(id, n.w)) for n in layer]
+        for layer in layers_of(run.model) or ()
+    ]
+    key = neurons, [*map(id, run.params)], run.loss, shape, run.batch_size, plan.rule
+    if optimizer not in _latest or _latest[optimizer][0] != key:
+        _latest[optimizer] = key, Trainer(job, loss_of)
+    return _latest[optimizer][1]
+
+
+@contextmanager
+def compiled_steps(run: Run) -> Iterator[Callable[[], None]]:
+    """A function that takes the run's next steps. On leaving, the model has the last good ones."""
+    optimizer = run.optimizer
+    if type(optimizer).step is not Optimizer.step or "step" in vars(optimizer):
+        raise TypeError("compiled=True needs nn.SGD or nn.Adam. For your own, use compiled=False.")
+    X, row = _as_table(run.rows, "X", flat=bool(layers_of(run.model)))
+    y, target = _as_table(run.targets, "y", flat=run.is_built_in)
+    trainer, plan = _trainer(run, Shape(tuple, (), (row, target))), optimizer._plan()
+    seed = -1 if run.seed is None else run.seed
+    work = (trainer.operations + 100) * max(run.batch_size, 8)
+    count = most = 1 if trainer.is_spread else 1 + OPERATIONS_AT_ONCE // work
+    ahead: tuple[Any, int] | None = None  # the memory and the step count, if the model lacks them
+
+    def catch_up() -> None:
+        nonlocal ahead
+        if ahead:
+            numbers, *state = trainer.unpack(ahead[0]).tolist()
+            optimizer._commit(numbers, state, ahead[1])
+            ahead = None
+
+    def advance() -> None:
+        nonlocal ahead, count
+        memory, steps = ahead or (trainer.pack(optimizer._state_for(plan)), optimizer.steps)
+        epoch, batch = divmod(run.done, run.steps_per_epoch)
+        count = min(count, run.steps - run.done)
+        if result := trainer.steps(
+            memory, (X, y), plan.settings, seed, (epoch, batch, steps), count
+        ):
+            ahead = result[0], steps + count
+            run.add_losses(epoch, result[1])
+            run.done += count
+            count = min(2 * count, most)
+        elif count > 1:  # close in on the step that went wrong
+            count //= 2
+        else:
+            catch_up()
+            run.step()
+
+    try:
+        yield advance
+    finally:
+        catch_up()
