@@ -78,9 +78,10 @@ class Call:
         if recorder.exact:
             outputs = [program.add("where", fault, program.constant(math.nan), x) for x in outputs]
             fault = program.constant(0.0)
-        else:
-            for output in outputs:
-                fault = program.add("or", fault, program.add("not", program.is_finite(output)))
+        elif outputs:  # their sum is finite only if each one is
+            fault = program.add(
+                "or", fault, program.add("not", program.is_finite(program.sum(outputs)))
+            )
 
         layout = Layout(program)
         layout.block([x.ref for x, kind in zip(arguments, kinds, strict=True) if kind == "row"])

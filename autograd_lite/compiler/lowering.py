@@ -97,6 +97,16 @@ def _mathematics(kind: str, inputs: list[Register]) -> Register:
     return vector_math.from_c_library(kind, *inputs)
 
 
+def _calls_early(program: Program, order: list[Ref]) -> list[Ref]:
+    """Move each cos x up to x. There it overlaps with sin x, and spares the backward pass a call."""
+    place = {ref: 2 * i for i, ref in enumerate(order)}
+    for ref in order:
+        kind, inputs = program.code[ref]
+        if kind in ("sin", "cos") and program.code[inputs[0]][1]:
+            place[ref] = place[inputs[0]] + 1
+    return sorted(order, key=place.__getitem__)
+
+
 class Body:
     """The program in stages. Its `outputs` and its "row" leaves must have their slots already."""
 
@@ -109,7 +119,7 @@ class Body:
         self.stages: list[list[Ref] | Product] = []
         run: list[Ref] = []
         calls = 0
-        for ref in self.program.needed(outputs):
+        for ref in _calls_early(self.program, self.program.needed(outputs)):
             if ref in products:
                 self.stages.append(products[ref])
                 run = []

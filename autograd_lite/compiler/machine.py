@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
-import numpy as np
 
 from .writer import Function
 
@@ -36,12 +35,6 @@ def _this_host() -> Host:
 
 
 HOST = _this_host()
-
-
-def aligned(size: int) -> Any:
-    """An array of zeros that starts on a cache line, so that no whole vector straddles two."""
-    array = np.zeros(size + 8)
-    return array[-array.ctypes.data % 64 // 8 :][:size]
 
 
 class Code:

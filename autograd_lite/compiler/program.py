@@ -6,7 +6,7 @@ row, shared, constant    leaves: differs by row, the same for all rows, known no
 add sub mul div neg      IEEE arithmetic; nothing raises, and nothing is fused or reordered
 lt le eq ne and or not   conditions, which count as 1 and 0
 where, copy, dot         dot(a₁…aₙ, b₁…bₙ) is Σ aᵢ·bᵢ
-exp, log, sin, ...       any other name is that function of the C library
+exp, log, sin, ...       any other name is that function of the C library; erf also gets exp(−x²)
 product, entry           a matrix times a vector, and one of its results (see `matrices`)
 """
 

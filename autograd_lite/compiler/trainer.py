@@ -19,11 +19,11 @@ from .kernels import Grid
 from .layout import PADDING, Layout
 from .lowering import Body, Emitter, load_rows
 from .matrices import find_products, split_outers
+from .memory import Array, aligned
 from .program import Ref
 from .tracing import Recorder
 from .writer import FLOAT, INT, POINTER, Function, Register
 
-Array = Any
 TILE_VECTORS = 4  # rows in a tile, in vectors
 MOST_UNROLLED = 24  # with so few parameters and one row, vectors only get in the way
 PIECE = 2**25  # operations; a larger batch is spread over the cores
@@ -281,7 +281,7 @@ class Trainer:
         """
         (epoch, batch, steps), rows, size = position, len(tables[0]), self.job.batch_size
         memory, order, given = (
-            machine.aligned(len(before)),
+            aligned(len(before)),
             np.arange(rows, dtype=np.int64),
             np.array(settings),
         )
@@ -312,7 +312,7 @@ class Trainer:
         return (rows // self.tile + 2) * self.tile
 
     def _scratch(self) -> tuple[Array, Array]:
-        return machine.aligned(self.size + 1), machine.aligned(self._work_size)
+        return aligned(self.size + 1), aligned(self._work_size)
 
     def _spread_gradient(self, arrays: list[Array], batch: range) -> Array:
         # The pieces do not depend on the number of cores, and so neither does the sum.

@@ -42,6 +42,11 @@ def translate(program: Program, kind: str, inputs: Sequence[Ref]) -> Ref:
         return _times(program, *inputs)
     if kind == "pow" and inputs[1] in program.constants:
         return _power(program, *inputs)
+    if kind == "erf":
+        (x,) = inputs
+        return program.add(
+            "erf", x, program.add("exp", program.add("neg", program.add("mul", x, x)))
+        )
     return program.add(kind, *inputs)
 
 
@@ -94,6 +99,9 @@ def raises(program: Program, kind: str, inputs: Sequence[Ref], out: Ref) -> Ref 
         return add("lt" if kind == "sqrt" else "le", inputs[0], zero)
     if kind in ("sin", "cos"):
         return add("eq", add("fabs", inputs[0]), program.constant(math.inf))
+    if kind == "exp":
+        infinity = program.constant(math.inf)
+        return add("and", add("eq", out, infinity), add("lt", inputs[0], infinity))
     # The rule of the math module: it raises for NaN out of numbers, and for ∞ out of finite ones.
     new_nan, new_infinity = add("ne", out, out), add("not", program.is_finite(out))
     for x in inputs:

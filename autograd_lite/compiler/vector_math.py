@@ -16,28 +16,31 @@ _HALF_PI = tuple(
 )
 _ROUNDER = 1.5 * 2**52  # adding this rounds to a whole number, and leaves that in the low bits
 _ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
-# ln(erfc x)/x on [0, 6], from tests/compiler/fit_erf.py.
-_ERFC = (
-    -1.1283791670955126, -0.6366197723675924, -0.10277260330122745,
-    0.01912844699099992, 0.00020919488002677297, -0.001696207866949865,
-    0.0005901334143454363, -2.590794397034596e-05, -6.4411678660865e-05,
-    2.955880767189241e-05, -3.1448761594750412e-06, -3.1613658721753496e-06,
-    2.0628056581117355e-06, -5.889492656380448e-07, 2.2126977623594973e-08,
-    6.101920555998714e-08, -3.289427994362597e-08, 1.0296810520589212e-08,
-    -2.2563900929602173e-09, 3.588238143710661e-10, -4.092780255233699e-11,
-    3.1898156166682945e-12, -1.525214124913824e-13, 3.3788897879308774e-15,
+# From tests/compiler/fit_erf.py, which says what each one fits.
+_ERF_NEAR = (
+    0.12837916709551256, -0.37612638903183554, 0.11283791670930918,
+    -0.026866170634466037, 0.005223977395839958, -0.0008548299584323641,
+    0.00012053417612296576, -1.4847803036187477e-05, 1.4744793861166007e-06,
+)  # fmt: skip
+_ERF_ABOVE = (
+    0.9999999992978138, 1.2605521649905271, 0.7994321736626565,
+    0.28873694946321604, 0.05906432495732695, 0.005477361975629898,
+    3.749098682007695e-08,
+)  # fmt: skip
+_ERF_BELOW = (
+    1.0, 2.3889313209955905, 2.4950525895421305,
+    1.467423395662135, 0.5169031453041797, 0.10465952327932958,
+    0.009710376330963184,
 )  # fmt: skip
 
 
 def _series(x: Register, coefficients: Sequence[float]) -> Register:
-    """Σ cₖ·xᵏ. The even and the odd terms run side by side, which halves the wait."""
-    square, halves = x * x, []
-    for *lower, highest in (coefficients[1::2], coefficients[2::2]):
-        total = x.like(highest)
-        for coefficient in reversed(lower):
-            total = total.times_plus(square, coefficient)
-        halves.append(total)
-    return halves[1].times_plus(x, halves[0]).times_plus(x, coefficients[0])
+    """Σ cₖ·xᵏ, by Horner's scheme."""
+    *lower, highest = coefficients
+    total = x.like(highest)
+    for coefficient in reversed(lower):
+        total = total.times_plus(x, coefficient)
+    return total
 
 
 def _reduced(x: Register, period: Sequence[float]) -> tuple[Register, Register]:
@@ -71,29 +74,26 @@ def exp(x: Register) -> Register:
     return (1 + m) * _two_to(half) * _two_to(k - half)  # type: ignore[no-any-return]
 
 
-def _small_expm1(x: Register) -> Register:
-    """eˣ − 1 for |x| below 700."""
-    m, k = _exp_parts(x)
-    scale = _two_to(k)
-    return m.times_plus(scale, scale - 1)
-
-
 def tanh(x: Register) -> Register:
-    """2.5 ulp."""
+    """2.4 ulp."""
     size = abs(x)
-    grown = _small_expm1(2 * (size > 20).choose(20, size))
+    m, k = _exp_parts(2 * (size > 20).choose(20, size))
+    scale = _two_to(k)
+    grown = m.times_plus(scale, scale - 1)  # e²ˣ − 1, with all its digits
     return (grown / (grown + 2)).intrinsic("copysign", x)  # type: ignore[no-any-return]
 
 
-def erf(x: Register) -> Register:
-    """2.0 ulp."""
+def erf(x: Register, bell: Register) -> Register:
+    """2.0 ulp. `bell` is exp(−x²), which the derivative needs as well."""
+    near = x.times_plus(_series(x * x, _ERF_NEAR), x)
     size = abs(x)
     size = (size > 6).choose(6, size)
-    return _small_expm1(size * _series(size, _ERFC)).intrinsic("copysign", x)
+    far = bell.times_plus(-_series(size, _ERF_ABOVE) / _series(size, _ERF_BELOW), 1)
+    return (size < 0.5).choose(near, far.intrinsic("copysign", x))  # type: ignore[no-any-return]
 
 
 def log(x: Register) -> Register:
-    """1.0 ulp."""
+    """0.8 ulp."""
     tiny = x < 2**-1022
     bits = tiny.choose(x * 2**54, x).cast("bitcast", INT)
     # x = (1 + f)·2ᵏ, with 1 + f between √½ and √2.
@@ -110,20 +110,23 @@ def log(x: Register) -> Register:
 
 
 def log1p(x: Register) -> Register:
-    """1.5 ulp."""
+    """1.4 ulp."""
     rounded = 1 + x
     lost = (x - (rounded - 1)) / rounded
     return (x == 0).choose(x, log(rounded) + (lost == lost).choose(lost, 0))  # type: ignore[no-any-return]
 
 
+def _near_zero(x: Register, name: str) -> Register:
+    """sin or cos, for |x| up to π/4."""
+    terms = [(-1) ** (n // 2) / math.factorial(n) for n in range(17)]
+    return _series(x * x, terms[::2]) if name == "cos" else x * _series(x * x, terms[1::2])
+
+
 def _wave(x: Register, name: str) -> Register:
     r, quarter = _reduced(x, _HALF_PI)
-    square, terms = r * r, [(-1) ** (n // 2) / math.factorial(n) for n in range(18)]
-    sine = (r * square).times_plus(_series(square, terms[3::2]), r)
-    cosine = _series(square, terms[::2])
     quarter = quarter + 1 if name == "cos" else quarter
-    result = ((quarter & 1) == 0).choose(sine, cosine)
-    result = (result.cast("bitcast", INT) ^ (quarter >> 1 << 63)).cast("bitcast", FLOAT)
+    result = ((quarter & 1) == 0).choose(_near_zero(r, "sin"), _near_zero(r, "cos"))
+    result *= ((quarter & 2) == 0).choose(1.0, -1.0)
     far = abs(x) > 1e5  # three pieces of π/2 are too few there
     flags = far if x.lanes == 1 else x.f.emit(f"bitcast {far} to i{x.lanes}", f"i{x.lanes}") != 0
     with x.f.when(flags, [result]) as results:
@@ -131,14 +134,24 @@ def _wave(x: Register, name: str) -> Register:
     return results[0]
 
 
+def _sin_or_cos(x: Register, name: str) -> Register:
+    if x.lanes > 1:
+        return _wave(x, name)
+    with x.f.when(
+        abs(x) > math.pi / 4, [_near_zero(x, name)]
+    ) as results:  # a lone number can branch
+        results[0] = _wave(x, name)
+    return results[0]
+
+
 def sin(x: Register) -> Register:
-    """2.0 ulp."""
-    return (x == 0).choose(x, _wave(x, "sin"))  # type: ignore[no-any-return]
+    """2.1 ulp."""
+    return _sin_or_cos(x, "sin")
 
 
 def cos(x: Register) -> Register:
-    """2.0 ulp."""
-    return _wave(x, "cos")
+    """2.3 ulp."""
+    return _sin_or_cos(x, "cos")
 
 
 def from_c_library(name: str, *inputs: Register) -> Register:
@@ -155,6 +168,6 @@ def from_c_library(name: str, *inputs: Register) -> Register:
     return loop.values[0]
 
 
-FUNCTIONS: dict[str, Callable[[Register], Register]] = {
+FUNCTIONS: dict[str, Callable[..., Register]] = {
     function.__name__: function for function in (exp, log, log1p, tanh, erf, sin, cos)
 }

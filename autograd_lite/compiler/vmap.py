@@ -16,11 +16,12 @@ from . import kernels, machine, workers
 from .calls import Call, Compilable
 from .kernels import Grid
 from .lowering import load_rows
+from .memory import LINE, Array, Recycler, aligned
 from .writer import INT, POINTER, Function
 
-Array = Any
+AHEAD = 256  # floats
 CACHE = 2**18  # bytes of work array that stay close to the core
-OPERATIONS_AT_ONCE = 2**23  # a millisecond or so: worth a thread, and no wait for Ctrl-C
+OPERATIONS_AT_ONCE = 2**21  # a fraction of a millisecond: worth a thread, and no wait for Ctrl-C
 
 
 class _Compiled:
@@ -28,9 +29,11 @@ class _Compiled:
 
     def __init__(self, call: Call, widths: Sequence[int]) -> None:
         lanes = machine.HOST.lanes * (1 if call.has_products else 2)  # two overlap their waits
-        self.tile = lanes * max(1, min(4, CACHE // (8 * lanes * call.slots)))
+        self.tile = lanes * max(
+            1, min(4 if call.has_products else 1, CACHE // (8 * lanes * call.slots))
+        )
         self.result_shape, self.shared, self.slots = call.result_shape, call.shared, call.slots
-        self.operations = call.operations
+        self.operations, self._recycler = call.operations, Recycler()
         sizes = [part.size for part in parts_of(call.result_shape)]
         functions = [*call.functions(self.tile, lanes), *self._loop(widths, sizes, call.results)]
         self._code = machine.compile_functions(functions)
@@ -64,24 +67,28 @@ class _Compiled:
 
     def run(self, tables: list[Array], given: list[float], rows: int) -> tuple[list[Array], Array]:
         """The results, and which rows the eager engine must decide."""
-        results = [np.empty((rows, *part.keys)) for part in parts_of(self.result_shape)]
+        parts = enumerate(parts_of(self.result_shape))
+        results = [self._recycler.empty(i, (rows, *part.keys)) for i, part in parts]
         outputs = [*results, np.empty(rows, bool)]
-        shared = np.array(self.shared(given), float)
+        shared = np.array(self.shared(given), float).tobytes()
 
-        def run_tiles(arrays: list[Array], tiles: range) -> None:
-            work = machine.aligned(self.slots * self.tile)
-            pointers = np.array([array.ctypes.data for array in arrays], np.uintp)
-            self._rows(*(x.ctypes.data for x in (work, shared, pointers)), tiles.start, len(tiles))
+        def run_tiles(arrays: list[Array], tiles: int) -> None:
+            pointers = (ctypes.c_void_p * len(arrays))(*(array.ctypes.data for array in arrays))
+            step = 1 + OPERATIONS_AT_ONCE // (self.operations * self.tile)
+
+            def piece(start: int) -> None:
+                work = aligned(self.slots * self.tile)
+                self._rows(work.ctypes.data, shared, pointers, start, min(step, tiles - start))
+
+            workers.spread(piece, range(0, tiles, step))
 
         whole, rest = divmod(rows, self.tile)
-        step = 1 + OPERATIONS_AT_ONCE // (self.operations * self.tile)
-        pieces = [range(start, min(start + step, whole)) for start in range(0, whole, step)]
-        workers.spread(lambda tiles: run_tiles([*tables, *outputs], tiles), pieces)
+        run_tiles([*tables, *outputs], whole)
         if rest:  # the code only knows whole tiles, so the last rows get a padded copy
             last = np.arange(rows - rest, rows - rest + self.tile).clip(max=rows - 1)
             padded = [table[last] for table in tables]
             padded += [np.empty((self.tile, *out.shape[1:]), out.dtype) for out in outputs]
-            run_tiles(padded, range(1))
+            run_tiles(padded, 1)
             for out, part in zip(outputs, padded[len(tables) :], strict=True):
                 out[-rest:] = part[:rest]
         return results, outputs[-1]
@@ -92,6 +99,8 @@ def _mover(name: str, tile: int, width: int) -> Function:
     slots, table = f.arguments
     loading = name.startswith("load")
     if width == 1:
+        for offset in range(0, tile, LINE):
+            table.prefetch(AHEAD + offset)
         kernels.copy(*((slots, table) if loading else (table, slots)), tile)
     elif loading:
         load_rows(slots, tile, Grid(table, width).row, width)

@@ -1,5 +1,6 @@
 """Running machine code on all cores. It holds no lock of Python's, so threads are enough."""
 
+import functools
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +13,12 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+@functools.cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, since a forked child has none of its parent's threads."""
+    return ThreadPoolExecutor(thread_name_prefix="autograd_lite")
+
+
 def spread(work: Callable[[T], None], pieces: Sequence[T]) -> None:
     """Do each piece once. This thread takes part, and an interrupt stops the others too."""
     waiting = iter(pieces)
@@ -20,13 +27,13 @@ def spread(work: Callable[[T], None], pieces: Sequence[T]) -> None:
         for piece in waiting:
             work(piece)
 
-    if (others := min(cores(), len(pieces)) - 1) < 1:
-        return drain()
-    with ThreadPoolExecutor(others) as pool:
-        try:
-            helpers = [pool.submit(drain) for _ in range(others)]
-            drain()
-        finally:
-            list(waiting)
-    for helper in helpers:
-        helper.result()
+    helpers = []
+    try:
+        for _ in range(min(cores(), len(pieces)) - 1):
+            helpers.append(_pool(os.getpid()).submit(drain))
+        drain()
+    finally:
+        list(waiting)
+        for helper in helpers:
+            if not helper.cancel():  # it has started
+                helper.result()

@@ -120,6 +120,11 @@ class Register:
             f"load {type_of(element, lanes)}, {self.at(index)}, align 8", element, lanes
         )
 
+    def prefetch(self, index: Index) -> None:
+        """Ask for a cache line early. This is only a hint, so any address will do."""
+        hints = (self.f.constant(x, "i32") for x in (0, 3, 1))  # for reading, to keep, data
+        self.f.call("llvm.prefetch.p0", self.at(index), *hints)
+
     def store(self, index: Index, value: Register) -> None:
         self.f.lines.append(f"store {value}, {self.at(index)}, align 8")
 

@@ -27,11 +27,12 @@ def worst_error(name, samples):
     )
     low, high = DOMAINS.get(name, (-1e100, 1e100))
     xs = xs[(low <= xs) & (xs <= high)]
-    found = ag.vmap(getattr(ag, name), on_error="nan")(xs)
+    f = getattr(ag, name)
+    found = ag.vmap(f, on_error="nan")(xs).tolist(), map(ag.jit(f, on_error="nan"), xs.tolist())
     with mp.workdps(40):
         exact = [getattr(mp, name)(mp.mpf(x)) for x in xs.tolist()]
         errors = [
-            abs(y - e) / math.ulp(float(e)) for y, e in zip(found.tolist(), exact, strict=True)
+            abs(y - e) / math.ulp(float(e)) for ys in found for y, e in zip(ys, exact, strict=True)
         ]
     return np.array(errors, float).max()
 
