@@ -18,6 +18,8 @@ PRINTS = {
     "vanishing_gradient": "= 0.04797",
     "sigmoid_layer": "−2(y₃ − a₁,₃) · σ(z₁,₃)(1 − σ(z₁,₃)) · x₂",
     "two_moons": "Accuracy: 100%",
+    "digits": "which is over 95%",
+    "restarts_with_dask": "8 restarts on 2 workers",
     "curve_fit": "0.4  3.  ]",
 }
 

@@ -12,8 +12,10 @@ layout        give each value its place in memory
 lowering      write the program as LLVM functions, using `kernels` and `vector_math`
 writer        LLVM's text, from Python's operators
 machine       compile that text for this computer
-calls         what `jit` and `vmap` share: tracing a call, and leaving it to the eager engine
-jit, vmap, trainer   the three ways in
+
+jit, vmap     two ways in; `calls` is what they share
+trainer       the third, for `nn.fit`: it loops over `gradient` and `update`
+memory, workers, team   arrays and threads for the running code
 """
 
 from importlib.util import find_spec

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from .memory import LINE
 from .program import Program, Ref
 
 Matrix = Sequence[Sequence[Ref]]
-PADDING = 8  # the widest vector
 
 
 class Layout:
@@ -16,7 +16,7 @@ class Layout:
         self.slots: dict[Ref, int] = {}
         self.addresses: dict[Ref, int] = {}
         self.trained_matrices: list[Matrix] = []
-        self.trained_size = len(trained) + -len(trained) % PADDING
+        self.trained_size = len(trained) + -len(trained) % LINE
         # What each address holds. A constant may stand in several places.
         self.shared: list[Ref] = [program.constant(0.0)] * self.trained_size
         self._placed = 0  # of the trained leaves

@@ -13,6 +13,7 @@ from .kernels import Grid
 from .layout import Layout
 from .matrices import Product, expand_dots
 from .program import Program, Ref
+from .team import Team
 from .writer import FLAG, FLOAT, POINTER, Function, Register
 
 STAGE = 200  # instructions
@@ -98,7 +99,7 @@ def _mathematics(kind: str, inputs: list[Register]) -> Register:
 
 
 def _calls_early(program: Program, order: list[Ref]) -> list[Ref]:
-    """Move each cos x up to x. There it overlaps with sin x, and spares the backward pass a call."""
+    """Move each cos x up to x, where it overlaps with sin x instead of slowing the way back."""
     place = {ref: 2 * i for i, ref in enumerate(order)}
     for ref in order:
         kind, inputs = program.code[ref]
@@ -138,14 +139,14 @@ class Body:
                     elif code[x][0] != "constant":
                         layout.slot(x)
 
-    def functions(self, rows: int, lanes: int) -> list[Function]:
+    def functions(self, rows: int, lanes: int, team: Team | None = None) -> list[Function]:
         """The last is `body(work, shared)`, which runs the program on one tile of rows."""
         library: dict[str, Function] = {}
         body, parts = Function("body", POINTER, POINTER), []
         for number, stage in enumerate(self.stages):
             f = Function(f"stage{number}", POINTER, POINTER)
             if isinstance(stage, Product):
-                self._product(f, stage, rows)
+                self._product(f, stage, rows, team or Team(wanted=False))
             else:
                 self._run(f, stage, rows, lanes, None if self._inline else library)
             f.finish()
@@ -177,13 +178,13 @@ class Body:
                 if ref in slots:
                     these_rows.store(slots[ref] * rows, emitter.number(ref))
 
-    def _product(self, f: Function, product: Product, rows: int) -> None:
+    def _product(self, f: Function, product: Product, rows: int, team: Team) -> None:
         (work, shared), slots = f.arguments, self.layout.slots
         results, inputs = (work.at(slots[block[0]] * rows) for block in product[:2])
         matrix = Grid(shared.at(product.address), product.down, product.across)
         m, n = len(product.results), len(product.inputs)
         if rows > 1:
-            kernels.multiply(Grid(results, rows), matrix, Grid(inputs, rows), (m, n, rows))
+            team.multiply(work, Grid(results, rows), matrix, Grid(inputs, rows), (m, n, rows))
         elif matrix.across == 1:  # with one row, the vectors run along the matrix instead
             kernels.row_sums(results, matrix, (m, n), inputs)
         else:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 Array = Any
-LINE = 8  # floats in a cache line
+LINE = 8  # floats in a cache line, and in the widest vector
 RECYCLED = range(2**14, 2**23)  # floats; a smaller array costs little, a larger one is not kept
 
 

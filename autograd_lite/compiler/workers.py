@@ -2,8 +2,9 @@
 
 import functools
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -19,6 +20,21 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(thread_name_prefix="autograd_lite")
 
 
+@contextmanager
+def alongside(tasks: Sequence[Callable[[], None]], stop: Callable[[], object]) -> Iterator[None]:
+    """Offer the tasks to other threads. On leaving, call `stop` and wait for those that began."""
+    offered = []
+    try:
+        for task in tasks:
+            offered.append(_pool(os.getpid()).submit(task))
+        yield
+    finally:
+        stop()
+        for future in offered:
+            if not future.cancel():
+                future.result()
+
+
 def spread(work: Callable[[T], None], pieces: Sequence[T]) -> None:
     """Do each piece once. This thread takes part, and an interrupt stops the others too."""
     waiting = iter(pieces)
@@ -27,13 +43,5 @@ def spread(work: Callable[[T], None], pieces: Sequence[T]) -> None:
         for piece in waiting:
             work(piece)
 
-    helpers = []
-    try:
-        for _ in range(min(cores(), len(pieces)) - 1):
-            helpers.append(_pool(os.getpid()).submit(drain))
+    with alongside([drain] * (min(cores(), len(pieces)) - 1), stop=lambda: list(waiting)):
         drain()
-    finally:
-        list(waiting)
-        for helper in helpers:
-            if not helper.cancel():  # it has started
-                helper.result()

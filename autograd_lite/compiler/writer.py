@@ -136,6 +136,7 @@ Index = Register | int
 class Loop:
     index: Any
     values: list[Register]  # set these to carry them into the next round, and out of the last
+    stop: Register | None = None  # set this to leave early
 
 
 class Function:
@@ -181,6 +182,8 @@ class Function:
 
     def text(self) -> str:
         arguments = (str(a).replace("ptr", "ptr noalias") for a in self.arguments)
+        if any("atomic" in line for line in self.lines):  # other threads use its memory too
+            arguments = (str(a) for a in self.arguments)
         head = f"define {self.returns} @{self.name}({', '.join(arguments)}) nounwind {{"
         return "\n".join([head, *self.lines, "}"])
 
@@ -208,7 +211,8 @@ class Function:
         following = index + 1
         for line, value in enumerate([following, *loop.values], phis):
             self.lines[line] += f", [{value.name}, %{self._block}]"
-        self.lines.append(f"br {following < count}, label %{top}, label %{top}.end")
+        again = following < count if loop.stop is None else (following < count) & ~loop.stop
+        self.lines.append(f"br {again}, label %{top}, label %{top}.end")
         self._enter(f"{top}.end")
 
     @contextmanager

@@ -7,7 +7,9 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ..compiler.trainer import Job, Trainer
+from ..compiler.gradient import Gradient
+from ..compiler.trainer import Trainer
+from ..compiler.update import Update
 from ..core.errors import located
 from ..core.value import Value
 from ..transforms.nests import NUMBER, Shape, build, flatten
@@ -16,7 +18,7 @@ from .layers import as_list, layers_of
 from .optimizers import Optimizer
 from .run import Run, random_below
 
-OPERATIONS_AT_ONCE = 2**29  # between two looks at the progress bar and at Ctrl-C
+OPERATIONS_AT_ONCE = 2**31  # between two looks at the progress bar and at Ctrl-C
 _latest: WeakKeyDictionary[Optimizer, tuple[Any, Trainer]] = WeakKeyDictionary()
 
 
@@ -42,29 +44,23 @@ def _as_table(rows: Rows, name: str, flat: bool) -> tuple[Any, Shape]:
 def _trainer(run: Run, shape: Shape) -> Trainer:
     """The machine code for this run. For built-in parts, the next `fit` can use it again."""
     optimizer, plan = run.optimizer, run.optimizer._plan()
-    row, target = shape.children
-    job = Job(
-        (row.size, target.size),
-        run.params,
-        run.batch_size,
-        plan.rule,
-        plan.states,
-        len(plan.settings),
-        random_below,
-    )
 
-    def loss_of(numbers: list[Any]) -> Any:
-        return run.loss_of(*build(shape, numbers))
+    def compile_anew() -> Trainer:
+        widths = [part.size for part in shape.children]
+        gradient = Gradient(
+            lambda xs: run.loss_of(*build(shape, xs)), widths, run.params, run.batch_size
+        )
+        return Trainer(
+            gradient, Update(plan.rule, plan.states, 1 + len(plan.settings)), random_below
+        )
 
     if not run.is_built_in:
-        return Trainer(job, loss_of)
-    neurons = [
-        [(n.activation, id(n.b), *map(id, n.w)) for n in layer]
-        for layer in layers_of(run.model) or ()
-    ]
+        return compile_anew()
+    layers = layers_of(run.model) or ()
+    neurons = [[(n.activation, id(n.b), *map(id, n.w)) for n in layer] for layer in layers]
     key = neurons, [*map(id, run.params)], run.loss, shape, run.batch_size, plan.rule
     if optimizer not in _latest or _latest[optimizer][0] != key:
-        _latest[optimizer] = key, Trainer(job, loss_of)
+        _latest[optimizer] = key, compile_anew()
     return _latest[optimizer][1]
 
 
@@ -92,13 +88,11 @@ def compiled_steps(run: Run) -> Iterator[Callable[[], None]]:
     def advance() -> None:
         nonlocal ahead, count
         memory, steps = ahead or (trainer.pack(optimizer._state_for(plan)), optimizer.steps)
-        epoch, batch = divmod(run.done, run.steps_per_epoch)
+        position = seed, *divmod(run.done, run.steps_per_epoch)
         count = min(count, run.steps - run.done)
-        if result := trainer.steps(
-            memory, (X, y), plan.settings, seed, (epoch, batch, steps), count
-        ):
+        if result := trainer.steps(memory, (X, y), (steps + 1, *plan.settings), position, count):
             ahead = result[0], steps + count
-            run.add_losses(epoch, result[1])
+            run.add_losses(position[1], result[1])
             run.done += count
             count = min(2 * count, most)
         elif count > 1:  # close in on the step that went wrong

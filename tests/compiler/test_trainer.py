@@ -9,7 +9,7 @@ import pytest
 
 import autograd_lite as ag
 from autograd_lite import Value as V, nn
-from autograd_lite.compiler import trainer
+from autograd_lite.compiler import team, trainer, workers
 from autograd_lite.nn.run import Run
 
 EAGER_STEP = Run.step
@@ -107,6 +107,14 @@ def test_training_only_some_parameters(compare, part):
 def test_a_large_batch_is_spread_over_the_cores(compare, monkeypatch):
     monkeypatch.setattr(trainer, "PIECE", 1)
     compare(nn.MLP(4, [9, 1], seed=0), *data(333, 4), nn.squared_error, batch_size=200)
+
+
+@pytest.mark.parametrize("batch_size", [1, 16, 50])
+def test_a_large_layer_is_shared_between_the_cores(compare, monkeypatch, batch_size):
+    monkeypatch.setattr(team, "SMALLEST_PART", 8)
+    monkeypatch.setattr(workers, "cores", lambda: 3)
+    model = nn.MLP(9, [11, 7, 1], seed=0)
+    compare(model, *data(60, 9), nn.squared_error, OPTIMIZERS[2], batch_size=batch_size)
 
 
 def test_state_and_settings_carry_over_between_calls_and_engines():
