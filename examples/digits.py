@@ -17,9 +17,9 @@ held_out, training = np.split(np.random.default_rng(0).permutation(len(X)), [400
 
 start = time.perf_counter()
 model = nn.MLP(64, [32, 10], seed=0)
-optimizer = nn.Adam(model.parameters(), lr=0.01)
+optimizer = nn.Adam(model.parameters(), lr=0.003, weight_decay=3e-4)
 history = nn.fit(
-    model, X[training], y[training], nn.cross_entropy, optimizer, epochs=40, batch_size=32, seed=0
+    model, X[training], y[training], nn.cross_entropy, optimizer, epochs=150, batch_size=32, seed=0
 )
 print(f"{history}, in {time.perf_counter() - start:.2f} s")
 

@@ -18,9 +18,7 @@ trainer       the third, for `nn.fit`: it loops over `gradient` and `update`
 memory, workers, team   arrays and threads for the running code
 """
 
-from importlib.util import find_spec
+from ..core.errors import has_compiler, missing_extra
 
-from ..core.errors import missing_extra
-
-if not (find_spec("llvmlite") and find_spec("numpy")):
+if not has_compiler():
     raise missing_extra("Compiling (jit, vmap, fit with compiled=True)", "fast")

@@ -53,6 +53,8 @@ class Code:
             if effort == 2:
                 _optimise(module, machine)
             self._engine.finalize_object()
+            self._engine.remove_module(module)  # its machine code stays
+            module.close()
 
     def address(self, name: str) -> int:
         return int(self._engine.get_function_address(name))
@@ -65,7 +67,11 @@ class Code:
 def _optimise(module: Any, machine: Any) -> None:
     module.data_layout, module.triple = str(machine.target_data), machine.triple
     builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(2))
-    builder.getModulePassManager().run(module, builder)
+    passes = builder.getModulePassManager()
+    passes.run(module, builder)
+    # llvmlite's own close() finds the empty _dispose of another base class, and leaks 50 kB.
+    llvm.newpassmanagers.NewPassManager._dispose(passes)
+    passes.detach()
 
 
 _remembered = functools.lru_cache(maxsize=16)(Code)

@@ -83,10 +83,11 @@ class _Compiled:
             workers.spread(piece, range(0, tiles, step))
 
         whole, rest = divmod(rows, self.tile)
-        run_tiles([*tables, *outputs], whole)
+        if whole:
+            run_tiles([*tables, *outputs], whole)
         if rest:  # the code only knows whole tiles, so the last rows get a padded copy
-            last = np.arange(rows - rest, rows - rest + self.tile).clip(max=rows - 1)
-            padded = [table[last] for table in tables]
+            last = np.arange(rows - rest, rows - rest + self.tile)
+            padded = [table.take(last, axis=0, mode="clip") for table in tables]
             padded += [np.empty((self.tile, *out.shape[1:]), out.dtype) for out in outputs]
             run_tiles(padded, 1)
             for out, part in zip(outputs, padded[len(tables) :], strict=True):

@@ -37,6 +37,8 @@ def alongside(tasks: Sequence[Callable[[], None]], stop: Callable[[], object]) -
 
 def spread(work: Callable[[T], None], pieces: Sequence[T]) -> None:
     """Do each piece once. This thread takes part, and an interrupt stops the others too."""
+    if len(pieces) == 1:
+        return work(pieces[0])
     waiting = iter(pieces)
 
     def drain() -> None:

@@ -1,5 +1,6 @@
-"""Saying where an error happened, without changing its type."""
+"""Helping errors along: saying where one happened, and which extra is missing."""
 
+from importlib.util import find_spec
 from types import TracebackType
 
 
@@ -20,6 +21,10 @@ class located:
                 error.args = (f"{self.place}: {error}",)
             else:
                 error.add_note(self.place)
+
+
+def has_compiler() -> bool:
+    return bool(find_spec("llvmlite") and find_spec("numpy"))
 
 
 def missing_extra(feature: str, extra: str) -> ImportError:

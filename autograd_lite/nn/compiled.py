@@ -13,7 +13,7 @@ from ..compiler.update import Update
 from ..core.errors import located
 from ..core.value import Value
 from ..transforms.nests import NUMBER, Shape, build, flatten
-from .data import Rows
+from .data import Rows, is_plain_table
 from .layers import as_list, layers_of
 from .optimizers import Optimizer
 from .run import Run, random_below
@@ -27,6 +27,8 @@ def _as_table(rows: Rows, name: str, flat: bool) -> tuple[Any, Shape]:
     if not isinstance(rows, list) and rows.dtype.kind in "biuf":
         shape = Shape("array", rows.shape[1:]) if rows.ndim > 1 else NUMBER
         return np.require(rows.reshape(len(rows), shape.size), float, ["C", "A"]), shape
+    if isinstance(rows, list) and is_plain_table(rows):
+        return np.array(rows, float).reshape(len(rows), -1), flatten(rows[0])[1]
     table, first = [], None
     for i, row in enumerate(rows):
         with located(f"Row {i} of {name}"):

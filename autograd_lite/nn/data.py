@@ -1,5 +1,6 @@
 """Checking the rows and targets that `fit` and `plot` are given, before anything changes."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from typing import Any
@@ -41,9 +42,16 @@ def checked_data(model: Any, X: Any, y: Any, loss: Callable[..., Any] | None) ->
     return rows, targets
 
 
+def is_plain_table(rows: list[Any]) -> bool:
+    """A quick test for the usual case: finite numbers, bare or in lists of one length."""
+    if set(map(type, rows)) in ({list}, {tuple}) and len(set(map(len, rows))) == 1:
+        rows = list(itertools.chain.from_iterable(rows))
+    return set(map(type, rows)) <= {float, int, bool} and all(map(math.isfinite, rows))
+
+
 def holds_nodes(rows: Rows) -> bool:
     """Whether there is a `Value` among the numbers."""
-    numeric = not isinstance(rows, list) and rows.dtype.kind != "O"
+    numeric = is_plain_table(rows) if isinstance(rows, list) else rows.dtype.kind != "O"
     return not numeric and any(Value in map(type, as_list(row)) for row in rows)
 
 
@@ -70,7 +78,9 @@ def _flat_if_column(targets: Rows) -> Rows:
 
 
 def _suspects(rows: Rows, distinct: bool = False) -> Iterator[tuple[int, Any]]:
-    """The rows worth a look. In a numeric array: the first, one with a gap, and each new value."""
+    """The rows worth a look. In a table of numbers: the first, one with a gap, and each new value."""
+    if isinstance(rows, list) and not distinct and is_plain_table(rows):
+        rows = rows[:1]
     if isinstance(rows, list) or rows.dtype.kind not in "biuf":
         yield from enumerate(rows)
         return

@@ -165,6 +165,12 @@ def layers_of(model: Any) -> list[list[Neuron]] | None:
     return None
 
 
+def is_built_in(model: Any) -> bool:
+    """Whether calling the model runs no code of the user's."""
+    layers = layers_of(model)
+    return bool(layers and all(n.activation in (None, *ACTIVATIONS) for k in layers for n in k))
+
+
 def as_inputs(x: Any, width: int) -> list[Value]:
     """One row as nodes. Plain numbers become the leaves x_1, x_2, ..."""
     xs = as_list(x)

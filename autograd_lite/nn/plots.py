@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..core.errors import missing_extra
+from ..core.errors import has_compiler, missing_extra
 from ..core.value import Value
 from .data import checked_data
-from .layers import as_list
+from .layers import as_list, is_built_in
 
 GRID = 80  # points along each side of a decision boundary
 
@@ -41,6 +41,10 @@ def plot(model: Any, X: Any, y: Any, ax: Any = None) -> Any:
     bare = not hasattr(rows[0], "__len__")
 
     def predict(grid: Any) -> Any:
+        if len(grid) > 1000 and has_compiler() and is_built_in(model):
+            from ..compiler.vmap import vmap
+
+            return numpy.array(vmap(model)(grid)).T
         results = [as_list(model(row[0] if bare else row)) for row in grid.tolist()]
         return numpy.array([[x.data if isinstance(x, Value) else x for x in r] for r in results])
 

@@ -13,7 +13,7 @@ from ..core.operation import as_float
 from ..core.value import Value
 from ..transforms.passes import gradients
 from .data import Rows
-from .layers import ACTIVATIONS, layers_of
+from .layers import is_built_in
 from .losses import LOSSES
 from .module import assign
 from .optimizers import SGD, Adam
@@ -48,10 +48,8 @@ class Run:
     @cached_property
     def is_built_in(self) -> bool:
         """Whether no code of the user's runs. Theirs may count calls or draw random numbers."""
-        layers = layers_of(self.model)
         return (
-            layers is not None
-            and all(n.activation in (None, *ACTIVATIONS) for layer in layers for n in layer)
+            is_built_in(self.model)
             and self.loss in LOSSES
             and type(self.optimizer) in (SGD, Adam)
             and "step" not in vars(self.optimizer)

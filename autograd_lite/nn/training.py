@@ -5,11 +5,11 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
-from importlib.util import find_spec
 from typing import Any
 
 from ..chain.notation import number_text
 from ..chain.paths import counted
+from ..core.errors import has_compiler
 from ..core.value import Value
 from .data import checked_data, holds_nodes
 from .layers import draw_seed, whole_number
@@ -89,8 +89,7 @@ def _worth_compiling(run: Run) -> bool:
     eager = run.epochs * len(run.rows) * (25 + size)
     if eager < 300_000 + 30 * size or size > MOST_COMPILED or not run.is_built_in:
         return False
-    plain = not (holds_nodes(run.rows) or holds_nodes(run.targets))
-    return plain and bool(find_spec("llvmlite") and find_spec("numpy"))
+    return has_compiler() and not (holds_nodes(run.rows) or holds_nodes(run.targets))
 
 
 def _engine(run: Run, compiled: bool) -> AbstractContextManager[Callable[[], None]]:

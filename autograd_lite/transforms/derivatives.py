@@ -13,7 +13,7 @@ from ..core.backward import UndefinedGradient
 from ..core.node import clock
 from ..core.value import Value, apply
 from .nests import NUMBER, Shape, build, flatten
-from .passes import numeric_gradients, symbolic_gradients
+from .passes import numeric_jacobian, symbolic_gradients
 
 Function = Callable[..., Any]
 Argnums = int | Sequence[int]
@@ -63,9 +63,9 @@ def _eager_rows(
     outputs: list[Any], variables: list[Value], since: int
 ) -> tuple[list[Any], list[list[Any]]]:
     """Plain numbers, unless something depends on a `Value` from outside the call."""
-    passes = [numeric_gradients(output, variables, since) for output in outputs]
-    if not any(outside for _, outside in passes):
-        return [x._data if isinstance(x, Value) else x for x in outputs], [row for row, _ in passes]
+    numbers, outside = numeric_jacobian(outputs, variables, since)
+    if not outside:
+        return [x._data if isinstance(x, Value) else x for x in outputs], numbers
     rows = [symbolic_gradients(output, variables, since) for output in outputs]
     return _as_values(outputs), [_as_values(row) for row in rows]
 

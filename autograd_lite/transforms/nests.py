@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 from ..core.operation import is_number
@@ -83,7 +84,7 @@ def _build(shape: Shape, leaves: Iterator[Any]) -> Any:
     if shape.kind == "number":
         return next(leaves)
     if shape.kind == "array":
-        return _stack([next(leaves) for _ in range(shape.size)], shape.keys)
+        return _stack(list(islice(leaves, shape.size)), shape.keys)
     return container(shape, [_build(child, leaves) for child in shape.children])
 
 
@@ -116,7 +117,7 @@ def _stack(items: list[Any], dimensions: tuple[int, ...]) -> Any:
     """Equal nests as one array or, unless they are plain lists, as one nest of arrays."""
     import numpy
 
-    shape = flatten(items[0])[1] if items else NUMBER
+    shape = flatten(items[0])[1] if items and type(items[0]) is not float else NUMBER
     if _is_rectangular(shape):
         array = numpy.array(items)
         return array.reshape(dimensions + array.shape[1:])

@@ -6,7 +6,7 @@ operation's rule on the nodes themselves, where the forward pass ran it on their
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from math import isnan
+from math import isfinite, isnan
 from typing import Any
 
 from ..core import mode, rules
@@ -32,6 +32,43 @@ def numeric_gradients(root: Any, wanted: Sequence[Value], since: int) -> tuple[l
         grads = careful_gradients(root, wanted, since)
         numbers = [grads.get(node, 0.0) for node in wanted]
     return numbers, any(node._born < since for node in ends)
+
+
+def numeric_jacobian(
+    roots: Sequence[Any], wanted: Sequence[Value], since: int
+) -> tuple[list[list[float]], bool]:
+    """`numeric_gradients` for each root."""
+    if len(roots) > 8 * len(wanted) and (found := _forward_sweep(roots, wanted, since)):
+        return found
+    passes = [numeric_gradients(root, wanted, since) for root in roots]
+    return [row for row, _ in passes], any(outside for _, outside in passes)
+
+
+def _forward_sweep(
+    roots: Sequence[Any], wanted: Sequence[Value], since: int
+) -> tuple[list[list[float]], bool] | None:
+    """Many roots on one long history, as from an ODE, would each walk all of it backwards.
+
+    One sweep forwards gives the same sums. None means that backward passes should do it.
+    """
+    nodes = [root for root in roots if isinstance(root, Value)]
+    if not nodes or max(len(n._ancestry(since)) for n in (nodes[0], nodes[-1])) < len(roots):
+        return None
+    history, zeros = rules.total(*nodes)._ancestry(since)[:-1], [0.0] * len(wanted)
+    slopes = {node: [float(node is other) for other in wanted] for node in wanted}
+    for node in history:
+        if node._born >= since and node not in slopes:
+            row = zeros
+            for source, local in zip(node._inputs, node._slopes, strict=True):
+                if source in slopes:
+                    row = [
+                        total + local * slope
+                        for total, slope in zip(row, slopes[source], strict=True)
+                    ]
+            slopes[node] = row
+    rows = [list(slopes.get(root, zeros)) for root in roots]
+    finite = all(isfinite(slope) for row in rows for slope in row)  # or gates must decide
+    return (rows, history[0]._born < since) if finite else None
 
 
 def symbolic_gradients(

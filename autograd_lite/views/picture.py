@@ -78,6 +78,7 @@ class Picture:
         tail, head = (_COMPASS[side] for side in reversed(self.rankdir))
         dot = graphviz.Digraph()
         dot.attr(rankdir=self.rankdir, nodesep="0.22", ranksep="0.4", pad="0.2")
+        dot.attr(nslimit="8")  # straightening many long edges could otherwise take minutes
         dot.attr(bgcolor=theme.background, fontname=FONT, fontsize="11", fontcolor=theme.muted)
         dot.attr(label=self._caption(scene), tooltip=" ")
         dot.attr("node", shape="plain", fontname=FONT, fontsize="12", fontcolor=theme.text)

@@ -49,6 +49,18 @@ def test_jacobian_layouts_are_transposes():
     assert ag.jacobian(f, layout="denominator")(np.array([2, 3])).tolist() == [[3, 0, 0], [2, 1, 0]]
 
 
+def test_a_tall_jacobian_over_one_long_history():
+    def growth(v):
+        sizes = [v[0]]
+        for _ in range(5000):
+            sizes.append(sizes[-1] * v[1])
+        return sizes
+
+    t = np.arange(5001)
+    expected = np.column_stack([1.001**t, 2 * t * 1.001 ** (t - 1)])
+    assert np.allclose(ag.jacobian(growth)([2, 1.001]), expected, rtol=1e-10)
+
+
 def test_a_value_from_outside_keeps_its_gradient():
     w = V(3)
     slope = ag.grad(lambda x: w**2 * x)(1.0)
