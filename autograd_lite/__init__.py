@@ -84,7 +84,8 @@ if TYPE_CHECKING:  # the same names, spelled out for editors and type checkers
 else:
     globals().update(PUBLIC)  # exp, log, sin, ...: an entry in core/rules.py is all that one needs
     __all__ = ["UndefinedGradient", "Value", "find", "label_from", "primitive", "where"]
-    __all__ += ["dot", "leaky_relu", "logsumexp", "total", "nn", *PUBLIC, *_HOME]
+    __all__ += ["dot", "leaky_relu", "logsumexp", "total", "nn", *PUBLIC]
+    __all__ += [name for name in _HOME if name not in ("jit", "vmap")]  # they need an extra
 
     def __getattr__(name: str) -> object:
         if name == "nn":
@@ -95,4 +96,4 @@ else:
         return globals()[name]
 
     def __dir__() -> list[str]:
-        return __all__
+        return [*__all__, "jit", "vmap"]

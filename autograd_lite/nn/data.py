@@ -78,7 +78,7 @@ def _flat_if_column(targets: Rows) -> Rows:
 
 
 def _suspects(rows: Rows, distinct: bool = False) -> Iterator[tuple[int, Any]]:
-    """The rows worth a look. In a table of numbers: the first, one with a gap, and each new value."""
+    """The rows worth a look. Among numbers: the first, one with a gap, and each new value."""
     if isinstance(rows, list) and not distinct and is_plain_table(rows):
         rows = rows[:1]
     if isinstance(rows, list) or rows.dtype.kind not in "biuf":

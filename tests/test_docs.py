@@ -1,0 +1,58 @@
+import doctest
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import autograd_lite as ag
+from autograd_lite import nn
+from tests.graphs import svg_texts
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def run_session(text, names):
+    # A blank line inside an output is part of it.
+    test = doctest.DocTestParser().get_doctest(
+        text.replace("\n\n", "\n<BLANKLINE>\n"), {}, "", "", 0
+    )
+    test.globs = names
+    runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS, verbose=False)
+    assert runner.run(test, clear_globs=False).failed == 0
+
+
+def run_command(text):
+    command, expected = text.split("\n", 1)
+    words = [sys.executable, "-X", "utf8", "-m", "autograd_lite", *shlex.split(command)[2:]]
+    result = subprocess.run(words, capture_output=True, encoding="utf-8")
+    assert result.stdout + result.stderr == expected
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_samples_run_and_links_and_pictures_are_true(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text, names = page.read_text("utf-8"), {}
+    for kind, sample in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL):
+        if kind == "python":
+            exec(sample, names)
+        elif kind == "pycon":
+            run_session(sample, names)
+        elif kind == "console":
+            run_command(sample)
+        elif kind == "json":
+            Path("sample.json").write_text(sample)
+            assert nn.load("sample.json")(3).data == names["model"](3).data
+    for link in re.findall(r"\]\(([^)#]+)", text):
+        assert (page.parent / link).exists()
+        if link.endswith(".svg"):  # the page's own samples draw it
+            shown = svg_texts((page.parent / link).read_text("utf-8"))
+            assert shown in [svg_texts(path.read_text("utf-8")) for path in tmp_path.glob("*.svg")]
+
+
+def test_the_reference_has_every_public_name():
+    documented = set(re.findall(r"`(\w+)", (ROOT / "docs/reference.md").read_text("utf-8")))
+    assert {*dir(ag), *nn.__all__} - {"nn"} <= documented
