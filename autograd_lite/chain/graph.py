@@ -51,6 +51,7 @@ class Graph:
             node: self._merged_links(node) if node in boxes else _own_links(node)
             for node in self.nodes
         }
+        self._uses: dict[Value, Counter[Value]] = {}
         self._formulas: dict[Value, tuple[Term, list[Term]]] = {}
 
     def _fold(self, keep: set[Value]) -> None:
@@ -170,6 +171,12 @@ class Graph:
             for text in {str(name), str(name._replace(repeat=0))}:
                 found.setdefault(text, []).append(node)
         return found
+
+    def is_twin(self, link: Link) -> bool:
+        """Whether another link joins the same two boxes, as in x * x."""
+        if link.node not in self._uses:
+            self._uses[link.node] = Counter(other.source for other in self.links[link.node])
+        return self._uses[link.node][link.source] > 1
 
     def definition(self, box: Value) -> Term:
         """What a box computes from the boxes before it."""

@@ -106,6 +106,9 @@ class Latex(Notation):
     def derivative(self, of: Name, by: Name) -> str:
         return self.fraction(*(rf"\partial {self.tight(Symbol(name))}" for name in (of, by)))
 
+    def remark(self, text: str) -> str:
+        return rf"\text{{ ({text})}}"
+
     def test(self, left: str, relation: str, right: str) -> str:
         return f"{{[{left} {_MATH.get(relation, relation)} {right}]}}"
 

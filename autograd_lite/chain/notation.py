@@ -67,6 +67,9 @@ class Notation:
     def derivative(self, of: Name, by: Name) -> str:
         return self.fraction(f"∂{self.tight(Symbol(of))}", f"∂{self.tight(Symbol(by))}")
 
+    def remark(self, text: str) -> str:
+        return f" ({text})"
+
     def test(self, left: str, relation: str, right: str) -> str:
         return f"[{left} {relation} {right}]"
 

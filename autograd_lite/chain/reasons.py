@@ -46,12 +46,23 @@ def _stated(graph: Graph, x: Value | float, write: Notation) -> str:
     return value if isinstance(formula.term, Number) else f"{write.formula(formula.term)} = {value}"
 
 
+def link_name(graph: Graph, link: Link, write: Notation) -> str:
+    """∂z/∂w. For x * x it says which x, since each edge is only part of the derivative."""
+    name = write.derivative(graph.name(link.node), graph.name(link.source))
+    return name + write.remark(f"input {link.position + 1}") if graph.is_twin(link) else name
+
+
+def definition(graph: Graph, node: Value, write: Notation) -> list[str]:
+    """[z, w·x + b, 1]: a node's name, its formula unless it is a leaf, its value."""
+    formula = [write.formula(graph.definition(node))] if node.op else []
+    return [write.name(graph.name(node)), *formula, write.number(node._data)]
+
+
 def equation(graph: Graph, link: Link, write: Notation) -> list[str]:
     """[∂z/∂w, x, 2]: a link's derivative, its formula unless that is just a number, its value."""
     term = graph.formula(link)
     formula = [] if isinstance(term, Number) else [write.formula(term)]
-    name = write.derivative(graph.name(link.node), graph.name(link.source))
-    return list(dict.fromkeys([name, *formula, write.number(link.local)]))
+    return list(dict.fromkeys([link_name(graph, link, write), *formula, write.number(link.local)]))
 
 
 def why_zero(graph: Graph, wrt: Value, write: Notation) -> str:

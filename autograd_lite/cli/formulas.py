@@ -132,11 +132,14 @@ def _function(
 ) -> tuple[Callable[..., Any], int]:
     if name.lower() not in FUNCTIONS:
         if name in names or name in CONSTANTS:
-            raise ValueError(f"{name} is not a function. For a product, write {name}*(...).")
+            raise ValueError(
+                f"{name} is not a function. Write just {name}, or {name}*(...) for a product."
+            )
         raise ValueError(f"Unknown function {name}. There are: {', '.join(sorted(FUNCTIONS))}.")
     function, arity = FUNCTIONS[name.lower()]
     if count != arity:
         hint = f" {_COMMA}" if re.search("[0-9],[0-9]", expression) else ""
+        hint = hint or " To the base b, write ln(x)/ln(b)." * (function is rules.log)
         raise ValueError(f"{name} takes {arity} argument(s), not {count}.{hint}")
     return function, arity
 

@@ -10,7 +10,12 @@ DEEPEST = 50  # brackets inside brackets
 NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 NAME = r"[^\W\d]\w*(?:(?<=_)\{[\w,]+\})?"
 _SIGNS = str.maketrans("−–—‐‑×·⋅∙∗÷∕⁄[]{}", "-----*****///()()")
-_HINTS = {"|": " For |x|, write abs(x).", "=": " Separate statements with ;"}
+_HINTS = {
+    "|": " For |x|, write abs(x).",
+    "=": " Separate statements with ;",
+    ".": " For np.exp(x) or x.exp(), write exp(x).",
+    "\\": " LaTeX is not read: for \\frac{a}{b}, write (a)/(b).",
+}
 
 
 def regular(text: str) -> str:
@@ -25,6 +30,8 @@ def regular(text: str) -> str:
     text = re.sub("[₀-₉]+(,[₀-₉]+)+", lambda match: f"_{{{plain(match)}}}", text)
     text = re.sub("[₀-₉]+|[\uff01-\uff5e\U0001d400-\U0001d7ff]", plain, text)
     text = re.sub("[¼½¾⅓⅔]", lambda match: f" ({plain(match)}) ", text).replace("π", " pi ")
+    if re.search(rf"√\s*(?:{NAME}|{NUMBER})\s*(\^|\*\*)", text):
+        raise ValueError("It is unclear how far the √ reaches. Use brackets: √(x^2 + 1).")
     return re.sub(rf"√\s*({NAME}(?!\w|\s*\()|{NUMBER})", r" sqrt(\1)", text).replace("√", " sqrt ")
 
 
@@ -60,7 +67,11 @@ def cut(expression: str, functions: set[str]) -> list[str]:
 
 def _check_neighbours(left: str, right: str, functions: set[str]) -> None:
     if left.lower() in functions and right != "(":
-        example = f"{left}(x)^2" if right == "**" else f"{left}({right if is_name(right) else 'x'})"
+        example = (
+            f"{left}(x)^2 (the inverse of sin is asin)"
+            if right == "**"
+            else f"{left}({right if is_name(right) else 'x'})"
+        )
         raise ValueError(f"A function needs brackets right after its name, as in {example}.")
     ends = is_name(left) or is_number(left) or left == ")"
     starts = is_name(right) or is_number(right) or (right == "(" and not is_name(left))

@@ -13,7 +13,7 @@ lowering      write the program as LLVM functions, using `kernels` and `vector_m
 writer        LLVM's text, from Python's operators
 machine       compile that text for this computer
 
-jit, vmap     two ways in; `calls` is what they share
+jit, vmap     two ways in; `calls` is what they share, and `batch` reads the arguments of vmap
 trainer       the third, for `nn.fit`: it loops over `gradient` and `update`
 memory, workers, team   arrays and threads for the running code
 """

@@ -4,7 +4,7 @@ import functools
 import math
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from ..core import mode
 from ..core.backward import UndefinedGradient
@@ -15,6 +15,8 @@ from .lowering import Body
 from .matrices import find_products
 from .program import Ref
 from .tracing import Recorder
+
+T = TypeVar("T")
 
 
 class Compilable:
@@ -28,9 +30,23 @@ class Compilable:
         functools.update_wrapper(self, f, updated=())
         self.f, self.on_error = f, on_error
         self._compiled: dict[Any, Any] = {}  # by the shape of the arguments
+        while hasattr(f, "argnums"):  # grad(model) and the like
+            f = f.f
+        self.model: Any = f if hasattr(f, "_watch") else None
+        self._unchanged: Callable[[], bool] = lambda: True
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         raise NotImplementedError
+
+    def code_for(self, key: Any, compile_anew: Callable[[], T]) -> T:
+        """The code for this kind of call. A model whose parts were replaced is traced again."""
+        if not self._unchanged():
+            self._compiled.clear()
+        if (code := self._compiled.get(key)) is None:
+            code = self._compiled[key] = compile_anew()
+            if self.model is not None:
+                self._unchanged = self.model._watch()
+        return code  # type: ignore[no-any-return]
 
     def _options(self) -> tuple[Any, ...]:
         return self.f, self.on_error
@@ -52,7 +68,7 @@ class Compilable:
         with mode.transforming("jit"):
             try:  # nodes keep to the real numbers, where floats could turn complex
                 results = self.flat(shape, map(Value, numbers))[0]
-            except UndefinedGradient:  # but only a plain 0 blocks a path
+            except (UndefinedGradient, TypeError):  # but only a plain 0 blocks, or makes a Value
                 results = self.flat(shape, numbers)[0]
         return [x._data if isinstance(x, Value) else x for x in results]
 

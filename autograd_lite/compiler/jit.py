@@ -121,9 +121,12 @@ class Jit(Compilable):
         numbers, shape = flatten((args, kwargs))
         if any(issubclass(kind, Value) for kind in set(map(type, numbers))):
             return self.f(*args, **kwargs)
-        if not (code := self._compiled.get(shape)):
-            code = self._compiled[shape] = _Compiled(self, shape)
-        if not kwargs and shape.children[0].children == (NUMBER,) * len(args):
+        code = self.code_for(shape, lambda: _Compiled(self, shape))
+        if (
+            not kwargs
+            and self.model is None
+            and shape.children[0].children == (NUMBER,) * len(args)
+        ):
             self._for_floats = code
         results = code.run(code.constants or code.shared(), *numbers)
         return code.build(results or tuple(self.eagerly(shape, numbers)))

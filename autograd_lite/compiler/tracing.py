@@ -13,8 +13,9 @@ from threading import get_ident
 from typing import Any, NoReturn
 
 from ..core import mode, rules
+from ..core.functions import NO_TILDE
 from ..core.node import MANY, clock, open_edges
-from ..core.operation import Operation
+from ..core.operation import BUILT_IN, Operation, stray_value
 from ..core.value import Value
 from .program import MOST_OPERATIONS, Program, Ref
 from .translation import kind_of, raises, translate
@@ -51,15 +52,20 @@ class Traced(Value):
     )
     __bool__ = _refusal(
         "branch on a traced number (if, while, and, or, max)",
-        "Use ag.where(condition, a, b), ag.maximum or ag.minimum, and & or | between conditions.",
+        "Use ag.where(condition, a, b), ag.maximum or ag.minimum, on single numbers. Join "
+        "conditions with & and |.",
     )
     __index__ = __int__ = _refusal(
         "count or index with a traced number",
-        "Close over it instead of passing it, or choose with ag.where(i == 0, a, b).",
+        "Close over a fixed count instead of passing it. "
+        "For table[i], write ag.dot([i == k for k in range(len(table))], table).",
     )
     __float__ = _refusal("turn a traced number into a float", "Use ag.exp in place of math.exp.")
     __and__ = __rand__ = _logic("and")
     __or__ = __ror__ = _logic("or")
+
+    def __invert__(self) -> NoReturn:
+        raise TypeError(NO_TILDE)
 
     def __format__(self, spec: str) -> str:
         return repr(self)
@@ -132,10 +138,15 @@ class Recorder:
             if self._may_raise and (fault := raises(self.program, kind, refs, ref)) is not None:
                 self._fault_if(fault)
         else:
-            ref = self.ref(op.value(*inputs))
+            since, result = next(clock), op.value(*inputs)
+            ref = self.ref(result)
+            if BUILT_IN.get(op.name) is not op and isinstance(result, Value):
+                used = {x for x in result._ancestry(since) if x._born < since and not _is_plain(x)}
+                if used - set(inputs):
+                    raise stray_value(op.name)
         node = self.stand_in(ref)
         node.op, node._left, node._right = op, inputs, MANY
-        node.plain = self.exact and op is not rules.identity and all(map(_is_plain, inputs))
+        node.plain = op is not rules.identity and all(map(_is_plain, inputs))
         return node
 
     def compare(self, relation: str, a: Any, b: Any) -> Traced:

@@ -18,7 +18,7 @@ from .team import BOARD, Team
 from .update import Update
 from .writer import FLOAT, INT, POINTER, Function, Register
 
-PIECE = 2**25  # operations; a batch of several such pieces is spread over the cores
+PIECE = 2**24  # operations; a batch of several such pieces is spread over the cores
 MOST_PIECES = 32
 _C_TYPES: dict[type, Any] = {int: ctypes.c_int64, float: ctypes.c_double}
 
@@ -37,7 +37,6 @@ class Trainer:
         rows = max(PIECE // gradient.operations, self._batch_size // MOST_PIECES)
         self._piece_rows = (rows // gradient.tile + 2) * gradient.tile
         self.is_spread = self._batch_size >= 2 * self._piece_rows  # such steps go one at a time
-        self.operations = gradient.operations
         team = Team(wanted=not self.is_spread)
         own = [*gradient.functions(team), self._write_update(update, team)]
         own += [_write_shuffle(random_below), self._write_train()]

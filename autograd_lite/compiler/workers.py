@@ -4,7 +4,7 @@ import functools
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -25,8 +25,9 @@ def alongside(tasks: Sequence[Callable[[], None]], stop: Callable[[], object]) -
     """Offer the tasks to other threads. On leaving, call `stop` and wait for those that began."""
     offered = []
     try:
-        for task in tasks:
-            offered.append(_pool(os.getpid()).submit(task))
+        with suppress(RuntimeError):  # no threads to be had: the caller does all the work
+            for task in tasks:
+                offered.append(_pool(os.getpid()).submit(task))
         yield
     finally:
         stop()

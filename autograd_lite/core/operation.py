@@ -35,7 +35,9 @@ def is_number(x: Any) -> bool:
 def as_float(x: Any, user: str) -> float:
     """`x` as a float. Unlike `float`, this refuses text."""
     if not is_number(x):
-        hint = " Apply it to each element in turn." if isinstance(x, list | tuple) else ""
+        hint = " Apply it to each element in turn." * (
+            isinstance(x, list | tuple) or hasattr(x, "ndim")
+        )
         raise TypeError(f"{user} takes a real number, not {type(x).__name__}.{hint}")
     return float(x)
 
@@ -200,8 +202,12 @@ class _UsersRules:
         if not isinstance(result, Operand):
             return as_float(result, f"Each result of the primitive {self.name}")
         if all(type(x) is float for x in inputs):
-            raise TypeError(
-                f"The primitive {self.name} uses a Value that is not among its inputs, so that "
-                "Value would get no gradient. Pass it as an input."
-            )
+            raise stray_value(self.name)
         return result
+
+
+def stray_value(name: str) -> TypeError:
+    return TypeError(
+        f"The primitive {name} uses a Value that is not among its inputs, so that Value would "
+        "get no gradient. Pass it as an input."
+    )

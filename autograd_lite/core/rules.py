@@ -62,6 +62,7 @@ pow = define(
         out * log(select(a > 0, a, select(a == 0, 1.0, nan))),
     ),
     shown=lambda a, b, out: (b * a ** (b - 1), out * log(a)),
+    factors=lambda a, b: (b, 1.0),
 )
 pow_by_number = define(  # the power rule: with a plain exponent there is no logarithm to take
     "pow_by_number",

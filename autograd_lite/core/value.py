@@ -106,10 +106,8 @@ def _comparison(relation: str) -> Callable[[Value, Any], bool]:
 
 
 def _leaf_number(data: Any) -> Any:
-    # While the compiler traces, a stand-in comes where the eager engine would have a float.
-    return (
-        data if tracers and mode.tracer() and isinstance(data, Value) else as_float(data, "Value()")
-    )
+    # While the compiler traces, a plain stand-in comes where the eager engine has a float.
+    return data if getattr(data, "plain", False) is True else as_float(data, "Value()")
 
 
 def _checked_label(label: str | None) -> str | None:

@@ -1,5 +1,6 @@
 """`fit` on the compiler. Any step that goes wrong there is taken again by the eager engine."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -18,8 +19,8 @@ from .layers import as_list, layers_of
 from .optimizers import Optimizer
 from .run import Run, random_below
 
-OPERATIONS_AT_ONCE = 2**31  # between two looks at the progress bar and at Ctrl-C
-_latest: WeakKeyDictionary[Optimizer, tuple[Any, Trainer]] = WeakKeyDictionary()
+BRIEF = 0.03  # seconds; calls grow until they take this long, which keeps Ctrl-C and the bar alive
+_latest: WeakKeyDictionary[Optimizer, tuple[Any, Callable[[], bool], Trainer]] = WeakKeyDictionary()
 
 
 def _as_table(rows: Rows, name: str, flat: bool) -> tuple[Any, Shape]:
@@ -58,12 +59,11 @@ def _trainer(run: Run, shape: Shape) -> Trainer:
 
     if not run.is_built_in:
         return compile_anew()
-    layers = layers_of(run.model) or ()
-    neurons = [[(n.activation, id(n.b), *map(id, n.w)) for n in layer] for layer in layers]
-    key = neurons, [*map(id, run.params)], run.loss, shape, run.batch_size, plan.rule
-    if optimizer not in _latest or _latest[optimizer][0] != key:
-        _latest[optimizer] = key, compile_anew()
-    return _latest[optimizer][1]
+    key = [*map(id, run.params)], run.model, run.loss, shape, run.batch_size, plan.rule
+    known = _latest.get(optimizer)
+    if not (known and known[0] == key and known[1]()):
+        known = _latest[optimizer] = key, run.model._watch(), compile_anew()
+    return known[2]
 
 
 @contextmanager
@@ -76,8 +76,7 @@ def compiled_steps(run: Run) -> Iterator[Callable[[], None]]:
     y, target = _as_table(run.targets, "y", flat=run.is_built_in)
     trainer, plan = _trainer(run, Shape(tuple, (), (row, target))), optimizer._plan()
     seed = -1 if run.seed is None else run.seed
-    work = (trainer.operations + 100) * max(run.batch_size, 8)
-    count = most = 1 if trainer.is_spread else 1 + OPERATIONS_AT_ONCE // work
+    count = 1  # steps in the next call
     ahead: tuple[Any, int] | None = None  # the memory and the step count, if the model lacks them
 
     def catch_up() -> None:
@@ -91,14 +90,15 @@ def compiled_steps(run: Run) -> Iterator[Callable[[], None]]:
         nonlocal ahead, count
         memory, steps = ahead or (trainer.pack(optimizer._state_for(plan)), optimizer.steps)
         position = seed, *divmod(run.done, run.steps_per_epoch)
-        count = min(count, run.steps - run.done)
+        count, start = min(count, run.steps - run.done), time.perf_counter()
         if result := trainer.steps(memory, (X, y), (steps + 1, *plan.settings), position, count):
             ahead = result[0], steps + count
             run.add_losses(position[1], result[1])
             run.done += count
-            count = min(2 * count, most)
+            if time.perf_counter() - start < BRIEF and not trainer.is_spread:
+                count *= 3
         elif count > 1:  # close in on the step that went wrong
-            count //= 2
+            count = 1 + count // 9
         else:
             catch_up()
             run.step()

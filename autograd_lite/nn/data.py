@@ -49,12 +49,6 @@ def is_plain_table(rows: list[Any]) -> bool:
     return set(map(type, rows)) <= {float, int, bool} and all(map(math.isfinite, rows))
 
 
-def holds_nodes(rows: Rows) -> bool:
-    """Whether there is a `Value` among the numbers."""
-    numeric = is_plain_table(rows) if isinstance(rows, list) else rows.dtype.kind != "O"
-    return not numeric and any(Value in map(type, as_list(row)) for row in rows)
-
-
 def _as_rows(data: Any, name: str) -> Rows:
     if hasattr(data, "__array__") and getattr(data, "ndim", 0) > 0:
         import numpy
@@ -96,12 +90,13 @@ def _suspects(rows: Rows, distinct: bool = False) -> Iterator[tuple[int, Any]]:
 
 def _finite_numbers(row: Any) -> list[float]:
     numbers = [item._data if isinstance(item, Value) else item for item in as_list(row)]
-    for item in numbers:
+    for j, item in enumerate(numbers):
+        where = f" in column {j}" * (len(numbers) > 1)
         if not is_number(item):
             shown = repr(str(item)) if isinstance(item, str) else repr(item)
-            raise TypeError(f"{shown} is not a number. Convert it, or drop the row.")
+            raise TypeError(f"{shown} is not a number{where}. Convert it, or leave it out.")
         if not math.isfinite(item):
             raise ValueError(
-                f"it holds {str(item).replace('nan', 'NaN')}. Fill it in, or drop the row."
+                f"it holds {str(item).replace('nan', 'NaN')}{where}. Fill it in, or drop the row."
             )
     return numbers

@@ -10,6 +10,7 @@ from ..core.rules import divide, log, log1p, select, sigmoid, softplus
 from ..core.value import Value
 from .layers import as_list
 
+TAME = 30.0  # a logit that needs no care
 SATURATED = 8.0  # past this logit, 1 − σ(z) has lost more than three digits
 
 
@@ -84,7 +85,13 @@ def cross_entropy(prediction: Iterable[Any], target: Any) -> Any:
         chosen = rules.total(*(select(index == i, z, 0.0) for i, z in enumerate(logits)))
     else:
         chosen = logits[int(index)]
-    return _labelled(rules.logsumexp(*logits) - chosen)
+    if not mode.tracer():
+        loss = rules.logsumexp(*logits) - chosen
+        if not abs(loss) < 1e-3 * abs(chosen) + 1e-3:
+            return _labelled(loss)
+    # The textbook's form above loses the digits of a loss that is small beside its logits.
+    leads = (select(index == i, 0.0, z - chosen) for i, z in enumerate(logits))
+    return _labelled(rules.logsumexp(*leads))
 
 
 def softmax(logits: Iterable[Any]) -> list[Any]:
@@ -92,6 +99,11 @@ def softmax(logits: Iterable[Any]) -> list[Any]:
     logits = rules.logsumexp.convert(list(logits))
     if not logits:
         raise ValueError("softmax() needs at least one logit.")
+    if not mode.tracer() and all(abs(z.data if isinstance(z, Value) else z) < TAME for z in logits):
+        # Nothing can overflow, so the graph can be the textbook's, with no shift to explain.
+        terms = [rules.exp(z) for z in logits]
+        whole = rules.total(*terms)
+        return [term / whole for term in terms]
     return rules.softmax(logits)
 
 

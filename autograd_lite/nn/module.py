@@ -2,7 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
+from operator import is_
 from typing import Any, SupportsFloat
 
 from ..core.operation import as_float
@@ -56,6 +58,18 @@ class Module:
         rows.append(["total", "", "", str(len(self.parameters()))])
         return Table(["part", "kind", "count", "parameters"], rows)
 
+    def _watch(self) -> Callable[[], bool]:
+        """A test of whether every attribute and item inside is still the same object."""
+        holders = [vars(x) if isinstance(x, Module) else x for x in _contents(self)[1]]
+        views = [
+            x.values() if isinstance(x, dict) else x for x in holders if getattr(x, "ndim", 1) == 1
+        ]
+        before = list(chain.from_iterable(views))
+        return lambda: (
+            sum(map(len, views)) == len(before)
+            and all(map(is_, chain.from_iterable(views), before))
+        )
+
     def _parts(self) -> Iterator[tuple[str, Any]]:
         for name, part in vars(self).items():
             if isinstance(part, list | tuple) and all(isinstance(x, Module) for x in part):
@@ -70,6 +84,11 @@ class Module:
 
 def find_parameters(thing: Any) -> dict[Value, tuple[str, Any]]:
     """Each leaf inside `thing`, with the path to its holder and its key there."""
+    return {node: place for node, place in _contents(thing)[0].items() if node.op is None}
+
+
+def _contents(thing: Any) -> tuple[dict[Value, tuple[str, Any]], list[Any]]:
+    """Each node inside `thing` with its place, and each holder that was searched."""
     found: dict[Value, tuple[str, Any]] = {}
     visited: dict[int, Any] = {}  # a module may point back at its owner
 
@@ -89,11 +108,21 @@ def find_parameters(thing: Any) -> dict[Value, tuple[str, Any]]:
         for key, item in items:
             if not isinstance(item, Value):
                 visit(item, _joined(path, key))
-            elif item.op is None and item not in found:
+            elif item not in found:
                 found[item] = path, key
 
     visit([thing] if isinstance(thing, Value) else thing, "")
-    return found
+    return found, list(visited.values())
+
+
+def refuse_computed_parameters(model: Any, params: set[Value]) -> None:
+    """A would-be parameter such as `Value(1) * 0.1` is no leaf, so nothing would train it."""
+    for node, place in _contents(model)[0].items():
+        if node.op and params.isdisjoint(node._ancestry()):
+            raise ValueError(
+                f"{_joined(*place)} was computed from other Values, so it is no parameter and "
+                "would not be trained. Add .detach() to train it, or keep .data as a constant."
+            )
 
 
 class _Attribute(str):

@@ -46,5 +46,10 @@ def preview_step(loss_fn: Callable[[], Value], params: Iterable[Value], lr: floa
             after = loss_fn()
         finally:
             assign(params, values)
+    if after is before:
+        raise ValueError(
+            "loss_fn gave the same node twice, so the step cannot show in it. It must run the "
+            "forward pass each time: lambda: loss(model(x), y)."
+        )
     loss_after = after.data if isinstance(after, Value) else after
     return Preview(params, [values, grads, new_values], before.data, loss_after)

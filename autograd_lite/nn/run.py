@@ -32,7 +32,7 @@ def random_below(bound: Any, counter: Any) -> Any:
 
 @dataclass
 class Run:
-    model: Callable[[Any], Any]
+    model: Any
     rows: Rows
     targets: Rows
     loss: Callable[[Any, Any], Any]

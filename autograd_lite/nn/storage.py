@@ -118,7 +118,9 @@ def _parse(content: bytes) -> tuple[Any, dict[str, float]]:
         )
     numbers = document.get("parameters")
     if type(version) is not int or version < 1 or not isinstance(numbers, dict):
-        raise ValueError("it is damaged: its version or its parameters are missing.")
+        raise ValueError(
+            "it is damaged: it needs a whole-number version and a table of parameters."
+        )
     for name, number in numbers.items():
         if type(number) not in (int, float) or not abs(number) <= sys.float_info.max:
             raise ValueError(f"it is damaged: {name} is {number!r}, not a finite number.")
@@ -131,7 +133,12 @@ def _build(architecture: Any, parameters: int) -> Module:
             "it holds the parameters of a model with code of your own. Build that model, and "
             "pass it: nn.load(path, into=model)."
         )
-    if _parameter_count(architecture) != parameters:
+    if (count := _parameter_count(architecture)) is None:
+        raise ValueError(
+            "it is damaged: its architecture needs a known kind, whole-number inputs, and for each "
+            f"layer a size, a bias flag and an activation (null, {', '.join(ACTIVATIONS)})."
+        )
+    if count != parameters:
         raise ValueError(
             f"it is damaged: its architecture does not fit its {parameters} parameters."
         )

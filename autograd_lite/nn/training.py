@@ -3,7 +3,7 @@
 import random
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,13 +11,11 @@ from ..chain.notation import number_text
 from ..chain.paths import counted
 from ..core.errors import has_compiler
 from ..core.value import Value
-from .data import checked_data, holds_nodes
-from .layers import draw_seed, whole_number
-from .module import Module
+from .data import checked_data
+from .layers import draw_seed, layers_of, whole_number
+from .module import Module, refuse_computed_parameters
 from .plots import plot_loss
 from .run import Run
-
-MOST_COMPILED = 1_300_000  # parameters: each takes three of the compiler's 4 million operations
 
 
 @dataclass(repr=False)
@@ -71,34 +69,39 @@ def fit(
     mixed = random.Random(draw_seed(seed)).getrandbits(62) if shuffle and size < len(rows) else None
     run = Run(model, rows, targets, loss, optimizer, params, epochs, size, mixed)
 
-    compiled = _worth_compiling(run) if compiled is None else bool(compiled)
     try:
-        with _engine(run, compiled) as advance, _progress_bar(run, progress) as report:
+        with ExitStack() as stack:
+            advance = _compiled_steps(run, compiled, stack)
+            report = stack.enter_context(_progress_bar(run, progress))
             while run.done < run.steps:
-                advance()
+                (advance or run.step)()
                 report()
     finally:
         for parameter in params:
             parameter.grad = 0.0
-    return History([total / len(rows) for total in run.totals], compiled)
+    return History([total / len(rows) for total in run.totals], advance is not None)
 
 
 def _worth_compiling(run: Run) -> bool:
     # Rough costs in microseconds. Loading the compiler takes a third of a second.
     size = len(run.params)
     eager = run.epochs * len(run.rows) * (25 + size)
-    if eager < 300_000 + 30 * size or size > MOST_COMPILED or not run.is_built_in:
-        return False
-    return has_compiler() and not (holds_nodes(run.rows) or holds_nodes(run.targets))
+    return eager > 300_000 + 30 * size and run.is_built_in and has_compiler()
 
 
-def _engine(run: Run, compiled: bool) -> AbstractContextManager[Callable[[], None]]:
-    if not compiled:
-        return nullcontext(run.step)
+def _compiled_steps(run: Run, asked: bool | None, stack: ExitStack) -> Callable[[], None] | None:
+    """What takes the next steps in machine code, or None to stay eager."""
+    if not (_worth_compiling(run) if asked is None else asked):
+        return None
     from .. import compiler  # noqa: F401  (without the extra, this says how to get it)
     from .compiled import compiled_steps
 
-    return compiled_steps(run)
+    try:
+        return stack.enter_context(compiled_steps(run))
+    except (TypeError, ValueError):  # rows that hold nodes, say
+        if asked:
+            raise
+        return None
 
 
 def _trained(model: Any, optimizer: Any) -> list[Value]:
@@ -109,6 +112,8 @@ def _trained(model: Any, optimizer: Any) -> list[Value]:
         )
     own = model.parameters() if isinstance(model, Module) else []
     params = list(getattr(optimizer, "params", own))
+    if not layers_of(model):
+        refuse_computed_parameters(model, {*own, *params})
     if not params or (own and set(own).isdisjoint(params)):
         raise ValueError(
             "The optimiser holds none of this model's parameters, so nothing would be learnt. "

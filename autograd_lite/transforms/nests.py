@@ -12,8 +12,8 @@ from ..core.value import Value
 class Shape(NamedTuple):
     """A nest without its numbers."""
 
-    kind: Any  # list, dict, a tuple type, or "number", "array" or "none"
-    keys: tuple[Any, ...] = ()  # a dict's keys, or an array's shape
+    kind: Any  # list, dict, a tuple or data frame type, or "number", "array" or "none"
+    keys: tuple[Any, ...] = ()  # a dict's keys, a frame's labels, or an array's shape
     children: tuple["Shape", ...] = ()
 
     @staticmethod
@@ -54,7 +54,9 @@ def flatten(nest: Any, what: str = "An argument") -> tuple[list[Any], Shape]:
                     raise TypeError(f"{what} has an array whose items are not all numbers.")
             else:
                 leaves.extend(array.astype(float).ravel().tolist())
-            return Shape("array", array.shape) if array.ndim else NUMBER
+            shape = Shape("array", array.shape) if array.ndim else NUMBER
+            # A data frame keeps its labels: frame[0] is a column, where array[0] is a row.
+            return Shape(type(x), tuple(map(tuple, x.axes)), (shape,)) if _is_frame(x) else shape
         else:
             raise TypeError(
                 f"{what} must be a real number, an array, or lists, tuples and dicts of those, "
@@ -63,6 +65,10 @@ def flatten(nest: Any, what: str = "An argument") -> tuple[list[Any], Shape]:
         return NUMBER
 
     return leaves, visit(nest)
+
+
+def _is_frame(x: Any) -> bool:
+    return hasattr(x, "iloc") and hasattr(x, "axes")
 
 
 def as_array(x: Any, what: str) -> Any:
@@ -110,6 +116,9 @@ def container(shape: Shape, children: Sequence[Any]) -> Any:
         return dict(zip(shape.keys, children, strict=True))
     if shape.kind in (list, tuple):
         return shape.kind(children)
+    if _is_frame(shape.kind):  # unless a Jacobian or vmap has added dimensions
+        fits = getattr(children[0], "ndim", 0) == len(shape.keys)
+        return shape.kind(children[0], *map(list, shape.keys)) if fits else children[0]
     return None if shape.kind == "none" else shape.kind(*children)
 
 
@@ -118,7 +127,7 @@ def _stack(items: list[Any], dimensions: tuple[int, ...]) -> Any:
     import numpy
 
     shape = flatten(items[0])[1] if items and type(items[0]) is not float else NUMBER
-    if _is_rectangular(shape):
+    if _is_rectangular(shape) or _is_frame(shape.kind):
         array = numpy.array(items)
         return array.reshape(dimensions + array.shape[1:])
     keys = shape.keys or range(len(shape.children))

@@ -6,15 +6,15 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 from ..chain import reasons
 from ..chain.graph import Graph, Link, NodeOrLabel
 from ..chain.notation import Notation
 from ..chain.paths import Readable, counted
-from ..core.backward import steps
 from ..core.errors import located
-from ..core.operation import is_number
-from ..core.value import Value
+from ..core.operation import Operation, is_number
+from ..core.value import Value, apply
 from . import slips
 from .explanation import Explanation
 from .slips import Slip
@@ -22,6 +22,7 @@ from .slips import Slip
 _NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?"
 _ROUNDING = 1e-12  # below this, as for sin π, a plain 0 is right too
 MOST_CAUSES = 4
+CARRIED = "an earlier slip, carried on"
 
 
 class Answer(NamedTuple):
@@ -31,7 +32,7 @@ class Answer(NamedTuple):
 
     def matches(self, right: float) -> bool:
         if not (math.isfinite(right) and math.isfinite(self.number)):
-            return str(right) == str(self.number)
+            return bool(self.text) and str(right) == str(self.number)
         tolerance = max(min(self.half_digit, 0.05 * abs(right)), 1e-4 * abs(right))
         error = abs(self.number - right)
         return error <= tolerance * (1 + 1e-9) or (self.number == 0 and error < _ROUNDING)
@@ -39,10 +40,14 @@ class Answer(NamedTuple):
 
 def read_answer(typed: Any) -> Answer:
     """A decimal or a fraction, as a student writes it."""
+    if typed is None or not str(typed).strip():
+        return Answer("", math.nan, 0)
     if not isinstance(typed, str) and not is_number(typed):
         raise TypeError(f'an answer is text such as "-0.5", not {type(typed).__name__}.')
     shown = str(typed).strip()
-    text = re.sub(r"\s*([-+/])\s*", r"\1", re.sub("[−–—]", "-", shown))
+    text = re.sub("[¼-¾⅐-⅞]", lambda match: " " + normalize("NFKC", match[0]), shown)
+    text = re.sub(r"\s*([-+/])\s*", r"\1", re.sub("[−–—]", "-", text).replace("⁄", "/")).strip()
+    text = re.sub(r"^\((.*)\)$", r"\1", text)
     if re.fullmatch(r"[-+]?(inf|∞|nan|undefined)", text, re.IGNORECASE):
         return Answer(shown, float(text.lower().replace("∞", "inf").replace("undefined", "nan")), 0)
     if re.fullmatch(_NUMBER, text):
@@ -86,13 +91,17 @@ class Report(Readable):
 
     def __repr__(self) -> str:
         wrong = [verdict for verdict in self.verdicts if not verdict.ok]
+        blank = [verdict.name for verdict in wrong if not verdict.answer]
+        carried = [verdict.name for verdict in wrong if verdict.causes == [CARRIED]]
+        slips = [verdict for verdict in wrong if verdict.answer and verdict.causes != [CARRIED]]
         total = len(self.verdicts)
         parts = [f"{total - len(wrong)} of {counted(total, 'answer')} right."]
-        for verdict in wrong:
-            lead = "First wrong number" if verdict is wrong[0] else "Also wrong"
+        for verdict in slips:
+            lead = "First wrong number" if verdict is slips[0] else "Another slip"
             claim = f"{verdict.name} is {Notation().number(verdict.right)}, not {verdict.answer}"
-            lines = [f"{lead}: {claim}.", verdict.diagnosis(), verdict.working]
-            parts.append("\n".join(filter(None, lines)))
+            parts.append(f"{lead}: {claim}.\n{verdict.diagnosis()}\n{verdict.working}")
+        for lead, names in (("Wrong only as a result", carried), ("Left blank", blank)):
+            parts += [f"{lead}: {', '.join(names)}."] * bool(names)
         return "\n\n".join(filter(None, [*parts, self.warning]))
 
 
@@ -154,62 +163,87 @@ class _Marker:
         return node, source
 
     def __iter__(self) -> Iterator[Verdict]:
+        """Beside the right numbers go the student's own, to tell a new slip from an old one."""
         graph = self.graph
-        yield from (self._value(node) for node in graph.nodes if node in self.values)
-        # The student's own backward pass, which tells a new slip from one carried along.
+        twins: dict[Any, Any] = {}
+        for node in graph.everything:
+            twins[node] = _replayed(node, twins)
+            if node in self.values:
+                working = " = ".join(reasons.definition(graph, node, self.write))
+                slips_ = slips.value_slips(graph, node)
+                name, answer = str(graph.name(node)), self.values[node]
+                yield (
+                    verdict := _judge(name, answer, node._data, twins[node]._data, slips_, working)
+                )
+                if not verdict.ok and answer.text:
+                    twins[node]._data = answer.number
+        replay = Graph(twins[graph.root], bool(graph.folded), map(twins.get, graph.nodes))
+
         theirs = {graph.root: 1.0}
         for node in reversed(graph.nodes):
             if node in self.grads:
-                verdict = self._gradient(node, theirs.get(node, 0.0))
-                if not verdict.ok:
+                yield (verdict := self._gradient(node, theirs.get(node, 0.0)))
+                if not verdict.ok and verdict.answer:
                     theirs[node] = self.grads[node].number
-                yield verdict
-            links = {link.source: self._links(node, link.source) for link in graph.links[node]}
-            for source, twins in links.items():
+            slopes: dict[Value, float] = {}
+            for link, own in zip(graph.links[node], replay.links[twins[node]], strict=True):
+                slopes[link.source] = slopes.get(link.source, 0.0) + own.local
+            for source, slope in slopes.items():
                 if (node, source) in self.edges:
-                    yield (verdict := self._local(twins))
-                    if not verdict.ok:
-                        number = self.edges[node, source].number
-                        links[source] = [twins[0]._replace(local=number, blocked=False)]
-            used = [link for twins in links.values() for link in twins]
-            list(steps([node], theirs, {node: used}.__getitem__))
+                    yield (verdict := self._local(self._links(node, source), slope))
+                    if not verdict.ok and verdict.answer:
+                        slope = self.edges[node, source].number
+                theirs[source] = theirs.get(source, 0.0) + theirs[node] * slope
 
-    def _value(self, node: Value) -> Verdict:
-        graph, write = self.graph, self.write
-        name, working = str(graph.name(node)), ""
-        if node.op:
-            working = (
-                f"{name} = {write.formula(graph.definition(node))} = {write.number(node.data)}"
-            )
-        return _judge(name, self.values[node], node.data, slips.value_slips(node), working)
-
-    def _local(self, links: list[Link]) -> Verdict:
+    def _local(self, links: list[Link], carried: float) -> Verdict:
         graph, write, first = self.graph, self.write, links[0]
-        answer, right = self.edges[first.node, first.source], sum(link.local for link in links)
-        equations = [reasons.equation(graph, link, write) for link in links]
+        answer = self.edges[first.node, first.source]
+        # For x * x, the number on either edge is right, and so is their sum.
+        matching = (link.local for link in links if answer.matches(link.local))
+        right = next(matching, sum(link.local for link in links))
         suspects: Iterable[Slip] = slips.edge_slips(graph, links, write)
         if all(link.blocked for link in links):
             suspects = [Slip(answer.number, reasons.why_blocked(graph, first, write))]
-        working = "\n".join(" = ".join(equation) for equation in equations)
-        return _judge(f"the edge {equations[0][0]}", answer, right, suspects, working)
+        working = "\n".join(" = ".join(reasons.equation(graph, link, write)) for link in links)
+        name = write.derivative(graph.name(first.node), graph.name(first.source))
+        return _judge(f"the edge {name}", answer, right, carried, suspects, working)
 
     def _gradient(self, node: Value, carried: float) -> Verdict:
         graph, write, answer = self.graph, self.write, self.grads[node]
         name = write.derivative(graph.name(graph.root), graph.name(node))
         right = graph.grads.get(node, 0.0)
         suspects: Iterable[Slip] = slips.gradient_slips(graph, node, write)
-        if answer.matches(right):
-            return _judge(name, answer, right, [], "")
-        if answer.matches(carried):
-            return _judge(name, answer, right, [Slip(carried, "an earlier slip, carried on")], "")
         if node not in graph.grads:  # every path is blocked
             suspects = [Slip(answer.number, reasons.why_zero(graph, node, write))]
-        return _judge(name, answer, right, suspects, str(Explanation(graph, [node], 8, 4)))
+        working = "" if answer.matches(right) else str(Explanation(graph, [node], 8, 4))
+        return _judge(name, answer, right, carried, suspects, working)
+
+
+def _replayed(node: Value, twins: dict[Any, Any]) -> Value:
+    """The node, computed from the student's numbers. Where those are outside its domain, NaN."""
+    if node.op is None:
+        return Value(node._data, node.label)
+    inputs = [twins[x] if isinstance(x, Value) else x for x in node._inputs]
+    try:
+        twin = apply(node.op, inputs)
+    except (ArithmeticError, ValueError):
+        twin = apply(
+            Operation("", lambda *_: math.nan, lambda *_: [math.nan] * len(inputs)), inputs
+        )
+    return twin.named(node.label)
 
 
 def _judge(
-    name: str, answer: Answer, right: float, suspects: Iterable[Slip], working: str
+    name: str, answer: Answer, right: float, carried: float, suspects: Iterable[Slip], working: str
 ) -> Verdict:
-    ok = answer.matches(right)
-    causes = [] if ok else [slip.cause for slip in suspects if answer.matches(slip.number)]
+    """`carried` is what the student's earlier numbers lead to."""
+    ok, causes = answer.matches(right), []
+    if not ok and answer.matches(carried):
+        causes = [CARRIED]
+    elif not ok:
+        suspects = list(suspects)
+        causes = [slip.cause for slip in suspects if answer.matches(slip.number)]
+        if not causes and right:  # perhaps a new slip on top of an old one
+            scaled = (s for s in suspects if answer.matches(s.number * carried / right))
+            causes = [f"{slip.cause}, on top of an earlier slip" for slip in scaled]
     return Verdict(name, answer.text, right, ok, list(dict.fromkeys(causes)), working)

@@ -8,9 +8,12 @@ from ..chain import latex, reasons
 from ..chain.graph import Graph, Nodes, listed
 from ..chain.notation import Notation
 from ..chain.paths import Path, count, counted, largest, shortened, walk
+from ..core.node import by_age
 from ..core.value import Value
 from .table import Table
 from .vector_form import VectorForm
+
+MOST_DEFINED = 30  # generated names in a legend
 
 
 class Chain(NamedTuple):
@@ -31,10 +34,7 @@ def write_chain(graph: Graph, path: Path, write: Notation) -> Chain:
     if not links:  # the root by itself
         name = graph.name(graph.root)
         return Chain(write.derivative(name, name), "1", "1", "1")
-    derivatives = (
-        write.derivative(graph.name(link.node), graph.name(link.source)) if link else write.ellipsis
-        for link in links
-    )
+    derivatives = (reasons.link_name(graph, k, write) if k else write.ellipsis for k in links)
     return Chain(
         write.wide_dot.join(derivatives),
         write.formulas_times([graph.formula(link) if link else None for link in links]),
@@ -85,9 +85,16 @@ class Explanation:
         self._write = Notation(digits)
         self._gradients = [Gradient(graph, node, max_paths, self._write) for node in nodes]
         self._warnings = list(filter(None, [reasons.changed_leaves(graph)]))
+        paths = [path for gradient in self._gradients for path in gradient.paths]
+        self._graph, self._unnamed = graph, _unnamed(graph, paths)
 
     def __repr__(self) -> str:
-        return "\n\n".join([*map(self._text, self._gradients), *self._warnings])
+        return "\n\n".join([*map(self._text, self._gradients), *self._legend(), *self._warnings])
+
+    def _legend(self) -> list[str]:
+        """What each generated name stands for."""
+        lines = [" = ".join(reasons.definition(self._graph, v, self._write)) for v in self._unnamed]
+        return ["where " + ",\n      ".join(lines)] if lines else []
 
     def _text(self, gradient: Gradient) -> str:
         write = self._write
@@ -123,7 +130,8 @@ class Explanation:
         )
 
     def _notes(self) -> list[str]:
-        return [gradient.note for gradient in self._gradients if gradient.note] + self._warnings
+        notes = [gradient.note for gradient in self._gradients if gradient.note]
+        return notes + [" ".join(text.split()) for text in self._legend()] + self._warnings
 
     def markdown(self) -> str:
         """A table with a row for each path."""
@@ -148,7 +156,24 @@ class Explanation:
                 rows = [(name, _sides(name, chains))]
             blocks.append(latex.align(rows))
             blocks += [latex.escape(gradient.note) + "\n"] * bool(gradient.note)
+        if definitions := [reasons.definition(self._graph, v, write) for v in self._unnamed]:
+            blocks += [
+                "where",
+                latex.align([(v, [" = ".join(sides)]) for v, *sides in definitions]),
+            ]
         return "\n".join([*blocks, *map(latex.escape, self._warnings)])
+
+
+def _unnamed(graph: Graph, paths: Sequence[Path]) -> list[Value]:
+    """The nodes with generated names that these paths mention, and those that define them."""
+    found: set[Value] = set()
+    waiting = [link.node for path in paths for link in shortened(path.links) if link]
+    for node in waiting:
+        for new in (node, *(link.source for link in graph.links[node])):
+            if not new.label and new not in found and len(found) < MOST_DEFINED:
+                found.add(new)
+                waiting.append(new)
+    return sorted(found, key=by_age)
 
 
 def _sides(name: str, chains: Sequence[Chain]) -> list[str]:

@@ -60,7 +60,6 @@ class Picture:
         ]  # fmt: skip
         self._uses = Counter(link.source for link in self.links)
         self._fan_in = Counter(link.node for link in self.links)
-        self._twins = Counter((link.node, link.source) for link in self.links)
 
     def _in_reading_order(self, node: Value) -> list[Link]:
         place = {source: i for i, source in enumerate(dict.fromkeys(self.graph.sources(node)))}
@@ -167,7 +166,7 @@ class Picture:
             f"∂{self.write.tight(Symbol(self.graph.name(node)))}"
             for node in (link.node, link.source)
         )
-        if self._twins[link.node, link.source] > 1:  # x * x: say which x
+        if self.graph.is_twin(link):
             below += f" (input {link.position + 1})"
         sides = [f"= {side}" for side in reasons.equation(self.graph, link, self.write)[1:]]
         whole = " ".join(sides)
@@ -184,7 +183,10 @@ class Picture:
 
     def _caption(self, scene: Scene) -> str:
         room = [line for caption in self.caption_room for line in caption]
-        lines = "<br/>".join(text(line) for line in ["", *scene.caption])
+        emphasis = (
+            (self.theme.text, False, 12) if scene.number else ()
+        )  # a step's sums are its point
+        lines = "<br/>".join(text(line, *emphasis) for line in ["", *scene.caption])
         return table([slot(lines, room, 1 + max(map(len, self.caption_room)))], padding=0)
 
 

@@ -12,6 +12,7 @@ from ..core import rules
 from ..core.backward import steps
 from ..core.value import Value
 
+_SUMS = (rules.add, rules.sub, rules.mul, rules.dot, rules.total)
 MOST_PATHS = 8  # with more, only the paths through one edge are tried as missed
 
 
@@ -20,27 +21,30 @@ class Slip(NamedTuple):
     cause: str
 
 
-def common_slips(right: float) -> Iterator[Slip]:
+def common_slips(right: float, in_loss: bool = True) -> Iterator[Slip]:
     yield Slip(-right, "the sign is wrong")
-    yield Slip(right / 2, "there is a ½ that this loss does not have")
-    yield Slip(right * 2, "a ½ is missing, or a 2 is counted twice")
+    if in_loss:
+        yield Slip(right / 2, "there is a ½ that this loss does not have")
+        yield Slip(right * 2, "a ½ is missing, or a 2 is counted twice")
 
 
-def value_slips(node: Value) -> Iterator[Slip]:
-    yield from common_slips(node._data)
+def value_slips(graph: Graph, node: Value) -> Iterator[Slip]:
+    yield from common_slips(node._data, node is graph.root)
     if node.op and len(node.edges) == 1:
         what = "the ReLU is off, and its input was passed on" if node.op is rules.relu else None
         yield Slip(node.edges[0].source._data, what or f"the last step, {node.op}, is left out")
+    if node.op is not rules.mul and all(member.op in _SUMS for member in graph.members(node)):
+        terms = {k.local * k.source._data: k.source for k in reversed(graph.links[node])}
+        for term, source in terms.items():
+            yield Slip(node._data - term, f"the term with {graph.name(source)} is left out")
 
 
 def edge_slips(graph: Graph, links: list[Link], write: Notation) -> Iterator[Slip]:
     node, source, right = links[0].node, links[0].source, sum(link.local for link in links)
-    yield from common_slips(right)
+    yield from common_slips(right, node is graph.root)
     gradient = write.derivative(graph.name(graph.root), graph.name(source))
     if node is not graph.root:
         yield Slip(graph.grads.get(source, 0.0), f"that is {gradient}, not this one edge")
-    for link in links if len(links) > 1 else ():
-        yield Slip(link.local, f"{graph.name(source)} enters {len(links)} times, not once")
     for member in graph.members(node):
         for edge in member.edges:
             on_the_way = edge.source is source or edge.source in graph.folded

@@ -1,5 +1,6 @@
 """`Stepper`: the backward pass, one edge at a time, forwards and backwards."""
 
+import itertools
 import math
 from collections import Counter
 from collections.abc import Iterator
@@ -56,6 +57,11 @@ class Step(Readable):
             product = f"0, because {reasons.why_blocked(graph, self._link, write)}"
         elif self.upstream == 0 and self.contribution == 0 and not math.isfinite(self.local):
             product = f"0, because every path to {node} is blocked"
+        since = (
+            ""
+            if self.node.label
+            else f", since {' = '.join(reasons.definition(graph, self.node, write)[:2])}"
+        )
         first = self.waiting + 1 == self._pass.uses[self.source]
         addition = "" if first else f"{write.numbers_plus([self.before, self.contribution])} = "
         state = (
@@ -63,7 +69,7 @@ class Step(Readable):
         )
         return [
             f"Step {self.number} of {self._pass.length}: from {node} back to {source}",
-            f"local derivative: {' = '.join(slope)}",
+            f"local derivative: {' = '.join(slope)}{since}",
             f"upstream × local: {product}",
             f"gradient: {gradient} = {addition}{write.number(self.total)} ({state})",
         ]
@@ -214,18 +220,21 @@ class Stepper:
             )
         write_whole(path, player.page(*self._film(options), 0, options.get("theme")).encode())
 
-    def save_frames(self, folder: PathLike, **options: Any) -> list[Path]:
+    def save_frames(self, folder: PathLike, format: str = "svg", **options: Any) -> list[Path]:
         """Write step_000.svg, step_001.svg, ... with one layout, in place of any earlier frames."""
+        if format not in ("svg", "png", "pdf"):
+            raise ValueError(f"format must be 'svg', 'png' or 'pdf', not {format!r}.")
         picture, scenes = self._film(options)
-        frames = render([picture.dot(scene) for scene in scenes], "svg", TIMEOUT)
+        frames = render([picture.dot(scene) for scene in scenes], format, TIMEOUT)
         Path(folder).mkdir(parents=True, exist_ok=True)
-        paths = [Path(folder, f"step_{number:03}.svg") for number in range(len(frames))]
-        for path, frame in zip(paths, frames, strict=True):
+        paths = (Path(folder, f"step_{number:03}.{format}") for number in itertools.count())
+        earlier = list(itertools.takewhile(Path.exists, paths))
+        written = [Path(folder, f"step_{number:03}.{format}") for number in range(len(frames))]
+        for path, frame in zip(written, frames, strict=True):
             write_whole(path, frame)
-        for leftover in set(Path(folder).glob("step_[0-9][0-9][0-9].svg")) - set(paths):
-            if b"local derivative: " in leftover.read_bytes():  # ours, from a longer pass
-                leftover.unlink()
-        return paths
+        for leftover in earlier[len(written) :]:  # of a longer pass
+            leftover.unlink()
+        return written
 
     def _repr_html_(self) -> str | None:
         try:

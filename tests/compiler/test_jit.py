@@ -2,10 +2,12 @@ import gc
 import itertools
 import math
 import pickle
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from math import inf, nan
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import autograd_lite as ag
@@ -201,3 +203,38 @@ def test_past_the_limit_it_refuses(monkeypatch):
     monkeypatch.setattr(tracing, "MOST_OPERATIONS", 100)
     with pytest.raises(ValueError, match="limit is 100"):
         ag.jit(lambda x: sum([x] * 200))(1)
+
+
+def test_a_model_whose_parts_are_replaced_is_traced_again():
+    model = nn.MLP(1, [1], seed=0)
+    f, rows = ag.jit(model), ag.vmap(model)
+    for bias in (V(5), 7.0, None):
+        model.layers[0].neurons[0].b = bias
+        assert f(2.0) == rows([2.0])[0] == model(2.0).data
+
+
+def test_a_data_frame_keeps_its_labels():
+    frame = pd.DataFrame([[1.0, 2.0], [3.0, 4.0]])
+    assert ag.jit(lambda d: d[0].sum())(frame) == 4
+    assert ag.grad(lambda s: s["a"] * s["b"])(pd.Series({"a": 2, "b": 3})).to_dict() == {
+        "a": 3,
+        "b": 2,
+    }
+
+
+def test_compiling_cuts_no_gradient_that_the_eager_engine_guards():
+    k = V(2)
+    scaled = ag.primitive("scaled", lambda x: k * x, lambda x, out: [k])
+    for f, words in ((scaled, "not among its inputs"), (lambda x: x * V(x), "real number")):
+        with pytest.raises(TypeError, match=words):
+            ag.jit(ag.grad(f))(3.0)
+    assert ag.jit(lambda x: V(x).log())(inf) == inf
+
+
+@pytest.mark.parametrize("transform", [ag.grad, ag.jit])
+def test_a_tilde_never_picks_the_wrong_branch(transform):
+    with (
+        pytest.raises(TypeError, match="Swap the branches"),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        transform(lambda x: ag.where(~(x > 0), 10 * x, x))(1.0)

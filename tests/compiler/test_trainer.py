@@ -169,3 +169,10 @@ def test_ctrl_c_leaves_the_parameters_of_a_whole_step():
         train(models[0], optimizers[0], 10**10)
     train(models[1], optimizers[1], optimizers[0].steps)
     assert numbers(models[0]) == numbers(models[1])
+
+
+def test_what_cannot_compile_unasked_runs_eagerly():
+    model = nn.Neuron(1, None, seed=0)
+    optimizer = nn.SGD(model.parameters(), 0.1)
+    history = nn.fit(model, [V(1)] * 100, [2] * 100, nn.squared_error, optimizer, epochs=120)
+    assert (history.compiled, model(1).data) == (False, pytest.approx(2))

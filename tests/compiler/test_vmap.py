@@ -63,6 +63,7 @@ def test_per_row_gradients_by_a_shared_matrix(any_host, no_eager):
 def test_a_model_predicts_with_its_current_parameters(no_eager):
     model = nn.MLP(3, [20, 11, 1], seed=0)
     predict = ag.vmap(model)
+    assert np.array_equal(predict(list(TABLE[:3])), predict(TABLE[:3]))
     for _ in range(2):
         assert predict(TABLE) == pytest.approx([model(row).data for row in TABLE])
         model.set_parameters([-p.data for p in model.parameters()])

@@ -98,3 +98,10 @@ print({name.split(".")[0] for name in set(sys.modules) - before} - sys.stdlib_mo
 """
     output = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert output.strip() == "{'autograd_lite'}"
+
+
+def test_a_guarded_branch_gives_a_node_whichever_way_it_goes():
+    x = V(-1)
+    ag.where(x > 0, lambda: x.log(), 0).exp().backward()
+    assert x.grad == 0
+    assert type(ag.where(False, lambda: ag.log(-1), 0)) is float

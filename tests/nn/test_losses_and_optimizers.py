@@ -67,3 +67,18 @@ def test_a_step_to_infinity_is_not_taken():
     with pytest.raises(FloatingPointError):
         nn.SGD([a, b], 0.1).step()
     assert (a.data, b.data) == (1, 2)
+
+
+def test_cross_entropy_keeps_its_tail():
+    tail = math.exp(-50)
+    for f in (ag.value_and_grad(nn.cross_entropy), ag.jit(ag.value_and_grad(nn.cross_entropy))):
+        loss, slopes = f([50, 0], 0)
+        assert [loss, *slopes] == pytest.approx([tail, -tail, tail], rel=1e-12, abs=0)
+        assert f([1e16, 1e16], 0)[0] == pytest.approx(math.log(2))
+
+
+def test_a_preview_needs_a_fresh_forward_pass():
+    w = V(1)
+    stale = w**2
+    with pytest.raises(ValueError, match="same node"):
+        nn.preview_step(lambda: stale, [w], 0.1)

@@ -128,3 +128,12 @@ def test_plots_show_the_data_and_the_model():
     data, curve = nn.plot(model, [0, 1, 3], [1, 2, 6]).lines
     assert data.get_ydata().tolist() == [1, 2, 6]
     assert curve.get_ydata() == pytest.approx(2 * curve.get_xdata() + 1)
+
+
+def test_a_computed_parameter_is_named(fit):
+    class Line(nn.Module):
+        def __init__(self):
+            self.w, self.b = V(1) * 0.1, V(0)
+
+    with pytest.raises(ValueError, match=r"w was computed.*detach"):
+        train(fit, model=Line())

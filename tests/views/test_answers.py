@@ -11,7 +11,7 @@ def check(x=2, **answers):
     return ag.check_answers(three_neurons(x)[0], **answers)
 
 
-@pytest.mark.parametrize("answer", ["-4", "−4.0", "-8/2", " - 4 ", "-.4e1", -4, -4.0])
+@pytest.mark.parametrize("answer", ["-4", "−4.0", "-8/2", " - 4 ", "-.4e1", "(-4)", -4, -4.0])
 def test_right_answers_as_people_type_them(answer):
     assert check(grads={"w_{1,1}": answer}).ok
 
@@ -69,6 +69,23 @@ def test_a_slip_that_is_carried_on_is_told_from_a_new_one():
         ["the sign is wrong"],
         ["an earlier slip, carried on"],
     ]
+
+
+def test_a_forward_slip_explains_all_that_follows_from_it():
+    report = check(
+        values={"ŷ": "3", "J": "1"}, grads={"ŷ": "-2", "w_{1,1}": "-8", "b_{1,1}": "4", "x1": ""}
+    )
+    text = str(report)
+    assert "ŷ is 3.5, not 3.\nLikely cause: the term with b₂,₁ is left out." in text
+    assert "Wrong only as a result: J, ∂J/∂ŷ, ∂J/∂w₁,₁." in text
+    assert "the sign is wrong, on top of an earlier slip" in text
+    assert "Left blank: ∂J/∂x₁." in text
+
+
+def test_either_edge_of_a_square_is_right_and_so_is_their_sum():
+    x = V(3, "x")
+    verdicts = [ag.check_answers((x * x).named("q"), edges={("q", x): a}).ok for a in (3, 6, 9)]
+    assert verdicts == [True, True, False]
 
 
 def test_zero_is_right_for_a_zero_lost_in_rounding():

@@ -94,3 +94,10 @@ def test_vector_form(layout, equation, shapes):
 def test_groups_must_cut_every_path_once(through, words):
     with pytest.raises(ValueError, match=words):
         ag.explain(three_neurons()[0], "x1", through=through)
+
+
+def test_generated_names_are_defined_and_twin_edges_told_apart():
+    x = V(3, "x")
+    text = str(ag.explain((x * x).sin(), x))
+    assert "∂v₁/∂x (input 2)" in text
+    assert "where v₁ = x·x = 9" in text
