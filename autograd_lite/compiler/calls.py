@@ -30,9 +30,10 @@ class Compilable:
         functools.update_wrapper(self, f, updated=())
         self.f, self.on_error = f, on_error
         self._compiled: dict[Any, Any] = {}  # by the shape of the arguments
-        while hasattr(f, "argnums"):  # grad(model) and the like
-            f = f.f
-        self.model: Any = f if hasattr(f, "_watch") else None
+        inner: Any = f
+        while hasattr(inner, "argnums"):  # grad(model) and the like
+            inner = inner.f
+        self.model = inner if hasattr(inner, "_watch") else None
         self._unchanged: Callable[[], bool] = lambda: True
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -46,7 +47,7 @@ class Compilable:
             code = self._compiled[key] = compile_anew()
             if self.model is not None:
                 self._unchanged = self.model._watch()
-        return code  # type: ignore[no-any-return]
+        return code
 
     def _options(self) -> tuple[Any, ...]:
         return self.f, self.on_error

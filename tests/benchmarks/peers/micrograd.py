@@ -1,6 +1,5 @@
 import math
 import sys
-import tracemalloc
 import types
 
 from micrograd.engine import Value
@@ -8,6 +7,7 @@ from micrograd.nn import MLP
 
 from .. import work
 from ..work import Entry
+from . import scalar
 
 sys.setrecursionlimit(100_000)
 
@@ -26,28 +26,7 @@ def _sin(x):
 FUNCTIONS = types.SimpleNamespace(relu=Value.relu, sin=_sin)
 
 
-def _eager(f, point):
-    def run():
-        leaves = [Value(x) for x in point]
-        out = f(*leaves, FUNCTIONS)
-        out.backward()
-        return [out.data, *(leaf.grad for leaf in leaves)]
-
-    return Entry(run, run())
-
-
-def eager_expression():
-    return _eager(work.expression, work.POINT)
-
-
-def eager_swing():
-    return _eager(work.swing, work.SWING)
-
-
-def memory():
-    tracemalloc.start()
-    out = work.swing(*map(Value, work.SWING), FUNCTIONS)
-    return tracemalloc.get_traced_memory()[0] / (9 * work.SWING_STEPS), [out.data]
+eager_expression, eager_swing, memory = scalar.races(Value, FUNCTIONS)
 
 
 def eager_step():

@@ -1,34 +1,12 @@
-import tracemalloc
 
 import autograd_lite as ag
 from autograd_lite import Value, nn
 
 from .. import work
 from ..work import Entry
+from . import scalar
 
-
-def _eager(f, point):
-    def run():
-        leaves = [Value(x) for x in point]
-        out = f(*leaves, Value)
-        out.backward()
-        return [out.data, *(leaf.grad for leaf in leaves)]
-
-    return Entry(run, run())
-
-
-def eager_expression():
-    return _eager(work.expression, work.POINT)
-
-
-def eager_swing():
-    return _eager(work.swing, work.SWING)
-
-
-def memory():
-    tracemalloc.start()
-    out = work.swing(*map(Value, work.SWING), ag)
-    return tracemalloc.get_traced_memory()[0] / (9 * work.SWING_STEPS), [out.data]
+eager_expression, eager_swing, memory = scalar.races(Value, Value)
 
 
 def _model(task):
