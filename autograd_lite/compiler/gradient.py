@@ -18,7 +18,8 @@ from .tracing import Recorder
 from .writer import FLOAT, INT, POINTER, Function, Register
 
 LossOf = Callable[[list[Any]], Any]  # of the numbers of a row, then those of its target
-TILE_VECTORS = 4  # rows in a tile, in vectors
+# In vectors of rows: a batch up to the first size is one tile, and any other is cut to the second.
+WHOLE_BATCH, TILE = 16, 4
 MOST_UNROLLED = 24  # with so few parameters and one row, vectors only get in the way
 
 
@@ -58,7 +59,8 @@ class Gradient:
 
         self.unrolled = batch_size == 1 and len(params) <= MOST_UNROLLED
         self._lanes = 1 if batch_size == 1 else machine.HOST.lanes
-        self.tile = self._lanes * kernels.even_size(-(-batch_size // self._lanes), TILE_VECTORS)
+        vectors = -(-batch_size // self._lanes)
+        self.tile = self._lanes * (vectors if vectors <= WHOLE_BATCH else TILE)
         self._several_tiles = batch_size > self.tile
         # After the slots comes room for the inputs of a layer, turned on their side.
         widest = max((len(outer.right) for outer in self._outers), default=0)

@@ -37,7 +37,7 @@ def _vectors(count: int) -> list[tuple[int, int]]:
     return [(offset, min(lanes, count - offset)) for offset in range(0, count, lanes)]
 
 
-def even_size(total: int, most: int) -> int:
+def _even(total: int, most: int) -> int:
     """A block size, up to `most`, that leaves no small last block."""
     return -(-total // -(-total // most))
 
@@ -48,8 +48,8 @@ def multiply(c: Grid, a: Grid, b: Grid, shape: tuple[int, int, int], add: bool =
     A tile of C stays in registers while each term adds a number of A times a vector of B.
     """
     f, (rows, terms, columns), host = c.start.f, shape, machine.HOST
-    wide = even_size(len(_vectors(columns)), host.registers // 8)
-    tall = even_size(rows, min(12, (host.registers - 2) // wide - 1))
+    wide = _even(len(_vectors(columns)), host.registers // 8)
+    tall = _even(rows, min(12, (host.registers - 2) // wide - 1))
     for column, width in blocks(f, columns, wide * host.lanes):
         vectors = _vectors(width)
         for row, height in blocks(f, rows, tall):

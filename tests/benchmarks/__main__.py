@@ -15,7 +15,7 @@ ENVIRONMENT = {
     for name, value in os.environ.items()
     if not name.startswith(("PYTHONDONTWRITEBYTECODE", "OPENBLAS_"))
 }
-ROUNDS = 2  # the libraries take turns, so that a slow spell of the machine hits them all
+ROUNDS = 3  # the libraries take turns, so that a slow spell of the machine hits them all
 IMPORT = (
     "import time; t = time.perf_counter(); import autograd_lite; print(time.perf_counter() - t)"
 )
@@ -43,7 +43,8 @@ def duration(seconds):
 def report(name, race):
     rounds = [{peer: lane(name, peer) for peer in ("ours", *race.targets)} for _ in range(ROUNDS)]
     best = {peer: min(results[peer] for results in rounds) for peer in rounds[0]}
-    ours, our_numbers, ready = best["ours"]
+    ours, our_numbers, _ = best["ours"]
+    ready = min(results["ours"][2] for results in rounds)
     show = "{:.0f} B".format if race.function == "memory" else duration
     compiles = name.startswith(("jit", "vmap", "fit"))
     print(f"{name}: {show(ours)}" + f", first result after {ready:.2f} s" * compiles)

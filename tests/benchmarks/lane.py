@@ -12,6 +12,8 @@ from .races import RACES
 
 def measure(race, peer):
     module = importlib.import_module(f"{__package__}.peers.{peer}")
+    if race.task:
+        race.task.data()  # made up now, so that it does not count as getting ready
     start = time.perf_counter()
     entry = getattr(module, race.function)(*[race.task] * bool(race.task))
     ready = time.perf_counter() - start

@@ -9,7 +9,7 @@ import pytest
 
 import autograd_lite as ag
 from autograd_lite import Value as V, nn
-from autograd_lite.compiler import team, trainer, workers
+from autograd_lite.compiler import gradient, team, trainer, workers
 from autograd_lite.nn.run import Run
 
 EAGER_STEP = Run.step
@@ -111,6 +111,7 @@ def test_a_large_batch_is_spread_over_the_cores(compare, monkeypatch):
 
 @pytest.mark.parametrize("batch_size", [1, 16, 50])
 def test_a_large_layer_is_shared_between_the_cores(compare, monkeypatch, batch_size):
+    monkeypatch.setattr(gradient, "WHOLE_BATCH", 4)
     monkeypatch.setattr(team, "SMALLEST_PART", 8)
     monkeypatch.setattr(workers, "cores", lambda: 3)
     model = nn.MLP(9, [11, 7, 1], seed=0)

@@ -1,4 +1,3 @@
-
 import autograd_lite as ag
 from autograd_lite import Value, nn
 
