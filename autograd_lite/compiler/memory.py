@@ -28,7 +28,7 @@ class Recycler:
 
     def empty(self, result: int, shape: tuple[int, ...]) -> Array:
         if (size := math.prod(shape)) not in RECYCLED:
-            return np.empty(shape)
+            return np.empty(shape) if size < RECYCLED.start else aligned(size).reshape(shape)
         memory = self._spare.pop(result, None)
         if memory is None or len(memory) != size:
             memory = aligned(size)

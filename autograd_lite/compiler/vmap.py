@@ -15,9 +15,10 @@ from .calls import Call, Compilable
 from .kernels import Grid
 from .lowering import load_rows
 from .memory import LINE, Array, Recycler, aligned
-from .writer import INT, POINTER, Function
+from .writer import FLAG, INT, POINTER, Function
 
-AHEAD = 256  # floats
+AHEAD = 256  # floats to prefetch
+STREAMED = 2**19  # rows from which results go past the cache; the recycler aligns such arrays
 CACHE = 2**18  # bytes of work array that stay close to the core
 OPERATIONS_AT_ONCE = 2**21  # a fraction of a millisecond: worth a thread, and no wait for Ctrl-C
 
@@ -27,22 +28,22 @@ class _Compiled:
 
     def __init__(self, call: Call, widths: Sequence[int]) -> None:
         lanes = machine.HOST.lanes * (1 if call.has_products else 2)  # two overlap their waits
-        self.tile = lanes * max(
-            1, min(4 if call.has_products else 1, CACHE // (8 * lanes * call.slots))
-        )
+        vectors = min(4, CACHE // (8 * lanes * call.slots)) if call.has_products else 1
+        self.tile = lanes * max(1, vectors)
         self.result_shape, self.shared, self.slots = call.result_shape, call.shared, call.slots
         self.operations, self._recycler = call.operations, Recycler()
         sizes = [part.size for part in parts_of(call.result_shape)]
         functions = [*call.functions(self.tile, lanes), *self._loop(widths, sizes, call.results)]
         self._code = machine.compile_functions(functions)
-        signature = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3, ctypes.c_int64, ctypes.c_int64)
+        signature = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3, *[ctypes.c_int64] * 3)
         self._rows = signature(self._code.address("rows"))
 
     def _loop(self, widths: Sequence[int], sizes: Sequence[int], results: int) -> list[Function]:
-        """rows(work, shared, tables, first tile, tiles), after the functions that move the data."""
+        """rows(work, shared, tables, first tile, tiles, all tiles), after those that move data."""
         tile, movers = self.tile, {}
-        f = Function("rows", POINTER, POINTER, POINTER, INT, INT)
-        work, shared, tables, first, count = f.arguments
+        f = Function("rows", POINTER, POINTER, POINTER, INT, INT, INT)
+        work, shared, tables, first, count, tiles = f.arguments
+        many = tiles * tile >= STREAMED
         with f.loop(count) as loop:
             row, number = (first + loop.index) * tile, 0
             for way, slot, group in (("load", 0, widths), ("store", results, sizes)):
@@ -51,7 +52,7 @@ class _Compiled:
                         if (name := f"{way}{width}") not in movers:
                             movers[name] = _mover(name, tile, width)
                         table = tables.load(number, element=POINTER)
-                        f.call(name, work.at(slot * tile), table.at(row * width))
+                        f.call(name, work.at(slot * tile), table.at(row * width), many)
                     slot, number = slot + width, number + 1
                 if way == "load":
                     f.call("body", work, shared)
@@ -60,6 +61,7 @@ class _Compiled:
                 f"getelementptr i8, {tables.load(number, element=POINTER)}, {row}", POINTER
             )
             f.lines.append(f"store {faults}, {flags}, align 1")
+        f.lines.append("fence seq_cst")
         f.finish()
         return [*movers.values(), f]
 
@@ -76,7 +78,8 @@ class _Compiled:
 
             def piece(start: int) -> None:
                 work = aligned(self.slots * self.tile)
-                self._rows(work.ctypes.data, shared, pointers, start, min(step, tiles - start))
+                count = min(step, tiles - start)
+                self._rows(work.ctypes.data, shared, pointers, start, count, tiles)
 
             workers.spread(piece, range(0, tiles, step))
 
@@ -94,17 +97,24 @@ class _Compiled:
 
 
 def _mover(name: str, tile: int, width: int) -> Function:
-    f = Function(name, POINTER, POINTER)
-    slots, table = f.arguments
-    loading = name.startswith("load")
-    if width == 1:
-        for offset in range(0, tile, LINE):
-            table.prefetch(AHEAD + offset)
-        kernels.copy(*((slots, table) if loading else (table, slots)), tile)
-    elif loading:
-        load_rows(slots, tile, Grid(table, width).row, width)
-    else:
-        kernels.transpose(Grid(table, width), Grid(slots, tile).row, (width, tile))
+    """load or store(slots, table, whether there are too many rows for the cache)."""
+    f = Function(name, POINTER, POINTER, FLAG)
+    slots, table, many = f.arguments
+    match name.startswith("load"), width:
+        case True, 1:
+            for offset in range(0, tile, LINE):
+                table.prefetch(AHEAD + offset)
+            kernels.copy(slots, table, tile)
+        case True, _:
+            load_rows(slots, tile, Grid(table, width).row, width)
+        case False, 1:
+            with f.when(many):
+                for offset in range(0, tile, machine.HOST.lanes):
+                    table.stream(offset, slots.load(offset, machine.HOST.lanes))
+            with f.when(~many):
+                kernels.copy(table, slots, tile)
+        case _:
+            kernels.transpose(Grid(table, width), Grid(slots, tile).row, (width, tile))
     f.finish()
     return f
 

@@ -125,6 +125,11 @@ class Register:
         hints = (self.f.constant(x, "i32") for x in (0, 3, 1))  # for reading, to keep, data
         self.f.call("llvm.prefetch.p0", self.at(index), *hints)
 
+    def stream(self, index: Index, value: Register) -> None:
+        """Store past the cache, at a multiple of the value's size. A fence must follow."""
+        where = f"{self.at(index)}, align {8 * value.lanes}"
+        self.f.lines.append(f"store {value}, {where}, !nontemporal !{{i32 1}}")
+
     def store(self, index: Index, value: Register) -> None:
         self.f.lines.append(f"store {value}, {self.at(index)}, align 8")
 

@@ -96,3 +96,11 @@ def test_a_faulty_row_is_named_or_is_nan():
 def test_bad_input_is_named(call, words):
     with pytest.raises((TypeError, ValueError), match=words):
         call()
+
+
+def test_a_result_that_is_still_in_use_is_never_overwritten(any_host):
+    double, xs = ag.vmap(lambda x: 2 * x), np.arange(600_001.0)
+    view = double(xs)[1:]
+    for scale in (3, 5):
+        assert np.array_equal(double(scale * xs), 2 * scale * xs)
+    assert np.array_equal(view, 2 * xs[1:])
