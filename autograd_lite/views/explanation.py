@@ -165,15 +165,16 @@ class Explanation:
 
 
 def _unnamed(graph: Graph, paths: Sequence[Path]) -> list[Value]:
-    """The nodes with generated names that these paths mention, and those that define them."""
-    found: set[Value] = set()
-    waiting = [link.node for path in paths for link in shortened(path.links) if link]
-    for node in waiting:
-        for new in (node, *(link.source for link in graph.links[node])):
-            if not new.label and new not in found and len(found) < MOST_DEFINED:
-                found.add(new)
-                waiting.append(new)
-    return sorted(found, key=by_age)
+    """The nodes with generated names that these paths mention and, if few, those behind them."""
+
+    def around(nodes: Iterable[Value]) -> set[Value]:
+        near = (x for node in nodes for x in (node, *(link.source for link in graph.links[node])))
+        return {x for x in near if not x.label}
+
+    found = mentioned = around(k.node for path in paths for k in shortened(path.links) if k)
+    while len(found) <= MOST_DEFINED and (more := around(found)) != found:
+        found = more
+    return sorted(found if len(found) <= MOST_DEFINED else mentioned, key=by_age)[:MOST_DEFINED]
 
 
 def _sides(name: str, chains: Sequence[Chain]) -> list[str]:
