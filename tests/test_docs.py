@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-def run_session(text, names):
+def run_repl(text, names):
     # A blank line inside an output is part of it.
     test = doctest.DocTestParser().get_doctest(
         text.replace("\n\n", "\n<BLANKLINE>\n"), {}, "", "", 0
@@ -40,7 +40,7 @@ def test_samples_run_and_links_and_pictures_are_true(page, tmp_path, monkeypatch
         if kind == "python":
             exec(sample, names)
         elif kind == "pycon":
-            run_session(sample, names)
+            run_repl(sample, names)
         elif kind == "console":
             run_command(sample)
         elif kind == "json":

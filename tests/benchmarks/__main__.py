@@ -29,7 +29,12 @@ def python(*arguments):
 
 def lane(name, peer):
     start = time.perf_counter()
-    cost, numbers, ready = python("-m", f"{__package__}.lane", name, peer)
+    try:
+        cost, numbers, ready = python("-m", f"{__package__}.lane", name, peer)
+    except subprocess.CalledProcessError:
+        if peer in ("ours", "shuffled"):
+            raise
+        return math.inf, [], math.inf  # Dr.Jit, say, without a system LLVM
     return cost or time.perf_counter() - start, numbers, ready
 
 
@@ -50,6 +55,9 @@ def report(name, race):
     print(f"{name}: {show(ours)}" + f", first result after {ready:.2f} s" * compiles)
     for peer, target in race.targets.items():
         cost, numbers, _ = best[peer]
+        if not numbers:
+            print(f"    {peer:<10}did not run; its error is above")
+            continue
         if not all(
             math.isclose(a, b, rel_tol=1e-7) for a, b in zip(our_numbers, numbers, strict=True)
         ):
