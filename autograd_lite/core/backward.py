@@ -56,7 +56,7 @@ def quick_gradients(root: Node, since: int = 0) -> tuple[dict[Node, float], list
     """
     grads = {root: 1.0}
     waiting = [(0, root)]  # a heap, youngest on top
-    ends, seen = [], grads.__contains__
+    ends = []
     while waiting:
         node = heappop(waiting)[1]
         if node.op is None or node._born < since:
@@ -66,7 +66,8 @@ def quick_gradients(root: Node, since: int = 0) -> tuple[dict[Node, float], list
         # The same few lines stand here three times: one loop for all makes the pass half as fast.
         source = node._right
         if source is MANY:
-            if not upstream and isfinite(sum(node._by_left)) and all(map(seen, node._left)):
+            idle = not upstream and isfinite(sum(node._by_left))
+            if idle and all(map(grads.__contains__, node._left)):
                 continue  # behind an off ReLU there are only zeros to add
             for source, local in zip(node._left, node._by_left, strict=True):
                 if source in grads:

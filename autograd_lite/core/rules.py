@@ -188,8 +188,8 @@ sign = define(
 absolute = define("abs", math.fabs, lambda x, out: (sign(x),))
 relu = public(
     "relu",
-    lambda x: select(x <= 0, 0.0, x),
-    lambda x, out: (select(x <= 0, 0.0, 1.0),),
+    lambda x: select(x <= 0.0, 0.0, x),
+    lambda x, out: (select(x <= 0.0, 0.0, 1.0),),
     shown=lambda x, out: (x > 0,),
     notation="ReLU",
     gate=True,

@@ -15,7 +15,7 @@ RATE = 0.01
 class Entry(NamedTuple):
     """What one library brings to a race."""
 
-    run: Callable[[], object]  # timed
+    run: Callable[[], object]  # timed; in the race for memory, it returns the bytes
     numbers: list[float]  # must agree between the libraries
     per_run: int = 1  # steps in one run
 

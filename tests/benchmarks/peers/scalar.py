@@ -18,7 +18,8 @@ def races(Value, functions):
     def memory():
         tracemalloc.start()
         out = work.swing(*map(Value, work.SWING), functions)
-        return tracemalloc.get_traced_memory()[0] / (9 * work.SWING_STEPS), [out.data]
+        size = tracemalloc.get_traced_memory()[0] / (9 * work.SWING_STEPS)
+        return work.Entry(lambda: size, [out.data])
 
     return (
         forward_and_back(work.expression, work.POINT),
