@@ -7,6 +7,12 @@ import autograd_lite as ag
 from autograd_lite import Value
 
 PARAMETERS = ["w_{1,1}", "b_{1,1}", "w_{1,2}", "b_{1,2}", "w_{2,1}", "w_{2,2}", "b_{2,1}"]
+# x, the loss, and the gradients of those parameters, worked out by hand.
+THREE_NEURON_CASES = [
+    (2, 0.25, [-4, -2, -2, -1, -1, -1, -1]),
+    (4, 6.25, [40, 10, 0, 0, 15, 0, 5]),
+    (1, 2.25, [0, 0, -3, -3, 0, -6, -3]),
+]
 AWKWARD_LABELS = ["<z>", "a:b", "1{z>0}", "∂J/∂ŷ", "end\\", 'q"&amp;\\N', "*a*|$b$_", "[c](d)"]
 
 

@@ -6,6 +6,7 @@ import pytest
 
 import autograd_lite as ag
 from autograd_lite import nn
+from tests.graphs import THREE_NEURON_CASES
 
 
 def three_neurons():
@@ -46,14 +47,7 @@ def test_layers_without_an_activation_are_one_line():
     assert [ag.grad(model)(x).data for x in (-4, 9)] == [-6, -6]
 
 
-@pytest.mark.parametrize(
-    ("x", "loss", "grads"),
-    [
-        (2, 0.25, [-4, -2, -2, -1, -1, -1, -1]),
-        (4, 6.25, [40, 10, 0, 0, 15, 0, 5]),
-        (1, 2.25, [0, 0, -3, -3, 0, -6, -3]),
-    ],
-)
+@pytest.mark.parametrize(("x", "loss", "grads"), THREE_NEURON_CASES)
 def test_three_neurons(x, loss, grads):
     model = three_neurons()
     root = nn.squared_error(model(x), 4)

@@ -13,6 +13,7 @@ from ..core.value import Value
 from . import formula
 from .formula import Formula
 from .names import Name, name_all, parse
+from .notation import Notation
 from .terms import ONE, Symbol, Term, collect, times
 
 MOST_OPERATIONS = 12  # in one box
@@ -135,6 +136,10 @@ class Graph:
     def name(self, node: Value) -> Name:
         """The name of a box, or of a node from some other graph."""
         return self.names.get(node) or parse(str(node.label or "that value"))
+
+    def gradient_name(self, node: Value, write: Notation) -> str:
+        """∂root/∂node."""
+        return write.derivative(self.name(self.root), self.name(node))
 
     def resolve(self, node: NodeOrLabel) -> Value:
         """A node itself, or the one with this label or printed name."""

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from ..core import mode
 from ..core.backward import UndefinedGradient
-from ..core.value import Value
+from ..core.value import Value, number_of
 from ..transforms.nests import Shape, build, flatten
 from .layout import Layout
 from .lowering import Body
@@ -71,7 +71,7 @@ class Compilable:
                 results = self.flat(shape, map(Value, numbers))[0]
             except (UndefinedGradient, TypeError):  # but only a plain 0 blocks, or makes a Value
                 results = self.flat(shape, numbers)[0]
-        return [x._data if isinstance(x, Value) else x for x in results]
+        return list(map(number_of, results))
 
     def flat(self, shape: Shape, leaves: Iterable[Any]) -> tuple[list[Any], Shape]:
         """Call the function, with `shape` that of the pair (args, kwargs)."""

@@ -229,6 +229,11 @@ class Value(Node):
         return Value, (self._data, self.label), (None, {"grad": self.grad})
 
 
+def number_of(x: Any) -> Any:
+    """A node's number. Anything else stays as it is."""
+    return x._data if isinstance(x, Value) else x
+
+
 # Each public operation of one input is also a method. NumPy looks for three under other names.
 _METHODS = {op: _method(op) for op in PUBLIC.values() if op.arity == 1}
 for _op in _METHODS:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..core.errors import located
 from ..core.operation import is_number
-from ..core.value import Value
+from ..core.value import number_of
 from ..transforms.nests import as_array
 from .layers import as_list, layers_of
 from .losses import LOSSES, check_target
@@ -89,7 +89,7 @@ def _suspects(rows: Rows, distinct: bool = False) -> Iterator[tuple[int, Any]]:
 
 
 def _finite_numbers(row: Any) -> list[float]:
-    numbers = [item._data if isinstance(item, Value) else item for item in as_list(row)]
+    numbers = list(map(number_of, as_list(row)))
     for j, item in enumerate(numbers):
         where = f" in column {j}" * (len(numbers) > 1)
         if not is_number(item):

@@ -7,7 +7,7 @@ from typing import Any
 from ..core import mode, rules
 from ..core.operation import as_float, define
 from ..core.rules import divide, log, log1p, select, sigmoid, softplus
-from ..core.value import Value
+from ..core.value import Value, number_of
 from .layers import as_list
 
 TAME = 30.0  # a logit that needs no care
@@ -99,7 +99,7 @@ def softmax(logits: Iterable[Any]) -> list[Any]:
     logits = rules.logsumexp.convert(list(logits))
     if not logits:
         raise ValueError("softmax() needs at least one logit.")
-    if not mode.tracer() and all(abs(z.data if isinstance(z, Value) else z) < TAME for z in logits):
+    if not mode.tracer() and all(abs(number_of(z)) < TAME for z in logits):
         # Nothing can overflow, so the graph can be the textbook's, with no shift to explain.
         terms = [rules.exp(z) for z in logits]
         whole = rules.total(*terms)

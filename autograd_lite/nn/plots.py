@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..core.errors import has_compiler, missing_extra
-from ..core.value import Value
+from ..core.value import number_of
 from .data import checked_data
 from .layers import as_list, is_built_in
 
@@ -46,7 +46,7 @@ def plot(model: Any, X: Any, y: Any, ax: Any = None) -> Any:
 
             return numpy.array(vmap(model)(grid)).T
         results = [as_list(model(row[0] if bare else row)) for row in grid.tolist()]
-        return numpy.array([[x.data if isinstance(x, Value) else x for x in r] for r in results])
+        return numpy.array([list(map(number_of, r)) for r in results])
 
     if width == 1:
         line = numpy.linspace(points.min(), points.max(), 300)

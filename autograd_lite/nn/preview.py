@@ -6,7 +6,7 @@ from ..chain.names import name_all
 from ..chain.notation import number_text
 from ..core import mode
 from ..core.labels import checked_root
-from ..core.value import Value
+from ..core.value import Value, number_of
 from ..transforms.passes import gradients
 from ..views.table import Table
 from .module import assign, leaves
@@ -51,5 +51,5 @@ def preview_step(loss_fn: Callable[[], Value], params: Iterable[Value], lr: floa
             "loss_fn gave the same node twice, so the step cannot show in it. It must run the "
             "forward pass each time: lambda: loss(model(x), y)."
         )
-    loss_after = after.data if isinstance(after, Value) else after
+    loss_after = number_of(after)
     return Preview(params, [values, grads, new_values], before.data, loss_after)

@@ -10,7 +10,7 @@ from ..core import mode, rules
 from ..core.backward import UndefinedGradient
 from ..core.errors import located
 from ..core.operation import as_float
-from ..core.value import Value
+from ..core.value import Value, number_of
 from ..transforms.passes import gradients
 from .data import Rows
 from .layers import is_built_in
@@ -106,7 +106,7 @@ class Run:
             piece = indices[start : start + ROWS_AT_ONCE]
             losses = [self._row_loss(i) for i in piece]
             root = rules.total(*losses)
-            total += root._data if isinstance(root, Value) else root
+            total += number_of(root)
             if not math.isfinite(total):
                 raise FloatingPointError(f"The loss is {total}.")
             try:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ..core import mode
-from ..core.value import Value
+from ..core.value import Value, number_of
 from .derivatives import Function, differentiate
 from .nests import Shape, build, flatten
 
@@ -99,7 +99,7 @@ def gradcheck(f: Function, *args: Any) -> Report:
 
 
 def _number(x: Any) -> float:
-    return float(x._data if isinstance(x, Value) else x)
+    return float(number_of(x))
 
 
 def _names(shape: Shape, name: str) -> Iterator[str]:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from ..core import mode, rules
 from ..core.backward import UndefinedGradient
 from ..core.node import clock
-from ..core.value import Value, apply
+from ..core.value import Value, apply, number_of
 from .nests import NUMBER, Shape, build, flatten
 from .passes import numeric_jacobian, symbolic_gradients
 
@@ -65,7 +65,7 @@ def _eager_rows(
     """Plain numbers, unless something depends on a `Value` from outside the call."""
     numbers, outside = numeric_jacobian(outputs, variables, since)
     if not outside:
-        return [x._data if isinstance(x, Value) else x for x in outputs], numbers
+        return list(map(number_of, outputs)), numbers
     rows = [symbolic_gradients(output, variables, since) for output in outputs]
     return _as_values(outputs), [_as_values(row) for row in rows]
 

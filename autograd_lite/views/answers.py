@@ -164,21 +164,21 @@ class _Marker:
 
     def __iter__(self) -> Iterator[Verdict]:
         """Beside the right numbers go the student's own, to tell a new slip from an old one."""
-        graph = self.graph
-        twins: dict[Any, Any] = {}
-        for node in graph.everything:
+        twins: dict[Any, Any] = {}  # each node, as the student computed it
+        yield from self._forwards(twins)
+        yield from self._backwards(twins)
+
+    def _forwards(self, twins: dict[Any, Any]) -> Iterator[Verdict]:
+        for node in self.graph.everything:
             twins[node] = _replayed(node, twins)
             if node in self.values:
-                working = " = ".join(reasons.definition(graph, node, self.write))
-                slips_ = slips.value_slips(graph, node)
-                name, answer = str(graph.name(node)), self.values[node]
-                yield (
-                    verdict := _judge(name, answer, node._data, twins[node]._data, slips_, working)
-                )
-                if not verdict.ok and answer.text:
-                    twins[node]._data = answer.number
-        replay = Graph(twins[graph.root], bool(graph.folded), map(twins.get, graph.nodes))
+                yield (verdict := self._value(node, twins[node]._data))
+                if not verdict.ok and verdict.answer:
+                    twins[node]._data = self.values[node].number
 
+    def _backwards(self, twins: dict[Any, Any]) -> Iterator[Verdict]:
+        graph = self.graph
+        replay = Graph(twins[graph.root], bool(graph.folded), map(twins.get, graph.nodes))
         theirs = {graph.root: 1.0}
         for node in reversed(graph.nodes):
             if node in self.grads:
@@ -195,6 +195,12 @@ class _Marker:
                         slope = self.edges[node, source].number
                 theirs[source] = theirs.get(source, 0.0) + theirs[node] * slope
 
+    def _value(self, node: Value, carried: float) -> Verdict:
+        graph, answer = self.graph, self.values[node]
+        working = " = ".join(reasons.definition(graph, node, self.write))
+        suspects = slips.value_slips(graph, node)
+        return _judge(str(graph.name(node)), answer, node._data, carried, suspects, working)
+
     def _local(self, links: list[Link], carried: float) -> Verdict:
         graph, write, first = self.graph, self.write, links[0]
         answer = self.edges[first.node, first.source]
@@ -210,7 +216,7 @@ class _Marker:
 
     def _gradient(self, node: Value, carried: float) -> Verdict:
         graph, write, answer = self.graph, self.write, self.grads[node]
-        name = write.derivative(graph.name(graph.root), graph.name(node))
+        name = graph.gradient_name(node, write)
         right = graph.grads.get(node, 0.0)
         suspects: Iterable[Slip] = slips.gradient_slips(graph, node, write)
         if node not in graph.grads:  # every path is blocked

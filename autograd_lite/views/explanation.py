@@ -63,7 +63,7 @@ class Gradient:
             self.note = f"{self.name(write)} is undefined: {reason}."
 
     def name(self, write: Notation) -> str:
-        return write.derivative(self.graph.name(self.graph.root), self.graph.name(self.wrt))
+        return self.graph.gradient_name(self.wrt, write)
 
     def chains(self, write: Notation) -> list[Chain]:
         return [write_chain(self.graph, path, write) for path in self.paths]

@@ -135,7 +135,7 @@ class Picture:
         grad = _BLANK if scene.blank else scene.grads.get(node, "?")
         room = [f"{text} " for text in (value, _BLANK, *self.grad_room[node])]
         ink = {"0": theme.muted, "?": theme.muted, "NaN": theme.undefined}.get(grad, theme.gradient)
-        derivative = write.derivative(graph.name(graph.root), graph.name(node))
+        derivative = graph.gradient_name(node, write)
         for name, name_ink, answer in (
             ("value", None, text(_BLANK if scene.blank and node.op else value)),
             (derivative, ink, text(grad, ink, bold=not scene.blank)),

@@ -42,7 +42,7 @@ def value_slips(graph: Graph, node: Value) -> Iterator[Slip]:
 def edge_slips(graph: Graph, links: list[Link], write: Notation) -> Iterator[Slip]:
     node, source, right = links[0].node, links[0].source, sum(link.local for link in links)
     yield from common_slips(right, node is graph.root)
-    gradient = write.derivative(graph.name(graph.root), graph.name(source))
+    gradient = graph.gradient_name(source, write)
     if node is not graph.root:
         yield Slip(graph.grads.get(source, 0.0), f"that is {gradient}, not this one edge")
     for member in graph.members(node):
@@ -55,9 +55,9 @@ def edge_slips(graph: Graph, links: list[Link], write: Notation) -> Iterator[Sli
 def gradient_slips(graph: Graph, wrt: Value, write: Notation) -> Iterator[Slip]:
     right = graph.grads.get(wrt, 0.0)
     yield from common_slips(right)
-    yield from _missed_paths(graph, wrt, write)
-    # The gradient is linear in each edge, so a changed edge moves it by above × change × below.
     below = slopes_from(graph, wrt)
+    yield from _missed_paths(graph, wrt, below, write)
+    # The gradient is linear in each edge, so a changed edge moves it by above × change × below.
     for node, above in graph.grads.items():
         for link in graph.links[node]:
             if link.source in below and not link.blocked and abs(link.local) != 1:
@@ -67,10 +67,12 @@ def gradient_slips(graph: Graph, wrt: Value, write: Notation) -> Iterator[Slip]:
     yield from _ignored_gates(graph, wrt, write)
 
 
-def _missed_paths(graph: Graph, wrt: Value, write: Notation) -> Iterator[Slip]:
+def _missed_paths(
+    graph: Graph, wrt: Value, below: dict[Value, float], write: Notation
+) -> Iterator[Slip]:
     total = count(graph, wrt)
     if total > MOST_PATHS:
-        below, right = slopes_from(graph, wrt), graph.grads.get(wrt, 0.0)
+        right = graph.grads.get(wrt, 0.0)
         for node, link, _, contribution, _ in graph.flows():
             edge = write.derivative(graph.name(node), graph.name(link.source))
             number = right - contribution * below.get(link.source, 0.0)

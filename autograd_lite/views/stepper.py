@@ -109,7 +109,7 @@ class _Pass:
         return self._steps[index]
 
     def gradient_name(self, node: Value) -> str:
-        return self.write.derivative(self.graph.name(self.graph.root), self.graph.name(node))
+        return self.graph.gradient_name(node, self.write)
 
 
 class Stepper:

@@ -8,7 +8,7 @@ import pytest
 import autograd_lite as ag
 from autograd_lite import Value as V
 from tests import oracle
-from tests.graphs import random_function, three_neurons, two_paths
+from tests.graphs import THREE_NEURON_CASES, random_function, three_neurons, two_paths
 
 
 def gradient(f, *point):
@@ -28,14 +28,7 @@ def test_two_paths_add_up():
     assert x.grad == 2.2232442754839328
 
 
-@pytest.mark.parametrize(
-    ("x", "loss", "grads"),
-    [
-        (2, 0.25, [-4, -2, -2, -1, -1, -1, -1]),
-        (4, 6.25, [40, 10, 0, 0, 15, 0, 5]),
-        (1, 2.25, [0, 0, -3, -3, 0, -6, -3]),
-    ],
-)
+@pytest.mark.parametrize(("x", "loss", "grads"), THREE_NEURON_CASES)
 def test_three_neurons(x, loss, grads):
     root, params = three_neurons(x)
     root.backward()
