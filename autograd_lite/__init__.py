@@ -38,7 +38,7 @@ _HOME = {
     "draw": ".views.drawing",
     "explain": ".views.explanation",
     "Stepper": ".views.stepper",
-    "check_answers": ".views.answers",
+    "check_answers": ".homework.answers",
 }
 
 if TYPE_CHECKING:  # the same names, spelled out for editors and type checkers
@@ -70,6 +70,7 @@ if TYPE_CHECKING:  # the same names, spelled out for editors and type checkers
         tanh as tanh,
         threshold as threshold,
     )
+    from .homework.answers import check_answers as check_answers
     from .transforms.checking import gradcheck as gradcheck
     from .transforms.derivatives import (
         grad as grad,
@@ -77,7 +78,6 @@ if TYPE_CHECKING:  # the same names, spelled out for editors and type checkers
         jacobian as jacobian,
         value_and_grad as value_and_grad,
     )
-    from .views.answers import check_answers as check_answers
     from .views.drawing import draw as draw
     from .views.explanation import explain as explain
     from .views.stepper import Stepper as Stepper

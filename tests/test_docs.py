@@ -12,7 +12,7 @@ from autograd_lite import nn
 from tests.graphs import svg_texts
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def run_repl(text, names):
@@ -54,5 +54,6 @@ def test_samples_run_and_links_and_pictures_are_true(page, tmp_path, monkeypatch
 
 
 def test_the_reference_has_every_public_name():
-    documented = set(re.findall(r"`(\w+)", (ROOT / "docs/reference.md").read_text("utf-8")))
+    text = "".join(page.read_text("utf-8") for page in ROOT.glob("docs/reference/*.md"))
+    documented = set(re.findall(r"`(\w+)", text))
     assert {*dir(ag), *nn.__all__} - {"nn"} <= documented

@@ -54,7 +54,7 @@ class Formula(Operand):
     def __init__(self, term: Term, value: float) -> None:
         self.term, self.value = term, value
 
-    def _apply(self, op: Operation, inputs: Sequence[Any]) -> Formula:
+    def record(self, op: Operation, inputs: Sequence[Any]) -> Formula:
         if op is rules.where:  # inside a rule, show only the branch that applies
             condition, a, b = map(lift, inputs)
             return a if condition.value else b
@@ -114,4 +114,4 @@ def partials(node: Value, inputs: Sequence[Formula], out: Formula) -> list[Term]
     try:
         return [lift(slope).term for slope in node.op.shown(*inputs, out)]
     except (TypeError, AttributeError):
-        return [Number(slope) for slope in node._slopes]
+        return [Number(slope) for slope in node.slopes]

@@ -42,7 +42,7 @@ class Graph:
 
     def __init__(self, root: Value, fold: bool = True, keep: Iterable[Any] = ()) -> None:
         self.root = checked_root(root)
-        self.everything = root._ancestry()
+        self.everything = root.ancestry()
         self.folded: dict[Value, Value] = {}
         if fold and any(node.label and node.op for node in self.everything):
             self._fold({node for node in keep if isinstance(node, Value)})
@@ -56,11 +56,11 @@ class Graph:
         self._formulas: dict[Value, tuple[Term, list[Term]]] = {}
 
     def _fold(self, keep: set[Value]) -> None:
-        uses = Counter(source for node in self.everything for source in node._inputs)
+        uses = Counter(source for node in self.everything for source in node.inputs)
         size: dict[Value, int] = {}  # of each node that could still fold, with all inside it
         for node in self.everything:
             operations = 1
-            candidates = [source for source in node._inputs if source in size]
+            candidates = [source for source in node.inputs if source in size]
             if len(candidates) > 1:
                 candidates.sort(key=size.__getitem__)
             for source in candidates:
@@ -74,7 +74,7 @@ class Graph:
         """The operations in a box, each before those that feed it."""
         members = [box]
         for node in members:
-            members += filter(self.folded.__contains__, node._inputs)
+            members += filter(self.folded.__contains__, node.inputs)
         return members
 
     def slopes_within(self, box: Value) -> dict[Value, float]:
@@ -86,7 +86,7 @@ class Graph:
 
     def sources(self, node: Value) -> Iterator[Value]:
         """The boxes that feed a node, in the order of its formula."""
-        inputs = node._inputs
+        inputs = node.inputs
         if node.op is rules.dot:
             n = len(inputs) // 2
             inputs = [x for i in range(n) for x in (inputs[i], inputs[n + i])] + [inputs[-1]]
@@ -196,13 +196,13 @@ class Graph:
         if type(node) is float:
             return formula.lift(node)
         if node not in self.folded:
-            return Formula(Symbol(self.names[node]), node._data)
-        return formula.apply(node.op, [self.expression(source) for source in node._inputs])
+            return Formula(Symbol(self.names[node]), node.number)
+        return formula.apply(node.op, [self.expression(source) for source in node.inputs])
 
     def _formulas_of(self, box: Value) -> tuple[Term, list[Term]]:
         if box not in self._formulas:
             assert box.op is not None
-            definition = formula.apply(box.op, [self.expression(x) for x in box._inputs]).term
+            definition = formula.apply(box.op, [self.expression(x) for x in box.inputs]).term
             routes = list(self._routes(box, ONE))
             if len(self.members(box)) == 1:
                 slopes = [term for _, term in routes]
@@ -217,9 +217,9 @@ class Graph:
     def _routes(self, node: Value, outer: Term) -> Iterator[tuple[Value, Term]]:
         """The chain rule inside a box: for each way out of it, the product of the slopes."""
         assert node.op is not None
-        inputs = [self.expression(source) for source in node._inputs]
+        inputs = [self.expression(source) for source in node.inputs]
         slopes = formula.partials(node, inputs, formula.apply(node.op, inputs))
-        for source, slope in zip(node._inputs, slopes, strict=True):
+        for source, slope in zip(node.inputs, slopes, strict=True):
             if source in self.folded:
                 yield from self._routes(source, times(outer, slope))
             elif type(source) is not float:
@@ -237,7 +237,7 @@ def _own_links(node: Value) -> list[Link]:
     """`node.edges` as links. A deep graph spends its time here, hence no `Edge` and no `zip`."""
     links: list[Link] = []
     if node.op is not None:
-        inputs, slopes = node._inputs, node._slopes
+        inputs, slopes = node.inputs, node.slopes
         passes = open_edges(node.op, inputs, slopes)
         for i, source in enumerate(inputs):
             if type(source) is not float:

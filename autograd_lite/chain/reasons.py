@@ -17,7 +17,7 @@ def why_blocked(graph: Graph, link: Link, write: Notation) -> str:
     """Which gate is off on a blocked link, and what its input is."""
     node = _gate(graph, link)
     place = f"{'at' if node is link.node else 'in'} {graph.name(link.node)}"
-    inputs = [_stated(graph, x, write) for x in node._inputs[:2]]
+    inputs = [_stated(graph, x, write) for x in node.inputs[:2]]
     if node.op is rules.relu:
         return f"the ReLU {place} is off: its input {inputs[0]} is not above 0"
     if node.op is rules.threshold:
@@ -55,7 +55,7 @@ def link_name(graph: Graph, link: Link, write: Notation) -> str:
 def definition(graph: Graph, node: Value, write: Notation) -> list[str]:
     """[z, w·x + b, 1]: a node's name, its formula unless it is a leaf, its value."""
     formula = [write.formula(graph.definition(node))] if node.op else []
-    return [write.name(graph.name(node)), *formula, write.number(node._data)]
+    return [write.name(graph.name(node)), *formula, write.number(node.number)]
 
 
 def equation(graph: Graph, link: Link, write: Notation) -> list[str]:
@@ -102,7 +102,7 @@ def changed_leaves(graph: Graph) -> str | None:
     """A warning if some leaf's `.data` is no longer what the graph was built from."""
     suspects: dict[Value, None] = {}
     for node in graph.everything:
-        inputs = node._inputs
+        inputs = node.inputs
         for source in inputs:
             if type(source) is not float and source.op is None:
                 suspects |= dict.fromkeys(_changed_inputs(node, inputs))
@@ -118,18 +118,18 @@ def changed_leaves(graph: Graph) -> str | None:
 
 def _changed_inputs(node: Value, inputs: Sequence[Value | float]) -> list[Value]:
     assert node.op is not None
-    numbers = [x if isinstance(x, float) else x._data for x in inputs]
+    numbers = [x if isinstance(x, float) else x.number for x in inputs]
     try:
         out = node.op.value(*numbers)
-        if _same([out, *node.op.partials(*numbers, out)], [node._data, *node._slopes]):
+        if _same([out, *node.op.partials(*numbers, out)], [node.number, *node.slopes]):
             return []
     except (ArithmeticError, ValueError):
         pass
     leaves = [x for x in inputs if isinstance(x, Value) and x.op is None]
     if node.op in (rules.mul, rules.dot):  # here each slope is the old value of another input
         assert node.op.factors is not None
-        pairs = zip(node.op.factors(*inputs), node._slopes, strict=True)
-        moved = [x for x, old in pairs if isinstance(x, Value) and not _same([x._data], [old])]
+        pairs = zip(node.op.factors(*inputs), node.slopes, strict=True)
+        moved = [x for x, old in pairs if isinstance(x, Value) and not _same([x.number], [old])]
         return moved or leaves[-1:]
     return leaves
 

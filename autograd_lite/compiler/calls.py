@@ -122,5 +122,5 @@ class SharedArray:
         self._places = [place[ref] for ref in layout.shared]
 
     def __call__(self, given: Sequence[float] = ()) -> list[float]:
-        numbers = [*given, *[node._data for node in self.nodes], *self._constants]
+        numbers = [*given, *[node.number for node in self.nodes], *self._constants]
         return [numbers[place] for place in self._places]

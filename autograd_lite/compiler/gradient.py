@@ -123,7 +123,7 @@ class Gradient:
 
 def _refuse_stale_nodes(nodes: list[Value], params: Sequence[Value]) -> None:
     trained = set(params)
-    if any(node.op and not trained.isdisjoint(node._ancestry()) for node in nodes):
+    if any(node.op and not trained.isdisjoint(node.ancestry()) for node in nodes):
         raise TypeError(
             "The model or the loss uses a node that was computed from the parameters before fit "
             "began, so it would not follow them. Compute it inside __call__ or the loss."

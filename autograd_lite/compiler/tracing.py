@@ -47,7 +47,7 @@ class Traced(Value):
     mask: Traced | None  # inside a lazy branch: the condition on which that runs
     plain: bool  # whether the eager engine would have a float here
 
-    data = _data = property(
+    data = number = property(
         _refusal("read .data", "Compute with the value itself; .detach() cuts its gradient.")
     )
     __bool__ = _refusal(
@@ -100,7 +100,7 @@ class Recorder:
 
     def stand_in(self, ref: Ref) -> Traced:
         node = object.__new__(Traced)
-        node.grad, node.label, node.op, node._born = 0.0, None, None, next(clock)
+        node.grad, node.label, node.op, node.born = 0.0, None, None, next(clock)
         node.recorder, node.ref, node.mask, node.plain = self, ref, self._mask, True
         return node
 
@@ -119,8 +119,8 @@ class Recorder:
         if not isinstance(x, Value):
             return self.program.constant(float(x))
         if x not in self.shared:
-            if type(x._data) is not float:  # Value(argument), made while tracing
-                return self.ref(x._data)
+            if type(x.number) is not float:  # Value(argument), made while tracing
+                return self.ref(x.number)
             self.shared[x] = self.program.append("shared")
         return self.shared[x]
 
@@ -141,7 +141,7 @@ class Recorder:
             since, result = next(clock), op.value(*inputs)
             ref = self.ref(result)
             if BUILT_IN.get(op.name) is not op and isinstance(result, Value):
-                used = {x for x in result._ancestry(since) if x._born < since and not _is_plain(x)}
+                used = {x for x in result.ancestry(since) if x.born < since and not _is_plain(x)}
                 if used - set(inputs):
                     raise stray_value(op.name)
         node = self.stand_in(ref)
@@ -196,13 +196,13 @@ class Recorder:
 
     def open_edges(self, node: Any, slopes: Sequence[Any], reached: Any) -> Sequence[Any]:
         if self.exact:
-            return [reached & flow for flow in open_edges(node.op, node._inputs, slopes, _is_plain)]
-        flows = open_edges(node.op, node._inputs, [1.0 if _varies(s) else s for s in slopes])
+            return [reached & flow for flow in open_edges(node.op, node.inputs, slopes, _is_plain)]
+        flows = open_edges(node.op, node.inputs, [1.0 if _varies(s) else s for s in slopes])
         mask = getattr(node, "mask", None)
         if mask is None:
             return flows
         # Whatever an unchosen branch computes must not get out of it.
-        pairs = zip(node._inputs, flows, strict=True)
+        pairs = zip(node.inputs, flows, strict=True)
         return [flow if getattr(x, "mask", None) is mask else mask & flow for x, flow in pairs]
 
 

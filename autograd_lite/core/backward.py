@@ -59,7 +59,7 @@ def quick_gradients(root: Node, since: int = 0) -> tuple[dict[Node, float], list
     ends = []
     while waiting:
         node = heappop(waiting)[1]
-        if node.op is None or node._born < since:
+        if node.op is None or node.born < since:
             ends.append(node)
             continue
         upstream = grads[node]
@@ -74,29 +74,29 @@ def quick_gradients(root: Node, since: int = 0) -> tuple[dict[Node, float], list
                     grads[source] += upstream * local
                 elif type(source) is not float:
                     grads[source] = upstream * local
-                    heappush(waiting, (-source._born, source))
+                    heappush(waiting, (-source.born, source))
             continue
         if type(source) is not float:
             if source in grads:
                 grads[source] += upstream * node._by_right
             else:
                 grads[source] = upstream * node._by_right
-                heappush(waiting, (-source._born, source))
+                heappush(waiting, (-source.born, source))
         source = node._left
         if type(source) is not float:
             if source in grads:
                 grads[source] += upstream * node._by_left
             else:
                 grads[source] = upstream * node._by_left
-                heappush(waiting, (-source._born, source))
+                heappush(waiting, (-source.born, source))
     return grads, ends
 
 
 def careful_gradients(root: Node, wanted: Iterable[Node], since: int = 0) -> dict[Node, float]:
     """Each node's gradient, with gates honoured. A NaN that reaches a wanted node raises."""
-    nodes = root._ancestry(since)
+    nodes = root.ancestry(since)
     grads = {root: 1.0}
-    origins = first_nans(steps((node for node in reversed(nodes) if node._born >= since), grads))
+    origins = first_nans(steps((node for node in reversed(nodes) if node.born >= since), grads))
     for node in wanted:
         if node in origins:
             raise UndefinedGradient(
@@ -140,7 +140,7 @@ def nan_cause(origin: Flow) -> str:
 def describe(node: Node) -> str:
     """A node as an error message names it: `z = sqrt(0.0)`."""
     if node.op is None:
-        return node.label or f"Value({node._data!r})"
-    inputs = [repr(x if type(x) is float else x._data) for x in node._inputs]
+        return node.label or f"Value({node.number!r})"
+    inputs = [repr(x if type(x) is float else x.number) for x in node.inputs]
     call = f"{node.op}({', '.join(inputs[:4])}{', ...' * (len(inputs) > 4)})"
     return f"{node.label} = {call}" if node.label else call

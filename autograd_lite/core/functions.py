@@ -43,7 +43,7 @@ def where(condition: Any, a: Any, b: Any) -> Any:
     # The result is a node whichever way it goes, even if only the skipped branch has one.
     node = _node_in(skipped) if callable(skipped) else None
     inputs = float(chosen), a, b
-    return rules.where(*inputs) if node is None else node._apply(rules.where, inputs)
+    return rules.where(*inputs) if node is None else node.record(rules.where, inputs)
 
 
 def _node_in(branch: Any) -> Node | None:

@@ -15,7 +15,7 @@ def label_from(namespace: Mapping[str, object]) -> None:
 
 def find(root: Value, label: str) -> Value:
     """The node with this label, in the graph behind `root`."""
-    nodes = checked_root(root)._ancestry()
+    nodes = checked_root(root).ancestry()
     matches = [node for node in nodes if node.label == label]
     if len(matches) > 1:
         raise LabelError(

@@ -11,7 +11,7 @@ from .operation import Operand, Operation
 
 # A node is always younger than its inputs, so age alone puts any graph in order.
 clock = itertools.count()
-by_age = attrgetter("_born")
+by_age = attrgetter("born")
 
 # What `_right` holds when an operation has not two inputs.
 NO_INPUT = float("nan")
@@ -35,22 +35,24 @@ class Node(Operand):
     """
 
     __slots__ = (
-        *("_data", "grad", "label", "op", "_born"),
+        *("number", "grad", "label", "op", "born", "place", "change"),
         *("_left", "_by_left", "_right", "_by_right"),
     )
 
-    _data: float
+    number: float
     grad: float
     label: str | None
     op: Operation | None
-    _born: int
+    born: int
+    place: Any  # in a vector or a matrix; unset on most nodes
+    change: tuple[int, float]  # when the number was last replaced, and what it was; likewise
     _left: Any
     _by_left: Any
     _right: Any
     _by_right: Any
 
     @property
-    def _inputs(self) -> Sequence[Any]:
+    def inputs(self) -> Sequence[Any]:
         if self.op is None:
             return ()
         if self._right is MANY:
@@ -58,7 +60,7 @@ class Node(Operand):
         return (self._left,) if self._right is NO_INPUT else (self._left, self._right)
 
     @property
-    def _slopes(self) -> Sequence[float]:
+    def slopes(self) -> Sequence[float]:
         if self.op is None:
             return ()
         if self._right is MANY:
@@ -70,7 +72,7 @@ class Node(Operand):
         """The incoming edges, in operand order. A plain number has none."""
         if self.op is None:
             return []
-        inputs, slopes = self._inputs, self._slopes
+        inputs, slopes = self.inputs, self.slopes
         passes = open_edges(self.op, inputs, slopes)
         return [
             Edge(source, slope, not is_open)
@@ -78,7 +80,7 @@ class Node(Operand):
             if type(source) is not float
         ]
 
-    def _ancestry(self, since: int = 0) -> list[Self]:
+    def ancestry(self, since: int = 0) -> list[Self]:
         """This node and all that it depends on, oldest first. The search stops at older nodes."""
         found: dict[Self, None] = {}  # unlike a set, it stays nearly in order, which sorts fast
         waiting: list[Any] = [self]
@@ -86,8 +88,8 @@ class Node(Operand):
             node = waiting.pop()
             if type(node) is not float and node not in found:
                 found[node] = None
-                if node._born >= since:
-                    waiting += node._inputs
+                if node.born >= since:
+                    waiting += node.inputs
         return sorted(found, key=by_age)
 
 

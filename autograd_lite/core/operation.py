@@ -15,7 +15,7 @@ class Operand:
 
     __slots__ = ()
 
-    def _apply(self, op: Operation, inputs: Sequence[Any]) -> Any:
+    def record(self, op: Operation, inputs: Sequence[Any]) -> Any:
         """Run `op` on `inputs`, of which this operand is one."""
         raise NotImplementedError
 
@@ -84,7 +84,7 @@ class Operation:
         for x in inputs:
             if type(x) is not float:
                 if isinstance(x, Operand):
-                    return x._apply(self, inputs)
+                    return x.record(self, inputs)
                 return self(*self.convert(inputs))
         try:
             return self.value(*inputs)

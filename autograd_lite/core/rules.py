@@ -21,7 +21,7 @@ from .operation import Operand, Operation, define, public
 def select(condition: Any, a: Any, b: Any) -> Any:
     """`a if condition else b`, also for a condition that is a formula or is being traced."""
     if type(condition) is not bool and isinstance(condition, Operand):
-        return condition._apply(where, (condition, a, b))
+        return condition.record(where, (condition, a, b))
     return a if condition else b
 
 

@@ -20,16 +20,16 @@ def apply(op: Operation, inputs: Sequence[Any]) -> Value:
     if tracers and (tracer := mode.tracer()):
         return tracer.apply(op, inputs)  # type: ignore[no-any-return]
     try:
-        numbers = [x._data for x in inputs]
+        numbers = [x.number for x in inputs]
     except AttributeError:  # some are plain numbers
         inputs = op.convert(inputs)
-        numbers = [x if type(x) is float else x._data for x in inputs]
+        numbers = [x if type(x) is float else x.number for x in inputs]
     node = new(Value)
     try:
-        node._data = out = op.value(*numbers)
+        node.number = out = op.value(*numbers)
     except (ArithmeticError, ValueError) as error:
         raise op.failure(error, *numbers) from None
-    node.grad, node.label, node.op, node._born = 0.0, None, op, next(clock)
+    node.grad, node.label, node.op, node.born = 0.0, None, op, next(clock)
     node._left, node._by_left, node._right = inputs, op.partials(*numbers, out), MANY
     return node
 
@@ -41,9 +41,9 @@ def _operator(op: Operation, reflected: bool = False) -> Callable[[Value, Any], 
     def method(left: Any, right: Any) -> Any:
         kind = type(right)
         if kind is Value and not tracers and not reflected:
-            a, b = left._data, right._data
+            a, b = left.number, right.number
         elif (kind is float or kind is int) and not tracers:
-            a, b = left._data, right * 1.0
+            a, b = left.number, right * 1.0
             right = b
             if reflected:
                 left, right = right, left
@@ -54,11 +54,11 @@ def _operator(op: Operation, reflected: bool = False) -> Callable[[Value, Any], 
             return NotImplemented  # an array, say, which knows what to do
         node = new(Value)
         try:
-            node._data = out = value(a, b)
+            node.number = out = value(a, b)
         except (ArithmeticError, ValueError) as error:
             raise op.failure(error, a, b) from None
         node.grad, node.label, node.op = 0.0, None, op
-        node._born = next(clock)
+        node.born = next(clock)
         node._left, node._right = left, right
         node._by_left, node._by_right = partials(a, b, out)
         return node
@@ -73,14 +73,14 @@ def _method(op: Operation) -> Callable[[Value], Value]:
     def method(self: Value) -> Value:
         if tracers:
             return apply(op, (self,))
-        x = self._data
+        x = self.number
         node = new(Value)
         try:
-            node._data = out = value(x)
+            node.number = out = value(x)
         except (ArithmeticError, ValueError) as error:
             raise op.failure(error, x) from None
         node.grad, node.label, node.op = 0.0, None, op
-        node._born = next(clock)
+        node.born = next(clock)
         node._left, node._right = self, NO_INPUT
         (node._by_left,) = partials(x, out)
         return node
@@ -98,9 +98,7 @@ def _comparison(relation: str) -> Callable[[Value, Any], bool]:
             return NotImplemented
         if tracer := mode.tracer():
             return tracer.compare(relation, self, other)
-        if is_node and relation in ("eq", "ne") and not mode.transform.get():
-            return holds(id(self), id(other))  # so that `in` and `index` find the very node
-        return bool(holds(self._data, other._data if is_node else other))
+        return bool(holds(self.number, other.number if is_node else other))
 
     return method
 
@@ -132,24 +130,27 @@ class Value(Node):
     __array_priority__ = -1.0  # NumPy's scalars leave the work to us; its arrays do it themselves
 
     def __init__(self, data: SupportsFloat, label: str | None = None) -> None:
-        self._data = data if type(data) is float else _leaf_number(data)
+        self.number = data if type(data) is float else _leaf_number(data)
         self.grad = 0.0
         self.label = label if label is None else _checked_label(label)
         self.op = None
-        self._born = next(clock)
+        self.born = next(clock)
 
     @property
     def data(self) -> float:
         """The number. Changing it changes no edge that is already recorded."""
         if tracers and (tracer := mode.tracer()):
             return tracer.detach(self)  # type: ignore[no-any-return]  # read at each call
-        return self._data
+        return self.number
 
     @data.setter
     def data(self, number: SupportsFloat) -> None:
         if tracers and mode.tracer():
             raise TypeError("Compiled code cannot set .data. Return the new number instead.")
-        self._data = number if type(number) is float else as_float(number, ".data")
+        number = number if type(number) is float else as_float(number, ".data")
+        if number != self.number:
+            self.change = next(clock), self.number
+        self.number = number
 
     def backward(self) -> None:
         """Compute ∂self/∂node for every node behind this one. Leaves accumulate it in `.grad`."""
@@ -166,11 +167,11 @@ class Value(Node):
         """A new leaf with the same number: no gradient flows back through it."""
         if tracer := mode.tracer():
             return tracer.detach(self)  # type: ignore[no-any-return]
-        return Value(self._data)
+        return Value(self.number)
 
     # ---- Arithmetic
 
-    def _apply(self, op: Operation, inputs: Sequence[Any]) -> Value:
+    def record(self, op: Operation, inputs: Sequence[Any]) -> Value:
         if len(inputs) == 1 and op in _METHODS:
             return _METHODS[op](self)
         return apply(op, inputs)
@@ -213,12 +214,12 @@ class Value(Node):
         )
 
     def __format__(self, spec: str) -> str:
-        return format(self._data, spec) if spec else repr(self)
+        return format(self.number, spec) if spec else repr(self)
 
     def __repr__(self) -> str:
         label = "" if self.label is None else f", label={self.label!r}"
         op = "" if self.op is None else f", op={self.op}"
-        return f"Value(data={self._data!r}, grad={self.grad!r}{label}{op})"
+        return f"Value(data={self.number!r}, grad={self.grad!r}{label}{op})"
 
     def __reduce__(self) -> Any:
         if self.op is not None:
@@ -226,12 +227,12 @@ class Value(Node):
                 f"Only a leaf can be copied or pickled, and {describe(self)} has a graph behind "
                 "it. Use .detach() to keep just its number."
             )
-        return Value, (self._data, self.label), (None, {"grad": self.grad})
+        return Value, (self.number, self.label), (None, {"grad": self.grad})
 
 
 def number_of(x: Any) -> Any:
     """A node's number. Anything else stays as it is."""
-    return x._data if isinstance(x, Value) else x
+    return x.number if isinstance(x, Value) else x
 
 
 # Each public operation of one input is also a method. NumPy looks for three under other names.

@@ -63,7 +63,7 @@ class Neuron(Module):
             a = ACTIVATIONS[activation](z)
         else:
             a = activation(z)
-            if not isinstance(a, Value) or a._born <= z._born:  # a constant, or some older node
+            if not isinstance(a, Value) or a.born <= z.born:  # a constant, or some older node
                 a = apply(rules.identity, (a,))
         a.label = self._labels[1]
         return a

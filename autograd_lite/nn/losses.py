@@ -52,8 +52,8 @@ def binary_cross_entropy(prediction: Any, target: Any) -> Any:
 
     def one(p: Any, y: Any) -> Any:
         if isinstance(p, Value) and p.op is rules.sigmoid:
-            (z,) = p._inputs
-            if mode.tracer() or abs(z._data) > SATURATED:
+            (z,) = p.inputs
+            if mode.tracer() or abs(z.number) > SATURATED:
                 return _of_logit(z, y)
         mode.require(
             (p >= 0) & (p <= 1),

@@ -7,6 +7,7 @@ from itertools import chain
 from operator import is_
 from typing import Any, SupportsFloat
 
+from ..core.lists import NodeList
 from ..core.operation import as_float
 from ..core.value import Value
 from ..views.table import Table
@@ -20,7 +21,7 @@ class Module:
 
     def parameters(self) -> list[Value]:
         """The leaves in the attributes and in their lists, dicts and modules, each once."""
-        return list(find_parameters(self))
+        return NodeList(find_parameters(self))
 
     def named_parameters(self) -> list[tuple[str, Value]]:
         """Each parameter under its label or, if that is missing or repeated, its attribute path."""
@@ -118,7 +119,7 @@ def _contents(thing: Any) -> tuple[dict[Value, tuple[str, Any]], list[Any]]:
 def refuse_computed_parameters(model: Any, params: set[Value]) -> None:
     """A would-be parameter such as `Value(1) * 0.1` is no leaf, so nothing would train it."""
     for node, place in _contents(model)[0].items():
-        if node.op and params.isdisjoint(node._ancestry()):
+        if node.op and params.isdisjoint(node.ancestry()):
             raise ValueError(
                 f"{_joined(*place)} was computed from other Values, so it is no parameter and "
                 "would not be trained. Add .detach() to train it, or keep .data as a constant."
@@ -146,7 +147,7 @@ def assign(params: Sequence[Value], numbers: Sequence[float]) -> None:
     """Set all the parameters, even if Ctrl-C arrives half way."""
     try:
         for parameter, number in zip(params, numbers, strict=True):
-            parameter._data = number
+            parameter.data = number
     except KeyboardInterrupt:
         assign(params, numbers)
         raise

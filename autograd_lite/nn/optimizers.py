@@ -69,7 +69,7 @@ class Optimizer:
         """Move each parameter by its `.grad`. If a result is not finite, nothing changes."""
         plan = self._plan()
         rule, shared = plan.rule, (self.steps + 1, *plan.settings)
-        current = [p._data for p in self.params], [p.grad for p in self.params]
+        current = [p.number for p in self.params], [p.grad for p in self.params]
         results = [
             rule(*own, *shared) for own in zip(*current, *self._state_for(plan), strict=True)
         ]

@@ -132,10 +132,10 @@ class Run:
 
     def _update(self) -> None:
         # A user's own optimiser may stop half way, or step to infinity.
-        before = [p._data for p in self.params]
+        before = [p.number for p in self.params]
         try:
             self.optimizer.step()
-            if not all(math.isfinite(p._data) for p in self.params):
+            if not all(math.isfinite(p.number) for p in self.params):
                 raise FloatingPointError("A parameter is not finite.")
         except BaseException:
             assign(self.params, before)

@@ -31,7 +31,7 @@ def numeric_gradients(root: Any, wanted: Sequence[Value], since: int) -> tuple[l
     if any(map(isnan, numbers)):
         grads = careful_gradients(root, wanted, since)
         numbers = [grads.get(node, 0.0) for node in wanted]
-    return numbers, any(node._born < since for node in ends)
+    return numbers, any(node.born < since for node in ends)
 
 
 def numeric_jacobian(
@@ -52,14 +52,14 @@ def _forward_sweep(
     One sweep forwards gives the same sums. None means that backward passes should do it.
     """
     nodes = [root for root in roots if isinstance(root, Value)]
-    if not nodes or max(len(n._ancestry(since)) for n in (nodes[0], nodes[-1])) < len(roots):
+    if not nodes or max(len(n.ancestry(since)) for n in (nodes[0], nodes[-1])) < len(roots):
         return None
-    history, zeros = rules.total(*nodes)._ancestry(since)[:-1], [0.0] * len(wanted)
+    history, zeros = rules.total(*nodes).ancestry(since)[:-1], [0.0] * len(wanted)
     slopes = {node: [float(node is other) for other in wanted] for node in wanted}
     for node in history:
-        if node._born >= since and node not in slopes:
+        if node.born >= since and node not in slopes:
             row = zeros
-            for source, local in zip(node._inputs, node._slopes, strict=True):
+            for source, local in zip(node.inputs, node.slopes, strict=True):
                 if source in slopes:
                     row = [
                         total + local * slope
@@ -68,7 +68,7 @@ def _forward_sweep(
             slopes[node] = row
     rows = [list(slopes.get(root, zeros)) for root in roots]
     finite = all(isfinite(slope) for row in rows for slope in row)  # or gates must decide
-    return (rows, history[0]._born < since) if finite else None
+    return (rows, history[0].born < since) if finite else None
 
 
 def symbolic_gradients(
@@ -77,8 +77,8 @@ def symbolic_gradients(
     """seed × ∂root/∂node for each wanted node, as a node or, where it is constant, a number."""
     relevant = set(wanted)
     between = []
-    for node in root._ancestry(since) if isinstance(root, Value) else ():
-        if node not in relevant and not relevant.isdisjoint(node._inputs):
+    for node in root.ancestry(since) if isinstance(root, Value) else ():
+        if node not in relevant and not relevant.isdisjoint(node.inputs):
             relevant.add(node)
             between.append(node)
 
@@ -89,7 +89,7 @@ def symbolic_gradients(
     for node in reversed(between):
         if node not in terms:
             continue
-        inputs = node._inputs
+        inputs = node.inputs
         with tracer.reversing(node) if tracer else nullcontext():
             upstream = add_up(terms.pop(node))
             assert node.op is not None

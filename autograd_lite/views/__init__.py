@@ -3,5 +3,4 @@
 explanation, vector_form   the chain rule written out, through `table`
 drawing                    a picture: `picture` writes its DOT, `layout` runs Graphviz
 stepper                    the backward pass, one edge at a time; `player` makes it a web page
-answers                    the answer checker, which knows the usual `slips`
 """

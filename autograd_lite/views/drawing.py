@@ -139,19 +139,19 @@ def draw(
 
 def _refuse_early(root: Value, wrt: Iterable[NodeOrLabel] | None, max_nodes: int | None) -> None:
     """Spare the work of folding a graph that no folding could make small enough."""
-    nodes = root._ancestry()
+    nodes = root.ancestry()
     if wrt is not None:
         wanted = set(wrt)
         reached: set[Value] = set()
         for node in nodes:
-            if node in wanted or node.label in wanted or not reached.isdisjoint(node._inputs):
+            if node in wanted or node.label in wanted or not reached.isdisjoint(node.inputs):
                 reached.add(node)
         nodes = list(reached)
     check_size(len(nodes) // MOST_OPERATIONS, 0, max_nodes)
 
 
 def _links_along(graph: Graph, route: Iterable[NodeOrLabel], path: object) -> set[LinkId]:
-    nodes = sorted(graph.resolve_all(route), key=lambda node: -node._born)
+    nodes = sorted(graph.resolve_all(route), key=lambda node: -node.born)
     lit = set()
     for place, (node, source) in enumerate(itertools.pairwise(nodes)):
         links = [link for link in graph.links.get(node, ()) if link.source is source]

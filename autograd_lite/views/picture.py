@@ -131,7 +131,7 @@ class Picture:
             lines = "<br/>".join(text(f" {line} ") for line in definition)
             rows.append(cell(lines, colspan=2, bgcolor=fill))
 
-        value = write.number(node._data)
+        value = write.number(node.number)
         grad = _BLANK if scene.blank else scene.grads.get(node, "?")
         room = [f"{text} " for text in (value, _BLANK, *self.grad_room[node])]
         ink = {"0": theme.muted, "?": theme.muted, "NaN": theme.undefined}.get(grad, theme.gradient)

@@ -201,7 +201,7 @@ class Stepper:
             notes = [f"Next, .step() goes {edge}."]
         progress = f"{self._position} of {counted(self._pass.length, 'edge')} done"
         table = Table(["gradient", "so far", "state"], rows, notes + warnings(graph))
-        return f"Backward pass of {root} = {write.number(graph.root._data)}: {progress}\n{table}"
+        return f"Backward pass of {root} = {write.number(graph.root.number)}: {progress}\n{table}"
 
     # ---- Pictures
 

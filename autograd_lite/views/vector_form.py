@@ -37,11 +37,11 @@ class Jacobian(NamedTuple):
 def _jacobian(graph: Graph, outer: Group, inner: Group) -> Jacobian:
     """A backward pass from each outer node, which stops at the inner ones."""
     ends = set(inner)
-    oldest = min(node._born for node in inner)
+    oldest = min(node.born for node in inner)
     rows = []
     for start in outer:
         grads = {start: 1.0}
-        nodes = (n for n in reversed(start._ancestry(oldest)) if n in graph.links and n not in ends)
+        nodes = (n for n in reversed(start.ancestry(oldest)) if n in graph.links and n not in ends)
         for _ in steps(nodes, grads, graph.links.__getitem__):
             pass
         rows.append([grads.get(node, 0.0) for node in inner])

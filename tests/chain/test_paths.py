@@ -25,7 +25,7 @@ def test_backward_paths_and_stepper_agree(seed, fold):
     root, leaves = random_graph(seed)
     root.backward()
     stepper = ag.Stepper(root, fold=fold).run()
-    for node in root._ancestry():
+    for node in root.ancestry():
         assert stepper.grad(node) == pytest.approx(node.grad, abs=1e-12)
     for leaf in leaves:
         products = [path.product for path in ag.paths(root, leaf, fold=fold)]

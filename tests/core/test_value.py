@@ -56,7 +56,7 @@ def test_converting_to_float_is_refused():
 def test_comparisons():
     a, b = V(1), V(1)
     assert a == 1 and a <= b and not a < b and a and not V(0)
-    assert a != b and [a, b].index(b) == 1 and len({a, b}) == 2
+    assert a == b and len({a, b}) == 2
     assert a != "1"
 
 

@@ -29,14 +29,14 @@ def common_slips(right: float, in_loss: bool = True) -> Iterator[Slip]:
 
 
 def value_slips(graph: Graph, node: Value) -> Iterator[Slip]:
-    yield from common_slips(node._data, node is graph.root)
+    yield from common_slips(node.number, node is graph.root)
     if node.op and len(node.edges) == 1:
         what = "the ReLU is off, and its input was passed on" if node.op is rules.relu else None
-        yield Slip(node.edges[0].source._data, what or f"the last step, {node.op}, is left out")
+        yield Slip(node.edges[0].source.number, what or f"the last step, {node.op}, is left out")
     if node.op is not rules.mul and all(member.op in _SUMS for member in graph.members(node)):
-        terms = {k.local * k.source._data: k.source for k in reversed(graph.links[node])}
+        terms = {k.local * k.source.number: k.source for k in reversed(graph.links[node])}
         for term, source in terms.items():
-            yield Slip(node._data - term, f"the term with {graph.name(source)} is left out")
+            yield Slip(node.number - term, f"the term with {graph.name(source)} is left out")
 
 
 def edge_slips(graph: Graph, links: list[Link], write: Notation) -> Iterator[Slip]:

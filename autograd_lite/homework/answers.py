@@ -15,8 +15,8 @@ from ..chain.paths import Readable, counted
 from ..core.errors import located
 from ..core.operation import Operation, is_number
 from ..core.value import Value, apply
+from ..views.explanation import Explanation
 from . import slips
-from .explanation import Explanation
 from .slips import Slip
 
 _NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?"
@@ -172,9 +172,9 @@ class _Marker:
         for node in self.graph.everything:
             twins[node] = _replayed(node, twins)
             if node in self.values:
-                yield (verdict := self._value(node, twins[node]._data))
+                yield (verdict := self._value(node, twins[node].number))
                 if not verdict.ok and verdict.answer:
-                    twins[node]._data = self.values[node].number
+                    twins[node].number = self.values[node].number
 
     def _backwards(self, twins: dict[Any, Any]) -> Iterator[Verdict]:
         graph = self.graph
@@ -199,7 +199,7 @@ class _Marker:
         graph, answer = self.graph, self.values[node]
         working = " = ".join(reasons.definition(graph, node, self.write))
         suspects = slips.value_slips(graph, node)
-        return _judge(str(graph.name(node)), answer, node._data, carried, suspects, working)
+        return _judge(str(graph.name(node)), answer, node.number, carried, suspects, working)
 
     def _local(self, links: list[Link], carried: float) -> Verdict:
         graph, write, first = self.graph, self.write, links[0]
@@ -228,8 +228,8 @@ class _Marker:
 def _replayed(node: Value, twins: dict[Any, Any]) -> Value:
     """The node, computed from the student's numbers. Where those are outside its domain, NaN."""
     if node.op is None:
-        return Value(node._data, node.label)
-    inputs = [twins[x] if isinstance(x, Value) else x for x in node._inputs]
+        return Value(node.number, node.label)
+    inputs = [twins[x] if isinstance(x, Value) else x for x in node.inputs]
     try:
         twin = apply(node.op, inputs)
     except (ArithmeticError, ValueError):
