@@ -38,6 +38,11 @@ _HOME = {
     "draw": ".views.drawing",
     "explain": ".views.explanation",
     "Stepper": ".views.stepper",
+    "group": ".core.groups",
+    "array": ".arrays",
+    "table": ".views.trace_table",
+    "Player": ".views.player",
+    "Homework": ".homework.homework",
     "check_answers": ".homework.answers",
 }
 
@@ -85,7 +90,11 @@ else:
     globals().update(PUBLIC)  # exp, log, sin, ...: an entry in core/rules.py is all that one needs
     __all__ = ["UndefinedGradient", "Value", "find", "label_from", "primitive", "where"]
     __all__ += ["dot", "leaky_relu", "logsumexp", "total", "nn", *PUBLIC]
-    __all__ += [name for name in _HOME if name not in ("jit", "vmap")]  # they need an extra
+    __all__ += [
+        name
+        for name in _HOME
+        if name not in ("jit", "vmap", "group", "array", "table", "Player", "Homework")
+    ]  # they need an extra
 
     def __getattr__(name: str) -> object:
         if name == "nn":

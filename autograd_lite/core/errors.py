@@ -1,6 +1,5 @@
-"""Helping errors along: saying where one happened, and which extra is missing."""
+"""Helping errors along: saying where one happened."""
 
-from importlib.util import find_spec
 from types import TracebackType
 
 
@@ -21,14 +20,3 @@ class located:
                 error.args = (f"{self.place}: {error}",)
             else:
                 error.add_note(self.place)
-
-
-def has_compiler() -> bool:
-    return bool(find_spec("llvmlite") and find_spec("numpy"))
-
-
-def missing_extra(feature: str, extra: str) -> ImportError:
-    return ImportError(
-        f"{feature} needs the [{extra}] extra of autograd_lite. In your clone of the project, run: "
-        f'pip install ".[{extra}]"'
-    )

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..core.errors import has_compiler, missing_extra
+from ..core.extras import has_compiler, missing_extra
 from ..core.value import number_of
 from .data import checked_data
 from .layers import as_list, is_built_in

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..chain.notation import number_text
 from ..chain.paths import counted
-from ..core.errors import has_compiler
+from ..core.extras import has_compiler
 from ..core.value import Value
 from .data import checked_data
 from .layers import draw_seed, layers_of, whole_number
