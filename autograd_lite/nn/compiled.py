@@ -15,7 +15,8 @@ from ..core.errors import located
 from ..core.value import Value
 from ..transforms.nests import NUMBER, Shape, build, flatten
 from .data import Rows, is_plain_table
-from .layers import as_list, layers_of
+from .inputs import as_list
+from .layers import layers_of
 from .optimizers import Optimizer
 from .run import Run, random_below
 

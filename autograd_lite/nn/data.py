@@ -9,7 +9,8 @@ from ..core.errors import located
 from ..core.operation import is_number
 from ..core.value import number_of
 from ..transforms.nests import as_array
-from .layers import as_list, layers_of
+from .inputs import as_list
+from .layers import layers_of
 from .losses import LOSSES, check_target
 
 Rows = Any  # a list, or a NumPy array

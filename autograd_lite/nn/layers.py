@@ -1,16 +1,15 @@
 """Neurons, layers and MLPs, whose nodes carry the textbook's labels."""
 
 import math
-import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import lru_cache
-from numbers import Integral
 from typing import Any
 
 from ..core import functions, rules
-from ..core.operation import is_number
+from ..core.lists import NodeList
 from ..core.value import Value, apply
+from .inputs import as_inputs
 from .module import Module
+from .settings import Seed, generator_for, whole_number
 
 Activation = str | Callable[[Value], Any] | None
 ACTIVATIONS: dict[str, Callable[[Value], Value]] = {
@@ -21,7 +20,6 @@ ACTIVATIONS: dict[str, Callable[[Value], Value]] = {
     "softplus": Value.softplus,
     "threshold": Value.threshold,
 }
-Seed = int | random.Random | None
 
 
 class Neuron(Module):
@@ -40,9 +38,11 @@ class Neuron(Module):
         self.activation = _checked_activation(activation)
         self._index = index = "{},{}".format(*place)
         # Weights of variance 1/n_in keep a weighted sum about as large as its inputs.
-        uniform, scale = _generator(seed).uniform, 1 / math.sqrt(n_in)
+        uniform, scale = generator_for(seed).uniform, 1 / math.sqrt(n_in)
         limit = math.sqrt(3) * scale
-        self.w = [Value(uniform(-limit, limit), f"w_{{{index},{j}}}") for j in range(1, n_in + 1)]
+        self.w = NodeList(
+            Value(uniform(-limit, limit), f"w_{{{index},{j}}}") for j in range(1, n_in + 1)
+        )
         self.b = Value(uniform(-scale, scale) / 2, f"b_{{{index}}}") if bias else None
         self._labels = f"z_{{{index}}}", f"a_{{{index}}}"
 
@@ -91,7 +91,7 @@ class Layer(Module):
         *,
         number: int = 1,
     ) -> None:
-        generator = _generator(seed)
+        generator = generator_for(seed)
         self.neurons = [
             Neuron(n_in, activation, bias, generator, place=(number, i))
             for i in range(1, whole_number(n_out, "A layer's size") + 1)
@@ -135,7 +135,7 @@ class MLP(Module):
                 f"There are {len(sizes) - 1} hidden layers but {len(activation)} activations. "
                 "The last layer takes output_activation."
             )
-        generator, widths = _generator(seed), [n_in, *sizes]
+        generator, widths = generator_for(seed), [n_in, *sizes]
         self.layers = [
             Layer(widths[i], widths[i + 1], function, bias, generator, number=i + 1)
             for i, function in enumerate([*activation, output_activation])
@@ -171,57 +171,6 @@ def is_built_in(model: Any) -> bool:
     return bool(layers and all(n.activation in (None, *ACTIVATIONS) for k in layers for n in k))
 
 
-def as_inputs(x: Any, width: int) -> list[Value]:
-    """One row as nodes. Plain numbers become the leaves x_1, x_2, ..."""
-    xs = as_list(x)
-    if len(xs) != width:
-        raise ValueError(f"Expected {width} input(s), one for each weight, but got {len(xs)}.")
-    for j, item in enumerate(xs):
-        if not isinstance(item, Value):
-            if not is_number(item):
-                raise TypeError(
-                    f"A model takes one row of numbers, but input {j} is {type(item).__name__}. "
-                    "For many rows, use a loop or ag.vmap(model)."
-                )
-            xs[j] = Value(item, _input_label(j))
-    return xs
-
-
-@lru_cache(maxsize=4096)
-def _input_label(j: int) -> str:
-    return f"x_{j + 1}"
-
-
-def as_list(x: Any) -> list[Any]:
-    """The items of a row. A lone number, node or word is a row of one."""
-    if type(x) is list:
-        return x.copy()
-    if (
-        isinstance(x, Value | str | bytes | dict | set)
-        or is_number(x)
-        or not isinstance(x, Iterable)
-    ):
-        return [x]
-    return list(x)
-
-
-def whole_number(n: Any, name: str, least: int = 1) -> int:
-    if isinstance(n, bool) or not isinstance(n, Integral) or int(n) < least:
-        raise ValueError(f"{name} must be a whole number, at least {least}, not {n!r}.")
-    return int(n)
-
-
-def _generator(seed: Seed) -> random.Random:
-    if isinstance(seed, random.Random):
-        return seed
-    return random.Random(draw_seed(seed))
-
-
-def draw_seed(seed: int | None) -> int:
-    """The seed itself or, for None, one that follows `random.seed`."""
-    return random.getrandbits(63) if seed is None else whole_number(seed, "seed", 0)
-
-
 def _checked_activation(activation: Any) -> Activation:
     """A built-in activation by its name, however it was given."""
     for name, method in ACTIVATIONS.items():
@@ -236,7 +185,10 @@ def _checked_activation(activation: Any) -> Activation:
 
 
 def activation_name(neuron: Neuron) -> str:
-    return str(getattr(neuron.activation, "__name__", neuron.activation or "linear"))
+    activation = neuron.activation
+    if activation is None or isinstance(activation, str):
+        return activation or "linear"
+    return str(getattr(activation, "__name__", type(activation).__name__))
 
 
 def _description(neurons: Sequence[Neuron]) -> tuple[str, str]:

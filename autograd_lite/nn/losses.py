@@ -8,7 +8,7 @@ from ..core import mode, rules
 from ..core.operation import as_float, define
 from ..core.rules import divide, log, log1p, select, sigmoid, softplus
 from ..core.value import Value, number_of
-from .layers import as_list
+from .inputs import as_list
 
 TAME = 30.0  # a logit that needs no care
 SATURATED = 8.0  # past this logit, 1 − σ(z) has lost more than three digits

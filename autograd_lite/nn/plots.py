@@ -6,7 +6,8 @@ from typing import Any
 from ..core.extras import has_compiler, missing_extra
 from ..core.value import number_of
 from .data import checked_data
-from .layers import as_list, is_built_in
+from .inputs import as_list
+from .layers import is_built_in
 
 GRID = 80  # points along each side of a decision boundary
 

@@ -1,6 +1,5 @@
 """`fit`: minimise the mean loss over rows."""
 
-import random
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -12,10 +11,11 @@ from ..chain.paths import counted
 from ..core.extras import has_compiler
 from ..core.value import Value
 from .data import checked_data
-from .layers import draw_seed, layers_of, whole_number
+from .layers import layers_of
 from .module import Module, refuse_computed_parameters
 from .plots import plot_loss
 from .run import Run
+from .settings import generator_for, whole_number
 
 
 @dataclass(repr=False)
@@ -66,7 +66,7 @@ def fit(
     size = (
         len(rows) if batch_size is None else min(len(rows), whole_number(batch_size, "batch_size"))
     )
-    mixed = random.Random(draw_seed(seed)).getrandbits(62) if shuffle and size < len(rows) else None
+    mixed = generator_for(seed).getrandbits(62) if shuffle and size < len(rows) else None
     run = Run(model, rows, targets, loss, optimizer, params, epochs, size, mixed)
 
     try:

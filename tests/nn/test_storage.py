@@ -79,3 +79,12 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
         nn.save(Line(2), tmp_path / "m.json")
     assert nn.load(tmp_path / "m.json", into=Line()).slope.data == 1
     assert os.listdir(tmp_path) == ["m.json"]
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_pipe_is_written_to_and_stays_a_pipe(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)) as reader:
+        nn.save(Line(1.5), pipe)
+        assert json.load(reader)["parameters"]["slope"] == 1.5
+    assert pipe.is_fifo()

@@ -1,0 +1,43 @@
+"""One row as a model's inputs."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any
+
+from ..core.operation import is_number
+from ..core.rows import numbers_in
+from ..core.value import Value
+
+FOR_MANY = "For many rows, use nn.predict(model, X), or ag.vmap(model)."
+
+
+def as_inputs(x: Any, width: int) -> list[Value]:
+    """One row as nodes. Plain numbers become the leaves x_1, x_2, ..."""
+    xs = numbers_in(x, "A model", FOR_MANY)
+    if len(xs) != width:
+        hint = f" {FOR_MANY}" * (width == 1)
+        raise ValueError(
+            f"Expected {width} input(s), one for each weight, but got {len(xs)}.{hint}"
+        )
+    return [
+        item if isinstance(item, Value) else Value(item, _input_label(j))
+        for j, item in enumerate(xs)
+    ]
+
+
+@lru_cache(maxsize=4096)
+def _input_label(j: int) -> str:
+    return f"x_{j + 1}"
+
+
+def as_list(x: Any) -> list[Any]:
+    """The items of a row. A lone number, node or word is a row of one."""
+    if type(x) is list:
+        return x.copy()
+    if (
+        isinstance(x, Value | str | bytes | dict | set)
+        or is_number(x)
+        or not isinstance(x, Iterable)
+    ):
+        return [x]
+    return list(x)
