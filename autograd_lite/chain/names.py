@@ -4,9 +4,10 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from ..core.labels import LabelError, no_such_label
 from ..core.value import Value
 
 SUBSCRIPTS = dict(
@@ -72,3 +73,40 @@ def name_all(nodes: Sequence[Value]) -> dict[Value, Name]:
         if node not in names:
             names[node] = Name("v", next(free))
     return names
+
+
+class Names:
+    """The names of a graph's boxes, and the way back from a label or a name to its box."""
+
+    def __init__(self, nodes: Sequence[Value]) -> None:
+        self._names = name_all(nodes)
+        self._by_label: dict[str, list[Value]] = {}
+        for node in nodes:
+            if node.label:
+                self._by_label.setdefault(str(node.label), []).append(node)
+
+    def __getitem__(self, node: Value) -> Name:
+        """The name of a box, or of a node from some other graph."""
+        return self._names.get(node) or parse(str(node.label or "that value"))
+
+    def find(self, label: str) -> Value:
+        if not isinstance(label, str):
+            raise TypeError(f"Expected a Value or its label, not {type(label).__name__}.")
+        matches = self._by_label.get(label) or self._by_name.get(str(parse(label)), [])
+        if not matches:
+            raise no_such_label(label, self._by_label)
+        if len(matches) > 1:
+            choices = ", ".join(str(self[match]) for match in matches[:5])
+            raise LabelError(
+                f"{len(matches)} nodes have the label {label!r}. Pass the node itself, or one of "
+                f"their names: {choices}{', ...' * (len(matches) > 5)}."
+            )
+        return matches[0]
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Value]]:
+        found: dict[str, list[Value]] = {}
+        for node, name in self._names.items():
+            for text in {str(name), str(name._replace(repeat=0))}:
+                found.setdefault(text, []).append(node)
+        return found

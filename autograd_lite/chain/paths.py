@@ -7,6 +7,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
+from ..core.lists import NodeList
 from ..core.value import Value
 from .graph import Graph, Link, NodeOrLabel
 from .names import superscript
@@ -42,7 +43,7 @@ class Path(Readable):
     def __init__(self, graph: Graph, links: Sequence[Link]) -> None:
         self._graph = graph
         self.links = tuple(links)
-        self.nodes = [graph.root, *(link.source for link in links)]
+        self.nodes = NodeList([graph.root, *(link.source for link in links)])
         self.locals = [link.local for link in links]
         self.blocked = any(link.blocked for link in links)
         self.product = 0.0 if self.blocked else math.prod(self.locals, start=1.0)

@@ -1,7 +1,7 @@
 """Reasons in words: why a gradient is zero or undefined, and whether a graph is out of date."""
 
+import itertools
 import math
-from collections.abc import Sequence
 
 from ..core import rules
 from ..core.backward import first_nans, nan_cause
@@ -11,6 +11,7 @@ from .notation import Notation
 from .terms import Number
 
 MOST_REASONS = 3
+MOST_NAMED = 6
 
 
 def why_blocked(graph: Graph, link: Link, write: Notation) -> str:
@@ -41,26 +42,42 @@ def _gate(graph: Graph, link: Link) -> Value:
 
 
 def _stated(graph: Graph, x: Value | float, write: Notation) -> str:
-    formula = graph.expression(x)
-    value = write.number(formula.value)
+    formula = graph.formulas.expression(x)
+    value = value_text(graph, x, write) if isinstance(x, Value) else write.number(x)
     return value if isinstance(formula.term, Number) else f"{write.formula(formula.term)} = {value}"
 
 
+def link_remark(graph: Graph, link: Link) -> str:
+    """What sets a link apart from the whole of ∂node/∂source, if it is only a part of that."""
+    if graph.is_twin(link):
+        return f"input {link.position + 1}"
+    return "direct" if graph.is_direct(link) else ""
+
+
 def link_name(graph: Graph, link: Link, write: Notation) -> str:
-    """∂z/∂w. For x * x it says which x, since each edge is only part of the derivative."""
+    """∂z/∂w, or ∂y/∂x (direct), or ∂y/∂x (input 2)."""
     name = write.derivative(graph.name(link.node), graph.name(link.source))
-    return name + write.remark(f"input {link.position + 1}") if graph.is_twin(link) else name
+    remark = link_remark(graph, link)
+    return name + write.remark(remark) if remark else name
+
+
+def value_text(graph: Graph, node: Value, write: Notation) -> str:
+    """The number that the graph was built from: −2, or −2 (changed), or ? (changed)."""
+    number = graph.numbers[node]
+    if node not in graph.changed:
+        return write.number(number)
+    return ("?" if math.isnan(number) else write.number(number)) + write.remark("changed")
 
 
 def definition(graph: Graph, node: Value, write: Notation) -> list[str]:
     """[z, w·x + b, 1]: a node's name, its formula unless it is a leaf, its value."""
-    formula = [write.formula(graph.definition(node))] if node.op else []
-    return [write.name(graph.name(node)), *formula, write.number(node.number)]
+    formula = [write.formula(graph.formulas.definition(node))] if node.op else []
+    return [write.name(graph.name(node)), *formula, value_text(graph, node, write)]
 
 
 def equation(graph: Graph, link: Link, write: Notation) -> list[str]:
     """[∂z/∂w, x, 2]: a link's derivative, its formula unless that is just a number, its value."""
-    term = graph.formula(link)
+    term = graph.formulas.slope(link)
     formula = [] if isinstance(term, Number) else [write.formula(term)]
     return list(dict.fromkeys([link_name(graph, link, write), *formula, write.number(link.local)]))
 
@@ -99,41 +116,13 @@ def why_undefined(graph: Graph, wrt: Value, write: Notation) -> str:
 
 
 def changed_leaves(graph: Graph) -> str | None:
-    """A warning if some leaf's `.data` is no longer what the graph was built from."""
-    suspects: dict[Value, None] = {}
-    for node in graph.everything:
-        inputs = node.inputs
-        for source in inputs:
-            if type(source) is not float and source.op is None:
-                suspects |= dict.fromkeys(_changed_inputs(node, inputs))
-                break
-    if not suspects:
+    """A notice if some node's `.data` is no longer what the graph was built from."""
+    if not graph.changed:
         return None
-    names = [str(graph.name(leaf)) for leaf in list(suspects)[:6]] + ["…"] * (len(suspects) > 6)
+    names = [str(graph.name(node)) for node in itertools.islice(graph.changed, MOST_NAMED)]
+    more = len(graph.changed) - len(names)
+    listing = ", ".join(names) + f" and {more} more" * (more > 0)
     return (
-        f"{' or '.join(names)} has changed since this graph was built. The derivatives belong to "
-        "the old value: run the forward pass again."
+        f"{listing} {'has' if len(names) == 1 else 'have'} changed since this graph was built. "
+        "All these numbers are from before that: run the forward pass again."
     )
-
-
-def _changed_inputs(node: Value, inputs: Sequence[Value | float]) -> list[Value]:
-    assert node.op is not None
-    numbers = [x if isinstance(x, float) else x.number for x in inputs]
-    try:
-        out = node.op.value(*numbers)
-        if _same([out, *node.op.partials(*numbers, out)], [node.number, *node.slopes]):
-            return []
-    except (ArithmeticError, ValueError):
-        pass
-    leaves = [x for x in inputs if isinstance(x, Value) and x.op is None]
-    if node.op in (rules.mul, rules.dot):  # here each slope is the old value of another input
-        assert node.op.factors is not None
-        pairs = zip(node.op.factors(*inputs), node.slopes, strict=True)
-        moved = [x for x, old in pairs if isinstance(x, Value) and not _same([x.number], [old])]
-        return moved or leaves[-1:]
-    return leaves
-
-
-def _same(a: list[float], b: list[float]) -> bool:
-    pairs = zip(a, b, strict=True)
-    return a == b or all(x == y or (math.isnan(x) and math.isnan(y)) for x, y in pairs)

@@ -37,7 +37,7 @@ def write_chain(graph: Graph, path: Path, write: Notation) -> Chain:
     derivatives = (reasons.link_name(graph, k, write) if k else write.ellipsis for k in links)
     return Chain(
         write.wide_dot.join(derivatives),
-        write.formulas_times([graph.formula(link) if link else None for link in links]),
+        write.formulas_times([graph.formulas.slope(link) if link else None for link in links]),
         write.numbers_times([link.local if link else None for link in links]),
         write.number(path.product),
     )

@@ -18,9 +18,9 @@ def printed(root, fold=True):
     values = {str(graph.name(node)): node.data for node in graph.nodes}
     for node in graph.nodes:
         if node.op:
-            yield write.formula(graph.definition(node)), values, node.data
+            yield write.formula(graph.formulas.definition(node)), values, node.data
         for link in graph.links[node]:
-            yield write.formula(graph.formula(link)), values, link.local
+            yield write.formula(graph.formulas.slope(link)), values, link.local
 
 
 @pytest.mark.parametrize("seed", range(150))
@@ -67,7 +67,7 @@ def test_formulas_read_as_in_a_textbook(f, expected):
     x = V(0.5, "x")
     graph = Graph(f(x, V(2, "y")).named("f"))
     (link,) = (link for link in graph.links[graph.root] if link.source is x)
-    assert Notation().formula(graph.formula(link)) == expected
+    assert Notation().formula(graph.formulas.slope(link)) == expected
 
 
 def test_a_primitive_written_with_math_gets_numeric_labels():

@@ -5,7 +5,8 @@ import pytest
 
 import autograd_lite as ag
 from autograd_lite import Value as V
-from autograd_lite.chain.graph import MOST_OPERATIONS, Graph
+from autograd_lite.chain.folding import MOST_OPERATIONS
+from autograd_lite.chain.graph import Graph
 from autograd_lite.chain.paths import largest
 from tests.graphs import random_graph, two_paths
 

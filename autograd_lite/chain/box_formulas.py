@@ -1,0 +1,64 @@
+"""The formula of each box, and of each link into it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from ..core.value import Value
+from . import formula
+from .formula import Formula
+from .terms import ONE, Symbol, Term, collect, times
+
+if TYPE_CHECKING:
+    from .graph import Graph, Link
+
+
+class BoxFormulas:
+    """`graph.formulas`. Each is worked out when it is first asked for."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._slopes: dict[Value, list[Term]] = {}
+
+    def definition(self, box: Value) -> Term:
+        """What a box computes from the boxes before it."""
+        return self._spelled_out(box).term
+
+    def slope(self, link: Link) -> Term:
+        """The formula for a link's local derivative."""
+        if link.node not in self._slopes:
+            self._slopes[link.node] = self._slopes_of(link.node)
+        return self._slopes[link.node][link.position]
+
+    def expression(self, node: Any) -> Formula:
+        """An input as a formula: its name, or the operations folded into it."""
+        if type(node) is float:
+            return formula.lift(node)
+        if node in self._graph.folded:
+            return self._spelled_out(node)
+        return Formula(Symbol(self._graph.name(node)), self._graph.numbers[node])
+
+    def _spelled_out(self, node: Value) -> Formula:
+        assert node.op is not None
+        return formula.apply(node.op, [self.expression(source) for source in node.inputs])
+
+    def _slopes_of(self, box: Value) -> list[Term]:
+        routes = self._routes(box, ONE)
+        if len(self._graph.members(box)) == 1:
+            return [term for _, term in routes]
+        by_source: dict[Value, list[Term]] = {}
+        for source, term in routes:
+            by_source.setdefault(source, []).append(term)
+        return [collect(by_source[link.source]) for link in self._graph.links[box]]
+
+    def _routes(self, node: Value, outer: Term) -> Iterator[tuple[Value, Term]]:
+        """The chain rule inside a box: for each way out of it, the product of the slopes."""
+        assert node.op is not None
+        inputs = [self.expression(source) for source in node.inputs]
+        slopes = formula.partials(node, inputs, formula.apply(node.op, inputs))
+        for source, slope in zip(node.inputs, slopes, strict=True):
+            if source in self._graph.folded:
+                yield from self._routes(source, times(outer, slope))
+            elif type(source) is not float:
+                yield source, times(outer, slope)
