@@ -2,8 +2,9 @@
 
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..core import rules
 from ..core.backward import Flow, steps
@@ -16,12 +17,14 @@ from .folding import MOST_OPERATIONS as MOST_OPERATIONS
 from .names import Name, Names
 from .notation import Notation
 from .terms import Term
+from .zeros import Zeros
 
 NodeOrLabel = Value | str
 Nodes = NodeOrLabel | Iterable[NodeOrLabel]
 
 
-class Link(NamedTuple):
+@dataclass(slots=True, eq=False)
+class Link:
     """An edge between two boxes: `local` is ∂node/∂source, with the other sources held still."""
 
     node: Value
@@ -47,9 +50,25 @@ class Graph:
         self.changed = changed_nodes(self.everything)
         self.numbers = {node: node.number for node in self.everything} | self.changed
         kept = {node for node in keep if isinstance(node, Value)}
-        self.folded = folding.fold(self.everything, kept) if fold else {}
-        self.nodes = [node for node in self.everything if node not in self.folded]
-        merged = set(self.folded.values())
+        self._box_up(folding.fold(self.everything, kept) if fold else {})
+
+    def keeping(self, nodes: Iterable[Any]) -> "Graph":
+        """This graph, with the same numbers, and with a box for each of these nodes."""
+        opened = self.folded.keys() & set(nodes)
+        if not opened:
+            return self
+        graph = object.__new__(Graph)
+        graph.root, graph.everything = self.root, self.everything
+        graph.changed, graph.numbers = self.changed, self.numbers
+        graph._box_up({node: user for node, user in self.folded.items() if node not in opened})
+        reboxed = opened | set(map(self.box_of, opened))
+        graph.links |= {box: links for box, links in self.links.items() if box not in reboxed}
+        return graph
+
+    def _box_up(self, folded: dict[Value, Value]) -> None:
+        self.folded = folded
+        self.nodes = [node for node in self.everything if node not in folded]
+        merged = set(folded.values())
         self.links = {
             node: self._merged_links(node) if node in merged else _own_links(node)
             for node in self.nodes
@@ -57,6 +76,11 @@ class Graph:
         self.formulas = BoxFormulas(self)
         self._uses: dict[Value, Counter[Value]] = {}
         self._detours: dict[Value, set[Value]] = {}
+
+    def box_of(self, node: Value) -> Value:
+        while node in self.folded:
+            node = self.folded[node]
+        return node
 
     def members(self, box: Value) -> list[Value]:
         """The operations in a box, each before those that feed it."""
@@ -104,6 +128,10 @@ class Graph:
         for _ in self.flows(grads):
             pass
         return grads
+
+    @cached_property
+    def zeros(self) -> Zeros:
+        return Zeros(self)
 
     def between(self, sources: Iterable[Value]) -> set[Value]:
         """The boxes on some path from any of `sources` to the root."""

@@ -3,38 +3,28 @@
 import math
 import re
 from collections.abc import Sequence
+from typing import TypeVar
 
 from .names import Name, superscript
+from .rounding import (
+    checked_digits,
+    digits_of_constant,
+    digits_that_give,
+    number_text as number_text,
+)
 from .terms import Call, Number, Power, Product, Sum, Symbol, Term, Test, as_product, minus
 
 # These take their argument without brackets: sin x.
 BARE_FUNCTIONS = set("sin cos tan sinh cosh tanh arcsin arccos arctan ln sgn".split())
 MOST_TERMS = 12  # a longer sum or argument list is shortened with "…"
+MOST_FACTORS = 12  # and so is a longer chain
+
+T = TypeVar("T")
 
 
-def number_text(x: float, digits: int = 4) -> str:
-    """`digits` decimals, or more where it takes that to show as many significant digits."""
-    if math.isnan(x):
-        return "NaN"
-    if math.isinf(x):
-        return "∞" if x > 0 else "−∞"
-    if x == 0:
-        return "0"
-    if 1e-4 <= abs(x) < 1e9:
-        decimals = max(digits, digits - 1 - math.floor(math.log10(abs(x))))
-        mantissa, exponent = f"{x:.{decimals}f}", ""
-    else:
-        mantissa, power = f"{x:.{digits}e}".split("e")
-        exponent = f"e{int(power)}"
-    if "." in mantissa:
-        mantissa = mantissa.rstrip("0").rstrip(".")
-    return mantissa.replace("-", "−") + exponent
-
-
-def checked_digits(digits: int) -> int:
-    if not isinstance(digits, int) or not 0 <= digits <= 17:
-        raise ValueError(f"digits must be a whole number from 0 to 17, not {digits!r}.")
-    return digits
+def shortened(factors: Sequence[T]) -> Sequence[T | None]:
+    """None stands for the factors left out."""
+    return factors if len(factors) <= MOST_FACTORS else [*factors[:4], None, *factors[-4:]]
 
 
 def is_negative(term: Term) -> bool:
@@ -87,9 +77,26 @@ class Notation:
 
     # ---- Rows of factors and of terms
 
-    def numbers_times(self, factors: Sequence[float | None]) -> str:
-        """2 · (−1) · 3. None stands for factors left out."""
-        return self.formulas_times([f if f is None else Number(f) for f in factors])
+    def product_sides(self, factors: Sequence[float], result: float) -> list[str]:
+        """["2 · (−1)", "−2"]. Where 0 meets ∞ behind a gate, the result says so."""
+        if result == 0 and not all(map(math.isfinite, factors)):
+            return [self.numbers_times(factors), "0" + self.remark("blocked")]
+        digits = self.digits
+        if len(factors) <= MOST_FACTORS:
+            digits = digits_that_give(result, math.prod, factors, digits)
+        sides = [type(self)(digits).numbers_times(factors), self.number(result)]
+        return list(dict.fromkeys(sides))
+
+    def sum_sides(self, terms: Sequence[float], result: float) -> list[str]:
+        """["2 − 3", "−1"], or the result alone if adding in this order would not give it."""
+        if not (math.isfinite(sum(terms)) or str(sum(terms)) == str(result)):
+            return [self.number(result)]
+        digits = digits_that_give(result, sum, terms, self.digits)
+        return list(dict.fromkeys([type(self)(digits).numbers_plus(terms), self.number(result)]))
+
+    def numbers_times(self, factors: Sequence[float]) -> str:
+        """2 · (−1) · 3."""
+        return self.formulas_times([f if f is None else Number(f) for f in shortened(factors)])
 
     def formulas_times(self, factors: Sequence[Term | None]) -> str:
         texts = []
@@ -115,7 +122,7 @@ class Notation:
             case Symbol(name):
                 return self.name(name)
             case Number(value):
-                return self.number(value, digits=max(self.digits, 8))
+                return self.number(value, max(self.digits, digits_of_constant(value)))
             case Sum():
                 return " ".join(self.summands(term))
             case Product():

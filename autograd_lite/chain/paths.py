@@ -5,16 +5,13 @@ import html
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from ..core.lists import NodeList
 from ..core.value import Value
 from .graph import Graph, Link, NodeOrLabel
 from .names import superscript
-from .notation import Notation
-
-T = TypeVar("T")
-MOST_FACTORS = 12  # a longer chain is printed with "…" in the middle
+from .notation import Notation, shortened
 
 
 class Count(int):
@@ -33,10 +30,6 @@ class Readable:
         return f"<pre>{html.escape(repr(self))}</pre>"
 
 
-def shortened(factors: Sequence[T]) -> Sequence[T | None]:
-    return factors if len(factors) <= MOST_FACTORS else [*factors[:4], None, *factors[-4:]]
-
-
 class Path(Readable):
     """One path, in the order that the chain rule is written: from the root back to the input."""
 
@@ -51,8 +44,8 @@ class Path(Readable):
     def __repr__(self) -> str:
         write = Notation()
         names = (str(self._graph.name(n)) if n is not None else "…" for n in shortened(self.nodes))
-        factors = write.numbers_times(shortened(self.locals) or [1.0])
-        return f"{' ← '.join(names)}: {factors} = {write.number(self.product)}"
+        *factors, product = write.product_sides(self.locals or [1.0], self.product)
+        return f"{' ← '.join(names)}: {factors[0] if factors else product} = {product}"
 
 
 class Paths(Readable, Iterator[Path]):

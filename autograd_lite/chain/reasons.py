@@ -9,8 +9,9 @@ from ..core.value import Value
 from .graph import Graph, Link
 from .notation import Notation
 from .terms import Number
+from .zeros import MOST_REASONS
 
-MOST_REASONS = 3
+UNDERFLOW = "the product is too small for a float"
 MOST_NAMED = 6
 
 
@@ -82,30 +83,25 @@ def equation(graph: Graph, link: Link, write: Notation) -> list[str]:
     return list(dict.fromkeys([link_name(graph, link, write), *formula, write.number(link.local)]))
 
 
+def why_stopped(graph: Graph, link: Link, write: Notation) -> str:
+    """Why nothing passes along a link whose slope is 0."""
+    if link.blocked:
+        return why_blocked(graph, link, write)
+    return f"the factor {' = '.join(equation(graph, link, write))} is zero"
+
+
 def why_zero(graph: Graph, wrt: Value, write: Notation) -> str:
     """Why the gradient of `wrt` is 0."""
-    useful = graph.between([wrt])
-    if not useful:
-        return f"no path leads from {graph.name(wrt)} to {graph.name(graph.root)}"
-    # Follow what does flow, by size alone so that nothing cancels, and note where it stops.
-    sizes = {graph.root: 1.0}
-    stops: list[Link] = []
-    for node in reversed(graph.nodes):
-        for link in graph.links[node] if node in sizes else ():
-            if link.source in useful and link.local == 0:
-                stops.append(link)
-            elif link.source in useful:
-                sizes[link.source] = sizes.get(link.source, 0.0) + sizes[node] * abs(link.local)
-    if wrt in sizes:
-        return "the paths cancel" if sizes[wrt] else "the product is too small for a float"
-    reasons = [
-        why_blocked(graph, link, write)
-        if link.blocked
-        else f"the factor {' = '.join(equation(graph, link, write))} is zero"
-        for link in stops[:MOST_REASONS]
-    ]
-    more = len(stops) - MOST_REASONS
-    return "; ".join([*dict.fromkeys(reasons), *[f"and {more} more like that"] * (more > 0)])
+    if wrt not in graph.links:
+        name = graph.name(wrt)
+        namesake = any(node.label == wrt.label for node in graph.nodes if node.label)
+        hint = f" (the {name} in this graph is another node)" * namesake
+        return f"no path leads from {name} to {graph.name(graph.root)}{hint}"
+    if wrt in graph.zeros.sizes:
+        return "the paths cancel" if graph.zeros.sizes[wrt] else UNDERFLOW
+    stops = list(graph.zeros.stops[wrt])
+    reasons = dict.fromkeys(why_stopped(graph, link, write) for link in stops[:MOST_REASONS])
+    return "; ".join([*reasons, *["and more like that"] * (len(stops) > MOST_REASONS)])
 
 
 def why_undefined(graph: Graph, wrt: Value, write: Notation) -> str:

@@ -6,8 +6,8 @@ from typing import NamedTuple, overload
 
 from ..chain import latex, reasons
 from ..chain.graph import Graph, Nodes, listed
-from ..chain.notation import Notation
-from ..chain.paths import Path, count, counted, largest, shortened, walk
+from ..chain.notation import Notation, shortened
+from ..chain.paths import Path, count, counted, largest, walk
 from ..core.node import by_age
 from ..core.value import Value
 from .table import Table
@@ -38,7 +38,7 @@ def write_chain(graph: Graph, path: Path, write: Notation) -> Chain:
     return Chain(
         write.wide_dot.join(derivatives),
         write.formulas_times([graph.formulas.slope(link) if link else None for link in links]),
-        write.numbers_times([link.local if link else None for link in links]),
+        write.numbers_times(path.locals),
         write.number(path.product),
     )
 

@@ -6,13 +6,34 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from importlib import resources
+from pathlib import Path
 from string import Template
+from typing import Any
 
-from .drawing import Drawing
+from ..chain.steps import Stream
+from .drawing import Drawing, TooBig
+from .files import PathLike, write_whole
+from .film import film
 from .picture import Picture, Scene, link_id
 from .themes import THEMES
 
 CONTROLS_HEIGHT = 190  # pixels below the picture
+
+
+def save(stream: Stream, path: PathLike, **options: Any) -> None:
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise ValueError(
+            f"The player is a web page, so end {path} in .html. For one picture, use "
+            ".draw().save(path)."
+        )
+    write_whole(path, page(*film(stream, **options), 0, options.get("theme")).encode())
+
+
+def for_notebook(stream: Stream, position: int) -> str | None:
+    try:
+        return embedded(page(*film(stream), position, None))
+    except (TooBig, RuntimeError):  # or no Graphviz: the notebook then shows the text
+        return None
 
 
 def page(picture: Picture, scenes: Sequence[Scene], start: int, theme: str | None) -> str:

@@ -1,0 +1,183 @@
+"""The one stream of steps behind the terminal, the frames and the player.
+
+A step belongs to a unit: one box at the level "edge", else a neuron or a layer. Going forward, it
+reveals the unit's values and slopes. Going back, it passes gradients along the links into the
+unit: along one of them at the level "edge", else along all.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from ..core.backward import steps
+from ..core.value import Value
+from . import captions
+from .graph import Graph, Link, Nodes, listed
+from .notation import Notation
+from .paths import Readable
+from .units import Unit, units_of
+
+
+class Transfer(NamedTuple):
+    """What passes back along one link: its source gains `upstream × local`."""
+
+    link: Link
+    upstream: float
+    contribution: float
+    before: float  # the source's gradient before this
+    total: float  # and after it
+    added: int  # how many links have added to it before this one
+    waiting: int  # and how many more will
+
+
+@dataclass(frozen=True, repr=False)
+class Step(Readable):
+    """One step. A step back along one edge also has that edge's `.source`, `.local` and so on."""
+
+    number: int
+    unit: Unit
+    transfers: tuple[Transfer, ...]  # none in a forward step
+    stream: Stream = field(compare=False)
+    undone: bool = field(default=False, compare=False)
+
+    @property
+    def forward(self) -> bool:
+        return not self.transfers
+
+    @property
+    def node(self) -> Value:
+        """The box, or the last one of the neuron or layer."""
+        return self.unit.nodes[-1]
+
+    @property
+    def transfer(self) -> Transfer:
+        if len(self.transfers) != 1:
+            raise AttributeError(
+                f"Step {self.number} goes back along {len(self.transfers)} edges, not one. "
+                "They are in its .transfers."
+            )
+        return self.transfers[0]
+
+    source = property(lambda self: self.transfer.link.source)
+    local = property(lambda self: self.transfer.link.local)
+    upstream = property(lambda self: self.transfer.upstream)
+    contribution = property(lambda self: self.transfer.contribution)
+    total = property(lambda self: self.transfer.total)
+
+    @property
+    def partial(self) -> bool:
+        """Whether more edges will add to a gradient that this step has added to."""
+        return any(last.waiting for last in self.results().values())
+
+    def results(self) -> dict[Value, Transfer]:
+        """For each node whose gradient this step adds to, the last transfer to it."""
+        return {transfer.link.source: transfer for transfer in self.transfers}
+
+    def lines(self) -> list[str]:
+        """The caption: a heading, then a line for each equation."""
+        return [captions.heading(self), *(f"{name}: {text}" for name, text in captions.body(self))]
+
+    def __repr__(self) -> str:
+        if self.undone:
+            return captions.undone(self)
+        body = captions.body(self)
+        width = max(len(name) for name, _ in body) + 2
+        return "\n".join([captions.heading(self), *(f"  {n:<{width}}{text}" for n, text in body)])
+
+
+class Stream:
+    """The steps of a graph, numbered from 1 and worked out as they are first asked for.
+
+    nodes    the boxes that it covers: all, or those on the paths from `wrt`
+    turn     how many forward steps come before the backward pass
+    uses     how many links add to each node's gradient
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        digits: int = 4,
+        detail: str = "edge",
+        forward: bool = False,
+        wrt: Nodes | None = None,
+    ) -> None:
+        self.wrt = wrt = None if wrt is None else listed(wrt)
+        self.graph = graph = graph.keeping(wrt or ())
+        self.write, self.detail, self.forward = Notation(digits), detail, forward
+        self.nodes = set(graph.nodes) if wrt is None else graph.between(graph.resolve_all(wrt))
+        if not self.nodes:
+            raise ValueError(
+                f"No path leads from wrt to {graph.name(graph.root)}: no step to take."
+            )
+        self.units = units_of(graph, detail, self.nodes)
+        self.uses = Counter(link.source for node in self.nodes for link in self.links_into(node))
+        self.turn = len(self.units) if forward else 0
+        back = self.uses.total() if detail == "edge" else sum(map(self._is_fed, self.units))
+        self._length = self.turn + back
+        self._steps: list[Step] = []
+        self._coming = self._in_order()
+
+    def but(self, **changes: Any) -> Stream:
+        """The same pass with other `digits`, `detail`, `forward` or `wrt`."""
+        same: dict[str, Any] = {"detail": self.detail, "forward": self.forward, "wrt": self.wrt}
+        return Stream(self.graph, **(same | {"digits": self.write.digits} | changes))
+
+    def links_into(self, node: Value) -> list[Link]:
+        links = self.graph.links[node]
+        return links if self.wrt is None else [k for k in links if k.source in self.nodes]
+
+    def _is_fed(self, unit: Unit) -> bool:
+        return any(map(self.links_into, unit.nodes))
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, index: int) -> Step:
+        index = range(self._length)[index]
+        for unit, transfers in itertools.islice(self._coming, max(0, index + 1 - len(self._steps))):
+            self._steps.append(Step(len(self._steps) + 1, unit, transfers, self))
+        return self._steps[index]
+
+    def __iter__(self) -> Iterator[Step]:
+        return map(self.__getitem__, range(self._length))
+
+    def _in_order(self) -> Iterator[tuple[Unit, tuple[Transfer, ...]]]:
+        for unit in self.units[: self.turn]:
+            yield unit, ()
+        grads = {self.graph.root: 1.0}
+        latest: dict[Value, Transfer] = {}
+        for unit in reversed(self.units):
+            transfers = []
+            for flow in steps(reversed(unit.nodes), grads, self.links_into):
+                source = flow.edge.source
+                last = latest.get(source)
+                before, added = (last.total, last.added + 1) if last else (0.0, 0)
+                numbers = flow.upstream, flow.contribution, before, flow.total
+                latest[source] = Transfer(flow.edge, *numbers, added, self.uses[source] - added - 1)
+                transfers.append(latest[source])
+            if self.detail == "edge":
+                yield from ((unit, (transfer,)) for transfer in transfers)
+            elif transfers:
+                yield unit, tuple(transfers)
+
+    def position_like(self, other: Stream, position: int) -> int:
+        """How many of these steps are done once `position` steps of `other` are."""
+        done = list(itertools.islice(other, position))
+        computed = {node for step in done for node in step.unit.nodes}
+        passed = {transfer.link for step in done for transfer in step.transfers}
+
+        def is_passed(link: Link) -> bool:
+            """A link that `other` has folded away counts once its whole box is done."""
+            box = other.graph.box_of(link.node)
+            return link in passed or passed.issuperset(other.links_into(box))
+
+        def is_done(step: Step) -> bool:
+            if step.forward:
+                return position >= other.turn or other.graph.box_of(step.node) in computed
+            return all(is_passed(transfer.link) for transfer in step.transfers)
+
+        return sum(1 for _ in itertools.takewhile(is_done, self))
