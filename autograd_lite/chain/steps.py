@@ -123,8 +123,9 @@ class Stream:
 
     def but(self, **changes: Any) -> Stream:
         """The same pass with other `digits`, `detail`, `forward` or `wrt`."""
-        same: dict[str, Any] = {"detail": self.detail, "forward": self.forward, "wrt": self.wrt}
-        return Stream(self.graph, **(same | {"digits": self.write.digits} | changes))
+        same = {"digits": self.write.digits, "detail": self.detail, "forward": self.forward}
+        options: dict[str, Any] = {**same, "wrt": self.wrt, **changes}
+        return Stream(self.graph, **options)
 
     def links_into(self, node: Value) -> list[Link]:
         links = self.graph.links[node]
