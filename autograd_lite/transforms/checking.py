@@ -2,25 +2,20 @@
 
 import itertools
 import math
-import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cache, partial
+from typing import Any, Literal, NamedTuple
 
 from ..core import mode
 from ..core.value import Value, number_of
-from .derivatives import Function, differentiate
+from .derivatives import jacobian
+from .differences import TOLERANCE, Estimate, Side, rounding_error, step_sizes, weights_at_zero
 from .nests import Shape, build, flatten
 
-TOLERANCE = 1e-6  # relative
+ROUGH = 0.1  # relative: differences with a wider error bar decide nothing
 
-
-class Estimate(NamedTuple):
-    slope: float
-    error: float
-
-    def allows(self, slope: float) -> bool:
-        return abs(slope - self.slope) <= TOLERANCE * abs(self.slope) + 10 * self.error
+Verdict = Literal["ok", "wrong", "undecided"]
 
 
 class Check(NamedTuple):
@@ -31,21 +26,23 @@ class Check(NamedTuple):
     left: float
     right: float
     kink: bool
-    ok: bool
+    verdict: Verdict
+
+    @property
+    def ok(self) -> bool:
+        return self.verdict != "wrong"
 
     def __repr__(self) -> str:
-        left, right = (f"{round(x, 9) + 0.0:.7g}" for x in (self.left, self.right))
+        left, right = (f"{x + 0.0:.7g}" for x in (self.left, self.right))
         rule = f"{self.name}: the rule gives {self.slope + 0.0:.7g}"
+        if self.verdict == "undecided":
+            return f"{rule}, where differences do not settle on a slope: undecided"
         if self.kink:
-            verdict = "which lies between" if self.ok else "which lies outside them"
+            verdict = "which lies between" if self.ok else "which lies outside them: WRONG"
             return f"{rule}, at a kink with slopes {left} and {right}, {verdict}"
-        if math.isnan(self.left) and math.isnan(self.right):
-            return f"{rule}, where differences find no finite slope"
-        measured = self.right if math.isnan(self.left) else self.left
+        measured = right if math.isnan(self.left) else left
         side = " on the one smooth side" * math.isnan(self.left + self.right)
-        return (
-            f"{rule}, differences give {measured + 0.0:.7g}{side}: {'ok' if self.ok else 'WRONG'}"
-        )
+        return f"{rule}, differences give {measured}{side}: {'ok' if self.ok else 'WRONG'}"
 
 
 @dataclass(repr=False)
@@ -54,52 +51,69 @@ class Report:
 
     @property
     def ok(self) -> bool:
+        """Whether no derivative was found wrong."""
         return all(check.ok for check in self.checks)
+
+    @property
+    def undecided(self) -> list[Check]:
+        """The derivatives that differences could not measure."""
+        return [check for check in self.checks if check.verdict == "undecided"]
 
     def __bool__(self) -> bool:
         return self.ok
 
     def __repr__(self) -> str:
-        agree = sum(check.ok for check in self.checks)
-        notable = [c for c in self.checks if c.kink or not c.ok or len(self.checks) <= 10]
-        lines = [f"gradcheck: {agree} of {len(self.checks)} derivatives agree"]
-        return "\n  ".join([*lines, *map(repr, notable[:20]), *["…"] * (len(notable) > 20)])
+        agree = sum(check.verdict == "ok" for check in self.checks)
+        heading = f"gradcheck: {agree} of {len(self.checks)} derivatives agree"
+        if self.undecided:
+            heading += f", {len(self.undecided)} undecided"
+        notable = self.checks
+        if len(notable) > 10:
+            notable = [check for check in notable if check.kink or check.verdict != "ok"]
+            notable.sort(key=lambda check: check.ok)
+        return "\n  ".join([heading, *map(repr, notable[:20]), *["…"] * (len(notable) > 20)])
 
 
-def gradcheck(f: Function, *args: Any) -> Report:
+def gradcheck(f: Callable[..., Any], *args: Any) -> Report:
     """Compare every derivative of `f` at `args` with finite differences."""
     leaves, shape = flatten(args)
-    point = [_number(x) for x in leaves]
+    point = _numbers(leaves)
     if not point:
         raise TypeError("gradcheck(f, *args) needs the point at which to check f.")
-    found = differentiate(f, range(len(args)), build(shape, point), {})
-    outputs = list(_names(found.output_shape, "f"))
-    inputs = [name for i, arg in enumerate(shape.children) for name in _names(arg, f"arg{i}")]
 
+    def run(xs: list[Value]) -> tuple[list[Any], Shape]:
+        with mode.transforming("grad"):
+            return flatten(f(*build(shape, xs)), "The function's result")
+
+    def values(numbers: list[float]) -> list[Any]:
+        return run(list(map(Value, numbers)))[0]
+
+    differentiate = jacobian(lambda xs: run(xs)[0])
+    rows = differentiate(point)
+    if any(isinstance(slope, Value) for row in rows for slope in row):
+        differentiate(leaves)  # f closes over Values: this refuses if they are its arguments
+    outputs, output_shape = run(list(map(Value, point)))
+    if repr(_numbers(outputs)) != repr(_numbers(values(point))):  # as text, NaN equals NaN
+        raise ValueError(
+            "gradcheck needs a function that gives the same result each time, and this one does "
+            "not. Draw its random numbers beforehand, or seed them inside it."
+        )
+
+    input_names = [name for i, arg in enumerate(shape.children) for name in _names(arg, f"arg{i}")]
+    output_names, noises = list(_names(output_shape, "f")), list(map(rounding_error, outputs))
     checks = []
     for j, x in enumerate(point):
-
-        def moved(by: float, j: int = j) -> list[float]:
-            values = [Value(number + by * (k == j)) for k, number in enumerate(point)]
-            try:
-                with mode.transforming("grad"):
-                    return [_number(y) for y in flatten(f(*build(shape, values)))[0]]
-            except (ArithmeticError, ValueError):  # outside the domain
-                return [math.nan] * len(outputs)
-
-        samples = {h: [moved(k * h) for k in (-2, -1, 1, 2)] for h in _step_sizes(x)}
-        for i, row in enumerate(found.rows):
-            centre = _number(found.outputs[i])
-            curves = {
-                h: [y[i] for y in ys[:2]] + [centre] + [y[i] for y in ys[2:]]
-                for h, ys in samples.items()
-            }
-            checks.append(_judge(f"∂{outputs[i]}/∂{inputs[j]}", _number(row[j]), curves))
+        heights = _along(j, point, values)
+        slopes = _along(j, point, lambda xs, j=j: [row[j] for row in differentiate(xs)])
+        for i, (output, row) in enumerate(zip(outputs, rows, strict=True)):
+            sides = Side(number_of(output), noises[i]), Side(number_of(output), noises[i])
+            curve = _Curve(x, number_of(row[j]), partial(heights, i), partial(slopes, i), sides)
+            checks.append(curve.check(f"∂{output_names[i]}/∂{input_names[j]}"))
     return Report(checks)
 
 
-def _number(x: Any) -> float:
-    return float(number_of(x))
+def _numbers(xs: list[Any]) -> list[float]:
+    return [float(number_of(x)) for x in xs]
 
 
 def _names(shape: Shape, name: str) -> Iterator[str]:
@@ -107,50 +121,95 @@ def _names(shape: Shape, name: str) -> Iterator[str]:
         yield name
     elif shape.kind == "array":
         yield from (f"{name}{list(index)}" for index in itertools.product(*map(range, shape.keys)))
+    elif hasattr(shape.kind, "iloc"):
+        yield from _names(shape.children[0], f"{name}.iloc")
     else:
         for key, child in zip(shape.keys or itertools.count(), shape.children, strict=False):
             yield from _names(child, f"{name}[{key!r}]")
 
 
-def _step_sizes(x: float) -> list[float]:
-    """Powers of 2, which add to x exactly: steps small against 1, and steps small against x."""
-    exponents = {e - k for e in (0, math.frexp(x)[1]) for k in range(4, 32, 4)}
-    steps = [math.ldexp(1, e) for e in sorted({e // 4 * 4 for e in exponents}, reverse=True)]
-    return [h for h in steps if x + h != x]
+def _along(j: int, point: list[float], f: Callable[..., Any]) -> Callable[[int, float], float]:
+    """Output i of `f` after a step along input j. One call serves all outputs."""
+
+    @cache
+    def outputs(step: float) -> dict[int, float]:
+        try:
+            return dict(enumerate(_numbers(f([*point[:j], point[j] + step, *point[j + 1 :]]))))
+        except Exception:  # f has run at the point itself, so this is outside its domain
+            return {}
+
+    return lambda i, step: outputs(step).get(i, math.nan)
 
 
-# Each takes f at x − 2h, x − h, x, x + h and x + 2h, and gives h times the slope.
-Stencil = Callable[[list[float]], float]
-_STENCILS: list[Stencil] = [
-    lambda y: (y[0] - 4 * y[1] + 3 * y[2]) / 2,  # from the left
-    lambda y: (4 * y[3] - y[4] - 3 * y[2]) / 2,  # from the right
-    lambda y: (8 * (y[3] - y[1]) - (y[4] - y[0])) / 12,  # from both sides
-]
+class _Curve(NamedTuple):
+    """One output along one input."""
 
+    x: float
+    slope: float  # by the rules
+    height_after: Callable[[float], float]  # a step
+    slope_after: Callable[[float], float]
+    sides: tuple[Side, Side]
 
-def _estimate(stencil: Stencil, curves: dict[float, list[float]]) -> Estimate:
-    """The slope at the step size where it has settled best, or NaN if it never settles."""
-    best, height = Estimate(math.nan, math.inf), 0.0
-    for (coarse, rough), (h, y) in itertools.pairwise(curves.items()):
-        slope, height = stencil(y) / h, abs(y[2])
-        rounding = 4 * sys.float_info.epsilon * max(abs(v) for v in y if v == v or v is y[2]) / h
-        error = abs(slope - stencil(rough) / coarse) + rounding
-        if error < best.error / 2:
-            best = Estimate(slope, error)
-        if error < 1e-8 * abs(slope):  # settled; smaller steps may get lost in rounding inside f
-            break
-    settled = best.error <= 1e-2 * max(abs(best.slope), 1e-6 * (1 + height))
-    return best if settled else Estimate(math.nan, math.inf)
+    @property
+    def rule(self) -> Estimate:
+        return Estimate(self.slope, error=0.0)
 
+    def check(self, name: str) -> Check:
+        contradicted = self._measure()
+        left, right = (side.best for side in self.sides)
+        kink = not math.isnan(left.slope + right.slope) and not left.overlaps(right)
+        agreeing = [side for side in self.sides if side.best.overlaps(self.rule)]
+        witnesses = [side for side in self.sides if side.samples]
+        verdict: Verdict = "undecided"
+        if agreeing:
+            verdict = "ok" if any(self._is_within(ROUGH, side) for side in agreeing) else verdict
+        elif kink and min(left.slope, right.slope) <= self.slope <= max(left.slope, right.slope):
+            verdict = "ok"
+        elif witnesses and not contradicted and all(map(self._has_settled, witnesses)):
+            verdict = "wrong"
+        shown = [0.0 if abs(e.slope) <= e.error else e.slope for e in (left, right)]
+        return Check(name, self.slope, shown[0], shown[1], kink, verdict)
 
-def _judge(name: str, slope: float, curves: dict[float, list[float]]) -> Check:
-    left, right, both = (_estimate(stencil, curves) for stencil in _STENCILS)
-    sides = [side for side in (left, right) if not math.isnan(side.slope)]
-    kink = len(sides) == 2 and not (left.allows(right.slope) or right.allows(left.slope))
-    if kink:
-        ok = min(sides).slope <= slope <= max(sides).slope or any(s.allows(slope) for s in sides)
-    elif len(sides) == 2 and not math.isnan(both.slope):
-        ok, left, right = both.allows(slope), both, both
-    else:
-        ok = sides[0].allows(slope) if sides else math.isinf(slope)
-    return Check(name, slope, left.slope, right.slope, kink, ok)
+    def _measure(self) -> bool:
+        """Shorten the steps until they confirm the rule or can show no more.
+
+        True means that longer steps agreed with the rule, and shorter ones contradict them. So it
+        goes with a staircase, such as a primitive that works to few digits.
+        """
+        left, right = self.sides
+        sloping, support = False, None
+        for size in step_sizes(self.x):
+            steps = [(self.x + h) - self.x for h in (-size, size)]  # as they come out in floats
+            heights = list(map(self.height_after, steps))
+            firm = all(side.best.error < ROUGH * abs(side.best.slope) for side in self.sides)
+            if firm and left.best.overlaps(right.best):
+                sloping = True
+                support = left.best if left.best.overlaps(self.rule) else support
+            if sloping and heights == [left.centre] * 2:
+                break  # rounding has swallowed the step
+            for side, step, height in zip(self.sides, steps, heights, strict=True):
+                side.add(step, height)
+            if all(
+                s.best.overlaps(self.rule) and self._is_within(TOLERANCE, s) for s in self.sides
+            ):
+                break
+        return support is not None and not any(support.overlaps(s.best) for s in self.sides)
+
+    def _is_within(self, share: float, side: Side) -> bool:
+        """Whether the error bar is within this share of the slope, or pins down a slope of 0."""
+        slope, error = side.best.slope, side.best.error
+        if abs(slope) > error:
+            return error <= share * abs(slope)
+        return slope == self.slope or error <= TOLERANCE * max(1.0, side.steepest)
+
+    def _has_settled(self, side: Side) -> bool:
+        """Whether this side's differences are firm enough to call the rule wrong."""
+        best, gap = side.best, abs(side.best.slope - self.slope)
+        if not best.above_noise or best.error > ROUGH * max(abs(best.slope), gap):
+            return False
+        # A ripple too faint for differences still shows in the rule, which then is not smooth
+        # between the measuring steps and the point.
+        weights = weights_at_zero(best.steps)
+        from_afar = sum(w * self.slope_after(h) for w, h in zip(weights, best.steps, strict=True))
+        nearby = self.slope_after(min(side.samples, key=abs))
+        return not abs(from_afar - nearby) > gap / 100
