@@ -1,0 +1,266 @@
+"""A graph as neurons, layers, vectors and matrices.
+
+All of it comes from the edges and from what `ag.group` recorded. Labels only give the names.
+"""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby, takewhile
+from typing import Any
+
+from ..core.groups import group_of
+from ..core.labels import checked_root
+from ..core.value import Value
+from .graph import Graph
+from .names import Name, parse
+from .structure_neurons import Neuron, find_neurons, unnamed_steps
+
+FEWEST_IMPLIED = 3  # so many like nodes, side by side, are a vector though nobody grouped them
+
+
+@dataclass(eq=False)
+class Block:
+    """A lone node, a vector or a matrix. No entry of a block depends on another."""
+
+    name: Name
+    nodes: list[Any]  # row by row
+    shape: tuple[int, ...]
+
+    def rows(self) -> list[list[Any]]:
+        width = self.shape[1] if len(self.shape) == 2 else 1
+        return [self.nodes[i : i + width] for i in range(0, len(self.nodes), width)]
+
+
+@dataclass(eq=False)
+class Layer:
+    """One use of z = Wx + b and a = f(z). Other uses of the same weights share `W`."""
+
+    neurons: list[Neuron]
+    x: Block  # may join several blocks, or hold plain numbers
+    W: Block
+    b: Block | None
+    z: Block
+    a: Block | None
+
+    @property
+    def output(self) -> Block:
+        return self.a or self.z
+
+
+class Structure:
+    """The structure behind `root`. Every list is in an order in which it could be computed.
+
+    graph        the graph with every unnamed step folded away, but for `keep` and neurons' ends
+    neuron_of    the neuron of each z, each a and each step inside them; likewise `layer_of`
+    block_of     the block of each of the graph's boxes
+    parameters   the weights and biases
+    """
+
+    def __init__(self, root: Value, keep: Iterable[Any] = ()) -> None:
+        nodes = checked_root(root).ancestry()
+        unnamed = unnamed_steps(nodes, {node for node in keep if isinstance(node, Value)})
+        self.neurons = find_neurons(nodes, unnamed)
+        self.neuron_of = {x: n for n in self.neurons for x in (n.z, n.output, *n.inner)}
+        alike: dict[Hashable, list[Neuron]] = {}
+        for neuron in self.neurons:
+            alike.setdefault(_layer_key(neuron), []).append(neuron)
+        for neurons in alike.values():
+            for end in (*neurons[0].inputs, *(x for n in neurons for x in (n.z, n.output))):
+                unnamed.pop(end, None)
+        self.graph = Graph(root, unnamed)
+
+        self.blocks: list[Block] = []
+        self.block_of: dict[Value, Block] = {}
+        self._shared: dict[tuple[int, ...], Block] = {}
+        self.layers = [self._layer(neurons) for neurons in alike.values()]
+        by_neuron = {neuron: layer for layer in self.layers for neuron in layer.neurons}
+        self.layer_of = {node: by_neuron[neuron] for node, neuron in self.neuron_of.items()}
+        self.parameters = {node for block in self._shared.values() for node in block.nodes}
+        self._add_other_blocks()
+        self.blocks.sort(key=lambda block: max(node.born for node in block.nodes))
+        self._number_repeats()
+        for layer in self.layers:
+            layer.x = self._joined(layer.x)
+
+    @property
+    def recorded(self) -> bool:
+        """Whether anyone grouped anything here."""
+        return any(group_of(block.nodes[0]) for block in self.blocks)
+
+    def uses(self, layer: Layer) -> list[Layer]:
+        """Each use of this layer's weights: the rows of a batch, or steps through time."""
+        return [other for other in self.layers if other.W is layer.W]
+
+    def sources(self, block: Block) -> list[Block]:
+        """The blocks that feed this one, but for a layer's own weights and biases."""
+        layer = self.layer_of.get(block.nodes[0])
+        feeders: Iterable[Any] = (x for node in block.nodes for x in self.graph.sources(node))
+        if layer and block is layer.z:
+            feeders = layer.x.nodes
+        return list(dict.fromkeys(self.block_of[x] for x in feeders if type(x) is not float))
+
+    @cached_property
+    def stacks(self) -> dict[Block, list[Block]]:
+        """For each block, those that play the same part in the rows of a batch, itself included.
+
+        Such blocks come from the same parameters in the same way, but from other data.
+        """
+        parts: dict[Hashable, int] = {}
+        part: dict[Block, int] = {}  # only of blocks that some layer leads to
+        siblings: Counter[Hashable] = Counter()
+        sources = {block: self.sources(block) for block in self.blocks}
+        for block in self.blocks:
+            layer = self.layer_of.get(block.nodes[0])
+            behind = tuple(source for source in sources[block] if source in part)
+            if layer or behind:
+                weights = layer and (layer.W, layer.b, block is layer.z)
+                kind = weights, block.shape, len(sources[block])
+                siblings[kind, behind] += not layer  # two functions of one row are not two rows
+                key = kind, tuple(map(part.get, behind)), siblings[kind, behind]
+                part[block] = parts.setdefault(key, len(parts))
+        rows: dict[int, list[Block]] = {}
+        for block, number in part.items():
+            rows.setdefault(number, []).append(block)
+        stacks = {block: rows[number] for block, number in part.items()}
+        # Data is stacked as its users are.
+        for block in reversed(self.blocks):
+            stack = stacks.setdefault(block, [block])
+            if len(stack) > 1 and block is stack[0]:
+                for column in zip(*(sources[row] for row in stack), strict=False):
+                    free = all(len(stacks.get(x, "1")) == 1 and x not in part for x in column)
+                    same = len({x.shape for x in column}) == 1
+                    if free and same and len(set(column)) == len(stack):
+                        stacks |= dict.fromkeys(column, list(column))
+        return stacks
+
+    # ---- Finding the blocks
+
+    def _layer(self, neurons: list[Neuron]) -> Layer:
+        neurons.sort(key=lambda neuron: _position(neuron.weights[0]))
+        first = neurons[0]
+        size, width = len(neurons), len(first.weights)
+        weights = self._parameters([w for n in neurons for w in n.weights], (size, width), "W")
+        b = a = None
+        if first.bias is not None:
+            b = self._parameters([n.bias for n in neurons], (size,), "b")
+        z = self._add([n.z for n in neurons], (size,), "z")
+        if first.a is not None:
+            a = self._add([n.a for n in neurons], (size,), "a")
+        return Layer(neurons, Block(Name("x"), first.inputs, (width,)), weights, b, z, a)
+
+    def _parameters(self, nodes: list[Any], shape: tuple[int, ...], role: str) -> Block:
+        key = tuple(map(id, nodes))
+        if key not in self._shared:
+            self._shared[key] = self._add(nodes, shape, role)
+        return self._shared[key]
+
+    def _add(self, nodes: list[Any], shape: tuple[int, ...], role: str) -> Block:
+        block = Block(self._name(nodes, shape, role), nodes, shape)
+        self.blocks.append(block)
+        for node in nodes:
+            self.block_of.setdefault(node, block)
+        return block
+
+    def _add_other_blocks(self) -> None:
+        """Groups, then what else feeds a layer, then like nodes side by side, then lone nodes."""
+        graph = self.graph
+        fed = {x: layer for layer in reversed(self.layers) for x in layer.x.nodes}
+        depth: dict[Any, int] = {}  # nodes of one depth cannot depend on each other
+        user: dict[Value, Value] = {}
+        for node in graph.nodes:
+            layer = self.layer_of.get(node)
+            if layer and layer.z.nodes[0] in depth and node is self.neuron_of[node].z:
+                depth[node] = depth[layer.z.nodes[0]]
+            else:
+                sources = list(graph.sources(node))
+                depth[node] = 1 + max(map(depth.__getitem__, sources), default=-1)
+                user |= dict.fromkeys(sources, node)
+        rest = [node for node in graph.nodes if node not in self.block_of]
+        # Leaves come last, since they go together as their users do.
+        for level, nodes in groupby(sorted(rest, key=lambda x: depth[x] or len(depth)), depth.get):
+            alike: dict[Hashable, list[Value]] = {}
+            for node in nodes:
+                key: Hashable = group_of(node) or fed.get(node)
+                if not key and level:
+                    key = node.op, frozenset(map(self.block_of.get, graph.sources(node)))
+                elif not key:
+                    key = self.block_of.get(user.get(node, node))
+                alike.setdefault(key, []).append(node)
+            for key, members in alike.items():
+                if group := group_of(members[0]):
+                    members.sort(key=_position)
+                    whole = len(group.shape) == 2 and len(members) == group.shape[0] * group.shape[1]
+                    self._add(members, group.shape if whole else (len(members),), "v")
+                elif isinstance(key, Layer):
+                    ordered = dict.fromkeys(filter(set(members).__contains__, key.x.nodes))
+                    self._add(list(ordered), (len(members),), "h" if level else "x")
+                elif len(members) >= FEWEST_IMPLIED:
+                    self._add(members, (len(members),), "v")
+                else:
+                    for node in members:
+                        self._add([node], (), "v")
+
+    # ---- Naming them
+
+    def _name(self, nodes: Sequence[Value], shape: tuple[int, ...], role: str) -> Name:
+        """The label of their group, or what their own labels have in common, or their role."""
+        groups = list(dict.fromkeys(map(group_of, nodes)))
+        if len(nodes) == 1 and not (groups[0] and groups[0].shape in ((1,), (1, 1))):
+            return self.graph.name(nodes[0])._replace(repeat=0)
+        if len(groups) == 1 and groups[0]:
+            return parse(groups[0].label)
+        if len(shape) == 2 and all(groups) and all(len(g.shape) == 2 for g in groups if g):
+            return Name(f"[{' '.join(str(parse(g.label)) for g in groups if g)}]")
+        names = [parse(node.label or role) for node in nodes]
+        if len({name.base for name in names}) > 1:
+            return Name(role)
+        indices = zip(*(name.subscript.split(",") for name in names), strict=False)
+        common = ",".join(index[0] for index in takewhile(lambda i: len(set(i)) == 1, indices))
+        base = names[0].base
+        return Name(base.capitalize() if len(shape) == 2 and shape[0] > 1 else base, common)
+
+    def _number_repeats(self) -> None:
+        uses = Counter(block.name for block in self.blocks)
+        seen: Counter[Name] = Counter()
+        for block in self.blocks:
+            if uses[block.name] > 1:
+                seen[block.name] += 1
+                block.name = block.name._replace(repeat=seen[block.name])
+
+    def runs(self, nodes: Sequence[Any]) -> list[tuple[Block | None, range, bool]]:
+        """Each stretch of `nodes` that lies in one block, and whether it is that block exactly."""
+        runs, start = [], 0
+        for block, run in groupby(nodes, self.block_of.get):
+            members = list(run)
+            whole = block is not None and list(map(id, block.nodes)) == list(map(id, members))
+            runs.append((block, range(start, start + len(members)), whole))
+            start += len(members)
+        return runs
+
+    def _joined(self, x: Block) -> Block:
+        """A layer's input: the block itself if it is one, or else [h; x]."""
+        runs = self.runs(x.nodes)
+        block, _, whole = runs[0]
+        if block and whole and len(runs) == 1:
+            return block
+        names = [
+            "data" if not block else str(block.name) + "[…]" * (not whole)
+            for block, _, whole in runs
+        ]
+        names = names if len(names) <= 4 else [names[0], "…", names[-1]]
+        return Block(Name(f"[{'; '.join(names)}]" if runs[1:] else names[0]), x.nodes, x.shape)
+
+
+def _layer_key(neuron: Neuron) -> Hashable:
+    """Neurons form a layer if they have the same inputs and were not grouped apart."""
+    weights = group_of(neuron.weights[0])
+    matrix = weights if weights and len(weights.shape) == 2 else None
+    vector = group_of(neuron.z) if matrix else None
+    inputs = tuple(x if type(x) is float else id(x) for x in neuron.inputs)
+    return matrix, vector, inputs, neuron.bias is None, neuron.a is None
+
+
+def _position(node: Value) -> int:
+    return node.place[1] if group_of(node) else 0

@@ -1,0 +1,143 @@
+"""Finding the neurons of a graph: each weighted sum of inputs, with the activation that follows."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any
+
+from ..core import rules
+from ..core.groups import group_of
+from ..core.value import Value
+
+_SUMS = (rules.add, rules.total)
+_PRODUCTS = (rules.mul, rules.dot)
+_ARITHMETIC = (*_SUMS, *_PRODUCTS, rules.sub, rules.neg, rules.div, rules.pow, rules.pow_by_number)
+
+
+@dataclass(eq=False)
+class Neuron:
+    """z = Σ weight·input + bias, and a = f(z). Weights and bias are leaves."""
+
+    z: Value
+    weights: list[Value] = field(default_factory=list)
+    inputs: list[Any] = field(default_factory=list)  # nodes, or plain numbers
+    bias: Value | None = None
+    a: Value | None = None
+    inner: list[Value] = field(default_factory=list)  # the unnamed steps on the way to z and a
+
+    @property
+    def output(self) -> Value:
+        return self.z if self.a is None else self.a
+
+    @property
+    def parameters(self) -> list[Value]:
+        return self.weights if self.bias is None else [*self.weights, self.bias]
+
+
+def unnamed_steps(nodes: Sequence[Value], keep: Collection[Value]) -> dict[Value, Value]:
+    """For each step with no label, no group and one use, the node that uses it."""
+    unnamed = {node for node in nodes if node.op and not (node.label or group_of(node))}
+    unnamed -= set(keep)
+    users = [(x, node) for node in nodes if node.op for x in filter(unnamed.__contains__, node.inputs)]
+    uses = Counter(x for x, _ in users)
+    return {x: node for x, node in users if uses[x] == 1}
+
+
+def find_neurons(nodes: Sequence[Value], unnamed: dict[Value, Value]) -> list[Neuron]:
+    """The neurons among `nodes`. Both come oldest first."""
+    sums: dict[Value, Neuron] = {}
+    seen: set[Value] = set()
+    for node in reversed(nodes):
+        if node.op in (*_SUMS, *_PRODUCTS) and node not in seen:
+            neuron = Neuron(node)
+            if _read_sum(neuron, unnamed):
+                sums[node] = neuron
+                seen.update(neuron.inner)
+            else:  # a part of a longer sum is no neuron either, unless it is one dot
+                seen.update(step for step in neuron.inner if step.op is not rules.dot)
+    users: dict[Value, list[Value]] = {z: [] for z in sums}
+    for node in nodes:
+        for z in filter(users.__contains__, node.inputs):
+            users[z].append(node)
+    for z, neuron in sums.items():
+        if users[z]:
+            _read_activation(neuron, users[z], unnamed, sums)
+    return [
+        neuron
+        for neuron in reversed(sums.values())
+        if neuron.a is not None or neuron.z not in unnamed or neuron.z.op is rules.dot
+    ]
+
+
+def _read_sum(neuron: Neuron, unnamed: Collection[Value]) -> bool:
+    """Fill in the weights, inputs and bias, if z is such a sum however it was spelled."""
+    waiting: list[Any] = [neuron.z]
+    biases = []
+    while waiting:
+        node = waiting.pop()
+        if type(node) is float or node.op is None:
+            biases.append(node)
+            continue
+        if node is not neuron.z:
+            if node not in unnamed or node.op not in (*_SUMS, *_PRODUCTS):
+                return False
+            neuron.inner.append(node)
+        inputs = node.inputs
+        if node.op in _SUMS:
+            waiting += reversed(inputs)
+            continue
+        half = len(inputs) // 2
+        left, right = inputs[:half], inputs[half : 2 * half]
+        if _weightiness(right) > _weightiness(left):
+            left, right = right, left
+        if not _weightiness(left) or (type(right[0]) is float and not group_of(left[0])):
+            return False
+        neuron.weights += left
+        neuron.inputs += right
+        waiting += inputs[2 * half :]
+    biases = [b for b in biases if type(b) is not float or b != 0]
+    if len(biases) > 1 or (biases and type(biases[0]) is float):
+        return False
+    neuron.bias = biases[0] if biases else None
+    own = set(neuron.parameters)
+    distinct = len(own) == len(neuron.parameters) and own.isdisjoint(neuron.inputs)
+    return bool(neuron.weights) and distinct
+
+
+def _weightiness(factors: Sequence[Any]) -> int:
+    """Only leaves are weights, and those of a matrix come first. In a tie the left ones win."""
+    if not factors or any(type(x) is float or x.op for x in factors):
+        return 0
+    group = group_of(factors[0])
+    return 2 if group and len(group.shape) == 2 else 1
+
+
+def _read_activation(
+    neuron: Neuron, users: Sequence[Value], unnamed: dict[Value, Value], sums: Collection[Value]
+) -> None:
+    """Fill in `a`, if z goes nowhere but into one function of z alone."""
+    z, a = neuron.z, users[0]
+    if group_of(z):  # a recorded activation may take several steps
+        while a in unnamed and unnamed[a] not in sums:
+            a = unnamed[a]
+        if group_of(a) and a not in sums and (inner := _steps_from(z, a, unnamed)) is not None:
+            if set(users) <= {a, *inner}:
+                neuron.a = a
+                neuron.inner += inner
+            return
+    a = users[0]
+    alone = all(x is z or type(x) is float for x in a.inputs)
+    if len(users) == 1 and alone and a.op not in _ARITHMETIC:
+        neuron.a = a
+
+
+def _steps_from(z: Value, a: Value, unnamed: Collection[Value]) -> list[Value] | None:
+    """The unnamed steps between z and a, or None if anything else feeds them."""
+    steps = [a]
+    for x in chain.from_iterable(step.inputs for step in steps):
+        if x in unnamed:
+            steps.append(x)
+        elif x is not z and type(x) is not float:
+            return None
+    return steps[1:]
