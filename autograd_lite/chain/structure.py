@@ -11,7 +11,6 @@ from itertools import groupby, takewhile
 from typing import Any
 
 from ..core.groups import group_of
-from ..core.labels import checked_root
 from ..core.value import Value
 from .graph import Graph
 from .names import Name, parse
@@ -50,7 +49,7 @@ class Layer:
 
 
 class Structure:
-    """The structure behind `root`. Every list is in an order in which it could be computed.
+    """The structure of a graph. Every list is in an order in which it could be computed.
 
     graph        the graph with every unnamed step folded away, but for `keep` and neurons' ends
     neuron_of    the neuron of each z, each a and each step inside them; likewise `layer_of`
@@ -58,8 +57,8 @@ class Structure:
     parameters   the weights and biases
     """
 
-    def __init__(self, root: Value, keep: Iterable[Any] = ()) -> None:
-        nodes = checked_root(root).ancestry()
+    def __init__(self, graph: Graph, keep: Iterable[Any] = ()) -> None:
+        nodes = graph.everything
         unnamed = unnamed_steps(nodes, {node for node in keep if isinstance(node, Value)})
         self.neurons = find_neurons(nodes, unnamed)
         self.neuron_of = {x: n for n in self.neurons for x in (n.z, n.output, *n.inner)}
@@ -69,7 +68,7 @@ class Structure:
         for neurons in alike.values():
             for end in (*neurons[0].inputs, *(x for n in neurons for x in (n.z, n.output))):
                 unnamed.pop(end, None)
-        self.graph = Graph(root, unnamed)
+        self.graph = graph.refolded(unnamed)
 
         self.blocks: list[Block] = []
         self.block_of: dict[Value, Block] = {}
@@ -191,7 +190,9 @@ class Structure:
             for key, members in alike.items():
                 if group := group_of(members[0]):
                     members.sort(key=_position)
-                    whole = len(group.shape) == 2 and len(members) == group.shape[0] * group.shape[1]
+                    whole = (
+                        len(group.shape) == 2 and len(members) == group.shape[0] * group.shape[1]
+                    )
                     self._add(members, group.shape if whole else (len(members),), "v")
                 elif isinstance(key, Layer):
                     ordered = dict.fromkeys(filter(set(members).__contains__, key.x.nodes))

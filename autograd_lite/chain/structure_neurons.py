@@ -39,7 +39,9 @@ def unnamed_steps(nodes: Sequence[Value], keep: Collection[Value]) -> dict[Value
     """For each step with no label, no group and one use, the node that uses it."""
     unnamed = {node for node in nodes if node.op and not (node.label or group_of(node))}
     unnamed -= set(keep)
-    users = [(x, node) for node in nodes if node.op for x in filter(unnamed.__contains__, node.inputs)]
+    users = [
+        (x, node) for node in nodes if node.op for x in filter(unnamed.__contains__, node.inputs)
+    ]
     uses = Counter(x for x, _ in users)
     return {x: node for x, node in users if uses[x] == 1}
 

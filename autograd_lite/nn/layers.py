@@ -5,10 +5,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from ..core import functions, rules
+from ..core.groups import Group, group, mark
 from ..core.lists import NodeList
+from ..core.node import clock
 from ..core.value import Value, apply
 from .inputs import as_inputs
 from .module import Module
+from .numbering import Numbered, Taken, free_layer
 from .settings import Seed, generator_for, whole_number
 
 Activation = str | Callable[[Value], Any] | None
@@ -22,7 +25,7 @@ ACTIVATIONS: dict[str, Callable[[Value], Value]] = {
 }
 
 
-class Neuron(Module):
+class Neuron(Numbered, Module):
     """a = activation(w·x + b). `place` is (layer, neuron), which its labels count from 1."""
 
     def __init__(
@@ -36,26 +39,47 @@ class Neuron(Module):
     ) -> None:
         n_in = whole_number(n_in, "n_in")
         self.activation = _checked_activation(activation)
-        self._index = index = "{},{}".format(*place)
         # Weights of variance 1/n_in keep a weighted sum about as large as its inputs.
         uniform, scale = generator_for(seed).uniform, 1 / math.sqrt(n_in)
         limit = math.sqrt(3) * scale
-        self.w = NodeList(
-            Value(uniform(-limit, limit), f"w_{{{index},{j}}}") for j in range(1, n_in + 1)
-        )
-        self.b = Value(uniform(-scale, scale) / 2, f"b_{{{index}}}") if bias else None
-        self._labels = f"z_{{{index}}}", f"a_{{{index}}}"
+        self.w = NodeList(Value(uniform(-limit, limit)) for _ in range(n_in))
+        self.b = Value(uniform(-scale, scale) / 2) if bias else None
+        self._place = place
+        self._move(place)
+        self._mark()
+
+    def _move(self, place: tuple[int, int]) -> None:
+        """Take the labels of this place. A parameter that the user has relabelled keeps its own."""
+        old, self._index = "{},{}".format(*self._place), "{},{}".format(*place)
+        self._place, self._labels = place, (f"z_{{{self._index}}}", f"a_{{{self._index}}}")
+        for j, w in enumerate(self.w, 1):
+            if w.label is None or w.label == f"w_{{{old},{j}}}":
+                w.label = f"w_{{{self._index},{j}}}"
+        if self.b is not None and self.b.label in (None, f"b_{{{old}}}"):
+            self.b.label = f"b_{{{self._index}}}"
+
+    def _mark(self) -> None:
+        mark(f"w_{{{self._index}}}", self.w)
+
+    def _take_numbers(self, taken: Taken) -> Iterable[Numbered]:
+        if self._place in taken:
+            self._move((free_layer(taken), 1))
+            self._mark()
+        taken.add(self._place)
+        return ()
 
     def __call__(self, x: Any) -> Value:
-        return self._fire(as_inputs(x, len(self.w))).named("ŷ")
+        output = self._fire(_input_vector(x, len(self.w)), *_vectors(self._labels, 1), 0)
+        return output.named("ŷ") if self._predicts else output
 
-    def _fire(self, xs: Sequence[Value]) -> Value:
+    def _fire(self, xs: Sequence[Value], sums: Group, outputs: Group, position: int) -> Value:
+        """The output. z and a take this position in their layer's vectors."""
         if len(xs) != len(self.w):
             raise ValueError(
                 f"Neuron {self._index} has {len(self.w)} weights for {len(xs)} inputs."
             )
         z = apply(rules.dot, (*self.w, *xs, 0.0 if self.b is None else self.b))
-        z.label = self._labels[0]
+        z.label, z.place = self._labels[0], (sums, position)
         activation = self.activation
         if activation is None:
             return z
@@ -65,7 +89,7 @@ class Neuron(Module):
             a = activation(z)
             if not isinstance(a, Value) or a.born <= z.born:  # a constant, or some older node
                 a = apply(rules.identity, (a,))
-        a.label = self._labels[1]
+        a.label, a.place = self._labels[1], (outputs, position)
         return a
 
     def _parts(self) -> Iterator[tuple[str, Any]]:
@@ -78,7 +102,7 @@ class Neuron(Module):
         return f"<Neuron {self._description()[0]}>"
 
 
-class Layer(Module):
+class Layer(Numbered, Module):
     """`n_out` neurons on the same `n_in` inputs. `number` is the layer's place in its labels."""
 
     def __init__(
@@ -96,13 +120,32 @@ class Layer(Module):
             Neuron(n_in, activation, bias, generator, place=(number, i))
             for i in range(1, whole_number(n_out, "A layer's size") + 1)
         ]
+        self._mark(number)
+
+    def _mark(self, number: int) -> None:
+        self._labels = f"z_{number}", f"a_{number}"
+        group(f"W_{number}", [neuron.w for neuron in self.neurons])
+        mark(f"b_{number}", [neuron.b for neuron in self.neurons if neuron.b is not None])
+
+    def _take_numbers(self, taken: Taken) -> Iterable[Numbered]:
+        if any(neuron._place in taken for neuron in self.neurons):
+            number = free_layer(taken)
+            for i, neuron in enumerate(self.neurons, 1):
+                neuron._move((number, i))
+            self._mark(number)
+        taken.update(neuron._place for neuron in self.neurons)
+        return self.neurons
 
     def __call__(self, x: Any) -> Any:
-        outputs = self._fire(as_inputs(x, len(self.neurons[0].w)))
+        outputs = self._fire(_input_vector(x, len(self.neurons[0].w)))
         return outputs[0] if len(outputs) == 1 else outputs
 
     def _fire(self, xs: Sequence[Value]) -> list[Value]:
-        return [n._fire(xs) if type(n) is Neuron else n(xs) for n in self.neurons]
+        sums, outputs = _vectors(self._labels, len(self.neurons))
+        return [
+            neuron._fire(xs, sums, outputs, i) if type(neuron) is Neuron else neuron(xs)
+            for i, neuron in enumerate(self.neurons)
+        ]
 
     def _parts(self) -> Iterator[tuple[str, Any]]:
         yield "layer", self
@@ -114,7 +157,7 @@ class Layer(Module):
         return f"<Layer {self._description()[0]}>"
 
 
-class MLP(Module):
+class MLP(Numbered, Module):
     """Layers of the given `sizes`, each feeding the next. `activation` is for the hidden ones."""
 
     def __init__(
@@ -144,15 +187,37 @@ class MLP(Module):
     def __call__(self, x: Any) -> Any:
         for layer in self.layers:
             x = layer(x)
+        if not self._predicts:
+            return x
         if isinstance(x, Value):
+            mark("ŷ", [x])
             return x.named("ŷ")
+        mark("ŷ", x)
         return [output.named(f"ŷ_{i}") for i, output in enumerate(x, 1)]
+
+    def _take_numbers(self, taken: Taken) -> Iterable[Numbered]:
+        layers = [layer for layer in self.layers if isinstance(layer, Numbered)]
+        return [*layers, *(part for layer in layers for part in layer._take_numbers(taken))]
 
     def _parts(self) -> Iterator[tuple[str, Any]]:
         yield from ((f"layer {i}", layer) for i, layer in enumerate(self.layers, 1))
 
     def __repr__(self) -> str:
         return f"<MLP {'; '.join(layer._description()[0] for layer in self.layers)}>"
+
+
+def _input_vector(x: Any, width: int) -> list[Value]:
+    """One row as nodes. If all are new leaves, they are the vector x."""
+    start = next(clock)
+    xs = as_inputs(x, width)
+    if xs[0].born > start and all(node.born > start for node in xs):
+        mark("x", xs)
+    return xs
+
+
+def _vectors(labels: tuple[str, str], size: int) -> tuple[Group, Group]:
+    """The z and the a of one call."""
+    return Group(labels[0], (size,)), Group(labels[1], (size,))
 
 
 def layers_of(model: Any) -> list[list[Neuron]] | None:
