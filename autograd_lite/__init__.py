@@ -51,6 +51,7 @@ if TYPE_CHECKING:  # the same names, spelled out for editors and type checkers
     from .chain.paths import count_paths as count_paths, paths as paths
     from .compiler.jit import jit as jit
     from .compiler.vmap import vmap as vmap
+    from .core.groups import group as group
     from .core.rules import (
         acos as acos,
         asin as asin,
@@ -93,7 +94,7 @@ else:
     __all__ += [
         name
         for name in _HOME
-        if name not in ("jit", "vmap", "group", "array", "table", "Player", "Homework")
+        if name not in ("jit", "vmap", "array", "table", "Player", "Homework")
     ]  # they need an extra
 
     def __getattr__(name: str) -> object:

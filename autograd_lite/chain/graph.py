@@ -57,12 +57,17 @@ class Graph:
         opened = self.folded.keys() & set(nodes)
         if not opened:
             return self
+        graph = self.refolded({x: user for x, user in self.folded.items() if x not in opened})
+        reboxed = opened | set(map(self.box_of, opened))
+        graph.links |= {box: links for box, links in self.links.items() if box not in reboxed}
+        return graph
+
+    def refolded(self, folded: dict[Value, Value]) -> "Graph":
+        """This graph, with the same numbers, and with each of these nodes folded into its user."""
         graph = object.__new__(Graph)
         graph.root, graph.everything = self.root, self.everything
         graph.changed, graph.numbers = self.changed, self.numbers
-        graph._box_up({node: user for node, user in self.folded.items() if node not in opened})
-        reboxed = opened | set(map(self.box_of, opened))
-        graph.links |= {box: links for box, links in self.links.items() if box not in reboxed}
+        graph._box_up(folded)
         return graph
 
     def _box_up(self, folded: dict[Value, Value]) -> None:
