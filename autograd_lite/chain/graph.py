@@ -79,8 +79,17 @@ class Graph:
             for node in self.nodes
         }
         self.formulas = BoxFormulas(self)
-        self._uses: dict[Value, Counter[Value]] = {}
+        self._sources: dict[Value, Counter[Value]] = {}
         self._detours: dict[Value, set[Value]] = {}
+
+    @cached_property
+    def uses(self) -> dict[Value, list[Link]]:
+        """Each box's outgoing links, to the oldest user first."""
+        uses: dict[Value, list[Link]] = {node: [] for node in self.nodes}
+        for links in self.links.values():
+            for link in links:
+                uses[link.source].append(link)
+        return uses
 
     def box_of(self, node: Value) -> Value:
         while node in self.folded:
@@ -152,9 +161,9 @@ class Graph:
 
     def is_twin(self, link: Link) -> bool:
         """Whether another link joins the same two boxes, as in x * x."""
-        if link.node not in self._uses:
-            self._uses[link.node] = Counter(other.source for other in self.links[link.node])
-        return self._uses[link.node][link.source] > 1
+        if link.node not in self._sources:
+            self._sources[link.node] = Counter(other.source for other in self.links[link.node])
+        return self._sources[link.node][link.source] > 1
 
     def is_direct(self, link: Link) -> bool:
         """Whether a longer path joins the same two boxes, as in x + tanh x."""
@@ -164,8 +173,8 @@ class Graph:
 
     def _sources_with_detours(self, box: Value) -> set[Value]:
         sources = [link.source for link in self.links[box]]
-        shared = {source for source in sources if self._first_user[source] is not box}
-        oldest = min((self._first_user[source].born for source in shared), default=box.born)
+        shared = {source for source in sources if self.uses[source][0].node is not box}
+        oldest = min((self.uses[source][0].node.born for source in shared), default=box.born)
         found: set[Value] = set()
         seen, waiting = set(sources), deque(sources)
         while waiting and len(found) < len(shared):
@@ -177,10 +186,6 @@ class Graph:
                     seen.add(link.source)
                     waiting.append(link.source)
         return found
-
-    @cached_property
-    def _first_user(self) -> dict[Value, Value]:
-        return {link.source: node for node in reversed(self.nodes) for link in self.links[node]}
 
     def definition(self, box: Value) -> Term:
         return self.formulas.definition(box)

@@ -1,29 +1,33 @@
 """The same notation in LaTeX, for pdflatex with amsmath and nothing more."""
 
 import re
+import textwrap
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 from .names import SUBSCRIPTS, SUPERSCRIPTS, Name
 from .notation import Notation, number_text
 from .terms import Symbol, Term
+from .typesetting import BREAK, WIDEST_PIECE, width
 
 _GREEK = """alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi mathit{o}
     pi rho varsigma sigma tau upsilon varphi chi psi omega"""
 _CAPITALS = "Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
 _SIGNS = "partial ell cdot times leq geq neq approx infty dots surd nabla to leftarrow pm sum"
+_SIGNS += " bullet odot cdots vdots ddots"
 _MATH = {
     character: f"\\{command}"
     for characters, commands in (
         ("αβγδεζηθικλμνξοπρςστυφχψω", _GREEK),
         ("ΓΔΘΛΞΠΣΥΦΨΩ", _CAPITALS),
-        ("∂ℓ·×≤≥≠≈∞…√∇→←±∑", _SIGNS),
+        ("∂ℓ·×≤≥≠≈∞…√∇→←±∑•⊙⋯⋮⋱", _SIGNS),
         ("ϵϑϕµ", "epsilon vartheta phi mu"),
     )
     for character, command in zip(characters, commands.split(), strict=True)
 }
 _MATH |= {g: rf"\mathrm{{{a}}}" for g, a in zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧ", "ABEZHIKMNOPTX", strict=True)}
-_MATH |= {"−": "-", "′": "{}'", "½": r"\tfrac12", "<": "<", ">": ">", "|": "|"}
+_MATH |= {"−": "-", "′": "{}'", "½": r"\tfrac12", "<": "<", ">": ">", "|": "|", "ᵀ": r"{}^{\top}"}
 _MATH |= {small: f"{{}}_{{{plain}}}" for plain, small in SUBSCRIPTS.items() if plain != ","}
 _MATH |= {small: f"{{}}^{{{plain}}}" for plain, small in SUPERSCRIPTS.items()}
 
@@ -60,14 +64,25 @@ def escape(text: str) -> str:
             elif character in _TEXT or character.isascii():
                 pieces.append(_TEXT.get(character, character))
             else:  # pdflatex has no glyph for it
-                pieces.append(f"[U+{ord(character):04X}]")
+                pieces.append(f"[U+{ord(character):04X}]{{\\allowbreak}}")
     return "".join(pieces)
 
 
-def align(rows: Sequence[tuple[str, Sequence[str]]]) -> str:
-    """An `align*` block. Each row is a left side and all that it equals, a line each."""
-    lines = (f"{left} &= " + " \\\\\n  &= ".join(sides) for left, sides in rows)
-    return "\\begin{align*}\n" + " \\\\[1ex]\n".join(lines) + "\n\\end{align*}"
+def paragraph(text: str) -> str:
+    """Running text. It is ragged, since TeX cannot hyphenate labels and formulas."""
+    lines = "\n".join(map(escape, textwrap.wrap(text, 30, break_on_hyphens=False)))
+    return f"\\begin{{flushleft}}\\relax\n{lines}\n\\end{{flushleft}}"
+
+
+@lru_cache(maxsize=4096)
+def words(text: str) -> str:
+    """Upright text in a formula, in parts that are short enough for a line."""
+    parts = [""]
+    for character in unicodedata.normalize("NFC", text):
+        if width(escape(parts[-1] + character)) > WIDEST_PIECE - 1:
+            parts.append("")
+        parts[-1] += character
+    return BREAK.join(rf"\text{{{escape(part)}}}" for part in parts)
 
 
 def _symbol(text: str) -> str:
@@ -78,11 +93,17 @@ def _symbol(text: str) -> str:
     if is_letter and (not mark or mark in _ACCENTS):
         symbol = f"{{{_MATH[letter]}}}" if letter in _MATH else letter
         return f"\\{_ACCENTS[mark][1]}{{{symbol}}}" if mark else symbol
-    return rf"\text{{{escape(text)}}}"
+    return words(text)
+
+
+def _fits(tex: str) -> bool:
+    """Whether this can go where no line may break."""
+    return width(tex) <= WIDEST_PIECE
 
 
 class Latex(Notation):
     dot, wide_dot, space, ellipsis, minus = r" \cdot ", r" \cdot ", r"\,", r"\dots", "-"
+    comma = f",{BREAK}"
 
     def number(self, x: float, digits: int | None = None) -> str:
         text = number_text(x, self.digits if digits is None else digits)
@@ -92,31 +113,38 @@ class Latex(Notation):
     def name(self, name: Name) -> str:
         index = f"_{{{name.subscript}}}" if name.subscript else ""
         text = _symbol(name.base) + index
-        return f"{{{text}^{{({name.repeat})}}}}" if name.repeat else text
+        return f"{text}^{{({name.repeat})}}" if name.repeat else text
 
     def brackets(self, text: str) -> str:
-        return rf"\left({text}\right)" if r"\frac" in text else f"({text})"
+        # Unlike \left and \right, these may stand on different lines.
+        return rf"\biggl({text}\biggr)" if r"\frac" in text else f"({text})"
 
     def function(self, name: str) -> str:
         return _symbol(name)
 
     def fraction(self, above: str, below: str) -> str:
-        return rf"\frac{{{above}}}{{{below}}}"
+        if _fits(above) and _fits(below):
+            return rf"\frac{{{above}}}{{{below}}}"
+        return f"{self.brackets(above)} / {self.brackets(below)}"
 
     def derivative(self, of: Name, by: Name) -> str:
         return self.fraction(*(rf"\partial {self.tight(Symbol(name))}" for name in (of, by)))
 
-    def remark(self, text: str) -> str:
-        return rf"\text{{ ({text})}}"
+    def words(self, text: str) -> str:
+        return words(text)
 
     def test(self, left: str, relation: str, right: str) -> str:
-        return f"{{[{left} {_MATH.get(relation, relation)} {right}]}}"
+        return f"[{left} {_MATH.get(relation, relation)} {right}]"
 
     def root(self, of: Term) -> str:
-        return rf"\sqrt{{{self.formula(of)}}}"
+        text = self.formula(of)
+        return rf"\sqrt{{{text}}}" if _fits(text) else rf"\surd{self.brackets(text)}"
 
     def power(self, base: str, exponent: Term) -> str:
-        return f"{base}^{{{self.formula(exponent)}}}"
+        text = self.formula(exponent)
+        if not _fits(text):
+            return rf"{base}\text{{\^{{}}}}{self.brackets(text)}"
+        return f"{base}{{}}^{{{text}}}" if base.endswith(")}") else f"{base}^{{{text}}}"
 
     def quotient(self, above: str, below: Sequence[Term]) -> str:
         alone = len(below) == 1

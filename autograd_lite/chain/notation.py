@@ -35,6 +35,7 @@ class Notation:
     """Plain text. `latex.Latex` overrides the small methods at the top."""
 
     dot, wide_dot, space, ellipsis, minus = "·", " · ", " ", "…", "−"
+    comma = ", "
 
     def __init__(self, digits: int = 4) -> None:
         self.digits = checked_digits(digits)
@@ -57,8 +58,11 @@ class Notation:
     def derivative(self, of: Name, by: Name) -> str:
         return self.fraction(f"∂{self.tight(Symbol(of))}", f"∂{self.tight(Symbol(by))}")
 
+    def words(self, text: str) -> str:
+        return text
+
     def remark(self, text: str) -> str:
-        return f" ({text})"
+        return self.words(f" ({text})")
 
     def test(self, left: str, relation: str, right: str) -> str:
         return f"[{left} {relation} {right}]"
@@ -84,8 +88,7 @@ class Notation:
         digits = self.digits
         if len(factors) <= MOST_FACTORS:
             digits = digits_that_give(result, math.prod, factors, digits)
-        sides = [type(self)(digits).numbers_times(factors), self.number(result)]
-        return list(dict.fromkeys(sides))
+        return [type(self)(digits).numbers_times(factors or [1.0]), self.number(result)]
 
     def sum_sides(self, terms: Sequence[float], result: float) -> list[str]:
         """["2 − 3", "−1"], or the result alone if adding in this order would not give it."""
@@ -200,7 +203,7 @@ class Notation:
         parts = (
             self.ellipsis if a is None else self.formula(a) for a in _shortened(term.arguments)
         )
-        return self.function(term.function) + self.brackets(", ".join(parts))
+        return self.function(term.function) + self.brackets(self.comma.join(parts))
 
     def argument(self, term: Term) -> str:
         if isinstance(term, Symbol | Number) and _is_tight(term):

@@ -1,17 +1,16 @@
 """Paths from the root back to a node: listing them, counting them, finding the largest."""
 
-import heapq
 import html
 import itertools
 import math
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
 
 from ..core.lists import NodeList
 from ..core.value import Value
 from .graph import Graph, Link, NodeOrLabel
 from .names import superscript
 from .notation import Notation, shortened
+from .reasons import changed_leaves
 
 
 class Count(int):
@@ -43,9 +42,11 @@ class Path(Readable):
 
     def __repr__(self) -> str:
         write = Notation()
-        names = (str(self._graph.name(n)) if n is not None else "…" for n in shortened(self.nodes))
-        *factors, product = write.product_sides(self.locals or [1.0], self.product)
-        return f"{' ← '.join(names)}: {factors[0] if factors else product} = {product}"
+        names = ("…" if node is None else self._name(node) for node in shortened(self.nodes))
+        return f"{' ← '.join(names)}: {' = '.join(write.product_sides(self.locals, self.product))}"
+
+    def _name(self, node: Value) -> str:
+        return f"{self._graph.name(node)}{' (changed)' * (node in self._graph.changed)}"
 
 
 class Paths(Readable, Iterator[Path]):
@@ -62,7 +63,8 @@ class Paths(Readable, Iterator[Path]):
         graph, total = self._graph, count(self._graph, self._wrt)
         lines = [f"{counted(total)} from {graph.name(self._wrt)} to {graph.name(graph.root)}"]
         lines += (f"  {path}" for path in itertools.islice(walk(graph, self._wrt), 8))
-        return "\n".join(lines + ["  …"] * (total > 8))
+        lines += ["  …"] * (total > 8)
+        return "\n".join(filter(None, [*lines, changed_leaves(graph)]))
 
 
 def counted(total: int, noun: str = "path") -> str:
@@ -82,15 +84,20 @@ def count_paths(root: Value, wrt: NodeOrLabel, *, fold: bool = True) -> int:
 
 
 def count(graph: Graph, wrt: Value) -> Count:
-    """A backward pass in which every slope is 1."""
-    counts = {graph.root: 1}
+    return counts(graph, [wrt])[wrt]
+
+
+def counts(graph: Graph, nodes: Iterable[Value]) -> dict[Value, Count]:
+    """The number of paths from each of these nodes: a backward pass in which every slope is 1."""
+    found = dict.fromkeys(nodes, Count(0))
+    waiting = {graph.root: 1}
     for node in reversed(graph.nodes):
-        if node is wrt:
-            return Count(counts[node])
-        through = counts.pop(node)  # huge counts must not pile up
+        through = waiting.pop(node)  # huge counts must not pile up
+        if node in found:
+            found[node] = Count(through)
         for link in graph.links[node]:
-            counts[link.source] = counts.get(link.source, 0) + through
-    return Count(0)
+            waiting[link.source] = waiting.get(link.source, 0) + through
+    return found
 
 
 def walk(graph: Graph, wrt: Value) -> Iterator[Path]:
@@ -117,55 +124,3 @@ def slopes_from(graph: Graph, wrt: Value) -> dict[Value, float]:
             if link.source in slopes and not link.blocked:
                 slopes[node] = slopes.get(node, 0.0) + link.local * slopes[link.source]
     return slopes
-
-
-def _log_size(link: Link) -> float:
-    size = abs(link.local)
-    if link.blocked or size == 0:
-        return -1e200
-    return math.log(size) if size < math.inf else 1e100  # inf and NaN matter most
-
-
-def largest(graph: Graph, wrt: Value, most: int) -> tuple[list[Path], float]:
-    """The `most` paths with the largest products, and the sum over all the others."""
-    # For each box: the log size of its best way down to wrt, and the sum over all its ways.
-    best, below = {wrt: 0.0}, slopes_from(graph, wrt)
-    for node, links in graph.links.items():
-        for link in links:
-            if link.source in best:
-                best[node] = max(best.get(node, -math.inf), _log_size(link) + best[link.source])
-
-    # Follow the best links down. Each turning not taken waits in a heap, with its way so far.
-    # A way is (links as a linked list, log size, product or None if blocked, end).
-    order = itertools.count()
-    turnings: list[tuple[float, int, Any]] = [(0.0, 0, (None, 0.0, 1.0, graph.root))]
-    found: list[Path] = []
-    length = 0
-    while turnings and len(found) < most and length < 100_000:
-        way = heapq.heappop(turnings)[2]
-        while way[3] is not wrt:
-            trail, size, product, node = way
-            options = []
-            for link in graph.links[node]:
-                if link.source in best:
-                    longer = size + _log_size(link)
-                    passed = None if product is None or link.blocked else product * link.local
-                    way = ((link, trail), longer, passed, link.source)
-                    options.append((-longer - best[link.source], next(order), way))
-            options.sort()
-            way = options[0][2]
-            for option in options[1:]:
-                heapq.heappush(turnings, option)
-        found.append(Path(graph, _unlinked(way[0])))
-        length += len(found[-1].links)
-    ways = (way for _, _, way in turnings)
-    rest = sum(p * below[end] for _, _, p, end in ways if p is not None and end in below)
-    return found, float(rest)
-
-
-def _unlinked(trail: Any) -> list[Link]:
-    links = []
-    while trail is not None:
-        link, trail = trail
-        links.append(link)
-    return links[::-1]

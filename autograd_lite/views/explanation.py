@@ -4,10 +4,11 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, overload
 
-from ..chain import latex, reasons
+from ..chain import latex, reasons, typesetting
 from ..chain.graph import Graph, Nodes, listed
 from ..chain.notation import Notation, shortened
-from ..chain.paths import Path, count, counted, largest, walk
+from ..chain.paths import Path, counted, counts
+from ..chain.ranking import Ranking
 from ..core.node import by_age
 from ..core.value import Value
 from .table import Table
@@ -38,22 +39,29 @@ def write_chain(graph: Graph, path: Path, write: Notation) -> Chain:
     return Chain(
         write.wide_dot.join(derivatives),
         write.formulas_times([graph.formulas.slope(link) if link else None for link in links]),
-        write.numbers_times(path.locals),
-        write.number(path.product),
+        *write.product_sides(path.locals, path.product),
     )
 
 
 class Gradient:
     """One node's gradient as a sum over paths: those shown, and the exact rest."""
 
-    def __init__(self, graph: Graph, wrt: Value, max_paths: int, write: Notation) -> None:
-        self.graph, self.wrt = graph, wrt
+    def __init__(
+        self,
+        graph: Graph,
+        wrt: Value,
+        count: int,
+        ranking: Ranking,
+        max_paths: int,
+        write: Notation,
+    ) -> None:
+        self.graph, self.wrt, self.count = graph, wrt, count
         self.value = graph.grads.get(wrt, 0.0)
-        self.count = count(graph, wrt)
-        if self.count <= max_paths:
-            self.paths, self.rest = list(walk(graph, wrt)), 0.0
-        else:
-            self.paths, self.rest = largest(graph, wrt, min(max_paths, 5))
+        self.paths, self.rest = ranking.largest(
+            wrt, count if count <= max_paths else min(max_paths, 5)
+        )
+        if len(self.paths) == count:  # in the order of the formulas
+            self.paths.sort(key=lambda path: [link.position for link in path.links])
         self.others = self.count - len(self.paths)
         self.note = ""
         if self.value == 0:
@@ -71,7 +79,7 @@ class Gradient:
     def sum(self, write: Notation) -> list[str]:
         """The paths' products added up, and the result."""
         terms = [path.product for path in self.paths] + [self.rest] * (self.others > 0)
-        return list(dict.fromkeys([write.numbers_plus(terms or [0.0]), write.number(self.value)]))
+        return write.sum_sides(terms or [0.0], self.value)
 
     def heading(self) -> str:
         shown = f", of which the largest {len(self.paths)}" if self.others else ""
@@ -83,7 +91,10 @@ class Explanation:
 
     def __init__(self, graph: Graph, nodes: Sequence[Value], max_paths: int, digits: int) -> None:
         self._write = Notation(digits)
-        self._gradients = [Gradient(graph, node, max_paths, self._write) for node in nodes]
+        count, ranking = counts(graph, nodes), Ranking(graph)
+        self._gradients = [
+            Gradient(graph, node, count[node], ranking, max_paths, self._write) for node in nodes
+        ]
         self._warnings = list(filter(None, [reasons.changed_leaves(graph)]))
         paths = [path for gradient in self._gradients for path in gradient.paths]
         self._graph, self._unnamed = graph, _unnamed(graph, paths)
@@ -147,21 +158,21 @@ class Explanation:
         for gradient in self._gradients:
             name, chains = gradient.name(write), gradient.chains(write)
             if gradient.count > 1:
-                rows = [(rf"\text{{path {n}}}", c.lines()) for n, c in enumerate(chains, 1)]
+                rows = [(write.words(f"path {n}"), c.lines()) for n, c in enumerate(chains, 1)]
                 if gradient.others:
-                    others = latex.escape(counted(gradient.others, "other path"))
-                    rows.append((rf"\text{{{others}}}", [write.number(gradient.rest)]))
+                    others = write.words(counted(gradient.others, "other path"))
+                    rows.append((others, [write.number(gradient.rest)]))
                 rows.append((name, [" = ".join(gradient.sum(write))]))
             else:
                 rows = [(name, _sides(name, chains))]
-            blocks.append(latex.align(rows))
-            blocks += [latex.escape(gradient.note) + "\n"] * bool(gradient.note)
+            blocks.append(typesetting.align(rows))
+            blocks += [latex.paragraph(gradient.note)] * bool(gradient.note)
         if definitions := [reasons.definition(self._graph, v, write) for v in self._unnamed]:
             blocks += [
                 "where",
-                latex.align([(v, [" = ".join(sides)]) for v, *sides in definitions]),
+                typesetting.align([(v, [" = ".join(sides)]) for v, *sides in definitions]),
             ]
-        return "\n".join([*blocks, *map(latex.escape, self._warnings)])
+        return "\n".join([*blocks, *map(latex.paragraph, self._warnings)])
 
 
 def _unnamed(graph: Graph, paths: Sequence[Path]) -> list[Value]:
@@ -171,7 +182,7 @@ def _unnamed(graph: Graph, paths: Sequence[Path]) -> list[Value]:
         near = (x for node in nodes for x in (node, *(link.source for link in graph.links[node])))
         return {x for x in near if not x.label}
 
-    found = mentioned = around(k.node for path in paths for k in shortened(path.links) if k)
+    found = mentioned = around({k.node for path in paths for k in shortened(path.links) if k})
     while len(found) <= MOST_DEFINED and (more := around(found)) != found:
         found = more
     return sorted(found if len(found) <= MOST_DEFINED else mentioned, key=by_age)[:MOST_DEFINED]

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..chain import latex, reasons
+from ..chain import latex, reasons, typesetting
 from ..chain.graph import Graph
 from ..chain.names import Name
 from ..chain.notation import Notation
@@ -145,17 +145,15 @@ class VectorForm(Readable):
         """An `align*` block for a document that loads amsmath."""
         write = latex.Latex(self._write.digits)
 
-        def matrix(jacobian: Jacobian) -> str:
-            rows = r" \\ ".join(" & ".join(map(write.number, row)) for row in jacobian.values)
-            height, width = jacobian.shape
-            # Unlike bmatrix, array takes more than ten columns.
-            body = rf"\left[\begin{{array}}{{{'r' * width}}} {rows} \end{{array}}\right]"
-            return rf"\underbrace{{{body}}}_{{{height} \times {width}}}"
+        def matrix(jacobian: Jacobian) -> list[typesetting.Piece]:
+            return typesetting.matrix([list(map(write.number, row)) for row in jacobian.values])
 
         title = self._title(self.product, write)
-        sides = [
+        sides: list[str | list[typesetting.Piece]] = [
             write.wide_dot.join(self._title(factor, write) for factor in self.factors),
-            " ".join(map(matrix, self.factors)),
+            [piece for factor in self.factors for piece in matrix(factor)],
             matrix(self.product),
         ]
-        return "\n".join([latex.align([(title, sides)]), *map(latex.escape, self._warnings)])
+        return "\n".join(
+            [typesetting.align([(title, sides)]), *map(latex.paragraph, self._warnings)]
+        )

@@ -7,7 +7,7 @@ import autograd_lite as ag
 from autograd_lite import Value as V
 from autograd_lite.chain.folding import MOST_OPERATIONS
 from autograd_lite.chain.graph import Graph
-from autograd_lite.chain.paths import largest
+from autograd_lite.chain.ranking import Ranking
 from tests.graphs import random_graph, two_paths
 
 
@@ -33,7 +33,7 @@ def test_backward_paths_and_stepper_agree(seed, fold):
         assert len(products) == ag.count_paths(root, leaf, fold=fold)
         assert sum(products) == pytest.approx(leaf.grad, abs=1e-12)
         if products:
-            top, rest = largest(Graph(root, fold), leaf, 3)
+            top, rest = Ranking(Graph(root, fold)).largest(leaf, 3)
             sizes = sorted(map(abs, products), reverse=True)[:3]
             assert [abs(path.product) for path in top] == pytest.approx(sizes)
             assert sum(path.product for path in top) + rest == pytest.approx(leaf.grad, abs=1e-12)
