@@ -9,13 +9,14 @@ import sys
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from .. import __version__
-from ..core.value import Value
+from ..chain.rounding import checked_digits
 from ..views.drawing import MAX_NODES, TooBig, draw
 from ..views.explanation import explain
 from ..views.stepper import Stepper
+from ..views.trace_table import table
 from . import formulas, tokens
 
 _SUFFIXES = (".svg", ".png", ".pdf", ".dot", ".html")
@@ -26,6 +27,7 @@ example:
 Write + - * / and ^, with pi, e and these functions (log is ln):
   {", ".join(sorted(formulas.FUNCTIONS))}
 """
+_PROMPT = "[Enter] next, [b] back, [r] run, [t] table, [x=2] start again, [q] quit: "
 _ASCII = str.maketrans(
     {"∂": "d", "−": "-", "·": "*", "×": "*", "√": "sqrt ", "∞": "inf", "≈": "~", "≤": "<="}
     | {"≥": ">=", "≠": "!=", "←": "<-", "π": "pi", "σ": "sigma", "′": "'", "ŷ": "yhat"}
@@ -50,6 +52,9 @@ def _parser() -> _Parser:
     add("-o", "--output", metavar="FILE", help=f"write the picture: {', '.join(_SUFFIXES)}")
     add("--wrt", action="append", metavar="NAME", help="only by this input or step (or: x,y)")
     add("--step", action="store_true", help="walk through the backward pass, edge by edge")
+    add("--forward", action="store_true", help="the same, with the forward pass first")
+    add("--table", action="store_true", help="print the trace table; with --wrt, its tangents too")
+    add("--digits", type=int, default=4, metavar="N", help="decimals to show (default: 4)")
     add("--latex", action="store_true", help="print LaTeX, for a document with amsmath")
     add("--no-fold", dest="fold", action="store_false", help="show each operation as a node")
     add("--version", action="version", version=f"%(prog)s {__version__}")
@@ -75,54 +80,100 @@ def main(argv: Sequence[str] | None = None) -> int:
     except TooBig:
         parser.error(f"The graph is too big to draw: the limit is {MAX_NODES} nodes. Use --wrt.")
     except (ValueError, ArithmeticError, OSError, RuntimeError) as error:
-        parser.error(re.sub(", or guard it: .*", ".", str(error)))  # that advice is for Python
+        parser.error(_reason(error))
     return 0
 
 
+def _reason(error: Exception) -> str:
+    return re.sub(", or guard it: .*", ".", str(error))  # that advice is for Python
+
+
+class _Problem:
+    """The formula at one point, with the options that every view takes."""
+
+    def __init__(self, options: argparse.Namespace, changes: str = "") -> None:
+        self.options, self.changes = options, changes
+        self.root, names = formulas.build(options.formula, " ".join(options.inputs), changes)
+        wanted = re.findall(r"(?:[^,\s{]|\{.*?\})+", tokens.regular(" ".join(options.wrt or ())))
+        for name in wanted:
+            if name not in names:
+                known = ", ".join(names) or "numbers"
+                raise ValueError(f"--wrt {name}: the formula has only {known}.")
+        self.wrt = [names[name] for name in wanted] or None
+        self.inputs = [node for node in names.values() if node.op is None]
+        self.style: dict[str, Any] = {
+            "fold": options.fold,
+            "digits": checked_digits(options.digits),
+        }
+
+    def stepper(self) -> Stepper:
+        return Stepper(self.root, forward=self.options.forward, wrt=self.wrt, **self.style)
+
+    def __str__(self) -> str:
+        name = self.root.label or "out"
+        return f"{'% ' * self.options.latex}{name} = {self.root.data + 0.0:.12g}"
+
+
 def _run(options: argparse.Namespace) -> None:
-    root, names = formulas.build(options.formula, " ".join(options.inputs))
-    wanted = re.findall(r"(?:[^,\s{]|\{.*?\})+", tokens.regular(" ".join(options.wrt or ())))
-    for name in wanted:
-        if name not in names:
-            raise ValueError(f"--wrt {name}: the formula has only {', '.join(names) or 'numbers'}.")
-    wrt = [names[name] for name in wanted]
+    problem = _Problem(options)
     if options.output:
-        _save(root, wrt or None, options.output.strip(), options.fold)
+        _save(problem, options.output.strip())
+    if options.step or options.forward:
+        problem = _walk(problem)
+    else:
+        print(problem)
+    view: Any
+    if options.table:
+        view = table(problem.root, problem.wrt, **problem.style)
+    elif problem.inputs:
+        view = explain(problem.root, problem.wrt or problem.inputs, **problem.style)
+    else:
+        return
+    print(view.latex() if options.latex else f"\n{view}")
 
-    print(f"{'% ' * options.latex}{root.label or 'out'} = {root.data + 0.0:.12g}")
-    if options.step:
-        _walk(Stepper(root, fold=options.fold))
-    if nodes := wrt or [node for node in names.values() if node.op is None]:
-        explanation = explain(root, nodes, fold=options.fold)
-        print(explanation.latex() if options.latex else f"\n{explanation}")
 
-
-def _save(root: Value, wrt: list[Value] | None, path: str, fold: bool) -> None:
+def _save(problem: _Problem, path: str) -> None:
     suffix = Path(path).suffix.lower()
     if suffix not in _SUFFIXES:
         raise ValueError(f"Cannot tell the format of {path}: end it in {', '.join(_SUFFIXES)}.")
     if suffix == ".html":
-        Stepper(root, fold=fold).save(path, wrt=wrt)
+        problem.stepper().save(path)
     else:
-        draw(root, wrt=wrt, fold=fold).save(path)
+        draw(problem.root, wrt=problem.wrt, **problem.style).save(path)
 
 
-def _walk(stepper: Stepper) -> None:
-    print(f"\n{stepper}")
-    while True:
-        try:
-            key = input("\n[Enter] next, [b] back, [r] run to the end, [q] quit: ").strip().lower()
-        except EOFError:
-            print()
-            return
-        if key.startswith("q") or (stepper.done and not key.startswith("b")):
-            return
-        if key.startswith("b"):
+def _walk(problem: _Problem) -> _Problem:
+    """Step as the keys say. It returns the problem as it was last asked."""
+    stepper = problem.stepper()
+    print(f"{problem}\n\n{stepper}")
+    while (typed := _ask()) not in ("q", "quit", "exit"):
+        if "=" in typed:
+            try:
+                changed = _Problem(problem.options, f"{problem.changes} {typed}")
+                problem, stepper = changed, changed.stepper()
+                print(f"{problem}\n\n{stepper}")
+            except (ValueError, ArithmeticError) as error:
+                print(_reason(error))
+        elif typed in ("b", "back"):
             print(stepper.back() or "This is the start.")
-        elif key.startswith("r"):
-            print(*stepper, sep="\n\n")
-        elif key[:1] in ("", "n", "s"):
-            print(stepper.step())
+        elif typed in ("t", "table"):
+            print(stepper)
+        elif typed not in ("", "n", "next", "s", "step", "r", "run"):
+            print(f"{tokens.brief(typed)} is none of the choices.")
+        elif stepper.done:
+            break
+        else:
+            print(*(stepper if typed in ("r", "run") else [stepper.step()]), sep="\n\n")
+    return problem
+
+
+def _ask() -> str:
+    try:
+        typed = input(f"\n{_PROMPT}").strip()
+    except EOFError:
+        print()
+        return "q"
+    return typed if "=" in typed else typed.lower()
 
 
 def _spell_out_what_streams_cannot_show() -> None:

@@ -3,13 +3,14 @@
 import ast
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..core import functions, rules
 from ..core.operation import PUBLIC
 from ..core.value import Value, apply
 from . import tokens
+from .statements import statements
 from .tokens import NAME, brief
 
 LONGEST = 10_000  # characters
@@ -35,50 +36,53 @@ _SIGNS: dict[type, Callable[..., Any]] = {
 _COMMA = "Write decimals with a point, 1.5, not a comma."
 
 
-def build(formula: str, inputs: str) -> tuple[Value, dict[str, Value]]:
-    """The result of the last statement, and every input and named step."""
-    if len(formula) + len(inputs) > LONGEST:
+def build(formula: str, inputs: str, changes: str = "") -> tuple[Value, dict[str, Value]]:
+    """The result of the last statement, and every input and named step.
+
+    `changes`, such as "x=2", replaces inputs, wherever they were given.
+    """
+    if len(formula) + len(inputs) + len(changes) > LONGEST:
         raise ValueError(f"The formula is too long: the limit is {LONGEST} characters.")
-    statements = [s for s in re.split(r"[;\n]", tokens.regular(formula)) if s.strip()]
-    if not statements:
-        raise ValueError('The formula is empty. Try: autograd-lite "x^2 * sin(x)" x=1')
-    names = _read_inputs(inputs)
-    for position, statement in enumerate(statements, 1):
-        # The left side is a name, or f(x, y).
-        left = re.match(rf"\s*({NAME})\s*(?:\([\w\s,]*\)\s*)?:?=", statement)
-        if not left and position < len(statements):
-            raise ValueError(f"Only the last statement may lack a name, not {brief(statement)}.")
-        result = evaluate(statement[left.end() if left else 0 :], names)
+    replacements = dict(_read_inputs(changes))
+    names: dict[str, Value] = {}
+
+    def define(name: str, node: Value) -> Value:
+        if name in names:
+            raise ValueError(f"{name} is given twice. Each input and each step needs its own name.")
+        if node.op is None and name in replacements:
+            node = Value(replacements.pop(name))
+        names[name] = node.named(name)
+        return node
+
+    steps = statements(tokens.regular(formula))
+    for given, number in _read_inputs(inputs):
+        define(given, Value(number))
+    for name, expression in steps:
+        result = evaluate(expression, names)
         if not isinstance(result, Value):
             result = Value(result)  # a statement such as x = 2 gives an input
-        elif left and result.label:
+        elif name and result.label:
             result = apply(rules.identity, (result,))
-        if left:
-            _define(names, left[1], result)
+        if name:
+            result = define(name, result)
+    if replacements:
+        known = ", ".join(name for name, node in names.items() if node.op is None) or "none"
+        raise ValueError(f"{next(iter(replacements))} is not an input. The inputs are: {known}.")
     return result, names
 
 
-def _read_inputs(text: str) -> dict[str, Value]:
+def _read_inputs(text: str) -> Iterator[tuple[str, float]]:
     before, *pairs = re.split(rf"(?<![\w.])({NAME})\s*=", tokens.regular(text))
     if before.strip():
         raise ValueError(
             f"Expected an input such as x=1, not {brief(before)}. Put the formula in quotes."
         )
-    names: dict[str, Value] = {}
     for name, number in zip(pairs[::2], pairs[1::2], strict=True):
         try:
-            leaf = Value(evaluate(number.rstrip(" ,;"), {}))
+            yield name, evaluate(number.strip().rstrip(",;"), {})
         except (ValueError, ArithmeticError) as error:
             reason = "It must be a number." if isinstance(error, MissingInput) else error
             raise ValueError(f"Cannot read {name}={brief(number)}. {reason}") from None
-        _define(names, name, leaf)
-    return names
-
-
-def _define(names: dict[str, Value], name: str, node: Value) -> None:
-    if name in names:
-        raise ValueError(f"{name} is given twice. Each input and each step needs its own name.")
-    names[name] = node.named(name)
 
 
 class MissingInput(ValueError):

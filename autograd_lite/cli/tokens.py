@@ -9,7 +9,7 @@ DEEPEST = 50  # brackets inside brackets
 
 NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 NAME = r"[^\W\d]\w*(?:(?<=_)\{[\w,]+\})?"
-_SIGNS = str.maketrans("−–—‐‑×·⋅∙∗÷∕⁄[]{}", "-----*****///()()")
+SIGNS = str.maketrans("−–—‐‑×·⋅∙∗÷∕⁄[]{}", "-----*****///()()")
 _HINTS = {
     "|": " For |x|, write abs(x).",
     "=": " Separate statements with ;",
@@ -20,19 +20,34 @@ _HINTS = {
 
 def regular(text: str) -> str:
     """Superscripts as powers, subscripts as part of a name, and π and √ as words."""
-
-    def plain(match: re.Match[str]) -> str:
-        return unicodedata.normalize("NFKC", match[0])
-
     text = unicodedata.normalize("NFC", text)
     text = "".join(c for c in text if unicodedata.category(c) != "Cf")  # zero-width spaces
-    text = re.sub("[⁰¹²³⁴-⁹⁺⁻]+|[ˣⁿ]", lambda match: f"^({plain(match)})", text)
-    text = re.sub("[₀-₉]+(,[₀-₉]+)+", lambda match: f"_{{{plain(match)}}}", text)
-    text = re.sub("[₀-₉]+|[\uff01-\uff5e\U0001d400-\U0001d7ff]", plain, text)
-    text = re.sub("[¼½¾⅓⅔]", lambda match: f" ({plain(match)}) ", text).replace("π", " pi ")
+    if raised := "".join(filter(_is_superscript, set(text))):
+        text = re.sub(rf"[{raised}]+(?: +[{raised}]+)*( *\^| *\*\*)?", _power, text)
+    text = re.sub("[₀-₉]+(,[₀-₉]+)+", lambda match: f"_{{{_plain(match)}}}", text)
+    text = re.sub("[₀-₉]+|[ℎ\uff01-\uff5e\U0001d400-\U0001d7ff]", _plain, text)
+    text = re.sub("[¼-¾⅐-⅞]", lambda match: f" ({_plain(match)}) ", text).replace("π", " pi ")
     if re.search(rf"√\s*(?:{NAME}|{NUMBER})\s*(\^|\*\*)", text):
         raise ValueError("It is unclear how far the √ reaches. Use brackets: √(x^2 + 1).")
     return re.sub(rf"√\s*({NAME}(?!\w|\s*\()|{NUMBER})", r" sqrt(\1)", text).replace("√", " sqrt ")
+
+
+def _plain(match: re.Match[str]) -> str:
+    return unicodedata.normalize("NFKC", match[0])
+
+
+def _is_superscript(character: str) -> bool:
+    return unicodedata.decomposition(character).startswith("<super>")
+
+
+def _power(match: re.Match[str]) -> str:
+    """A whole run of superscripts is one exponent. Nothing in it can stand higher still."""
+    exponent = _plain(match)
+    if match[1] or re.search(r"[^\W\d][0-9]", exponent):
+        raise ValueError(
+            f"It is unclear what is raised to what in {match[0]}. Use ^ and brackets: e^(-x^2)."
+        )
+    return f"^({exponent})"
 
 
 def is_number(token: str) -> bool:
@@ -46,7 +61,7 @@ def is_name(token: str) -> bool:
 def cut(expression: str, functions: set[str]) -> list[str]:
     """The tokens of a `regular` expression. A slip of notation raises, with the way to write it."""
     pieces = re.findall(rf"{NUMBER}|{NAME}|\*\*|\S", expression.replace("−", "-"))
-    tokens = [p if is_name(p) else p.translate(_SIGNS).replace("^", "**") for p in pieces]
+    tokens = [p if is_name(p) else p.translate(SIGNS).replace("^", "**") for p in pieces]
     if len(tokens) > MOST_TOKENS:
         raise ValueError(
             f"A statement may have {MOST_TOKENS} numbers, names and signs at most. "
@@ -60,19 +75,27 @@ def cut(expression: str, functions: set[str]) -> list[str]:
         raise ValueError(f"Brackets may nest {DEEPEST} deep at most. Name the inner parts.")
     if min(depths) < 0 or depths[-1]:
         raise ValueError(f"The brackets do not pair up in {brief(expression)}.")
-    for left, right in itertools.pairwise([*tokens, ""]):
-        _check_neighbours(left, right, functions)
+    for place, (left, right) in enumerate(itertools.pairwise([*tokens, ""])):
+        if left.lower() in functions and right != "(":
+            raise ValueError(_how_to_call(left, tokens[place + 1 : place + 6], functions))
+        _check_neighbours(left, right)
     return tokens
 
 
-def _check_neighbours(left: str, right: str, functions: set[str]) -> None:
-    if left.lower() in functions and right != "(":
-        example = (
-            f"{left}(x)^2 (the inverse of sin is asin)"
-            if right == "**"
-            else f"{left}({right if is_name(right) else 'x'})"
+def _how_to_call(function: str, following: list[str], functions: set[str]) -> str:
+    text, inverse = "".join(following), f"a{function.lower()}"
+    if re.match(r"\*\*\(?-1(?![0-9.])", text) and inverse in functions:
+        return (
+            f"For the inverse of {function}, write {inverse}(x). For one over it, 1/{function}(x)."
         )
-        raise ValueError(f"A function needs brackets right after its name, as in {example}.")
+    if power := re.match(rf"\*\*\(?(-?{NUMBER}|)", text):
+        example = f"{function}(x)^{power[1] or 'n'}"
+    else:
+        example = f"{function}({following[0] if following and is_name(following[0]) else 'x'})"
+    return f"A function needs brackets right after its name, as in {example}."
+
+
+def _check_neighbours(left: str, right: str) -> None:
     ends = is_name(left) or is_number(left) or left == ")"
     starts = is_name(right) or is_number(right) or (right == "(" and not is_name(left))
     if ends and starts:
