@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN = .venv/bin
+export DENO_NO_UPDATE_CHECK = 1
 
 .PHONY: demo test lint test-outside bench
 
@@ -12,6 +13,8 @@ test: .venv/has-test
 lint: .venv/has-ci
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/deno fmt --check
+	$(BIN)/deno lint
 	$(BIN)/mypy
 
 # Needs chromium and pdflatex on PATH.
