@@ -19,83 +19,62 @@ from .core.functions import (
     where as where,
 )
 from .core.labels import find as find, label_from as label_from
-from .core.operation import PUBLIC, primitive as primitive
+from .core.operation import PUBLIC
+from .core.primitive import primitive as primitive
 from .core.value import Value as Value
 
 __version__ = "0.1.0"
 
 # These load on first use, which keeps `import autograd_lite` quick.
-_HOME = {
-    "grad": ".transforms.derivatives",
-    "value_and_grad": ".transforms.derivatives",
-    "jacobian": ".transforms.derivatives",
-    "hessian": ".transforms.derivatives",
-    "gradcheck": ".transforms.checking",
-    "jit": ".compiler.jit",
-    "vmap": ".compiler.vmap",
-    "paths": ".chain.paths",
-    "count_paths": ".chain.paths",
-    "draw": ".views.drawing",
-    "explain": ".views.explanation",
-    "Stepper": ".views.stepper",
-    "group": ".core.groups",
-    "array": ".arrays",
-    "table": ".views.trace_table",
-    "Player": ".views.player",
-    "Homework": ".homework.homework",
-    "check_answers": ".homework.answers",
+_HOMES = {
+    ".core.groups": "group",
+    ".arrays": "array",
+    ".transforms.derivatives": "grad value_and_grad jacobian hessian jvp vjp",
+    ".transforms.checking": "gradcheck",
+    ".compiler.jit": "jit",
+    ".compiler.vmap": "vmap",
+    ".chain.paths": "paths count_paths",
+    ".views.drawing": "draw",
+    ".views.explanation": "explain",
+    ".views.stepper": "Stepper",
+    ".views.trace_table": "table",
+    ".views.player": "Player",
+    ".homework.answers": "check_answers",
+    ".homework.homework": "Homework",
 }
+_HOME = {name: module for module, names in _HOMES.items() for name in names.split()}
+_NEED_AN_EXTRA = ("array", "jit", "vmap", "Player", "Homework")
 
 if TYPE_CHECKING:  # the same names, spelled out for editors and type checkers
     from . import nn as nn
+    from .arrays import array as array
     from .chain.paths import count_paths as count_paths, paths as paths
     from .compiler.jit import jit as jit
     from .compiler.vmap import vmap as vmap
     from .core.groups import group as group
-    from .core.rules import (
-        acos as acos,
-        asin as asin,
-        atan as atan,
-        atan2 as atan2,
-        cos as cos,
-        cosh as cosh,
-        erf as erf,
-        exp as exp,
-        expm1 as expm1,
-        log as log,
-        log1p as log1p,
-        maximum as maximum,
-        minimum as minimum,
-        relu as relu,
-        sigmoid as sigmoid,
-        sin as sin,
-        sinh as sinh,
-        softplus as softplus,
-        sqrt as sqrt,
-        tan as tan,
-        tanh as tanh,
-        threshold as threshold,
-    )
+    from .core.operation import Operation
     from .homework.answers import check_answers as check_answers
     from .transforms.checking import gradcheck as gradcheck
     from .transforms.derivatives import (
         grad as grad,
         hessian as hessian,
         jacobian as jacobian,
+        jvp as jvp,
         value_and_grad as value_and_grad,
+        vjp as vjp,
     )
     from .views.drawing import draw as draw
     from .views.explanation import explain as explain
     from .views.stepper import Stepper as Stepper
+    from .views.trace_table import table as table
+
+    def __getattr__(name: str) -> Operation: ...  # exp, log, sin and the rest of the table
+
 else:
-    globals().update(PUBLIC)  # exp, log, sin, ...: an entry in core/rules.py is all that one needs
+    globals().update(PUBLIC)
     __all__ = ["UndefinedGradient", "Value", "find", "label_from", "primitive", "where"]
     __all__ += ["dot", "leaky_relu", "logsumexp", "total", "nn", *PUBLIC]
-    __all__ += [
-        name
-        for name in _HOME
-        if name not in ("jit", "vmap", "array", "table", "Player", "Homework")
-    ]  # they need an extra
+    __all__ += [name for name in _HOME if name not in _NEED_AN_EXTRA]
 
     def __getattr__(name: str) -> object:
         if name == "nn":
@@ -106,4 +85,4 @@ else:
         return globals()[name]
 
     def __dir__() -> list[str]:
-        return [*__all__, "jit", "vmap"]
+        return [*__all__, *_NEED_AN_EXTRA]

@@ -18,8 +18,8 @@ _NOT_EVALUATED = Symbol(Name("…"))
 
 
 def _weighted_sum(*terms: Term) -> Term:
-    n = len(terms) // 2
-    return plus(*map(times, terms[:n], terms[n:-1]), terms[-1])
+    weights, xs, bias = rules.dot_parts(terms)
+    return plus(*map(times, weights, xs), bias)
 
 
 # The operations that are written with signs. Any other is written as a call.

@@ -4,7 +4,7 @@ import itertools
 import math
 
 from ..core import rules
-from ..core.backward import first_nans, nan_cause
+from ..core.errors import first_nans, nan_cause
 from ..core.value import Value
 from .graph import Graph, Link
 from .notation import Notation

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..core.value import Value
-from ..transforms.passes import symbolic_gradients
 from . import kernels, machine
 from .calls import SharedArray
 from .kernels import Grid
@@ -14,7 +13,7 @@ from .lowering import Body, load_rows
 from .matrices import find_products, split_outers
 from .memory import LINE
 from .team import Team
-from .tracing import Recorder
+from .tracing import Recorder, symbolic_gradients
 from .writer import FLOAT, INT, POINTER, Function, Register
 
 LossOf = Callable[[list[Any]], Any]  # of the numbers of a row, then those of its target

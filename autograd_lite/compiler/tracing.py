@@ -8,14 +8,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from threading import get_ident
 from typing import Any, NoReturn
 
 from ..core import mode, rules
-from ..core.functions import NO_TILDE
-from ..core.node import MANY, clock, open_edges
-from ..core.operation import BUILT_IN, Operation, stray_value
+from ..core.conditions import RELATIONS, truth
+from ..core.errors import NO_TILDE
+from ..core.node import clock
+from ..core.operation import BUILT_IN, Operation
+from ..core.seam import tracers
 from ..core.value import Value
 from .program import MOST_OPERATIONS, Program, Ref
 from .translation import kind_of, raises, translate
@@ -30,12 +32,16 @@ def _refusal(what: str, way_out: str) -> Any:
 
 def _logic(kind: str) -> Any:
     def method(self: Traced, other: Any) -> Any:
-        if isinstance(other, bool):
+        if type(other) is bool:
             return self if other == (kind == "and") else other
         recorder = self.recorder
         return recorder.stand_in(recorder.program.add(kind, self.ref, recorder.ref(other)))
 
     return method
+
+
+def _relation(name: str) -> Any:
+    return lambda a, b: a.recorder.compare(name, a, b)
 
 
 class Traced(Value):
@@ -46,6 +52,9 @@ class Traced(Value):
     ref: Ref
     mask: Traced | None  # inside a lazy branch: the condition on which that runs
     plain: bool  # whether the eager engine would have a float here
+
+    def detach(self) -> Traced:
+        return self.recorder.data(self)
 
     data = number = property(
         _refusal("read .data", "Compute with the value itself; .detach() cuts its gradient.")
@@ -63,6 +72,9 @@ class Traced(Value):
     __float__ = _refusal("turn a traced number into a float", "Use ag.exp in place of math.exp.")
     __and__ = __rand__ = _logic("and")
     __or__ = __ror__ = _logic("or")
+
+    __lt__, __le__, __gt__, __ge__, __eq__, __ne__ = map(_relation, RELATIONS)
+    __hash__ = object.__hash__
 
     def __invert__(self) -> NoReturn:
         raise TypeError(NO_TILDE)
@@ -91,12 +103,12 @@ class Recorder:
 
     @contextmanager
     def recording(self) -> Iterator[None]:
-        mode.tracers[get_ident()] = self
+        tracers[get_ident()] = self
         try:
             with mode.transforming("jit"):
                 yield
         finally:
-            del mode.tracers[get_ident()]
+            del tracers[get_ident()]
 
     def stand_in(self, ref: Ref) -> Traced:
         node = object.__new__(Traced)
@@ -110,6 +122,7 @@ class Recorder:
 
     def ref(self, x: Any) -> Ref:
         """The instruction for a stand-in, a node from outside or a plain number."""
+        x = truth(x)
         if type(x) is Traced:
             if x.recorder is not self:
                 raise TypeError(
@@ -131,7 +144,9 @@ class Recorder:
                 f"Too big to compile: the limit is {MOST_OPERATIONS:,} operations, derivatives "
                 "included. Compile one step of the loop, or use ag.vmap for the rows."
             )
-        inputs = op.convert(inputs)
+        inputs = op.convert(list(map(truth, inputs)))
+        if op.machine in RELATIONS:
+            return self.compare(op.machine, *inputs)
         if kind := kind_of(op):
             refs = list(map(self.ref, inputs))
             ref = translate(self.program, kind, refs)
@@ -143,9 +158,10 @@ class Recorder:
             if BUILT_IN.get(op.name) is not op and isinstance(result, Value):
                 used = {x for x in result.ancestry(since) if x.born < since and not _is_plain(x)}
                 if used - set(inputs):
-                    raise stray_value(op.name)
+                    raise TypeError("The primitive uses a Value that is not among its inputs.")
         node = self.stand_in(ref)
-        node.op, node._left, node._right = op, inputs, MANY
+        node.op = op
+        node.connect(inputs, ())
         node.plain = op is not rules.identity and all(map(_is_plain, inputs))
         return node
 
@@ -154,13 +170,13 @@ class Recorder:
             relation, a, b = relation.replace("g", "l"), b, a
         return self.stand_in(self.program.add(relation, self.ref(a), self.ref(b)))
 
-    def where(self, condition: Any, a: Any, b: Any) -> Traced:
+    def run_branches(self, condition: Any, a: Any, b: Any) -> Any:
         chosen = self.stand_in(self.ref(condition))
         a, b = (
             self._branch(a, chosen),
             self._branch(b, self.stand_in(self.program.add("not", chosen.ref))),
         )
-        return self.apply(rules.where, (chosen, a, b))
+        return a, b
 
     def _branch(self, side: Any, chosen: Traced) -> Any:
         if not callable(side):
@@ -174,7 +190,13 @@ class Recorder:
         finally:
             self._mask = outer
 
-    def detach(self, x: Any) -> Traced:
+    def all_slopes(self, outputs: Any, variables: Any, since: int) -> Any:
+        rows = [symbolic_gradients(x, variables, since) for x in outputs]
+        for slope in (x for row in rows for x in row):
+            self.require(slope == slope)
+        return rows, True
+
+    def data(self, x: Any) -> Traced:
         return self.stand_in(self.ref(x))
 
     def require(self, condition: Any) -> None:
@@ -212,3 +234,65 @@ def _varies(x: Any) -> bool:
 
 def _is_plain(x: Any) -> bool:
     return x.plain if type(x) is Traced else not isinstance(x, Value)
+
+
+def open_edges(
+    op: Any, inputs: Any, slopes: Any, is_plain: Any = lambda x: type(x) is float
+) -> Any:
+    if op.gate:
+        return [slope != 0 for slope in slopes]
+    if op.factors:
+        return [factor != 0 if is_plain(factor) else True for factor in op.factors(*inputs)]
+    return (True,) * len(inputs)
+
+
+Terms = list[tuple[Any, Any]]
+
+
+def symbolic_gradients(
+    root: Any, wanted: Sequence[Value], since: int, seed: Any = 1.0
+) -> list[Any]:
+    """seed × ∂root/∂node for each wanted node, as a node or, where it is constant, a number."""
+    relevant = set(wanted)
+    between = []
+    for node in root.ancestry(since) if isinstance(root, Value) else ():
+        if node not in relevant and not relevant.isdisjoint(node.inputs):
+            relevant.add(node)
+            between.append(node)
+
+    tracer = mode.tracer()
+    terms: dict[Value, Terms] = {root: [(seed, 1.0)]}
+    # Whether an open path leads here: True or, in traced code, a condition.
+    reached: dict[Value, Any] = {root: True}
+    for node in reversed(between):
+        if node not in terms:
+            continue
+        inputs = node.inputs
+        with tracer.reversing(node) if tracer else nullcontext():
+            upstream = add_up(terms.pop(node))
+            assert node.op is not None
+            slopes = node.op.partials(*inputs, node)
+            if tracer:
+                flows = tracer.open_edges(node, slopes, reached[node])
+            else:
+                flows = open_edges(node.op, inputs, slopes)
+            for source, slope, flow in zip(inputs, slopes, flows, strict=True):
+                if flow is False or source not in relevant:
+                    continue
+                term = upstream, slope
+                if flow is not True:
+                    term = rules.where(flow, add_up([term]), 0.0), 1.0
+                terms.setdefault(source, []).append(term)
+                reached[source] = flow | reached.get(source, False)
+    return [add_up(terms.get(node, [])) for node in wanted]
+
+
+def add_up(terms: Terms) -> Any:
+    """Σ upstream × local. Only a plain 1 is left out: a node that holds 1 may yet vary."""
+    if len(terms) != 1:
+        upstreams, slopes = [term[0] for term in terms], [term[1] for term in terms]
+        return rules.dot(*upstreams, *slopes, 0.0)
+    ((upstream, slope),) = terms
+    if type(slope) is float and slope == 1:
+        return upstream
+    return slope if type(upstream) is float and upstream == 1 else upstream * slope

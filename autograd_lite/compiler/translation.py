@@ -28,9 +28,7 @@ HIGHEST_POWER = 4  # written as products; each one adds half an ulp of error
 
 def kind_of(op: Operation) -> str | None:
     """The kind of instruction that does `op`, if there is one."""
-    if getattr(op.value, "__self__", None) is math:
-        return op.value.__name__
-    return _KINDS.get(op.value)
+    return {"quotient": "div", "power": "pow"}.get(op.machine or "", op.machine)
 
 
 def translate(program: Program, kind: str, inputs: Sequence[Ref]) -> Ref:

@@ -128,7 +128,7 @@ class Vmap(Compilable):
         return *super()._options(), self.in_axes
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if mode.transform.get() in ("grad", "fit"):
+        if (running := mode.transform.get()) and running.name in ("grad", "fit"):
             raise TypeError(NO_GRADIENT)
         if hasattr(self.f, "parameters"):  # a model takes a list of arrays as rows, as in fit
             args = tuple(

@@ -1,10 +1,19 @@
-"""The engine. Read it in this order:
+"""The engine. To learn how it works, read these four, in this order:
 
-1. `operation`: what an operation is, a value and its partial derivatives.
-2. `rules`: the table of all operations. `functions` adds the few that take lists or branches.
-3. `node`: the record that running an operation leaves behind.
+1. `rules`, as far as its first part goes: an operation is a value and its partial derivatives.
+2. `value`: `Value`, a number with Python's arithmetic, and `apply`, the forward pass.
+3. `node`: the record that the forward pass leaves behind.
 4. `backward`: multiply along paths, add over paths.
-5. `value`: `Value`, a node with Python's arithmetic on it.
 
-`labels` finds and names nodes. `mode` says whether a transform or the compiler is at work.
+The rest can wait:
+
+operation, operand, primitive   what an entry of the table is, what it runs on, and your own
+functions, conditions           `dot`, `where` and the like; what comparing values gives
+forward                         forward mode
+labels, groups, lists, rows     naming nodes, and keeping several together
+changes, copies, errors         a leaf gets a new number; a node is copied; something goes wrong
+mode, seam                      which transform is running; where the compiler enters
+shortcuts                       `apply` and the backward pass once more, written for speed
 """
+
+from . import value as value  # first, since it and `shortcuts` import each other

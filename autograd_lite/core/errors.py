@@ -1,6 +1,108 @@
-"""Helping errors along: saying where one happened."""
+"""The wording of errors: what went wrong, where, and the way out."""
 
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from math import isnan, nan
 from types import TracebackType
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from .mode import transform
+
+if TYPE_CHECKING:
+    from .backward import Flow
+    from .node import Node
+    from .operation import Operation
+
+NO_TILDE = "~ does not negate a comparison: Python's ~True is -2. Swap the branches of where()."
+
+
+def failed(op: Operation, error: Exception, numbers: Sequence[float]) -> float:
+    """Raise an error of the same type that names the operation, unless on_error is "nan"."""
+    call = f"{op}({', '.join(map(repr, numbers))})"
+    if not isinstance(error, OverflowError):
+        kind = ZeroDivisionError if isinstance(error, ZeroDivisionError) else ValueError
+        return undefined(
+            kind(
+                f"{call} is undefined ({error}). Keep the input inside the domain, "
+                "or guard it: ag.where(condition, lambda: ..., otherwise)."
+            )
+        )
+    if (running := transform.get()) and running.lenient:
+        return float(op.overflow(*numbers))
+    raise _with_way_out(OverflowError(f"{call} is too large for a float. Scale the input down."))
+
+
+def undefined(error: Exception) -> float:
+    """Raise the error. Under on_error="nan", give NaN, as the whole call then will."""
+    if not ((running := transform.get()) and running.lenient):
+        raise _with_way_out(error)
+    running.spoiled = True
+    return nan
+
+
+def _with_way_out(error: Exception) -> Exception:
+    error.__suppress_context__ = True
+    running = transform.get()
+    if running and running.name != "fit" and "on_error" not in str(error):
+        error.args = (f'{error} To get inf or NaN in place of errors, pass on_error="nan".',)
+    return error
+
+
+def refuse_float(*_: object) -> NoReturn:
+    raise TypeError(
+        "A Value does not turn into a float, because that would cut its gradient unnoticed. "
+        "In place of math.exp(x), write x.exp() or ag.exp(x). For the bare number, use x.data."
+    )
+
+
+def checked_label(label: str | None) -> str | None:
+    if label is None or isinstance(label, str):
+        return label
+    raise TypeError(f"A label is text, not {type(label).__name__}.")
+
+
+def first_nans(flows: Iterable[Flow]) -> dict[Any, Flow]:
+    """For each node whose gradient is NaN, the step at which that NaN arose."""
+    origins: dict[Any, Flow] = {}
+    for flow in flows:
+        if isnan(flow.total) and flow.edge.source not in origins:
+            origins[flow.edge.source] = origins.get(flow.node, flow)
+    return origins
+
+
+def nan_cause(origin: Flow) -> str:
+    if isnan(origin.edge.local):
+        return "the slope is NaN"
+    if isnan(origin.contribution):
+        return f"the gradient {origin.upstream:g} meets the slope {origin.edge.local:g} (0·∞)"
+    return "infinite gradients of opposite signs meet (∞ − ∞)"
+
+
+def undefined_gradient(kind: type[Exception], node: Node, flows: Iterable[Flow]) -> Exception:
+    origin = first_nans(flows)[node]
+    return _with_way_out(
+        kind(
+            f"The gradient of {describe(node)} is undefined. It arose at {describe(origin.node)}: "
+            f"{nan_cause(origin)}. No .grad has changed. Move off that point, or guard it with "
+            "ag.where."
+        )
+    )
+
+
+def undefined_tangent(kind: type[Exception]) -> Exception:
+    return _with_way_out(
+        kind("The derivative in this direction is undefined: it comes out as 0·∞ or ∞ − ∞.")
+    )
+
+
+def describe(node: Node) -> str:
+    """A node as an error message names it: `z = sqrt(0.0)`."""
+    if node.op is None:
+        return node.label or f"Value({node.number!r})"
+    inputs = [repr(x if type(x) is float else x.number) for x in node.inputs[:4]]
+    call = f"{node.op}({', '.join(inputs)}{', ...' * (len(node.inputs) > 4)})"
+    return f"{node.label} = {call}" if node.label else call
 
 
 class located:

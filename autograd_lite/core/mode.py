@@ -1,65 +1,64 @@
-"""What a thread is in the middle of. Both modes change how a `Value` behaves.
+"""Which transform is running the user's function, and what that one needs to know afterwards."""
 
-Inside a transform such as `grad`, `==` between two nodes compares their numbers.
-While the compiler traces, every `Value` gives way to a stand-in that has no number yet.
-"""
+from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Collection
 from contextvars import ContextVar
-from threading import get_ident
-from typing import Any, Protocol
+from itertools import count
+from typing import Any
 
-from .operation import Operation
-
-
-class Tracer(Protocol):
-    """What the rest of the library asks of the compiler while it records a function."""
-
-    def apply(self, op: Operation, inputs: Sequence[Any]) -> Any:
-        """Record an operation."""
-
-    def compare(self, relation: str, a: Any, b: Any) -> Any:
-        """Record a comparison: "lt", "le", "gt", "ge", "eq" or "ne"."""
-
-    def where(self, condition: Any, a: Any, b: Any) -> Any:
-        """Record a choice. A branch that is a function counts only when chosen."""
-
-    def detach(self, x: Any) -> Any:
-        """The number of `x`, with no edge to it."""
-
-    def require(self, condition: Any) -> None:
-        """Note that the eager engine raises unless `condition` holds."""
-
-    def reversing(self, node: Any) -> AbstractContextManager[None]:
-        """The stretch of a backward pass that belongs to `node`. Nothing in it raises."""
-
-    def open_edges(self, node: Any, slopes: Sequence[Any], reached: Any) -> Sequence[Any]:
-        """For each input of `node`, the condition on which a gradient flows to it."""
+# A node is always younger than its inputs, so age alone puts any graph in order.
+clock = count()
+transform: ContextVar[Transform | None] = ContextVar("transform", default=None)
 
 
-# What is running the user's function: "grad", "fit", "jit", or "" for nothing.
-transform = ContextVar("transform", default="")
-tracers: dict[int, Tracer] = {}  # by thread; nearly always empty, which is quick to test
+class Transform:
+    """One call of a function by "grad", "jit" or "fit". Use it in a `with` statement."""
+
+    __slots__ = ("_token", "changes", "lenient", "name", "outer", "since", "spoiled", "variables")
+
+    def __init__(self, name: str, on_error: str = "raise") -> None:
+        self.name, self.since = name, next(clock)
+        self.outer = outer = transform.get()
+        self.lenient: bool = on_error == "nan" or (outer is not None and outer.lenient)
+        self.spoiled: Any = False  # whether something would have raised, but for on_error
+        self.variables: Collection[Any] = ()
+        # For each node that gets a new number meanwhile: when, and what it was before.
+        self.changes: dict[Any, list[tuple[int, float]]] = outer.changes if outer else {}
+
+    def __enter__(self) -> Transform:
+        self._token = transform.set(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        transform.reset(self._token)
+        if self.outer and self.outer.lenient:
+            self.outer.spoiled |= self.spoiled
+
+    def nesting(self) -> list[Transform]:
+        """This one, then each that it runs inside."""
+        return [self, *(self.outer.nesting() if self.outer else ())]
 
 
-def tracer() -> Tracer | None:
-    """The tracer at work in this thread, if any."""
+transforming = Transform
+
+
+def checked_on_error(on_error: str) -> str:
+    if on_error not in ("raise", "nan"):
+        raise ValueError(f"on_error must be 'raise' or 'nan', not {on_error!r}.")
+    return on_error
+
+
+def tracer() -> Any:
+    from threading import get_ident
+
+    from .seam import tracers
+
     return tracers.get(get_ident()) if tracers else None
 
 
-@contextmanager
-def transforming(name: str) -> Iterator[None]:
-    token = transform.set(name)
-    try:
-        yield
-    finally:
-        transform.reset(token)
-
-
-def require(condition: Any, error: Callable[[], Exception]) -> None:
-    """Raise `error()` unless the condition holds. Compiled code makes the test when it runs."""
-    if not isinstance(condition, bool) and (active := tracer()):
+def require(condition: Any, error: Any) -> None:
+    if (active := tracer()) and type(condition) is not bool:
         active.require(condition)
     elif not condition:
         raise error()

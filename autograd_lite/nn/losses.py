@@ -30,6 +30,7 @@ _of_probability = define(
     "binary_cross_entropy",
     _cross_entropy_of,
     _cross_entropy_partials,
+    arity=2,
     shown=lambda p, y, out: ((p - y) / (p * (1 - p)), log(1 - p) - log(p)),
     notation=lambda p, y: -y * log(p) - (1 - y) * log(1 - p),
 )
@@ -37,6 +38,7 @@ _of_logit = define(
     "binary_cross_entropy_with_logits",
     lambda z, y: y * softplus(-z) + (1 - y) * softplus(z),
     lambda z, y, out: ((1 - y) * sigmoid(z) - y * sigmoid(-z), -z),
+    arity=2,
     shown=lambda z, y, out: (sigmoid(z) - y, -z),
     notation=lambda z, y: softplus(z) - y * z,
 )

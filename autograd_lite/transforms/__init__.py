@@ -1,7 +1,10 @@
-"""Derivatives of functions.
+"""Derivatives of functions, and loops that keep their shape when compiled.
 
-derivatives   `grad`, `jacobian`, `hessian`
-passes        the backward passes behind them: on numbers, and on nodes for higher orders
+derivatives   `grad`, `jacobian`, `hessian`, `jvp`, `vjp`
+recording     one call of the user's function on fresh variables
+passes        the passes over that call on numbers
+symbolic      the same on nodes, for higher orders
 nests         taking lists, dicts and arrays apart, and putting them together again
-checking      `gradcheck`
+loops         `scan` and `take`
+checking      `gradcheck`, on the finite `differences`
 """

@@ -1,80 +1,29 @@
-"""`grad`, `value_and_grad`, `jacobian` and `hessian`, with JAX's names and defaults.
-
-Each call gives its function fresh variables and looks only at nodes born during the call. So an
-inner derivative can never mistake an outer one's variable for its own.
-"""
+"""`grad` and its relatives, with JAX's names and the shapes of its results."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
-from ..core import mode, rules
-from ..core.backward import UndefinedGradient
-from ..core.node import clock
-from ..core.value import Value, apply, number_of
-from .nests import NUMBER, Shape, build, flatten
-from .passes import numeric_jacobian, symbolic_gradients
+from ..core.mode import Transform, checked_on_error
+from .nests import Shape, build, flatten_like
+from .passes import all_slopes, pull_back, push_forward
+from .recording import Recording
 
 Function = Callable[..., Any]
 Argnums = int | Sequence[int]
 
 
-class Derivatives(NamedTuple):
-    outputs: list[Any]
-    rows: list[list[Any]]  # rows[i][j] is ∂output i/∂input j
-    output_shape: Shape
-    input_shape: Shape
+def _checked(f: Function) -> Function:
+    if not callable(f):
+        raise TypeError(
+            f"Expected a function to differentiate, not {type(f).__name__}. "
+            "For a Value that you have already computed, use .backward()."
+        )
+    return f
 
 
-def differentiate(
-    f: Function, argnums: Argnums, args: Sequence[Any], kwargs: dict[str, Any], scalar: bool = False
-) -> Derivatives:
-    """Call `f` once, then make one backward pass for each of its outputs."""
-    single = isinstance(argnums, int)
-    positions = _positions([argnums] if isinstance(argnums, int) else argnums, len(args))
-    inputs, input_shape = flatten(tuple(args[i] for i in positions))
-    tracing = mode.tracer() is not None
-    since = next(clock)
-    variables = [
-        apply(rules.identity, (x,)) if tracing or isinstance(x, Value) else Value(x) for x in inputs
-    ]
-    replaced = dict(zip(positions, build(input_shape, variables), strict=True))
-    with mode.transforming("grad"):
-        result = f(*(replaced.get(i, arg) for i, arg in enumerate(args)), **kwargs)
-        outputs, output_shape = flatten(result, "The function's result")
-        if scalar and output_shape != NUMBER:
-            raise TypeError(
-                f"grad needs a function that returns one number, not {type(result).__name__}. "
-                "For several outputs, use ag.jacobian."
-            )
-        if tracing:
-            rows = [symbolic_gradients(output, variables, since) for output in outputs]
-            for row in rows:
-                for slope in row:
-                    mode.require(slope == slope, lambda: UndefinedGradient("A gradient is NaN."))
-        else:
-            outputs, rows = _eager_rows(outputs, variables, since)
-    return Derivatives(
-        outputs, rows, output_shape, input_shape.children[0] if single else input_shape
-    )
-
-
-def _eager_rows(
-    outputs: list[Any], variables: list[Value], since: int
-) -> tuple[list[Any], list[list[Any]]]:
-    """Plain numbers, unless something depends on a `Value` from outside the call."""
-    numbers, outside = numeric_jacobian(outputs, variables, since)
-    if not outside:
-        return list(map(number_of, outputs)), numbers
-    rows = [symbolic_gradients(output, variables, since) for output in outputs]
-    return _as_values(outputs), [_as_values(row) for row in rows]
-
-
-def _as_values(row: list[Any]) -> list[Value]:
-    return [x if isinstance(x, Value) else Value(x) for x in row]
-
-
-def _positions(argnums: Sequence[int], count: int) -> list[int]:
+def _positions(argnums: Argnums, count: int) -> list[int]:
+    argnums = [argnums] if isinstance(argnums, int) else argnums
     if not all(isinstance(i, int) and -count <= i < count for i in argnums):
         raise TypeError(
             f"argnums={', '.join(map(repr, argnums))} needs more than the {count} positional "
@@ -86,66 +35,139 @@ def _positions(argnums: Sequence[int], count: int) -> list[int]:
     return positions
 
 
-# These are classes, not closures, so that they pickle along with their function.
-
-
 @dataclass(eq=False)
-class _ValueAndGrad:
+class Derivative:
+    """What `grad` and `jacobian` return. Unlike a closure, it pickles along with its function."""
+
     f: Function
     argnums: Argnums
+    has_aux: bool
+    on_error: str
+    layout: str | None = None  # of a Jacobian; None for a gradient
+    with_value: bool = False
 
     def __post_init__(self) -> None:
-        if not callable(self.f):
-            raise TypeError(
-                f"Expected a function to differentiate, not {type(self.f).__name__}. "
-                "For a Value that you have already computed, use .backward()."
-            )
+        _checked(self.f)
+        checked_on_error(self.on_error)
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        found = differentiate(self.f, self.argnums, args, kwargs, scalar=True)
-        return found.outputs[0], build(found.input_shape, found.rows[0])
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        positions = _positions(self.argnums, len(args))
+
+        def of_primals(*primals: Any) -> Any:
+            replaced = dict(zip(positions, primals, strict=True))
+            return self.f(*(replaced.get(i, arg) for i, arg in enumerate(args)), **kwargs)
+
+        with Transform("grad", self.on_error) as scope:
+            primals = tuple(args[i] for i in positions)
+            call = Recording(scope, of_primals, primals, self.has_aux, scalar=not self.layout)
+            rows, as_nodes = all_slopes(call.outputs, call.variables, call.since)
+            outer, inner = call.output_shape, call.input_shape
+            inner = inner.children[0] if isinstance(self.argnums, int) else inner
+            if self.layout == "denominator":
+                rows = [[row[j] for row in rows] for j in range(inner.size)]
+                outer, inner = inner, outer
+            slopes = build(outer, [call.nest(inner, row) for row in rows])
+            if self.with_value:
+                value = call.result(as_nodes)
+                return ((value, call.aux()) if self.has_aux else value), slopes
+            return (slopes, call.aux()) if self.has_aux else slopes
+
+    def __repr__(self) -> str:
+        name = "jacobian" if self.layout else "value_and_grad" if self.with_value else "grad"
+        return f"<{name} of {getattr(self.f, '__name__', self.f)}>"
 
 
-class _Grad(_ValueAndGrad):
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return super().__call__(*args, **kwargs)[1]
-
-
-@dataclass(eq=False)
-class _Jacobian(_ValueAndGrad):
-    layout: str
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        _, rows, outer, inner = differentiate(self.f, self.argnums, args, kwargs)
-        if self.layout == "denominator":
-            rows, outer, inner = [[row[j] for row in rows] for j in range(inner.size)], inner, outer
-        return build(outer, [build(inner, row) for row in rows])
-
-
-def grad(f: Function, argnums: Argnums = 0) -> Function:
+def grad(
+    f: Function, argnums: Argnums = 0, has_aux: bool = False, *, on_error: str = "raise"
+) -> Function:
     """The gradient of `f`, which returns one number, by the argument(s) at `argnums`.
 
     An argument is a number, an array, or a nest of lists, tuples and dicts. Its gradient has the
-    same shape.
+    same shape. With `has_aux`, `f` returns (number, aux), and this returns (gradient, aux).
+    With on_error="nan", an overflow gives ±inf, and a call that would raise gives NaN.
 
     >>> grad(grad(lambda x: x**3))(2.0)
     12.0
     """
-    return _Grad(f, argnums)
+    return Derivative(f, argnums, has_aux, on_error)
 
 
-def value_and_grad(f: Function, argnums: Argnums = 0) -> Function:
-    """Like `grad`, but the result is the pair (value, gradient), from one call of `f`."""
-    return _ValueAndGrad(f, argnums)
+def value_and_grad(
+    f: Function, argnums: Argnums = 0, has_aux: bool = False, *, on_error: str = "raise"
+) -> Function:
+    """Like `grad`, but the result is the pair (what `f` returns, gradient), from one call."""
+    return Derivative(f, argnums, has_aux, on_error, with_value=True)
 
 
-def jacobian(f: Function, argnums: Argnums = 0, layout: str = "numerator") -> Function:
+def jacobian(
+    f: Function,
+    argnums: Argnums = 0,
+    layout: str = "numerator",
+    *,
+    has_aux: bool = False,
+    on_error: str = "raise",
+) -> Function:
     """All first derivatives of `f`: J[i][j] is ∂output i/∂input j, or the transpose."""
     if layout not in ("numerator", "denominator"):
         raise ValueError(f"layout must be 'numerator' or 'denominator', not {layout!r}.")
-    return _Jacobian(f, argnums, layout)
+    return Derivative(f, argnums, has_aux, on_error, layout)
 
 
-def hessian(f: Function, argnums: Argnums = 0) -> Function:
+def hessian(
+    f: Function, argnums: Argnums = 0, has_aux: bool = False, *, on_error: str = "raise"
+) -> Function:
     """All second derivatives of `f`."""
-    return jacobian(jacobian(f, argnums), argnums)
+    first = jacobian(f, argnums, has_aux=has_aux)
+    return jacobian(first, argnums, has_aux=has_aux, on_error=on_error)
+
+
+def jvp(
+    f: Function,
+    primals: Sequence[Any],
+    tangents: Sequence[Any],
+    has_aux: bool = False,
+    *,
+    on_error: str = "raise",
+) -> tuple[Any, ...]:
+    """Forward mode: `f(*primals)`, and its derivative in the direction of the tangents.
+
+    >>> jvp(lambda x, y: x * y, (2.0, 3.0), (1.0, 0.0))
+    (6.0, 3.0)
+    """
+    if not (isinstance(primals, tuple | list) and isinstance(tangents, tuple | list)):
+        raise TypeError("jvp takes its primals and tangents as tuples: jvp(f, (x,), (dx,)).")
+    with Transform("grad", checked_on_error(on_error)) as scope:
+        call = Recording(scope, _checked(f), tuple(primals), has_aux)
+        seeds = _seeds(tuple(tangents), call.input_shape, "The tangents", "the primals")
+        found = push_forward(call.outputs, call.variables, call.since, seeds)
+        results = call.result(), call.nest(call.output_shape, found)
+        return (*results, call.aux()) if has_aux else results
+
+
+def vjp(
+    f: Function, *primals: Any, has_aux: bool = False, on_error: str = "raise"
+) -> tuple[Any, ...]:
+    """Reverse mode: `f(*primals)`, and a function from the result's gradient to the primals'.
+
+    >>> value, back = vjp(lambda x, y: x * y, 2.0, 3.0)
+    >>> value, back(1.0)
+    (6.0, (3.0, 2.0))
+    """
+
+    def back(cotangent: Any) -> Any:
+        seeds = _seeds(cotangent, call.output_shape, "The cotangent", "the function's result")
+        with Transform("grad", on_error) as again:
+            again.changes = scope.changes
+            found = pull_back(call.outputs, call.variables, call.since, seeds)
+            return call.nest(call.input_shape, found)
+
+    with Transform("grad", checked_on_error(on_error)) as scope:
+        call = Recording(scope, _checked(f), primals, has_aux)
+        return (call.result(), back, call.aux()) if has_aux else (call.result(), back)
+
+
+def _seeds(nest: Any, shape: Shape, what: str, like: str) -> list[Any]:
+    try:
+        return flatten_like(shape, nest)
+    except ValueError as error:
+        raise ValueError(f"{what} must have the shape of {like}: {error}") from None

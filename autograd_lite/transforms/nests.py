@@ -1,20 +1,20 @@
 """Nests of lists, tuples, dicts and arrays: flattening them, and building them again."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
-from ..core.operation import is_number
-from ..core.value import Value
+from ..core.operand import Operand, as_float, is_number
 
 
 class Shape(NamedTuple):
     """A nest without its numbers."""
 
-    kind: Any  # list, dict, a tuple or data frame type, or "number", "array" or "none"
-    keys: tuple[Any, ...] = ()  # a dict's keys, a frame's labels, or an array's shape
+    kind: Any  # list, dict, a tuple or data frame type, or "number", "array" or "fixed"
+    keys: tuple[Any, ...] = ()  # a dict's keys, a frame's labels, an array's shape, what is fixed
     children: tuple["Shape", ...] = ()
+    columns: tuple[Any, ...] | None = None  # of an array that is a row of a data frame
 
     @staticmethod
     def of(holder: Any, children: tuple["Shape", ...]) -> "Shape":
@@ -34,29 +34,31 @@ class Shape(NamedTuple):
 NUMBER = Shape("number")
 
 
-def flatten(nest: Any, what: str = "An argument") -> tuple[list[Any], Shape]:
-    """The floats and `Value`s in a nest, in order, and its shape."""
+def flatten(
+    nest: Any, what: str = "An argument", fixed: Callable[[Any], bool] | None = None
+) -> tuple[list[Any], Shape]:
+    """The floats and operands in a nest, in order, and its shape. What is `fixed` stays in that."""
     leaves: list[Any] = []
 
     def visit(x: Any) -> Shape:
-        if type(x) is float or isinstance(x, Value):
+        if x is None or (fixed and fixed(x)):
+            return Shape("fixed", (x,))
+        if type(x) is float or isinstance(x, Operand):
             leaves.append(x)
         elif isinstance(x, (list, tuple, dict)):
             return Shape.of(x, tuple(map(visit, x.values() if isinstance(x, dict) else x)))
         elif is_number(x):
-            leaves.append(float(x))
-        elif x is None:
-            return Shape("none")
+            leaves.append(as_float(x, what))
         elif getattr(x, "ndim", None) is not None and hasattr(x, "__array__"):
             array = as_array(x, what)
             if array.dtype.kind == "O":
-                if any(visit(item) != NUMBER for item in array.flat):
-                    raise TypeError(f"{what} has an array whose items are not all numbers.")
+                leaves.extend(_item(item, what) for item in array.flat)
             else:
                 leaves.extend(array.astype(float).ravel().tolist())
             shape = Shape("array", array.shape) if array.ndim else NUMBER
-            # A data frame keeps its labels: frame[0] is a column, where array[0] is a row.
-            return Shape(type(x), tuple(map(tuple, x.axes)), (shape,)) if _is_frame(x) else shape
+            if is_frame(x):  # which keeps its labels: frame[0] is a column, array[0] a row
+                return Shape(type(x), tuple(map(tuple, x.axes)), (shape,))
+            return shape
         else:
             raise TypeError(
                 f"{what} must be a real number, an array, or lists, tuples and dicts of those, "
@@ -67,7 +69,46 @@ def flatten(nest: Any, what: str = "An argument") -> tuple[list[Any], Shape]:
     return leaves, visit(nest)
 
 
-def _is_frame(x: Any) -> bool:
+def _item(x: Any, what: str) -> Any:
+    if type(x) is float or isinstance(x, Operand):
+        return x
+    if not is_number(x):
+        raise TypeError(f"{what} has an array whose items are not all numbers.")
+    return as_float(x, what)
+
+
+def flatten_like(shape: Shape, nest: Any) -> list[Any]:
+    """The leaves of a nest that matches `shape`. A list may stand for a tuple or an array."""
+    if shape.kind == "fixed":
+        return []
+    if is_frame(shape.kind):
+        return flatten_like(shape.children[0], nest)
+    if shape.kind in ("number", "array"):
+        leaves, found = flatten(nest)
+        if _dimensions(found) != shape.keys:
+            wanted = f"an array of shape {shape.keys}" if shape.keys else "one number"
+            raise ValueError(f"expected {wanted}, not {type(nest).__name__} of size {found.size}.")
+        return leaves
+    if shape.kind is dict:
+        if not isinstance(nest, dict) or set(nest) != set(shape.keys):
+            raise ValueError(f"expected a dict with the keys {list(shape.keys)}.")
+        nest = [nest[key] for key in shape.keys]
+    elif isinstance(nest, dict) or not hasattr(nest, "__len__") or len(nest) != len(shape.children):
+        raise ValueError(f"expected {len(shape.children)} item(s) in a {shape.kind.__name__}.")
+    return [x for pair in zip(shape.children, nest, strict=True) for x in flatten_like(*pair)]
+
+
+def _dimensions(shape: Shape) -> tuple[int, ...] | None:
+    """Those of the array that this nest could be, if any."""
+    if shape.kind in ("number", "array"):
+        return shape.keys
+    inner = set(map(_dimensions, shape.children)) or {()}
+    if shape.kind in (dict, "fixed") or len(inner) > 1 or (first := inner.pop()) is None:
+        return None
+    return first if is_frame(shape.kind) else (len(shape.children), *first)
+
+
+def is_frame(x: Any) -> bool:
     return hasattr(x, "iloc") and hasattr(x, "axes")
 
 
@@ -90,8 +131,18 @@ def _build(shape: Shape, leaves: Iterator[Any]) -> Any:
     if shape.kind == "number":
         return next(leaves)
     if shape.kind == "array":
-        return _stack(list(islice(leaves, shape.size)), shape.keys)
+        return with_columns(_stack(list(islice(leaves, shape.size)), shape.keys), shape.columns)
     return container(shape, [_build(child, leaves) for child in shape.children])
+
+
+def with_columns(row: Any, columns: tuple[Any, ...] | None) -> Any:
+    """The row with the names of its columns, which a model matches with those of its inputs."""
+    if columns is not None and getattr(row, "ndim", 0) == 1:
+        from ..arrays import ValueArray
+
+        row = row.astype(object).view(ValueArray)
+        row.columns = columns
+    return row
 
 
 def parts_of(shape: Shape) -> Iterator[Shape]:
@@ -116,19 +167,22 @@ def container(shape: Shape, children: Sequence[Any]) -> Any:
         return dict(zip(shape.keys, children, strict=True))
     if shape.kind in (list, tuple):
         return shape.kind(children)
-    if _is_frame(shape.kind):  # unless a Jacobian or vmap has added dimensions
+    if is_frame(shape.kind):  # unless a Jacobian or vmap has added dimensions
         fits = getattr(children[0], "ndim", 0) == len(shape.keys)
         return shape.kind(children[0], *map(list, shape.keys)) if fits else children[0]
-    return None if shape.kind == "none" else shape.kind(*children)
+    return shape.keys[0] if shape.kind == "fixed" else shape.kind(*children)
 
 
 def _stack(items: list[Any], dimensions: tuple[int, ...]) -> Any:
     """Equal nests as one array or, unless they are plain lists, as one nest of arrays."""
     import numpy
 
+    from ..arrays import ValueArray
+
     shape = flatten(items[0])[1] if items and type(items[0]) is not float else NUMBER
-    if _is_rectangular(shape) or _is_frame(shape.kind):
+    if _is_rectangular(shape) or is_frame(shape.kind):
         array = numpy.array(items)
+        array = array.view(ValueArray) if array.dtype.kind == "O" else array
         return array.reshape(dimensions + array.shape[1:])
     keys = shape.keys or range(len(shape.children))
     return container(shape, [_stack([item[key] for item in items], dimensions) for key in keys])

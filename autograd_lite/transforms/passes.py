@@ -1,120 +1,116 @@
-"""Backward passes that return gradients and leave `.grad` alone.
+"""Passes that return derivatives and leave `.grad` alone.
 
-To differentiate a gradient again, it must be a node. So `symbolic_gradients` runs each
-operation's rule on the nodes themselves, where the forward pass ran it on their numbers.
+They give plain numbers, unless something depends on a `Value` from outside the call, born before
+`since`. Then they give nodes, so that no gradient is cut.
 """
 
 from collections.abc import Sequence
-from contextlib import nullcontext
-from math import isfinite, isnan
+from functools import cache
+from math import isnan
+from operator import attrgetter
 from typing import Any
 
-from ..core import mode, rules
-from ..core.backward import careful_gradients, quick_gradients
-from ..core.node import open_edges
-from ..core.value import Value
+from ..core import backward, rules
+from ..core.errors import undefined_tangent
+from ..core.forward import tangents
+from ..core.mode import transform
+from ..core.seam import interceptable
+from ..core.shortcuts import quick_gradients
+from ..core.value import Value, number_of
+from .symbolic import Symbolic, history
 
-Terms = list[tuple[Any, Any]]  # a gradient before it is added up: (upstream, local) for each edge
+Rows = Sequence[Sequence[Any]]
 
 
 def gradients(root: Any, wanted: Sequence[Value], since: int = 0) -> list[float]:
     """∂root/∂node for each wanted node, as numbers."""
-    return numeric_gradients(root, wanted, since)[0]
+    return _numeric_gradients(root, wanted, since)[0]
 
 
-def numeric_gradients(root: Any, wanted: Sequence[Value], since: int) -> tuple[list[float], bool]:
-    """The gradients, and whether the root depends on a node born before `since`."""
+def _is_lenient() -> bool:
+    return bool((running := transform.get()) and running.lenient)
+
+
+def _numeric_gradients(root: Any, wanted: Sequence[Value], since: int) -> tuple[list[float], bool]:
+    """The gradients, and whether the root depends on a node from outside."""
     if not isinstance(root, Value):
         return [0.0] * len(wanted), False
     grads, ends = quick_gradients(root, since)
     numbers = [grads.get(node, 0.0) for node in wanted]
     if any(map(isnan, numbers)):
-        grads = careful_gradients(root, wanted, since)
+        grads = backward.gradients(root, () if _is_lenient() else wanted, since)
         numbers = [grads.get(node, 0.0) for node in wanted]
     return numbers, any(node.born < since for node in ends)
 
 
-def numeric_jacobian(
-    roots: Sequence[Any], wanted: Sequence[Value], since: int
+def _numeric_tangents(
+    outputs: Sequence[Any], variables: Sequence[Value], since: int, directions: Rows
 ) -> tuple[list[list[float]], bool]:
-    """`numeric_gradients` for each root."""
-    if len(roots) > 8 * len(wanted) and (found := _forward_sweep(roots, wanted, since)):
-        return found
-    passes = [numeric_gradients(root, wanted, since) for root in roots]
-    return [row for row, _ in passes], any(outside for _, outside in passes)
+    """The outputs' tangents in each direction, and whether any depends on a node from outside."""
+    nodes, edges_of, columns = history(outputs, since), cache(attrgetter("edges")), []
+    own = [node for node in nodes if node.born >= since]
+    for seeds in directions:
+        found = {x: number_of(seed) for x, seed in zip(variables, seeds, strict=True) if seed != 0}
+        tangents([node for node in own if node.op], found, edges_of)
+        columns.append([found.get(x, 0.0) if isinstance(x, Value) else 0.0 for x in outputs])
+    return columns, len(own) < len(nodes)
 
 
-def _forward_sweep(
-    roots: Sequence[Any], wanted: Sequence[Value], since: int
-) -> tuple[list[list[float]], bool] | None:
-    """Many roots on one long history, as from an ODE, would each walk all of it backwards.
-
-    One sweep forwards gives the same sums. None means that backward passes should do it.
-    """
-    nodes = [root for root in roots if isinstance(root, Value)]
-    if not nodes or max(len(n.ancestry(since)) for n in (nodes[0], nodes[-1])) < len(roots):
-        return None
-    history, zeros = rules.total(*nodes).ancestry(since)[:-1], [0.0] * len(wanted)
-    slopes = {node: [float(node is other) for other in wanted] for node in wanted}
-    for node in history:
-        if node.born >= since and node not in slopes:
-            row = zeros
-            for source, local in zip(node.inputs, node.slopes, strict=True):
-                if source in slopes:
-                    row = [
-                        total + local * slope
-                        for total, slope in zip(row, slopes[source], strict=True)
-                    ]
-            slopes[node] = row
-    rows = [list(slopes.get(root, zeros)) for root in roots]
-    finite = all(isfinite(slope) for row in rows for slope in row)  # or gates must decide
-    return (rows, history[0].born < since) if finite else None
+def _as_values(row: Sequence[Any]) -> list[Value]:
+    return [x if isinstance(x, Value) else Value(x) for x in row]
 
 
-def symbolic_gradients(
-    root: Any, wanted: Sequence[Value], since: int, seed: Any = 1.0
-) -> list[Any]:
-    """seed × ∂root/∂node for each wanted node, as a node or, where it is constant, a number."""
-    relevant = set(wanted)
-    between = []
-    for node in root.ancestry(since) if isinstance(root, Value) else ():
-        if node not in relevant and not relevant.isdisjoint(node.inputs):
-            relevant.add(node)
-            between.append(node)
-
-    tracer = mode.tracer()
-    terms: dict[Value, Terms] = {root: [(seed, 1.0)]}
-    # Whether an open path leads here: True or, in traced code, a condition.
-    reached: dict[Value, Any] = {root: True}
-    for node in reversed(between):
-        if node not in terms:
-            continue
-        inputs = node.inputs
-        with tracer.reversing(node) if tracer else nullcontext():
-            upstream = add_up(terms.pop(node))
-            assert node.op is not None
-            slopes = node.op.partials(*inputs, node)
-            if tracer:
-                flows = tracer.open_edges(node, slopes, reached[node])
-            else:
-                flows = open_edges(node.op, inputs, slopes)
-            for source, slope, flow in zip(inputs, slopes, flows, strict=True):
-                if flow is False or source not in relevant:
-                    continue
-                term = upstream, slope
-                if flow is not True:
-                    term = rules.where(flow, add_up([term]), 0.0), 1.0
-                terms.setdefault(source, []).append(term)
-                reached[source] = flow | reached.get(source, False)
-    return [add_up(terms.get(node, [])) for node in wanted]
+def _has_values(seeds: Sequence[Any]) -> bool:
+    return any(isinstance(seed, Value) for seed in seeds)
 
 
-def add_up(terms: Terms) -> Any:
-    """Σ upstream × local. Only a plain 1 is left out: a node that holds 1 may yet vary."""
-    if len(terms) != 1:
-        upstreams, slopes = [term[0] for term in terms], [term[1] for term in terms]
-        return rules.dot(*upstreams, *slopes, 0.0)
-    ((upstream, slope),) = terms
-    if type(slope) is float and slope == 1:
-        return upstream
-    return slope if type(upstream) is float and upstream == 1 else upstream * slope
+@interceptable
+def pull_back(
+    outputs: Sequence[Any], variables: Sequence[Value], since: int, seeds: Sequence[Any]
+) -> Sequence[Any]:
+    """Σ seed × ∂output/∂variable, for each variable."""
+    root = rules.dot(*map(number_of, seeds), *outputs, 0.0)
+    numbers, outside = _numeric_gradients(root, variables, since)
+    if outside or _has_values(seeds):
+        return _as_values(Symbolic(outputs, variables, since).backward(seeds))
+    return numbers
+
+
+@interceptable
+def push_forward(
+    outputs: Sequence[Any], variables: Sequence[Value], since: int, seeds: Sequence[Any]
+) -> Sequence[Any]:
+    """Σ ∂output/∂variable × seed, for each output."""
+    (numbers,), outside = _numeric_tangents(outputs, variables, since, [seeds])
+    if any(map(isnan, numbers)) and not _is_lenient():
+        for output in outputs:  # this names the cause, if it can
+            gradients(output, variables, since)
+        raise undefined_tangent(backward.UndefinedGradient)
+    if outside or _has_values(seeds):
+        return _as_values(Symbolic(outputs, variables, since).forward(seeds))
+    return numbers
+
+
+@interceptable
+def all_slopes(outputs: Sequence[Any], variables: Sequence[Value], since: int) -> tuple[Rows, bool]:
+    """∂output/∂variable with a row for each output, and whether those are nodes."""
+    rows: Rows | None = None
+    if _share_a_long_history(outputs, len(variables), since):
+        units = [[float(x is y) for y in variables] for x in variables]
+        columns, outside = _numeric_tangents(outputs, variables, since, units)
+        if not any(isnan(slope) for column in columns for slope in column):
+            rows = list(zip(*columns, strict=True))
+    if rows is None:
+        passes = [_numeric_gradients(output, variables, since) for output in outputs]
+        rows, outside = [row for row, _ in passes], any(outside for _, outside in passes)
+    if outside:
+        rows = list(map(_as_values, Symbolic(outputs, variables, since).jacobian()))
+    return rows, outside
+
+
+def _share_a_long_history(outputs: Sequence[Any], variables: int, since: int) -> bool:
+    """Whether forward mode pays, as when each point of a trajectory leads back to its start."""
+    if not 0 < 16 * variables < len(outputs):
+        return False
+    ends = [x for x in (outputs[0], outputs[-1]) if isinstance(x, Value)]
+    return len(history(ends, since)) >= len(outputs)

@@ -13,7 +13,8 @@ from ..chain.graph import Graph, Link
 from ..chain.notation import Notation
 from ..chain.paths import counted
 from ..chain.terms import Symbol
-from ..core.backward import Flow, first_nans
+from ..core.backward import Flow
+from ..core.errors import first_nans
 from ..core.value import Value
 from .markup import FONT, cell, slot, table, text
 from .themes import Theme

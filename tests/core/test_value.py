@@ -60,6 +60,32 @@ def test_comparisons():
     assert a != "1"
 
 
+def test_a_comparison_serves_as_a_bool():
+    yes, no = V(2) > 1, V(2) == V(3)
+    assert (yes + yes, 1 - no, yes * 2.5, sum([yes, no, yes]), -yes) == (2, 1, 2.5, 2, -1)
+    assert (yes & no, yes | no, True & yes, yes ^ yes) == (False, True, True, False)
+    assert isinstance(yes, bool) and f"{yes} {no:d}" == "True 0" and {True: 5}[yes] == 5
+    assert (["a", "b"][yes], float(yes), V(yes).data, (V(3) * yes).data) == ("b", 1, 1, 3)
+    assert np.array([yes, no]).dtype == bool and np.mean([yes, no]) == 0.5
+    assert pickle.loads(pickle.dumps(yes)) is True
+    with pytest.raises(TypeError, match="Swap the branches"):
+        _ = ~yes
+
+
+def test_where_records_the_comparison():
+    x = V(3)
+    test = ag.where((x > 0) & (x < 2), x, 0).inputs[0]
+    assert [(str(part.op), part.data, part.inputs[0] is x) for part in test.inputs] == [
+        ("gt", 1, True),
+        ("lt", 0, True),
+    ]
+
+
+def test_sums_go_from_left_to_right_on_every_python():
+    assert ag.dot([0.1, 0.2, 0.3], [-1, -1, -1], 0.6) == -0.1 - 0.2 - 0.3 + 0.6 < 0
+    assert ag.total([V(1e16), 1, 1, -1e16]).data == 0
+
+
 def test_text():
     assert f"{V(2 / 3):.3f}" == "0.667"
     assert repr(V(2, "x")) == "Value(data=2.0, grad=0.0, label='x')"

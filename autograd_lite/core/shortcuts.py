@@ -1,0 +1,229 @@
+"""`apply` and the backward pass once more, written for speed. Tests hold them to the plain forms.
+
+Most operations have one or two inputs. Those sit in slots of the node itself, with their slopes:
+two tuples for each node would make a large graph a third bigger, and keep the garbage collector
+busy. Anything unusual, and everything while the compiler traces, goes to the plain `apply`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from heapq import heappop, heappush
+from math import isfinite
+from typing import TYPE_CHECKING, Any
+
+from .mode import clock
+from .operand import Operand, is_number
+from .operation import PUBLIC, Operation
+from .seam import tracers
+
+if TYPE_CHECKING:
+    from .node import Node
+    from .value import Value
+
+    Operator = Callable[[Value, Any], Value]
+
+new = object.__new__
+# What `_right` holds with one input, and with more than two. Then the left slots hold them all.
+NO_INPUT, MANY = float("nan"), None
+
+
+class Connected(Operand):
+    """Keeps a node's `inputs` and `slopes`."""
+
+    __slots__ = ("_by_left", "_by_right", "_left", "_right")
+    op: Operation | None
+    _left: Any
+    _by_left: Any
+    _right: Any
+    _by_right: Any
+
+    def connect(self, inputs: Sequence[Any], slopes: Sequence[float]) -> None:
+        self._left, self._by_left, self._right = inputs, slopes, MANY
+
+    @property
+    def inputs(self) -> Sequence[Any]:
+        if self.op is None:
+            return ()
+        if self._right is MANY:
+            return self._left  # type: ignore[no-any-return]
+        return (self._left,) if self._right is NO_INPUT else (self._left, self._right)
+
+    @property
+    def slopes(self) -> Sequence[float]:
+        if self.op is None:
+            return ()
+        if self._right is MANY:
+            return self._by_left  # type: ignore[no-any-return]
+        return (self._by_left,) if self._right is NO_INPUT else (self._by_left, self._by_right)
+
+
+def operators(op: Operation, by_number: Operation | None = None) -> tuple[Operator, Operator]:
+    """The methods behind `x * y` and `2 * x`. With a plain number on the right, use `by_number`."""
+    compute, partials, special = op.value, op.partials, by_number or op
+
+    def forwards(left: Any, right: Any) -> Any:
+        kind, used, rule = type(right), op, partials
+        if kind is value.Value and not tracers:
+            a, b = left.number, right.number
+        elif (kind is float or kind is int) and not tracers:
+            a, used, rule = left.number, special, special.partials
+            b = right = right * 1.0
+        elif isinstance(right, value.Value):
+            return value.apply(op, (left, right))
+        else:  # an array, say, knows what to do
+            return value.apply(special, (left, right)) if is_number(right) else NotImplemented
+        node = new(value.Value)
+        try:
+            node.number = out = compute(a, b)
+        except (ArithmeticError, ValueError):
+            return value.apply(used, (left, right))
+        node.grad, node.label, node.op = 0.0, None, used
+        node.born = next(clock)
+        node._left, node._right = left, right
+        node._by_left, node._by_right = rule(a, b, out)
+        return node
+
+    def reflected(right: Any, left: Any) -> Any:
+        if (type(left) is not float and type(left) is not int) or tracers:
+            known = isinstance(left, value.Value) or is_number(left)
+            return value.apply(op, (left, right)) if known else NotImplemented
+        a, b = left * 1.0, right.number
+        node = new(value.Value)
+        try:
+            node.number = out = compute(a, b)
+        except (ArithmeticError, ValueError):
+            return value.apply(op, (left, right))
+        node.grad, node.label, node.op = 0.0, None, op
+        node.born = next(clock)
+        node._left, node._right = a, right
+        node._by_left, node._by_right = partials(a, b, out)
+        return node
+
+    return forwards, reflected
+
+
+_METHODS: dict[Operation, Callable[[Value], Value]] = {}
+
+
+def method(op: Operation) -> Callable[[Value], Value]:
+    """The method behind `x.sin()`."""
+    compute, partials = op.value, op.partials
+
+    def of_one(self: Value) -> Value:
+        if tracers:
+            return value.apply(op, (self,))
+        x = self.number
+        node = new(value.Value)
+        try:
+            node.number = out = compute(x)
+        except (ArithmeticError, ValueError):
+            return value.apply(op, (self,))
+        node.grad, node.label, node.op = 0.0, None, op
+        node.born = next(clock)
+        node._left, node._right = self, NO_INPUT
+        (node._by_left,) = partials(x, out)
+        return node
+
+    of_one.__name__, of_one.__doc__ = op.name, f"{op.name} of this value, as a new node."
+    _METHODS[op] = of_one
+    return of_one
+
+
+def methods() -> dict[str, Callable[[Value], Value]]:
+    """A method for each public operation of one input, also by the names that NumPy looks for."""
+    found = {op: method(op) for op in PUBLIC.values() if op.arity == 1}
+    return {name: found[op] for op in found for name in (op.name, *op.numpy)}
+
+
+def record(self: Value, op: Operation, inputs: Sequence[Any]) -> Value:
+    """`apply`, for any number of inputs."""
+    if len(inputs) == 1 and op in _METHODS:
+        return _METHODS[op](self)
+    if tracers or op.arity not in (None, len(inputs)):
+        return value.apply(op, inputs)
+    try:
+        numbers = [x if type(x) is float else x.number for x in inputs]
+    except AttributeError:  # some other kind of number
+        return value.apply(op, inputs)
+    node = new(value.Value)
+    try:
+        node.number = out = op.value(*numbers)
+    except (ArithmeticError, ValueError):
+        return value.apply(op, inputs)
+    node.grad, node.label, node.op, node.born = 0.0, None, op, next(clock)
+    node._left, node._by_left, node._right = inputs, op.partials(*numbers, out), MANY
+    return node
+
+
+def dots(
+    rows_of_weights: Sequence[Sequence[Any]], xs: Sequence[Any], biases: Sequence[Any]
+) -> list[Any]:
+    """`dot(weights, xs, bias)` for each row: a layer's sums, which read their inputs just once."""
+    dot, nodes = value.rules.dot, []
+    try:
+        numbers = None if tracers else [x if type(x) is float else x.number for x in xs]
+    except AttributeError:
+        numbers = None
+    for row, bias in zip(rows_of_weights, biases, strict=True):
+        try:
+            weights, total = [w.number for w in row], 0.0
+            for w, x in zip(weights, numbers, strict=True):  # type: ignore[arg-type]
+                total += w * x
+            total += bias if type(bias) is float else bias.number
+        except (AttributeError, TypeError, ValueError):  # not the usual layer
+            nodes.append(value.functions.dot(row, xs, bias))
+            continue
+        node = new(value.Value)
+        node.number, node.grad, node.label = total, 0.0, None
+        node.op, node.born, node._right = dot, next(clock), MANY
+        node._left, node._by_left = (*row, *xs, bias), (*numbers, *weights, 1.0)  # type: ignore[misc]
+        nodes.append(node)
+    return nodes
+
+
+def quick_gradients(root: Node, since: int = 0) -> tuple[dict[Node, float], list[Node]]:
+    """Each node's gradient, and the nodes where the pass ends: leaves, or born before `since`.
+
+    This ignores gates. An off gate has slope 0, so that makes no difference until 0 meets ∞,
+    and then a NaN gives it away.
+    """
+    grads = {root: 1.0}
+    waiting = [(0, root)]  # a heap, youngest on top
+    ends = []
+    while waiting:
+        node = heappop(waiting)[1]
+        if node.op is None or node.born < since:
+            ends.append(node)
+            continue
+        upstream = grads[node]
+        # The same few lines stand here three times: one loop for all makes the pass half as fast.
+        source = node._right
+        if source is MANY:
+            idle = not upstream and isfinite(sum(node._by_left))
+            if idle and all(map(grads.__contains__, node._left)):
+                continue  # behind an off ReLU there are only zeros to add
+            for source, local in zip(node._left, node._by_left, strict=True):
+                if source in grads:
+                    grads[source] += upstream * local
+                elif type(source) is not float:
+                    grads[source] = upstream * local
+                    heappush(waiting, (-source.born, source))
+            continue
+        if type(source) is not float:
+            if source in grads:
+                grads[source] += upstream * node._by_right
+            else:
+                grads[source] = upstream * node._by_right
+                heappush(waiting, (-source.born, source))
+        source = node._left
+        if type(source) is not float:
+            if source in grads:
+                grads[source] += upstream * node._by_left
+            else:
+                grads[source] = upstream * node._by_left
+                heappush(waiting, (-source.born, source))
+    return grads, ends
+
+
+from . import value  # noqa: E402  # `Value` is built from this file, so it comes last

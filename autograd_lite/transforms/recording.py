@@ -1,0 +1,103 @@
+"""One call of the user's function, on fresh variables.
+
+The passes look only at nodes born during the call. So an inner derivative can never mistake an
+outer one's variable for its own.
+"""
+
+from collections.abc import Callable, Sequence
+from math import nan
+from typing import Any
+
+from ..core import rules
+from ..core.errors import describe
+from ..core.mode import Transform
+from ..core.value import Value, number_of
+from .nests import NUMBER, Shape, build, flatten
+from .symbolic import history
+
+
+class Recording:
+    """What `f(*primals)` did. Make it, and sweep it, inside `with scope:`."""
+
+    def __init__(
+        self,
+        scope: Transform,
+        f: Callable[..., Any],
+        primals: tuple[Any, ...],
+        has_aux: bool,
+        scalar: bool = False,
+    ) -> None:
+        self._scope, self.since = scope, scope.since
+        given, self.input_shape = flatten(primals)
+        self.variables = [rules.identity(x) if isinstance(x, Value) else Value(x) for x in given]
+        scope.variables = set(self.variables)
+        try:
+            result = f(*build(self.input_shape, self.variables))
+        except ArithmeticError:  # from Python's own floats
+            if not (scope.lenient and scalar and not has_aux):
+                raise
+            result, scope.spoiled = nan, True
+        if has_aux:
+            result, self._aux = _pair(result)
+        self.outputs, self.output_shape = flatten(result, "The function's result")
+        if scalar and self.output_shape != NUMBER:
+            raise TypeError(
+                f"grad needs a function that returns one number, not {type(result).__name__}. "
+                "For several outputs, use ag.jacobian. For extra results, pass has_aux=True."
+            )
+        if any(x.op for x in self.variables):
+            self._refuse_cut_gradients()
+
+    def _refuse_cut_gradients(self) -> None:
+        # A nested grad may use the outer one's nodes both ways: that is how calculus writes it.
+        start = self._scope.nesting()[-1].since
+        given = {x.inputs[0] for x in self.variables if x.op and x.inputs[0].born < start}
+        if not given:
+            return
+        nodes, variables = history(self.outputs, self.since), self._scope.variables
+        inside = [node for node in nodes if node.born >= self.since and node not in variables]
+        used = [*self.outputs, *(x for node in inside for x in node.inputs)]
+        if not any(node in variables for node in nodes):
+            used = history(nodes, min(x.born for x in given))
+        for x in used:
+            if isinstance(x, Value) and x in given:
+                raise TypeError(
+                    f"The function uses {describe(x)} itself, not the argument that stands for "
+                    "it, so that use would get no gradient. Compute from the argument. For a "
+                    "model, write model.with_parameters(p)(x), or call .backward()."
+                )
+
+    def nest(self, shape: Shape, numbers: Sequence[Any]) -> Any:
+        """A result. If on_error="nan" has kept something from raising, all of it is NaN."""
+        scope = self._scope
+        if scope.spoiled is not False and not (scope.outer and scope.outer.lenient):
+            numbers = [rules.select(scope.spoiled, nan, x) for x in numbers]
+        return build(shape, numbers)
+
+    def result(self, as_nodes: bool | None = None) -> Any:
+        """What the function returned: numbers, unless they depend on a node from outside."""
+        if as_nodes is None:
+            as_nodes = self._reaches_outside(self.outputs)
+        convert = _as_value if as_nodes else number_of
+        return self.nest(self.output_shape, list(map(convert, self.outputs)))
+
+    def aux(self) -> Any:
+        nodes, shape = flatten(self._aux, fixed=lambda x: not _may_hold_nodes(x))
+        return build(shape, nodes if self._reaches_outside(nodes) else map(number_of, nodes))
+
+    def _reaches_outside(self, results: Sequence[Any]) -> bool:
+        return any(node.born < self.since for node in history(results, self.since)[:1])
+
+
+def _as_value(x: Any) -> Value:
+    return x if isinstance(x, Value) else Value(x)
+
+
+def _may_hold_nodes(x: Any) -> bool:
+    return isinstance(x, Value | list | tuple | dict) or getattr(x, "dtype", None) == "O"
+
+
+def _pair(result: Any) -> tuple[Any, Any]:
+    if not isinstance(result, tuple | list) or len(result) != 2:
+        raise TypeError("With has_aux=True, the function must return a pair: (result, aux).")
+    return result[0], result[1]
