@@ -7,8 +7,6 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from .errors import NO_TILDE
-from .node import Node
-from .operand import as_float, is_number
 from .operation import Operation, Rule
 
 
@@ -104,21 +102,3 @@ class Condition:
 def truth(x: Any) -> Any:
     """A condition without its nodes. Anything else stays as it is."""
     return x.holds if type(x) is Condition else x
-
-
-def _comparison(op: Operation) -> Callable[[Any, Any], Any]:
-    holds = getattr(operator, op.name)
-
-    def method(a: Any, b: Any) -> Any:
-        if type(b) is float or type(b) is int:
-            return Condition(op, a, b, holds(a.data, b))
-        if is_number(b):
-            return Condition(op, a, b, holds(a.data, as_float(b, "A comparison")))
-        if isinstance(b, Node):
-            return Condition(op, a, b, holds(a.data, b.data))  # type: ignore[attr-defined]
-        return NotImplemented
-
-    return method
-
-
-COMPARISONS = tuple(map(_comparison, RELATIONS.values()))

@@ -5,19 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from math import isnan, nan
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 from .mode import transform
 
-if TYPE_CHECKING:
-    from .backward import Flow
-    from .node import Node
-    from .operation import Operation
 
 NO_TILDE = "~ does not negate a comparison: Python's ~True is -2. Swap the branches of where()."
 
 
-def failed(op: Operation, error: Exception, numbers: Sequence[float]) -> float:
+def failed(op: Any, error: Exception, numbers: Sequence[float]) -> float:
     """Raise an error of the same type that names the operation, unless on_error is "nan"."""
     call = f"{op}({', '.join(map(repr, numbers))})"
     if not isinstance(error, OverflowError):
@@ -62,16 +58,16 @@ def checked_label(label: str | None) -> str | None:
     raise TypeError(f"A label is text, not {type(label).__name__}.")
 
 
-def first_nans(flows: Iterable[Flow]) -> dict[Any, Flow]:
+def first_nans(flows: Iterable[Any]) -> dict[Any, Any]:
     """For each node whose gradient is NaN, the step at which that NaN arose."""
-    origins: dict[Any, Flow] = {}
+    origins: dict[Any, Any] = {}
     for flow in flows:
         if isnan(flow.total) and flow.edge.source not in origins:
             origins[flow.edge.source] = origins.get(flow.node, flow)
     return origins
 
 
-def nan_cause(origin: Flow) -> str:
+def nan_cause(origin: Any) -> str:
     if isnan(origin.edge.local):
         return "the slope is NaN"
     if isnan(origin.contribution):
@@ -79,7 +75,7 @@ def nan_cause(origin: Flow) -> str:
     return "infinite gradients of opposite signs meet (∞ − ∞)"
 
 
-def undefined_gradient(kind: type[Exception], node: Node, flows: Iterable[Flow]) -> Exception:
+def undefined_gradient(kind: type[Exception], node: Any, flows: Iterable[Any]) -> Exception:
     origin = first_nans(flows)[node]
     return _with_way_out(
         kind(
@@ -96,7 +92,7 @@ def undefined_tangent(kind: type[Exception]) -> Exception:
     )
 
 
-def describe(node: Node) -> str:
+def describe(node: Any) -> str:
     """A node as an error message names it: `z = sqrt(0.0)`."""
     if node.op is None:
         return node.label or f"Value({node.number!r})"

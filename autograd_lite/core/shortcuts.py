@@ -12,6 +12,7 @@ from heapq import heappop, heappush
 from math import isfinite
 from typing import TYPE_CHECKING, Any
 
+from . import rules
 from .mode import clock
 from .operand import Operand, is_number
 from .operation import PUBLIC, Operation
@@ -160,19 +161,21 @@ def dots(
     rows_of_weights: Sequence[Sequence[Any]], xs: Sequence[Any], biases: Sequence[Any]
 ) -> list[Any]:
     """`dot(weights, xs, bias)` for each row: a layer's sums, which read their inputs just once."""
-    dot, nodes = value.rules.dot, []
+    dot, nodes = rules.dot, []
     try:
         numbers = None if tracers else [x if type(x) is float else x.number for x in xs]
     except AttributeError:
         numbers = None
     for row, bias in zip(rows_of_weights, biases, strict=True):
+        if len(row) != len(xs):
+            raise ValueError(f"Each of {len(xs)} inputs needs one weight, not {len(row)} in all.")
         try:
             weights, total = [w.number for w in row], 0.0
             for w, x in zip(weights, numbers, strict=True):  # type: ignore[arg-type]
                 total += w * x
             total += bias if type(bias) is float else bias.number
-        except (AttributeError, TypeError, ValueError):  # not the usual layer
-            nodes.append(value.functions.dot(row, xs, bias))
+        except (AttributeError, TypeError):  # not the usual layer
+            nodes.append(dot(*row, *xs, bias))
             continue
         node = new(value.Value)
         node.number, node.grad, node.label = total, 0.0, None

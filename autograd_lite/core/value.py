@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Self, SupportsFloat
 
-from . import changes, conditions, copies, functions, rules, shortcuts
+from . import changes, copies, functions, rules, shortcuts
 from .backward import backward
+from .conditions import RELATIONS, Condition
 from .errors import checked_label, refuse_float
 from .node import Node, clock
-from .operand import as_float
+from .operand import as_float, is_number
 from .operation import Operation
 from .seam import interceptable
 
@@ -23,6 +25,20 @@ def apply(op: Operation, inputs: Sequence[Any]) -> Value:
     node.op = op
     node.connect(inputs, op.slopes(numbers, node.number))
     return node
+
+
+def _comparison(name: str) -> Callable[[Value, Any], Any]:
+    """The method behind `a < b`. It gives a truth value that remembers `a` and `b`."""
+    op, holds = RELATIONS[name], getattr(operator, name)
+
+    def compare(a: Value, b: Any) -> Any:
+        if isinstance(b, Value):
+            return Condition(op, a, b, holds(a.data, b.data))
+        if is_number(b):
+            return Condition(op, a, b, holds(a.data, as_float(b, "A comparison")))
+        return NotImplemented
+
+    return compare
 
 
 class Value(Node):
@@ -87,7 +103,7 @@ class Value(Node):
 
     # ---- Comparisons look at the numbers. Sets and dicts tell nodes apart by identity.
 
-    __lt__, __le__, __gt__, __ge__, __eq__, __ne__ = conditions.COMPARISONS
+    __lt__, __le__, __gt__, __ge__, __eq__, __ne__ = map(_comparison, RELATIONS)
     __hash__ = object.__hash__
 
     def __bool__(self) -> bool:
