@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ..core.value import Value
 from . import formula
+from .classes import Classes, is_cross_entropy, is_softmax
 from .formula import Formula
-from .terms import ONE, Symbol, Term, collect, times
+from .terms import ONE, Call, Number, Symbol, Term, collect, times
 
 if TYPE_CHECKING:
     from .graph import Graph, Link
+
+DEEPEST = 64  # operations inside operations. A deeper box is f(…), and its slopes are numbers.
 
 
 class BoxFormulas:
     """`graph.formulas`. Each is worked out when it is first asked for."""
 
     def __init__(self, graph: Graph) -> None:
-        self._graph = graph
+        self._graph, self.classes = graph, Classes(graph)
         self._slopes: dict[Value, list[Term]] = {}
 
     def definition(self, box: Value) -> Term:
@@ -37,13 +41,26 @@ class BoxFormulas:
             return formula.lift(node)
         if node in self._graph.folded:
             return self._spelled_out(node)
-        return Formula(Symbol(self._graph.name(node)), self._graph.numbers[node])
+        return Formula(Symbol(self._graph.name(node), node), self._graph.numbers[node])
+
+    @cached_property
+    def _too_deep(self) -> set[Value]:
+        folded = self._graph.folded
+        depth: dict[Value, int] = {}
+        for node in filter(folded.__contains__, self._graph.everything):
+            depth[folded[node]] = max(depth.get(folded[node], 0), depth.get(node, 0) + 1)
+        return {node for node in depth if depth[node] > DEEPEST}
 
     def _spelled_out(self, node: Value) -> Formula:
         assert node.op is not None
+        if node in self._too_deep:
+            inputs = map(self.expression, dict.fromkeys(self._graph.sources(node)))
+            return Formula(Call("f", tuple(x.term for x in inputs)), self._graph.numbers[node])
         return formula.apply(node.op, [self.expression(source) for source in node.inputs])
 
     def _slopes_of(self, box: Value) -> list[Term]:
+        if box in self._too_deep:
+            return [Number(link.local) for link in self._graph.links[box]]
         routes = self._routes(box, ONE)
         if len(self._graph.members(box)) == 1:
             return [term for _, term in routes]
@@ -56,7 +73,10 @@ class BoxFormulas:
         """The chain rule inside a box: for each way out of it, the product of the slopes."""
         assert node.op is not None
         inputs = [self.expression(source) for source in node.inputs]
-        slopes = formula.partials(node, inputs, formula.apply(node.op, inputs))
+        if is_softmax(node) or is_cross_entropy(node):
+            slopes = self.classes.slopes(node, inputs)
+        else:
+            slopes = formula.partials(node, inputs, formula.apply(node.op, inputs))
         for source, slope in zip(node.inputs, slopes, strict=True):
             if source in self._graph.folded:
                 yield from self._routes(source, times(outer, slope))

@@ -1,20 +1,23 @@
 """The folded graph that every view shows: labelled boxes, joined by links."""
 
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from ..core import rules
 from ..core.backward import Flow, steps
-from ..core.labels import checked_root
+from ..core.errors import first_nans
+from ..core.groups import group_of
+from ..core.labels import LabelError, checked_root
+from ..core.rows import is_row
 from ..core.value import Value
 from . import folding
 from .box_formulas import BoxFormulas
 from .changes import changed_nodes
 from .folding import MOST_OPERATIONS as MOST_OPERATIONS
-from .names import Name, Names
+from .names import Name, Names, parse
 from .notation import Notation
 from .terms import Term
 from .zeros import Zeros
@@ -49,18 +52,22 @@ class Graph:
         self.everything = root.ancestry()
         self.changed = changed_nodes(self.everything)
         self.numbers = {node: node.number for node in self.everything} | self.changed
+        self._box_up(self._folding(fold, keep))
+
+    def _folding(self, fold: bool, keep: Iterable[Any]) -> dict[Value, Value]:
         kept = {node for node in keep if isinstance(node, Value)}
-        self._box_up(folding.fold(self.everything, kept) if fold else {})
+        return folding.fold(self.everything, kept) if fold else {}
+
+    def with_fold(self, fold: bool) -> "Graph":
+        """This graph, with the same numbers, folded or not."""
+        return self.refolded(self._folding(fold, ()))
 
     def keeping(self, nodes: Iterable[Any]) -> "Graph":
         """This graph, with the same numbers, and with a box for each of these nodes."""
-        opened = self.folded.keys() & set(nodes)
+        opened = self.folded.keys() & {node for node in nodes if isinstance(node, Value)}
         if not opened:
             return self
-        graph = self.refolded({x: user for x, user in self.folded.items() if x not in opened})
-        reboxed = opened | set(map(self.box_of, opened))
-        graph.links |= {box: links for box, links in self.links.items() if box not in reboxed}
-        return graph
+        return self.refolded({x: user for x, user in self.folded.items() if x not in opened})
 
     def refolded(self, folded: dict[Value, Value]) -> "Graph":
         """This graph, with the same numbers, and with each of these nodes folded into its user."""
@@ -73,14 +80,17 @@ class Graph:
     def _box_up(self, folded: dict[Value, Value]) -> None:
         self.folded = folded
         self.nodes = [node for node in self.everything if node not in folded]
-        merged = set(folded.values())
-        self.links = {
-            node: self._merged_links(node) if node in merged else _own_links(node)
-            for node in self.nodes
-        }
         self.formulas = BoxFormulas(self)
         self._sources: dict[Value, Counter[Value]] = {}
         self._detours: dict[Value, set[Value]] = {}
+
+    @cached_property
+    def links(self) -> dict[Value, list[Link]]:
+        merged = set(self.folded.values())
+        return {
+            node: self._merged_links(node) if node in merged else _own_links(node)
+            for node in self.nodes
+        }
 
     @cached_property
     def uses(self) -> dict[Value, list[Link]]:
@@ -112,13 +122,11 @@ class Graph:
 
     def sources(self, node: Value) -> Iterator[Value]:
         """The boxes that feed a node, in the order of its formula."""
-        inputs = node.inputs
-        if node.op is rules.dot:
-            n = len(inputs) // 2
-            inputs = [x for i in range(n) for x in (inputs[i], inputs[n + i])] + [inputs[-1]]
-        for source in inputs:
+        waiting = _as_written(node)[::-1]
+        while waiting:
+            source = waiting.pop()
             if source in self.folded:
-                yield from self.sources(source)
+                waiting += _as_written(source)[::-1]
             elif type(source) is not float:
                 yield source
 
@@ -142,6 +150,10 @@ class Graph:
         for _ in self.flows(grads):
             pass
         return grads
+
+    @cached_property
+    def first_nans(self) -> dict[Value, Flow]:
+        return first_nans(self.flows())
 
     @cached_property
     def zeros(self) -> Zeros:
@@ -208,14 +220,35 @@ class Graph:
         return node if isinstance(node, Value) else self.names.find(node)
 
     def resolve_all(self, nodes: Nodes) -> list[Value]:
-        return [self.resolve(node) for node in listed(nodes)]
+        """The same for many. The label of a group stands for its members."""
+        found = []
+        for node in listed(nodes):
+            try:
+                found.append(self.resolve(node))
+            except LabelError:
+                if not (members := self._members_of(node)):
+                    raise
+                found += members
+        return found
+
+    def _members_of(self, label: str) -> list[Value]:
+        name = str(parse(label))
+        members = [x for x in self.nodes if (g := group_of(x)) and str(parse(g.label)) == name]
+        return sorted(members, key=lambda node: node.place[1])
 
 
-def listed(nodes: Any) -> Sequence[Any]:
-    """One node or label, or any collection of them, as a list."""
-    if isinstance(nodes, Iterable) and not isinstance(nodes, str):
-        return list(nodes)
-    return [nodes]
+def listed(nodes: Any) -> list[Any]:
+    """One node or label, or any collection of them, such as a matrix, as a flat list."""
+    return [node for part in nodes for node in listed(part)] if is_row(nodes) else [nodes]
+
+
+def _as_written(node: Value) -> list[Any]:
+    """A node's inputs. In a dot, each weight stands beside its partner."""
+    inputs = list(node.inputs)
+    if node.op is rules.dot:
+        n = len(inputs) // 2
+        inputs[0:-1:2], inputs[1:-1:2] = inputs[:n], inputs[n:-1]
+    return inputs
 
 
 def _own_links(node: Value) -> list[Link]:

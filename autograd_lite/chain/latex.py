@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from .names import SUBSCRIPTS, SUPERSCRIPTS, Name
 from .notation import Notation, number_text
-from .terms import Symbol, Term
+from .terms import Term
 from .typesetting import BREAK, WIDEST_PIECE, width
 
 _GREEK = """alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi mathit{o}
@@ -103,7 +103,7 @@ def _fits(tex: str) -> bool:
 
 class Latex(Notation):
     dot, wide_dot, space, ellipsis, minus = r" \cdot ", r" \cdot ", r"\,", r"\dots", "-"
-    comma = f",{BREAK}"
+    comma, entrywise, partial = f",{BREAK}", r" \odot ", r"\partial "
 
     def number(self, x: float, digits: int | None = None) -> str:
         text = number_text(x, self.digits if digits is None else digits)
@@ -114,6 +114,20 @@ class Latex(Notation):
         index = f"_{{{name.subscript}}}" if name.subscript else ""
         text = _symbol(name.base) + index
         return f"{text}^{{({name.repeat})}}" if name.repeat else text
+
+    def vector(self, name: Name) -> str:
+        text = self.name(name)
+        letter = _symbol(name.base)
+        return text if r"\text" in letter else text.replace(letter, rf"\boldsymbol{{{letter}}}", 1)
+
+    def transposed(self, text: str) -> str:
+        return rf"{text}{{}}^{{\top}}" if text.endswith(")}") else rf"{text}^{{\top}}"
+
+    def entry(self, text: str, index: int) -> str:
+        return f"{text}_{{{index}}}"
+
+    def gap(self, down: bool, across: bool) -> str:
+        return _MATH[("⋱" if across else "⋮") if down else "⋯"]
 
     def brackets(self, text: str) -> str:
         # Unlike \left and \right, these may stand on different lines.
@@ -126,9 +140,6 @@ class Latex(Notation):
         if _fits(above) and _fits(below):
             return rf"\frac{{{above}}}{{{below}}}"
         return f"{self.brackets(above)} / {self.brackets(below)}"
-
-    def derivative(self, of: Name, by: Name) -> str:
-        return self.fraction(*(rf"\partial {self.tight(Symbol(name))}" for name in (of, by)))
 
     def words(self, text: str) -> str:
         return words(text)

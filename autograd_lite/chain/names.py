@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -75,6 +75,19 @@ def name_all(nodes: Sequence[Value]) -> dict[Value, Name]:
     return names
 
 
+def numbered(names: Sequence[Name], taken: Container[Name]) -> list[Name]:
+    """These names, numbered apart from each other and from those that are taken."""
+    uses, last = Counter(names), Counter[Name]()
+    result = []
+    for name in names:
+        if uses[name] > 1 or name in taken:
+            last[name] += 1
+            while name._replace(repeat=last[name]) in taken:
+                last[name] += 1
+        result.append(name._replace(repeat=last[name]))
+    return result
+
+
 class Names:
     """The names of a graph's boxes, and the way back from a label or a name to its box."""
 
@@ -88,6 +101,17 @@ class Names:
     def __getitem__(self, node: Value) -> Name:
         """The name of a box, or of a node from some other graph."""
         return self._names.get(node) or parse(str(node.label or "that value"))
+
+    @cached_property
+    def taken(self) -> set[Name]:
+        return set(self._names.values())
+
+    def spare(self, name: Name) -> Name:
+        """Take this name, or the next like it, for something that is no box."""
+        while name in self.taken:
+            name = name._replace(repeat=name.repeat + 1)
+        self.taken.add(name)
+        return name
 
     def find(self, label: str) -> Value:
         if not isinstance(label, str):

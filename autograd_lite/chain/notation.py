@@ -5,14 +5,27 @@ import re
 from collections.abc import Sequence
 from typing import TypeVar
 
-from .names import Name, superscript
+from .names import SUBSCRIPTS, Name, superscript
 from .rounding import (
     checked_digits,
     digits_of_constant,
     digits_that_give,
     number_text as number_text,
 )
-from .terms import Call, Number, Power, Product, Sum, Symbol, Term, Test, as_product, minus
+from .terms import (
+    Call,
+    Number,
+    Power,
+    Product,
+    Sum,
+    Symbol,
+    Term,
+    Test,
+    Vector,
+    as_product,
+    minus,
+    symbols_in,
+)
 
 # These take their argument without brackets: sin x.
 BARE_FUNCTIONS = set("sin cos tan sinh cosh tanh arcsin arccos arctan ln sgn".split())
@@ -35,7 +48,7 @@ class Notation:
     """Plain text. `latex.Latex` overrides the small methods at the top."""
 
     dot, wide_dot, space, ellipsis, minus = "·", " · ", " ", "…", "−"
-    comma = ", "
+    comma, entrywise, partial = ", ", " ⊙ ", "∂"
 
     def __init__(self, digits: int = 4) -> None:
         self.digits = checked_digits(digits)
@@ -46,6 +59,19 @@ class Notation:
     def name(self, name: Name) -> str:
         return str(name)
 
+    def vector(self, name: Name) -> str:
+        return str(name)
+
+    def transposed(self, text: str) -> str:
+        return f"{text}ᵀ"
+
+    def entry(self, text: str, index: int) -> str:
+        return text + "".join(SUBSCRIPTS[digit] for digit in str(index))
+
+    def gap(self, down: bool, across: bool) -> str:
+        """What stands for the rows, the columns or both that a matrix leaves out."""
+        return ("⋱" if across else "⋮") if down else "…"
+
     def brackets(self, text: str) -> str:
         return f"({text})"
 
@@ -55,8 +81,9 @@ class Notation:
     def fraction(self, above: str, below: str) -> str:
         return f"{above}/{below}"
 
-    def derivative(self, of: Name, by: Name) -> str:
-        return self.fraction(f"∂{self.tight(Symbol(of))}", f"∂{self.tight(Symbol(by))}")
+    def derivative(self, of: Name | Symbol, by: Name | Symbol) -> str:
+        symbols = (Symbol(x) if isinstance(x, Name) else x for x in (of, by))
+        return self.fraction(*(self.partial + self.tight(symbol) for symbol in symbols))
 
     def words(self, text: str) -> str:
         return text
@@ -110,6 +137,20 @@ class Notation:
             texts.append(self.brackets(text) if loose or negative else text)
         return self.wide_dot.join(texts)
 
+    def later_factor(self, term: Term) -> str:
+        """A slope that follows another factor."""
+        text = self.slope(term)
+        return self.brackets(text) if isinstance(term, Sum) or is_negative(term) else text
+
+    def beside(self, left: Symbol, right: Symbol, transposed: int | None = None) -> str:
+        """A product of matrices, such as Wᵀδ. The first (0) or the second (1) may be transposed."""
+        texts = [self.tight(left), self.tight(right)]
+        if transposed is not None and isinstance((left, right)[transposed], Vector):
+            texts[transposed] = self.transposed(texts[transposed])
+        letters = all(isinstance(x, Vector) or x.name.subscript for x in (left, right))
+        letters &= len(left.name.base) == len(right.name.base) == 1
+        return ("" if letters else self.dot).join(texts)
+
     def numbers_plus(self, terms: Sequence[float]) -> str:
         later = (f"{self.minus if x < 0 else '+'} {self.number(abs(x))}" for x in terms[1:])
         return " ".join([self.number(terms[0]), *later])
@@ -122,6 +163,8 @@ class Notation:
 
     def formula(self, term: Term) -> str:
         match term:
+            case Vector(name):
+                return self.vector(name)
             case Symbol(name):
                 return self.name(name)
             case Number(value):
@@ -162,10 +205,15 @@ class Notation:
         return sign + (self.quotient(text, term.below) if term.below else text)
 
     def factors(self, factors: Sequence[Term], ends: bool = True) -> str:
-        text = ""
+        text, after_vector = "", False
         for place, factor in enumerate(factors):
-            new = self.factor(factor, last=ends and place == len(factors) - 1)
-            text += (self.joint(factors[place - 1], factor) if place else "") + new
+            is_vector = any(isinstance(symbol, Vector) for symbol in symbols_in(factor))
+            if is_vector and after_vector:
+                text += self.entrywise
+            elif place:
+                text += self.joint(factors[place - 1], factor)
+            text += self.factor(factor, last=ends and place == len(factors) - 1)
+            after_vector |= is_vector
         return text
 
     def joint(self, left: Term, right: Term) -> str:
@@ -194,16 +242,23 @@ class Notation:
 
     def call(self, term: Call) -> str:
         match term:
+            case Call("@", (Symbol() as matrix, Symbol() as vector)):
+                return self.beside(matrix, vector)
+            case Call("softmax", (Number(place), *logits)) if logits:
+                return self.entry(self.function("softmax") + self.arguments(logits), int(place))
             case Call("sqrt", (argument,)):
                 return self.root(argument)
             case Call("abs", (argument,)):
                 return f"|{self.formula(argument)}|"
             case Call(function, (argument,)) if function in BARE_FUNCTIONS:
                 return self.function(function) + self.argument(argument)
+        return self.function(term.function) + self.arguments(term.arguments)
+
+    def arguments(self, terms: Sequence[Term]) -> str:
         parts = (
-            self.ellipsis if a is None else self.formula(a) for a in _shortened(term.arguments)
+            self.ellipsis if term is None else self.formula(term) for term in _shortened(terms)
         )
-        return self.function(term.function) + self.brackets(self.comma.join(parts))
+        return self.brackets(self.comma.join(parts))
 
     def argument(self, term: Term) -> str:
         if isinstance(term, Symbol | Number) and _is_tight(term):
@@ -218,7 +273,7 @@ class Notation:
 def _is_tight(term: Term) -> bool:
     match term:
         case Symbol(name):
-            return not re.search(r"[-+−*/·^ ]", name.base)
+            return not re.search(r"[-+−*/·^ ]", re.sub(r"^\[[^]]*\]$", "", name.base))
         case Number(value):
             return value >= 0 and "e" not in number_text(value)
         case Call(function):

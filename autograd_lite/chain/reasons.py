@@ -2,13 +2,14 @@
 
 import itertools
 import math
+from collections.abc import Iterable, Sequence
 
 from ..core import rules
-from ..core.errors import first_nans, nan_cause
+from ..core.errors import nan_cause
 from ..core.value import Value
 from .graph import Graph, Link
 from .notation import Notation
-from .terms import Number
+from .terms import Alias, Number, Term, symbols_in
 from .zeros import MOST_REASONS
 
 UNDERFLOW = "the product is too small for a float"
@@ -83,6 +84,18 @@ def equation(graph: Graph, link: Link, write: Notation) -> list[str]:
     return list(dict.fromkeys([link_name(graph, link, write), *formula, write.number(link.local)]))
 
 
+def aliases(terms: Iterable[Term], write: Notation) -> list[list[str]]:
+    """[p₁, softmax(z₁, z₂)₁, 0.7] for each symbol of these formulas that is no node."""
+    found = dict.fromkeys(x for term in terms for x in symbols_in(term) if isinstance(x, Alias))
+    return [
+        [
+            *(write.formula(term) for term in (alias, alias.meaning) if term),
+            write.number(alias.value),
+        ]
+        for alias in found
+    ]
+
+
 def why_stopped(graph: Graph, link: Link, write: Notation) -> str:
     """Why nothing passes along a link whose slope is 0."""
     if link.blocked:
@@ -97,16 +110,53 @@ def why_zero(graph: Graph, wrt: Value, write: Notation) -> str:
         namesake = any(node.label == wrt.label for node in graph.nodes if node.label)
         hint = f" (the {name} in this graph is another node)" * namesake
         return f"no path leads from {name} to {graph.name(graph.root)}{hint}"
-    if wrt in graph.zeros.sizes:
-        return "the paths cancel" if graph.zeros.sizes[wrt] else UNDERFLOW
-    stops = list(graph.zeros.stops[wrt])
-    reasons = dict.fromkeys(why_stopped(graph, link, write) for link in stops[:MOST_REASONS])
-    return "; ".join([*reasons, *["and more like that"] * (len(stops) > MOST_REASONS)])
+    return why_zeros(graph, [wrt], write)
+
+
+def why_zeros(graph: Graph, nodes: Iterable[Value], write: Notation) -> str:
+    """The first few reasons why the gradients of these boxes are 0."""
+    causes: dict[Link | str, None] = {}
+    for node in nodes:
+        if node in graph.zeros.sizes:
+            causes["the paths cancel" if graph.zeros.sizes[node] else UNDERFLOW] = None
+        else:
+            causes.update(dict.fromkeys(graph.zeros.stops[node]))
+        if len(causes) > MOST_REASONS:
+            break
+    first = itertools.islice(causes, MOST_REASONS)
+    reasons = dict.fromkeys(
+        x if isinstance(x, str) else why_stopped(graph, x, write) for x in first
+    )
+    return "; ".join([*reasons, *["and more like that"] * (len(causes) > MOST_REASONS)])
+
+
+def unreached(graph: Graph, nodes: Sequence[Value], write: Notation) -> list[str]:
+    """Sentences on nodes that are not in the graph."""
+    notes = [
+        f"{graph.gradient_name(node, write)} is 0 because {why_zero(graph, node, write)}."
+        for node in nodes[:MOST_NAMED]
+    ]
+    return notes + [f"The same goes for {len(nodes) - MOST_NAMED} more."] * (
+        len(nodes) > MOST_NAMED
+    )
+
+
+def zeros_and_nans(graph: Graph, nodes: Sequence[Value], write: Notation) -> list[str]:
+    """Sentences on those of these boxes whose gradients are 0 or undefined."""
+    notes = []
+    if zeros := [node for node in nodes if not graph.grads.get(node)]:
+        one = f"{graph.gradient_name(zeros[0], write)} is 0"
+        subject = one if len(zeros) == 1 else "The zeros arise"
+        notes.append(f"{subject} because {why_zeros(graph, zeros, write)}.")
+    for node in itertools.islice((x for x in nodes if math.isnan(graph.grads.get(x, 0.0))), 1):
+        name = graph.gradient_name(node, write)
+        notes.append(f"{name} is undefined: {why_undefined(graph, node, write)}.")
+    return notes
 
 
 def why_undefined(graph: Graph, wrt: Value, write: Notation) -> str:
     """Where the NaN in the gradient of `wrt` arose."""
-    flow = first_nans(graph.flows())[wrt]
+    flow = graph.first_nans[wrt]
     edge = write.derivative(graph.name(flow.node), graph.name(flow.edge.source))
     return f"at the edge {edge}, {nan_cause(flow)}"
 

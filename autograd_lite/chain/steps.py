@@ -16,10 +16,12 @@ from typing import Any, NamedTuple
 from ..core.backward import steps
 from ..core.value import Value
 from . import captions
-from .graph import Graph, Link, Nodes, listed
+from .graph import Graph, Link, Nodes
 from .notation import Notation
 from .paths import Readable
-from .units import Unit, units_of
+from .reasons import changed_leaves
+from .structure import Structure
+from .units import Unit, level_of, units_of
 
 
 class Transfer(NamedTuple):
@@ -86,12 +88,14 @@ class Step(Readable):
             return captions.undone(self)
         body = captions.body(self)
         width = max(len(name) for name, _ in body) + 2
-        return "\n".join([captions.heading(self), *(f"  {n:<{width}}{text}" for n, text in body)])
+        lines = [captions.heading(self), *(f"  {name:<{width}}{text}" for name, text in body)]
+        return "\n".join(filter(None, [*lines, changed_leaves(self.stream.graph)]))
 
 
 class Stream:
     """The steps of a graph, numbered from 1 and worked out as they are first asked for.
 
+    graph    by neuron or by layer, this is the graph of `level.structure`
     nodes    the boxes that it covers: all, or those on the paths from `wrt`
     turn     how many forward steps come before the backward pass
     uses     how many links add to each node's gradient
@@ -105,15 +109,17 @@ class Stream:
         forward: bool = False,
         wrt: Nodes | None = None,
     ) -> None:
-        self.wrt = wrt = None if wrt is None else listed(wrt)
-        self.graph = graph = graph.keeping(wrt or ())
+        self.wrt = wrt = None if wrt is None else graph.resolve_all(wrt)
+        self._by_edges = graph
+        self.level = level_of(graph, detail, keep=wrt or ())
+        self.graph = graph = self.level.graph if self.level else graph.keeping(wrt or ())
         self.write, self.detail, self.forward = Notation(digits), detail, forward
-        self.nodes = set(graph.nodes) if wrt is None else graph.between(graph.resolve_all(wrt))
+        self.nodes = set(graph.nodes) if wrt is None else graph.between(wrt)
         if not self.nodes:
             raise ValueError(
                 f"No path leads from wrt to {graph.name(graph.root)}: no step to take."
             )
-        self.units = units_of(graph, detail, self.nodes)
+        self.units = units_of(graph, self.level, self.nodes)
         self.uses = Counter(link.source for node in self.nodes for link in self.links_into(node))
         self.turn = len(self.units) if forward else 0
         back = self.uses.total() if detail == "edge" else sum(map(self._is_fed, self.units))
@@ -121,11 +127,15 @@ class Stream:
         self._steps: list[Step] = []
         self._coming = self._in_order()
 
-    def but(self, **changes: Any) -> Stream:
-        """The same pass with other `digits`, `detail`, `forward` or `wrt`."""
+    @property
+    def structure(self) -> Structure | None:
+        return self.level.structure if self.level else None
+
+    def but(self, fold: bool | None = None, **changes: Any) -> Stream:
+        """The same pass, on the same numbers, with other options."""
         same = {"digits": self.write.digits, "detail": self.detail, "forward": self.forward}
         options: dict[str, Any] = {**same, "wrt": self.wrt, **changes}
-        return Stream(self.graph, **options)
+        return Stream(self._by_edges if fold is None else self._by_edges.with_fold(fold), **options)
 
     def links_into(self, node: Value) -> list[Link]:
         links = self.graph.links[node]
@@ -169,16 +179,22 @@ class Stream:
         """How many of these steps are done once `position` steps of `other` are."""
         done = list(itertools.islice(other, position))
         computed = {node for step in done for node in step.unit.nodes}
-        passed = {transfer.link for step in done for transfer in step.transfers}
+        passed = Counter((x.link.node, x.link.source) for step in done for x in step.transfers)
+        left = Counter({box: len(other.links_into(box)) for box in other.nodes})
+        for (box, _), count in passed.items():
+            left[box] -= count
+        is_back = position > other.turn
 
         def is_passed(link: Link) -> bool:
-            """A link that `other` has folded away counts once its whole box is done."""
+            """A link that `other` has folded another way counts once its whole box is done."""
+            passed[link.node, link.source] -= 1
             box = other.graph.box_of(link.node)
-            return link in passed or passed.issuperset(other.links_into(box))
+            return passed[link.node, link.source] >= 0 or (is_back and not left[box])
 
         def is_done(step: Step) -> bool:
-            if step.forward:
-                return position >= other.turn or other.graph.box_of(step.node) in computed
-            return all(is_passed(transfer.link) for transfer in step.transfers)
+            if not step.forward:
+                return all(is_passed(transfer.link) for transfer in step.transfers)
+            boxes = map(other.graph.box_of, step.unit.nodes)
+            return position >= other.turn or computed.issuperset(boxes)
 
         return sum(1 for _ in itertools.takewhile(is_done, self))

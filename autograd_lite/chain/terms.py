@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from .names import Name
 
@@ -11,6 +12,19 @@ from .names import Name
 @dataclass(frozen=True)
 class Symbol:
     name: Name
+    node: Any = field(default=None, compare=False)  # the box that it stands for
+
+
+class Vector(Symbol):
+    """A whole vector or matrix. Arithmetic and functions go entry by entry."""
+
+
+@dataclass(frozen=True)
+class Alias(Symbol):
+    """A symbol that is no node, so a view must say what it stands for."""
+
+    meaning: Term | None = field(default=None, compare=False)
+    value: float = field(default=0.0, compare=False)
 
 
 @dataclass(frozen=True)
@@ -55,6 +69,36 @@ class Call:
 
 Term = Symbol | Number | Sum | Product | Power | Test | Call
 ZERO, ONE, MINUS_ONE = Number(0.0), Number(1.0), Number(-1.0)
+
+
+def mapped(term: Term, change: Callable[[Term], Term]) -> Term:
+    """`term` with `change` applied to each of its own parts."""
+    match term:
+        case Sum(terms):
+            return Sum(tuple(map(change, terms)))
+        case Product(coefficient, above, below):
+            return Product(coefficient, tuple(map(change, above)), tuple(map(change, below)))
+        case Power(base, exponent):
+            return Power(change(base), change(exponent))
+        case Test(relation, left, right):
+            return Test(relation, change(left), change(right))
+        case Call(function, arguments):
+            return Call(function, tuple(map(change, arguments)))
+    return term
+
+
+def symbols_in(term: Term) -> Iterator[Symbol]:
+    waiting = [term]
+    while waiting:
+        match waiting.pop():
+            case Symbol() as symbol:
+                yield symbol
+            case Sum(parts) | Call(_, parts):
+                waiting += reversed(parts)
+            case Product(_, above, below):
+                waiting += reversed(above + below)
+            case Power(left, right) | Test(_, left, right):
+                waiting += [right, left]
 
 
 def as_product(term: Term) -> Product:

@@ -15,7 +15,7 @@ BREAK = r"\allowbreak "
 
 _TOKEN = re.compile(r"\\[a-zA-Z]+|\\.|.")
 _BREAKS_BEFORE = re.compile(r" (?:[-+=/]|\\cdot|\\odot|\\times) |\\allowbreak")
-_UNSEEN = r"text mathrm mathit mathbf operatorname hat bar tilde dot bigl bigr allowbreak"
+_UNSEEN = r"text mathrm mathit boldsymbol operatorname hat bar tilde dot bigl bigr allowbreak"
 _WIDTHS = {f"\\{command}": 0.0 for command in _UNSEEN.split()}
 _WIDTHS |= dict.fromkeys([*"+-=<>", r"\times", r"\odot", r"\leq", r"\geq", r"\neq", r"\dots"], 1.35)
 _WIDTHS |= dict.fromkeys([*"mwMW@%", r"\infty", r"\sqrt", r"\quad", r"\cdots"], 1.1)
@@ -76,6 +76,14 @@ def _wrapped(formula: str | Sequence[Piece], room: float) -> list[str]:
     parts = pieces(formula) if isinstance(formula, str) else formula
     runs = _runs((part.width for part in parts), room)
     return ["".join(part.tex for part in parts[run]).strip() for run in runs]
+
+
+def together(sides: Sequence[Sequence[Piece]]) -> list[list[Piece]]:
+    """The sides of an equation, with neighbours joined where they fit on one line."""
+    sign = Piece(" = ", 1.4)
+    widths = (sign.width + sum(piece.width for piece in side) for side in sides)
+    runs = _runs(widths, LINE * 0.75 - 2)
+    return [[piece for side in sides[run] for piece in (sign, *side)][1:] for run in runs]
 
 
 def align(rows: Sequence[tuple[str, Sequence[str | Sequence[Piece]]]]) -> str:

@@ -1,17 +1,19 @@
 """`explain`: a gradient written out as the chain rule, path by path."""
 
-import math
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, overload
+from typing import Literal, NamedTuple, overload
 
 from ..chain import latex, reasons, typesetting
 from ..chain.graph import Graph, Nodes, listed
 from ..chain.notation import Notation, shortened
 from ..chain.paths import Path, counted, counts
 from ..chain.ranking import Ranking
+from ..chain.units import level_of
 from ..core.node import by_age
+from ..core.rows import is_row
 from ..core.value import Value
-from .table import Table
+from .derivation import Derivation
+from .table import Table, text_width
 from .vector_form import VectorForm
 
 MOST_DEFINED = 30  # generated names in a legend
@@ -63,12 +65,8 @@ class Gradient:
         if len(self.paths) == count:  # in the order of the formulas
             self.paths.sort(key=lambda path: [link.position for link in path.links])
         self.others = self.count - len(self.paths)
-        self.note = ""
-        if self.value == 0:
-            self.note = f"{self.name(write)} is 0 because {reasons.why_zero(graph, wrt, write)}."
-        elif math.isnan(self.value):
-            reason = reasons.why_undefined(graph, wrt, write)
-            self.note = f"{self.name(write)} is undefined: {reason}."
+        remarks = reasons.zeros_and_nans if wrt in graph.links else reasons.unreached
+        self.note = "".join(remarks(graph, [wrt], write))
 
     def name(self, write: Notation) -> str:
         return self.graph.gradient_name(self.wrt, write)
@@ -98,13 +96,19 @@ class Explanation:
         self._warnings = list(filter(None, [reasons.changed_leaves(graph)]))
         paths = [path for gradient in self._gradients for path in gradient.paths]
         self._graph, self._unnamed = graph, _unnamed(graph, paths)
+        self._links = dict.fromkeys(k for path in paths for k in shortened(path.links) if k)
 
     def __repr__(self) -> str:
         return "\n\n".join([*map(self._text, self._gradients), *self._legend(), *self._warnings])
 
-    def _legend(self) -> list[str]:
+    def _definitions(self, write: Notation) -> list[list[str]]:
         """What each generated name stands for."""
-        lines = [" = ".join(reasons.definition(self._graph, v, self._write)) for v in self._unnamed]
+        graph = self._graph
+        aliases = reasons.aliases(map(graph.formulas.slope, self._links), write)
+        return [reasons.definition(graph, v, write) for v in self._unnamed] + aliases[:MOST_DEFINED]
+
+    def _legend(self) -> list[str]:
+        lines = [" = ".join(sides) for sides in self._definitions(self._write)]
         return ["where " + ",\n      ".join(lines)] if lines else []
 
     def _text(self, gradient: Gradient) -> str:
@@ -167,7 +171,7 @@ class Explanation:
                 rows = [(name, _sides(name, chains))]
             blocks.append(typesetting.align(rows))
             blocks += [latex.paragraph(gradient.note)] * bool(gradient.note)
-        if definitions := [reasons.definition(self._graph, v, write) for v in self._unnamed]:
+        if definitions := self._definitions(write):
             blocks += [
                 "where",
                 typesetting.align([(v, [" = ".join(sides)]) for v, *sides in definitions]),
@@ -194,14 +198,24 @@ def _sides(name: str, chains: Sequence[Chain]) -> list[str]:
 
 
 def _aligned(left: str, sides: Sequence[str], first: str = " = ") -> list[str]:
-    indent = " " * (len(left) + len(first) - 3)
+    indent = " " * (text_width(left) + len(first) - 3)
     return [f"{left}{first}{sides[0]}", *(f"{indent} = {side}" for side in sides[1:])]
 
 
 @overload
 def explain(
-    root: Value, wrt: Nodes, *, fold: bool = ..., digits: int = ..., max_paths: int = ...
+    root: Value,
+    wrt: Nodes | None = ...,
+    *,
+    detail: Literal["edge"] = ...,
+    fold: bool = ...,
+    digits: int = ...,
+    max_paths: int = ...,
 ) -> Explanation: ...
+@overload
+def explain(
+    root: Value, wrt: Nodes | None = ..., *, detail: Literal["neuron", "layer"], digits: int = ...
+) -> Derivation: ...
 @overload
 def explain(
     root: Value,
@@ -214,28 +228,36 @@ def explain(
 ) -> VectorForm: ...
 def explain(
     root: Value,
-    wrt: Nodes,
+    wrt: Nodes | None = None,
     *,
+    detail: str = "edge",
     through: Iterable[Nodes] | None = None,
     layout: str = "numerator",
     fold: bool = True,
     digits: int = 4,
     max_paths: int = 8,
-) -> Explanation | VectorForm:
-    """Write out ∂root/∂wrt, for one node or a list: each path's chain, then the sum.
+) -> Explanation | Derivation | VectorForm:
+    """Write out ∂root/∂wrt, for one node, for a list, or for every leaf.
 
-    Past `max_paths` paths it shows the largest few and the sum of the rest. With `through`, groups
-    of nodes from inner to outer, it gives a product of Jacobians in the given `layout`.
+    detail     "edge": each path's chain, then the sum. Past `max_paths` paths, the largest few
+               and the sum of the rest. "neuron": each δ from those after it. "layer": the four
+               equations of backpropagation.
+    through    groups of nodes from inner to outer: a product of Jacobians in the given `layout`
     """
-    nodes = listed(wrt)
-    groups = [listed(group) for group in listed(through)] if through is not None else []
-    if not nodes:
+    given = [] if wrt is None else listed(wrt)
+    groups = [] if through is None else list(map(listed, through if is_row(through) else [through]))
+    if wrt is not None and not given:
         raise ValueError("explain() needs at least one node to differentiate by.")
     if max_paths < 1:
         raise ValueError(f"max_paths must be at least 1, not {max_paths}.")
     if layout not in ("numerator", "denominator"):
         raise ValueError(f"layout must be 'numerator' or 'denominator', not {layout!r}.")
-    graph = Graph(root, fold, keep=[*nodes, *(node for group in groups for node in group)])
-    if through is None:
-        return Explanation(graph, graph.resolve_all(nodes), max_paths, digits)
-    return VectorForm(graph, [graph.resolve_all(g) for g in (nodes, *groups)], layout, digits)
+    if through is not None and detail != "edge":
+        raise ValueError("through= chooses the vectors itself. Leave out either it or detail=.")
+    graph = Graph(root, fold, keep=[*given, *(node for group in groups for node in group)])
+    nodes = graph.resolve_all(given) or [node for node in graph.nodes if not node.op]
+    if through is not None:
+        return VectorForm(graph, [nodes, *map(graph.resolve_all, groups)], layout, digits)
+    if level := level_of(graph, detail, keep=nodes):
+        return Derivation(level, nodes, digits)
+    return Explanation(graph, nodes, max_paths, digits)

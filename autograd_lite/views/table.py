@@ -2,6 +2,7 @@
 
 import html
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,6 +10,18 @@ from dataclasses import dataclass
 def markdown_text(text: str) -> str:
     """Escape what Markdown would act on. `[z > 0]` is harmless, and stays readable."""
     return re.sub(r"[\\`*_|~$&]|<(?! )|(?<=\])[(\[:]|^[-+>#]", r"\\\g<0>", text)
+
+
+def text_width(text: str) -> int:
+    """The columns that a terminal gives it: none for an accent, two for a Chinese character."""
+    if text.isascii():
+        return len(text)
+    visible = (c for c in text if not unicodedata.combining(c))
+    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in visible)
+
+
+def _padded(text: str, width: int) -> str:
+    return text + " " * (width - text_width(text))
 
 
 @dataclass(repr=False)
@@ -19,9 +32,9 @@ class Table:
 
     def __repr__(self) -> str:
         lines = [self.header, *self.rows]
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        widths = [max(map(text_width, column)) for column in zip(*lines, strict=True)]
         lines.insert(1, ["-" * width for width in widths])
-        aligned = ("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+        aligned = ("  ".join(map(_padded, line, widths)).rstrip() for line in lines)
         return "\n".join([*aligned, *self.notes])
 
     def markdown(self) -> str:

@@ -1,0 +1,144 @@
+"""Backpropagation layer by layer: the four equations, and their like for any other graph."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from ..core.value import Value
+from . import reasons
+from .equations import Equation, Section, Side, equation, joined, summed
+from .notation import Notation, shortened
+from .shares import (
+    Entrywise,
+    Share,
+    ToInputs,
+    gradient,
+    gradient_name,
+    gradient_symbol,
+    shares_from,
+    value,
+)
+from .tensors import Tensor, Tensors
+
+MOST_WORKED = 3  # shares of one gradient that are each multiplied out
+BATCH = "Each column belongs to one row of the batch."
+
+
+class ByLayer:
+    def __init__(self, tensors: Tensors) -> None:
+        self.tensors, self.structure, self.graph = tensors, tensors.structure, tensors.graph
+        self._shares: dict[Tensor, dict[Tensor, Share]] = {}
+
+    def share(self, user: Tensor, source: Tensor) -> Share:
+        if user not in self._shares:
+            self._shares[user] = {share.source: share for share in shares_from(self.tensors, user)}
+        return self._shares[user][source]
+
+    def parts(self) -> list[list[Tensor]]:
+        """The computed tensors, with a layer's z and a together."""
+        tensors = self.tensors
+        activations = {z: a for z in tensors.all if (a := tensors.activation(z))}
+        sums = {a: z for z, a in activations.items()}
+        computed = (x for x in tensors.all if x.nodes[0].op and x not in activations)
+        return [[sums[x], x] if x in sums else [x] for x in computed]
+
+    def title(self, part: Sequence[Tensor]) -> str:
+        return self.tensors.title(part[0]) if part[0].layers else str(part[0].name)
+
+    # ---- Equations
+
+    def value(self, tensor: Tensor, write: Notation) -> Equation:
+        """z = Wx + b = [...]."""
+        name, numbers = write.formula(tensor.symbol), value(self.tensors, tensor)
+        term = self.tensors.definition(tensor)
+        if len(tensor.nodes) == 1:
+            result: Side = [reasons.value_text(self.graph, tensor.nodes[0], write)]
+        else:
+            result = [numbers, *[write.remark("changed")] * self._has_changed(tensor)]
+        return equation(name, [[write.formula(term)] if term else [], result], write)
+
+    def _has_changed(self, tensor: Tensor) -> bool:
+        return not self.graph.changed.keys().isdisjoint(tensor.nodes)
+
+    def left(self, tensor: Tensor, write: Notation) -> str:
+        """∂J/∂a, or ∂J/∂z = δ."""
+        names = (name(self.tensors, tensor, write) for name in (gradient_name, gradient_symbol))
+        return " = ".join(dict.fromkeys(names))
+
+    def gradient(self, tensor: Tensor, write: Notation) -> Equation:
+        """The sum of the shares of all its users."""
+        shares = [self.share(user, tensor) for user in self.tensors.users[tensor]]
+        total = gradient(self.tensors, tensor)
+        forms = [share and share.forms(write) for share in shortened(shares)]
+        sides: list[Side] = [
+            joined(([x.symbols if x else write.ellipsis] for x in forms), " + "),
+            joined(([x.formulas or x.symbols if x else write.ellipsis] for x in forms), " + "),
+        ]
+        if len(shares) == 1:
+            sides += shares[0].working(write)
+        elif shares:
+            if len(shares) <= MOST_WORKED and all(x and x.numbers for x in forms):
+                sides.append(joined((x.numbers for x in forms if x), " + "))
+            sides.append(summed([share.result for share in shares], total, write))
+        return equation(self.left(tensor, write), [*sides, [total]], write)
+
+    def _delta(self, z: Tensor, a: Tensor, write: Notation) -> Equation | None:
+        """δ = (Wᵀδ) ⊙ σ′(z), if a feeds one layer and nothing else."""
+        inner, outer = self.share(a, z), [self.share(user, a) for user in self.tensors.users[a]]
+        if not (isinstance(inner, Entrywise) and list(map(type, outer)) == [ToInputs]):
+            return None
+        upstream = outer[0].forms(write)
+        forms = inner.forms(write, upstream)
+        sides: list[Side] = [[forms.symbols], [forms.formulas] * bool(forms.formulas)]
+        if upstream.numbers and forms.numbers[1:]:
+            opening, closing = write.brackets("|").split("|")
+            sides.append([opening, *upstream.numbers, closing, *forms.numbers[1:]])
+        sides += [forms.numbers, [gradient(self.tensors, z)]]
+        return equation(self.left(z, write), sides, write)
+
+    # ---- The whole derivation
+
+    def sections(self, nodes: Collection[Value], write: Notation) -> Iterator[Section]:
+        """The forward pass, and then all that it takes to reach the gradients of these nodes."""
+        tensors = self.tensors
+        wanted = {tensors.of[node] for node in nodes if node in tensors.of}
+        needed = set(wanted)
+        for tensor in tensors.all:
+            if not needed.isdisjoint(tensors.sources[tensor]):
+                needed.add(tensor)
+        yield self._forward(write)
+
+        root, parts = tensors.of[self.graph.root], self.parts()
+        order = {tensor: k for k, part in enumerate(parts) for tensor in part}
+        leaves: dict[int, list[Tensor]] = {}  # each is complete once its oldest user is done
+        for leaf in reversed(tensors.all):
+            if leaf in wanted and leaf not in order and leaf is not root:
+                leaves.setdefault(min(map(order.__getitem__, tensors.users[leaf])), []).append(leaf)
+        for k, part in reversed(list(enumerate(parts))):
+            own = [
+                x for x in part[::-1] if x in needed and (x is not root or x.layers or x in wanted)
+            ]
+            shown = own + sorted(leaves.get(k, []), key=lambda leaf: self.rank(leaf, part[0]))
+            if not shown:
+                continue
+            delta = self._delta(*part, write) if len(own) == 2 and own[0] not in wanted else None  # type: ignore[call-arg, arg-type]
+            shown = shown[1:] if delta else shown
+            equations = [
+                delta if delta and x is part[0] else self.gradient(x, write) for x in shown
+            ]
+            members = [node for tensor in shown for node in tensor.nodes]
+            notes = reasons.zeros_and_nans(self.graph, members, write)
+            yield Section(f"Back through {self.title(part)}", equations, notes)
+
+    def rank(self, leaf: Tensor, user: Tensor) -> int:
+        """The bias comes first, then the weights, then the input."""
+        parameters = [self.tensors.bias(user), self.tensors.weights(user)] if user.layers else []
+        return parameters.index(leaf) if leaf in parameters else 2
+
+    def _forward(self, write: Notation) -> Section:
+        tensors, equations = self.tensors, []
+        for tensor in tensors.all:
+            if tensor.nodes[0] not in self.structure.parameters:
+                if len(tensors.sources[tensor]) == 1:
+                    equations += self.share(tensor, tensors.sources[tensor][0]).asides(write)
+                equations.append(self.value(tensor, write))
+        is_batch = any(tensor.is_batch for tensor in tensors.all)
+        return Section("Forward pass", equations, [BATCH] * is_batch, is_brief=True)

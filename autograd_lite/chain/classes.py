@@ -1,0 +1,91 @@
+"""The p and y in the slopes of softmax and cross-entropy, which need not be nodes of the graph."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ..core.operation import BUILT_IN
+from ..core.value import Value
+from .formula import Formula
+from .names import Name
+from .terms import ONE, ZERO, Alias, Call, Number, Symbol, Term, minus, plus, times
+
+if TYPE_CHECKING:
+    from .graph import Graph
+
+
+def is_softmax(node: Value) -> bool:
+    """Its inputs are its place among the classes, counted from 1, and then the logits."""
+    return node.op is not None and node.op is BUILT_IN.get("softmax")
+
+
+def is_cross_entropy(node: Value) -> bool:
+    """Its inputs are the right class, counted from 0, and then the logits."""
+    return node.op is not None and node.op is BUILT_IN.get("cross_entropy")
+
+
+def _logits(node: Value) -> Hashable:
+    return tuple(x if type(x) is float else (id(x),) for x in node.inputs[1:])
+
+
+class Classes:
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._names: dict[Hashable, Name] = {}
+
+    def slopes(self, node: Value, inputs: Sequence[Formula]) -> list[Term]:
+        """pⱼ − yⱼ for cross-entropy. For softmax, pᵢ(1 − pᵢ) and −pᵢpⱼ."""
+        index, ps = int(inputs[0].value), self._probabilities(node, inputs[1:])
+        if is_cross_entropy(node):
+            ys = (self._target(node, j, j == index + 1) for j in range(1, len(ps) + 1))
+            return [ZERO, *(plus(p, minus(y)) for p, y in zip(ps, ys, strict=True))]
+        own = ps[index - 1]
+        return [ZERO, *(times(own, plus(ONE, minus(p)) if p is own else minus(p)) for p in ps)]
+
+    def _probabilities(self, node: Value, logits: Sequence[Formula]) -> list[Term]:
+        key, terms = _logits(node), tuple(logit.term for logit in logits)
+        boxes = self._boxes[key]
+        ps: list[Term] = []
+        for j, number in enumerate(self.numbers(node), 1):
+            if j in boxes:
+                ps.append(Symbol(self._graph.name(boxes[j]), boxes[j]))
+            else:
+                meaning = Call("softmax", (Number(j), *terms))
+                ps.append(Alias(self._name("p", j, key), None, meaning, number))
+        return ps
+
+    def numbers(self, node: Value) -> list[float]:
+        """Each class's probability. They are the slopes of ln Σ e^z."""
+        logits = [x if type(x) is float else self._graph.numbers[x] for x in node.inputs[1:]]
+        op = BUILT_IN["logsumexp"]
+        return list(op.partials(*logits, op.value(*logits)))
+
+    def _target(self, node: Value, j: int, is_right: bool) -> Alias:
+        return Alias(self._name("y", j, node), None, None, float(is_right))
+
+    def _name(self, letter: str, j: int, owner: Hashable) -> Name:
+        if (letter, j, owner) not in self._names:
+            row = self._rows.get(owner, 0)
+            self._names[letter, j, owner] = self._graph.names.spare(Name(letter, str(j), row))
+        return self._names[letter, j, owner]
+
+    @cached_property
+    def _boxes(self) -> dict[Hashable, dict[int, Value]]:
+        """For each list of logits, the probabilities that have a box."""
+        boxes: dict[Hashable, dict[int, Value]] = {}
+        for node in self._graph.everything:
+            if is_softmax(node) or is_cross_entropy(node):
+                found = boxes.setdefault(_logits(node), {})
+                if is_softmax(node) and node not in self._graph.folded:
+                    found[int(node.inputs[0])] = node
+        return boxes
+
+    @cached_property
+    def _rows(self) -> dict[Hashable, int]:
+        """A number for each list of logits and for each loss, where there are several."""
+        rows: dict[Hashable, int] = {}
+        for owners in (list(self._boxes), list(filter(is_cross_entropy, self._graph.everything))):
+            rows |= {owner: row for row, owner in enumerate(owners, 1) if len(owners) > 1}
+        return rows

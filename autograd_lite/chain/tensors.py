@@ -1,0 +1,268 @@
+"""A graph's blocks as matrices, in which a vector is a column and a batch has a column a row."""
+
+import heapq
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+from typing import Any
+
+from ..core.value import Value
+from .equations import Matrix
+from .names import Name, numbered
+from .structure import Block, Layer, Structure
+from .terms import Call, Sum, Symbol, Term, Vector, mapped, plus, symbols_in, times
+
+LONGEST_FORMULA = 12  # symbols in the formula of a tensor
+
+
+@dataclass(eq=False)
+class Tensor:
+    """A lone node (1×1), a vector, a matrix, or the like blocks of a batch side by side."""
+
+    name: Name
+    nodes: list[Any]  # row by row
+    shape: tuple[int, int]
+    layers: Sequence[Layer] = ()  # for each column, if this is a layer's z
+    is_batch: bool = False
+
+    @property
+    def symbol(self) -> Symbol:
+        return Vector(self.name) if len(self.nodes) > 1 else Symbol(self.name)
+
+    def matrix(self, number_of: Callable[[Any], float]) -> Matrix:
+        return Matrix(*self.shape, lambda i, j: number_of(self.nodes[i * self.shape[1] + j]))
+
+    def column(self, j: int) -> list[Any]:
+        return self.nodes[j :: self.shape[1]]
+
+
+def same_nodes(a: Sequence[Any], b: Sequence[Any]) -> bool:
+    return list(map(id, a)) == list(map(id, b))
+
+
+class Tensors:
+    """Each box of the structure's graph is in exactly one tensor.
+
+    all       in an order in which they could be computed
+    of        each box's tensor; `position` is its place there
+    sources   for each tensor, those that feed it; `users` is the reverse
+    """
+
+    def __init__(self, structure: Structure, stacked: bool = True) -> None:
+        self.structure, self.graph = structure, structure.graph
+        if not (stacked and self._find(structure.stacks)):
+            self._find({})
+        self.position = {x: k for tensor in self.all for k, x in enumerate(tensor.nodes)}
+        self._name_batches()
+
+    def _find(self, stacks: dict[Block, list[Block]]) -> bool:
+        """False if these stacks depend on each other in a circle."""
+        found: list[Tensor] = []
+        self.of: dict[Value, Tensor] = {}
+        for block in self.structure.blocks:
+            own = self._own(block)
+            if own and own[0] not in self.of:
+                found.append(self._tensor(block, stacks.get(block, [block])))
+                self.of |= dict.fromkeys(found[-1].nodes, found[-1])
+        links = self.graph.links
+        self.sources = {
+            tensor: list(dict.fromkeys(self.of[k.source] for x in tensor.nodes for k in links[x]))
+            for tensor in found
+        }
+        self.users: dict[Tensor, list[Tensor]] = {tensor: [] for tensor in found}
+        for tensor, sources in self.sources.items():
+            for source in sources:
+                self.users[source].append(tensor)
+        self.all = self._in_order(found)
+        return len(self.all) == len(found)
+
+    def _own(self, block: Block) -> list[Value]:
+        """A weight that is tied into two matrices belongs to the first."""
+        return [x for x in dict.fromkeys(block.nodes) if self.structure.block_of[x] is block]
+
+    def _tensor(self, block: Block, stack: Sequence[Block]) -> Tensor:
+        own = self._own(block)
+        if len(own) < len(block.nodes):
+            return Tensor(block.name, own, (len(own), 1))
+        if len(block.shape) == 2:
+            return Tensor(block.name, own, (block.shape[0], block.shape[1]))
+        if any(len(self._own(row)) != len(own) or row.nodes[0] in self.of for row in stack):
+            stack = [block]
+        nodes = [x for row in zip(*(row.nodes for row in stack), strict=True) for x in row]
+        tensor = Tensor(block.name, nodes, (len(own), len(stack)), is_batch=len(stack) > 1)
+        layers = [self.structure.layer_of.get(row.nodes[0]) for row in stack]
+        first = layers[0]
+        if first and all(
+            layer and layer.z is row and (layer.W, layer.b) == (first.W, first.b)
+            for layer, row in zip(layers, stack, strict=True)
+        ):
+            tensor.layers = list(filter(None, layers))
+        return tensor
+
+    def _in_order(self, tensors: Sequence[Tensor]) -> list[Tensor]:
+        index = {tensor: k for k, tensor in enumerate(tensors)}
+        missing = {tensor: len(self.sources[tensor]) for tensor in tensors}
+        ready = [k for tensor, k in index.items() if not missing[tensor]]
+        ordered = []
+        while ready:
+            ordered.append(tensors[heapq.heappop(ready)])
+            for user in self.users[ordered[-1]]:
+                missing[user] -= 1
+                if not missing[user]:
+                    heapq.heappush(ready, index[user])
+        return ordered
+
+    # ---- Names
+
+    def _name_batches(self) -> None:
+        """z⁽¹⁾ to z⁽⁴⁾ are z, and ℓ₁ to ℓ₄ are ℓ."""
+        batches = [tensor for tensor in self.all if tensor.is_batch]
+        stems = []
+        for batch in batches:
+            names = [self.structure.block_of[x].name for x in batch.nodes[: batch.shape[1]]]
+            alike = len({name.subscript for name in names}) == 1
+            stems.append(Name(names[0].base, names[0].subscript * alike))
+        taken = {tensor.name for tensor in self.all if not tensor.is_batch}
+        for batch, name in zip(batches, numbered(stems, taken), strict=True):
+            batch.name = name
+
+    @cached_property
+    def names(self) -> set[Name]:
+        return {tensor.name for tensor in self.all}
+
+    @cached_property
+    def deltas(self) -> dict[Tensor, Name]:
+        """What ∂J/∂z is called, for each layer's z."""
+        sums = [tensor for tensor in self.all if tensor.layers]
+        names = [Name("δ", z.layers[0].W.name.subscript or z.name.subscript) for z in sums]
+        return dict(zip(sums, numbered(names, self.names), strict=True))
+
+    def delta(self, z: Tensor) -> Symbol:
+        return type(z.symbol)(self.deltas[z])
+
+    def title(self, z: Tensor) -> str:
+        number = self.deltas[z].subscript
+        if number.isdigit() and self._layer_numbers[number] == 1:
+            return f"layer {number}"
+        return f"the layer of {(self.activation(z) or z).name}"
+
+    @cached_property
+    def _layer_numbers(self) -> Counter[str]:
+        return Counter(name.subscript for name in self.deltas.values())
+
+    # ---- The parts of a layer
+
+    def activation(self, z: Tensor) -> "Tensor | None":
+        """The a of a layer's z."""
+        users = self.users[z]
+        is_activated = z.layers and z.layers[0].a and len(users) == 1
+        return users[0] if is_activated and self.sources[users[0]] == [z] else None
+
+    def weights(self, z: Tensor) -> Tensor:
+        return self._as_tensor(z.layers[0].W, (z.shape[0], len(z.layers[0].x.nodes)))
+
+    def bias(self, z: Tensor) -> "Tensor | None":
+        return z.layers[0].b and self._as_tensor(z.layers[0].b, (z.shape[0], 1))
+
+    def _as_tensor(self, block: Block, shape: tuple[int, int]) -> Tensor:
+        tensor = self.of[block.nodes[0]]
+        whole = tensor.shape == shape and self.structure.block_of[block.nodes[0]] is block
+        return tensor if whole else Tensor(block.name, block.nodes, shape)
+
+    def inputs(self, z: Tensor) -> tuple[Tensor, dict[Tensor, range]]:
+        """A layer's x, which may be [h; x], and the rows of each tensor that is in it once."""
+        rows = list(zip(*(layer.x.nodes for layer in z.layers), strict=True))
+        nodes, width = [x for row in rows for x in row], z.shape[1]
+        names, spans, start = [], {}, 0
+        uses = Counter(map(self.of.get, nodes))
+        for tensor, run in groupby(rows, lambda row: self.of.get(row[0])):
+            span = range(start, start := start + len(list(run)))
+            members = nodes[span.start * width : span.stop * width]
+            whole = tensor and tensor.shape[1] == width and same_nodes(tensor.nodes, members)
+            names.append(f"{tensor.name}{'' if whole else '[…]'}" if tensor else "data")
+            if tensor and whole and uses[tensor] == len(members):
+                spans[tensor] = span
+        if spans and len(names) == 1:
+            return next(iter(spans)), spans
+        names = names if len(names) <= 4 else [names[0], "…", names[-1]]
+        name = Name(f"[{'; '.join(names)}]" if names[1:] else names[0])
+        return Tensor(name, nodes, (len(rows), width)), spans
+
+    # ---- Formulas for all entries at once
+
+    def definition(self, tensor: Tensor) -> Term | None:
+        """Wx + b, σ(z), Σ(y − ŷ)². None for a leaf, or if the entries have no one formula."""
+        if tensor.layers:
+            weights, bias, (x, _) = self.weights(tensor), self.bias(tensor), self.inputs(tensor)
+            product: Term = Call("@", (weights.symbol, x.symbol))
+            if len(weights.nodes) == len(x.nodes) == 1:
+                product = times(weights.symbol, x.symbol)
+            return plus(product, bias.symbol) if bias else product
+        if not all(node.op for node in tensor.nodes):
+            return None
+        return self.common(tensor, map(self.graph.formulas.definition, tensor.nodes))
+
+    def common(self, tensor: Tensor, terms: Iterable[Term]) -> Term | None:
+        """One formula in tensors that gives these terms, which belong to its entries in turn."""
+        common = None
+        for position, term in enumerate(terms):
+            lifted = self._lifted(term, tensor.shape, position)
+            if position and lifted != common:
+                return None
+            common = lifted
+        assert common is not None
+        symbols = list(symbols_in(common))
+        unnamed = any(x.node is not None and not x.node.label for x in symbols)
+        return None if unnamed or len(symbols) > LONGEST_FORMULA else common
+
+    def _lifted(self, term: Term, shape: tuple[int, int], position: int) -> Term:
+        """`term`, with a tensor in place of each entry that stands where this one does."""
+        row, column = divmod(position, shape[1])
+
+        def lift(term: Term) -> Term:
+            match term:
+                case Symbol(_, node) if node is not None:
+                    tensor = self.of[node]
+                    places = {(1, 1): 0, (shape[0], 1): row, (1, shape[1]): column, shape: position}
+                    return (
+                        tensor.symbol if places.get(tensor.shape) == self.position[node] else term
+                    )
+                case Call("softmax", (place, *logits)) if whole := self._whole(logits, column):
+                    if getattr(place, "value", None) == row + 1 and whole.shape == shape:
+                        return Call("softmax", (whole.symbol,))
+                    if not whole.is_batch:
+                        return Call("softmax", (place, whole.symbol))
+                case Sum(parts) if total := self._total(parts, shape, column):
+                    return total
+            return mapped(term, lift)
+
+        return lift(term)
+
+    def _whole(self, terms: Sequence[Term], column: int) -> Tensor | None:
+        """The vector, or the batch with this column, that these terms list."""
+        nodes = [getattr(term, "node", None) for term in terms]
+        tensor = self.of.get(nodes[0])  # type: ignore[arg-type]
+        return (
+            tensor
+            if tensor and same_nodes(tensor.column(column % tensor.shape[1]), nodes)
+            else None
+        )
+
+    def _total(self, parts: Sequence[Term], shape: tuple[int, int], column: int) -> Term | None:
+        """Σ of one formula, over all of a tensor or, within a batch, over each column."""
+        tensors = (self.of[x.node] for x in symbols_in(parts[0]) if x.node is not None)
+        over = max(tensors, key=lambda tensor: len(tensor.nodes), default=None)
+        if (
+            over is None
+            or shape[0] > 1
+            or shape[1] not in (1, over.shape[1])
+            or over.shape == shape
+        ):
+            return None
+        positions = range(column, len(over.nodes), shape[1])
+        if len(positions) != len(parts):
+            return None
+        lifted = {self._lifted(x, over.shape, k) for x, k in zip(parts, positions, strict=True)}
+        return Call("Σ", (lifted.pop(),)) if len(lifted) == 1 else None
