@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from ..core.value import Value
 from . import reasons
-from .equations import Equation, Section, Side, equation, joined, summed
+from .equations import CLOSE, OPEN, Equation, Section, Side, equation, joined, summed
 from .notation import Notation, shortened
 from .shares import (
     Entrywise,
@@ -20,6 +20,7 @@ from .tensors import Tensor, Tensors
 
 MOST_WORKED = 3  # shares of one gradient that are each multiplied out
 BATCH = "Each column belongs to one row of the batch."
+SHARES = "The terms of each sum are the shares of the batch's rows, in order."
 
 
 class ByLayer:
@@ -89,8 +90,7 @@ class ByLayer:
         forms = inner.forms(write, upstream)
         sides: list[Side] = [[forms.symbols], [forms.formulas] * bool(forms.formulas)]
         if upstream.numbers and forms.numbers[1:]:
-            opening, closing = write.brackets("|").split("|")
-            sides.append([opening, *upstream.numbers, closing, *forms.numbers[1:]])
+            sides.append([OPEN, *upstream.numbers, CLOSE, *forms.numbers[1:]])
         sides += [forms.numbers, [gradient(self.tensors, z)]]
         return equation(self.left(z, write), sides, write)
 
@@ -126,6 +126,10 @@ class ByLayer:
             ]
             members = [node for tensor in shown for node in tensor.nodes]
             notes = reasons.zeros_and_nans(self.graph, members, write)
+            is_summed = part[0].is_batch and any(
+                x.nodes[0] in self.structure.parameters for x in shown
+            )
+            notes[:0] = [SHARES] * is_summed
             yield Section(f"Back through {self.title(part)}", equations, notes)
 
     def rank(self, leaf: Tensor, user: Tensor) -> int:

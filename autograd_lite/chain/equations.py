@@ -7,6 +7,7 @@ from typing import NamedTuple
 from .notation import Notation
 
 MOST_SHOWN = 8  # rows, and columns, of a matrix
+OPEN, CLOSE = "(", ")"  # as pieces of a side, these are as tall as its matrices
 
 
 class Matrix(NamedTuple):
@@ -97,13 +98,13 @@ def summed(matrices: Sequence[Matrix], total: Matrix, write: Notation) -> Side:
     )
 
 
-def inline(side: Side, write: Notation) -> str:
-    """On one line. A column is [1, 2]ᵀ, and a matrix has a semicolon after each row: [1, 2; 3, 4]."""
+def inline(side: Side, write: Notation, most: int = MOST_SHOWN) -> str:
+    """On one line: a column is [1, 2]ᵀ, and a matrix is [1, 2; 3, 4], row by row."""
 
     def text(matrix: Matrix) -> str:
         if matrix.columns == 1 < matrix.rows:
             return write.transposed(text(matrix.transposed()))
-        cells = matrix.cells(write, MOST_SHOWN if matrix.rows == 1 else MOST_SHOWN // 2)
+        cells = matrix.cells(write, most if matrix.rows == 1 else min(most, 4))
         rows = ("…" if row[0] == "⋮" else ", ".join(row) for row in cells)
         return cells[0][0] if matrix.size == 1 else f"[{'; '.join(rows)}]"
 

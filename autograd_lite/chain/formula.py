@@ -97,7 +97,8 @@ def apply(op: Operation, inputs: Sequence[Any]) -> Formula:
         value = math.nan
     if op is rules.where:
         branches = (_NOT_EVALUATED if math.isnan(f.value) else f.term for f in formulas[1:])
-        condition = Symbol(Name("true" if formulas[0].value else "false"))
+        known = Symbol(Name("true" if formulas[0].value else "false"))
+        condition = known if isinstance(terms[0], Number) else terms[0]
         return Formula(Call("where", (condition, *branches)), value)
     if op in _ARITHMETIC:
         return Formula(_ARITHMETIC[op](*terms), value)

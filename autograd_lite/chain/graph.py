@@ -9,6 +9,7 @@ from typing import Any
 from ..core import rules
 from ..core.backward import Flow, steps
 from ..core.errors import first_nans
+from ..core.forward import tangents
 from ..core.groups import group_of
 from ..core.labels import LabelError, checked_root
 from ..core.rows import is_row
@@ -159,6 +160,10 @@ class Graph:
     def zeros(self) -> Zeros:
         return Zeros(self)
 
+    def tangents(self, wrt: Value) -> dict[Value, float]:
+        """∂box/∂wrt for each box that an open path from `wrt` reaches."""
+        return tangents(self.nodes, {wrt: 1.0}, self.links.__getitem__)
+
     def between(self, sources: Iterable[Value]) -> set[Value]:
         """The boxes on some path from any of `sources` to the root."""
         reached = {source for source in sources if source in self.links}
@@ -244,11 +249,10 @@ def listed(nodes: Any) -> list[Any]:
 
 def _as_written(node: Value) -> list[Any]:
     """A node's inputs. In a dot, each weight stands beside its partner."""
-    inputs = list(node.inputs)
-    if node.op is rules.dot:
-        n = len(inputs) // 2
-        inputs[0:-1:2], inputs[1:-1:2] = inputs[:n], inputs[n:-1]
-    return inputs
+    if node.op is not rules.dot:
+        return list(node.inputs)
+    weights, xs, bias = rules.dot_parts(node.inputs)
+    return [*(x for pair in zip(weights, xs, strict=True) for x in pair), bias]
 
 
 def _own_links(node: Value) -> list[Link]:

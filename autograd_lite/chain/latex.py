@@ -144,8 +144,8 @@ class Latex(Notation):
     def words(self, text: str) -> str:
         return words(text)
 
-    def test(self, left: str, relation: str, right: str) -> str:
-        return f"[{left} {_MATH.get(relation, relation)} {right}]"
+    def relation(self, sign: str) -> str:
+        return _MATH.get(sign, sign)
 
     def root(self, of: Term) -> str:
         text = self.formula(of)

@@ -91,8 +91,8 @@ class Notation:
     def remark(self, text: str) -> str:
         return self.words(f" ({text})")
 
-    def test(self, left: str, relation: str, right: str) -> str:
-        return f"[{left} {relation} {right}]"
+    def relation(self, sign: str) -> str:
+        return sign
 
     def root(self, of: Term) -> str:
         return f"√{self.tight(of)}"
@@ -179,10 +179,18 @@ class Notation:
                 return self.power(self.function(function), exponent) + self.argument(argument)
             case Power(base, exponent):
                 return self.power(self.tight(base), exponent)
-            case Test(relation, left, right):
-                return self.test(self.formula(left), relation, self.formula(right))
+            case Test():
+                return f"[{self.condition(term)}]"
             case Call():
                 return self.call(term)
+
+    def condition(self, term: Term) -> str:
+        """x > 0, without the brackets that make it a number."""
+        if not isinstance(term, Test):
+            return self.formula(term)
+        return (
+            f"{self.formula(term.left)} {self.relation(term.relation)} {self.formula(term.right)}"
+        )
 
     def summands(self, term: Term) -> list[str]:
         """The terms of a sum, each but the first with its sign in front."""
@@ -246,6 +254,11 @@ class Notation:
                 return self.beside(matrix, vector)
             case Call("softmax", (Number(place), *logits)) if logits:
                 return self.entry(self.function("softmax") + self.arguments(logits), int(place))
+            case Call("[]", entries):
+                return self.transposed(f"[{self.comma.join(map(self.slope, entries))}]")
+            case Call("where", (test, *branches)):
+                parts = [self.condition(test), *map(self.formula, branches)]
+                return self.function("where") + self.brackets(self.comma.join(parts))
             case Call("sqrt", (argument,)):
                 return self.root(argument)
             case Call("abs", (argument,)):

@@ -114,13 +114,3 @@ def walk(graph: Graph, wrt: Value) -> Iterator[Path]:
             yield Path(graph, trail)
         onward = reversed(graph.links[link.source])
         waiting += [(depth + 1, link) for link in onward if link.source in useful]
-
-
-def slopes_from(graph: Graph, wrt: Value) -> dict[Value, float]:
-    """∂box/∂wrt for each box that an open path from `wrt` reaches."""
-    slopes = {wrt: 1.0}
-    for node, links in graph.links.items():
-        for link in links:
-            if link.source in slopes and not link.blocked:
-                slopes[node] = slopes.get(node, 0.0) + link.local * slopes[link.source]
-    return slopes

@@ -6,10 +6,13 @@ from collections.abc import Iterable, Sequence
 
 from ..core import rules
 from ..core.errors import nan_cause
+from ..core.lists import NodeList
+from ..core.node import Edge
 from ..core.value import Value
+from .folding import is_test
 from .graph import Graph, Link
 from .notation import Notation
-from .terms import Alias, Number, Term, symbols_in
+from .terms import Alias, Number, Term, Test, symbols_in
 from .zeros import MOST_REASONS
 
 UNDERFLOW = "the product is too small for a float"
@@ -18,7 +21,7 @@ MOST_NAMED = 6
 
 def why_blocked(graph: Graph, link: Link, write: Notation) -> str:
     """Which gate is off on a blocked link, and what its input is."""
-    node = _gate(graph, link)
+    node, edge = _gate(graph, link)
     place = f"{'at' if node is link.node else 'in'} {graph.name(link.node)}"
     inputs = [_stated(graph, x, write) for x in node.inputs[:2]]
     if node.op is rules.relu:
@@ -27,19 +30,25 @@ def why_blocked(graph: Graph, link: Link, write: Notation) -> str:
         return f"the threshold {place} is flat on both sides: its input is {inputs[0]}"
     if node.op in (rules.maximum, rules.minimum):
         return f"the {node.op} {place} chose the other of {inputs[0]} and {inputs[1]}"
+    if is_test(node) or (node.op is rules.where and edge.source not in NodeList(node.inputs[1:])):
+        return f"{graph.name(link.source)} only decides a test {place}, and a test has no slope"
     if node.op is rules.where:
-        return f"the where {place} chose the other branch"
+        test = graph.formulas.expression(node.inputs[0])
+        outcome = f": {write.condition(test.term)} is {'true' if test.value else 'false'}"
+        return f"the where {place} chose the other branch{outcome * isinstance(test.term, Test)}"
+    if node.op and node.op.gate:
+        return f"{node.op} {place} is flat around {_stated(graph, edge.source, write)}"
     return f"a constant 0 {place} cancels {graph.name(link.source)}"
 
 
-def _gate(graph: Graph, link: Link) -> Value:
-    """The operation, among those in the link's box, that blocks it."""
+def _gate(graph: Graph, link: Link) -> tuple[Value, Edge]:
+    """The operation, among those in the link's box, that blocks it, and the edge where it does."""
     for node in graph.members(link.node):
-        for edge in node.edges:
+        for edge in reversed(node.edges):  # a where's branches say more than its test
             inside = edge.source in graph.folded
             fed_by = graph.sources(edge.source) if inside else [edge.source]
             if edge.blocked and any(source is link.source for source in fed_by):
-                return node
+                return node, edge
     raise AssertionError("a blocked link has a blocked edge")
 
 

@@ -130,10 +130,10 @@ class Entrywise(Share):
     @cached_property
     def _term(self) -> Term | None:
         slope = self.tensors.graph.formulas.slope
-        terms = (collect(map(slope, self._links(node))) for node in self.source.nodes)
-        common = self.tensors.common(self.source, terms)
-        unexplained = common is None or any(isinstance(x, Alias) for x in symbols_in(common))
-        return None if unexplained else common
+        terms = [collect(map(slope, self._links(node))) for node in self.source.nodes]
+        if any(isinstance(x, Alias) for term in terms for x in symbols_in(term)):
+            return None
+        return self.tensors.common(self.source, terms) or self.tensors.listing(self.source, terms)
 
     @property
     def _prime(self) -> Term | None:

@@ -12,9 +12,10 @@ from ..core.value import Value
 from .equations import Matrix
 from .names import Name, numbered
 from .structure import Block, Layer, Structure
-from .terms import Call, Sum, Symbol, Term, Vector, mapped, plus, symbols_in, times
+from .terms import Call, Number, Sum, Symbol, Term, Vector, mapped, plus, symbols_in, times
 
 LONGEST_FORMULA = 12  # symbols in the formula of a tensor
+LONGEST_LISTING = 4
 
 
 @dataclass(eq=False)
@@ -164,7 +165,8 @@ class Tensors:
         return self._as_tensor(z.layers[0].W, (z.shape[0], len(z.layers[0].x.nodes)))
 
     def bias(self, z: Tensor) -> "Tensor | None":
-        return z.layers[0].b and self._as_tensor(z.layers[0].b, (z.shape[0], 1))
+        block = z.layers[0].b
+        return self._as_tensor(block, (z.shape[0], 1)) if block else None
 
     def _as_tensor(self, block: Block, shape: tuple[int, int]) -> Tensor:
         tensor = self.of[block.nodes[0]]
@@ -202,7 +204,8 @@ class Tensors:
             return plus(product, bias.symbol) if bias else product
         if not all(node.op for node in tensor.nodes):
             return None
-        return self.common(tensor, map(self.graph.formulas.definition, tensor.nodes))
+        terms = list(map(self.graph.formulas.definition, tensor.nodes))
+        return self.common(tensor, terms) or self.listing(tensor, terms)
 
     def common(self, tensor: Tensor, terms: Iterable[Term]) -> Term | None:
         """One formula in tensors that gives these terms, which belong to its entries in turn."""
@@ -212,10 +215,14 @@ class Tensors:
             if position and lifted != common:
                 return None
             common = lifted
-        assert common is not None
-        symbols = list(symbols_in(common))
-        unnamed = any(x.node is not None and not x.node.label for x in symbols)
-        return None if unnamed or len(symbols) > LONGEST_FORMULA else common
+        return _if_readable(common)
+
+    def listing(self, tensor: Tensor, terms: Sequence[Term]) -> Term | None:
+        """A short vector's formulas, one for each entry."""
+        is_short = tensor.shape[1] == 1 and 1 < len(terms) <= LONGEST_LISTING
+        if not is_short or all(isinstance(term, Number) for term in terms):
+            return None
+        return _if_readable(Call("[]", tuple(terms)))
 
     def _lifted(self, term: Term, shape: tuple[int, int], position: int) -> Term:
         """`term`, with a tensor in place of each entry that stands where this one does."""
@@ -266,3 +273,10 @@ class Tensors:
             return None
         lifted = {self._lifted(x, over.shape, k) for x, k in zip(parts, positions, strict=True)}
         return Call("Σ", (lifted.pop(),)) if len(lifted) == 1 else None
+
+
+def _if_readable(term: Term | None) -> Term | None:
+    """Not if it is long, or names an entry that has no label of its own."""
+    symbols = list(symbols_in(term)) if term else []
+    unnamed = any(x.node is not None and not x.node.label for x in symbols)
+    return None if unnamed or len(symbols) > LONGEST_FORMULA else term

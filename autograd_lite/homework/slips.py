@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..chain import reasons
 from ..chain.graph import Graph, Link
 from ..chain.notation import Notation
-from ..chain.paths import count, slopes_from, walk
+from ..chain.paths import count, walk
 from ..core import rules
 from ..core.backward import steps
 from ..core.value import Value
@@ -55,7 +55,7 @@ def edge_slips(graph: Graph, links: list[Link], write: Notation) -> Iterator[Sli
 def gradient_slips(graph: Graph, wrt: Value, write: Notation) -> Iterator[Slip]:
     right = graph.grads.get(wrt, 0.0)
     yield from common_slips(right)
-    below = slopes_from(graph, wrt)
+    below = graph.tangents(wrt)
     yield from _missed_paths(graph, wrt, below, write)
     # The gradient is linear in each edge, so a changed edge moves it by above × change × below.
     for node, above in graph.grads.items():

@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from ..chain import latex, reasons, typesetting
 from ..chain.by_layer import ByLayer
 from ..chain.by_neuron import ByNeuron
-from ..chain.equations import Equation, Matrix, Section, Side, cells_in, inline
+from ..chain.equations import CLOSE, OPEN, Equation, Matrix, Section, Side, cells_in, inline
 from ..chain.notation import Notation
 from ..chain.paths import Readable
 from ..core.value import Value
 from .table import Table, markdown_text, text_width
 
 WIDTH = 96  # of a line of text
+_TALL = {OPEN: "⎛⎜⎝", CLOSE: "⎞⎟⎠"}
 
 
 class Derivation(Readable):
@@ -73,6 +74,10 @@ def _typeset(
     """The pieces of each side. Sides that fit on a line together are joined."""
 
     def pieces(piece: str | Matrix) -> list[typesetting.Piece]:
+        if piece in (OPEN, CLOSE):
+            return [
+                typesetting.Piece(rf"\Biggl{piece}" if piece == OPEN else rf"\Biggr{piece}", 0.9)
+            ]
         if isinstance(piece, str) or piece.size == 1:
             return typesetting.pieces(inline([piece], write))
         if is_brief and piece.columns == 1:
@@ -103,6 +108,8 @@ def _laid_out(equation: Equation, write: Notation) -> Iterator[str]:
     rows: list[list[list[str]]] = [[[equation.left]]]
     for place, side in enumerate(equation.sides):
         blocks = [[" = "], *(_block(piece, write) for piece in side)]
+        if (height := max(map(len, blocks))) > 1:
+            blocks = [_tall(_TALL[x[0]], height) if x[0] in _TALL else x for x in blocks]
         goes_on = (
             place and cells_in(equation.sides[place - 1]) and _width(rows[-1] + blocks) <= WIDTH
         )
@@ -133,5 +140,11 @@ def _block(piece: str | Matrix, write: Notation) -> list[str]:
     cells = piece.cells(write)
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     rows = ["  ".join(map(str.rjust, row, widths)) for row in cells]
-    ends = ["[]"] if len(rows) == 1 else ["⎡⎤", *["⎢⎥"] * (len(rows) - 2), "⎣⎦"]
-    return [f"{end[0]}{row}{end[1]}" for row, end in zip(rows, ends, strict=True)]
+    if len(rows) == 1:
+        return [f"[{rows[0]}]"]
+    lines = zip(_tall("⎡⎢⎣", len(rows)), rows, _tall("⎤⎥⎦", len(rows)), strict=True)
+    return list(map("".join, lines))
+
+
+def _tall(parts: str, height: int) -> list[str]:
+    return [parts[0], *parts[1] * (height - 2), parts[2]]

@@ -5,17 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
-from ..chain import captions, reasons
 from ..chain.graph import Graph, NodeOrLabel, Nodes, listed
-from ..chain.paths import counted
 from ..chain.steps import Step, Stream
 from ..core.value import Value
-from . import film, player
+from . import film, player, progress
 from .drawing import Drawing
 from .files import PathLike
 from .table import Table
 
-MOST_ROWS = 30  # of the table that a stepper prints
+MOST_ROWS = 30  # of the table that a stepper prints: those that the last steps touched
 
 
 class Stepper:
@@ -37,8 +35,8 @@ class Stepper:
         digits: int = 4,
     ) -> None:
         wrt = None if wrt is None else listed(wrt)
-        self._graph = Graph(root, fold, keep=wrt or ())
-        self.stream = Stream(self._graph, digits, detail, forward, wrt)
+        self.stream = Stream(Graph(root, fold, keep=wrt or ()), digits, detail, forward, wrt)
+        self._graph = self.stream.graph
         self.reset()
 
     def reset(self) -> None:
@@ -109,30 +107,13 @@ class Stepper:
         """The remaining steps, each done as you take it."""
         return iter(self.step, None)
 
+    def table(self) -> Table:
+        """The state so far: each value and each gradient that has had its turn."""
+        return progress.table(self.stream, self.position, self._grads, self._waiting)
+
     def __repr__(self) -> str:
-        graph, write = self._graph, self.stream.write
-        root = graph.name(graph.root)
-        recent = [graph.root]
-        for index in range(max(0, self.position - MOST_ROWS), self.position):
-            recent += self.stream[index].results()
-        rows = [
-            [
-                graph.gradient_name(node, write),
-                write.number(self._grads[node]),
-                "partial" if self._waiting[node] else "complete",
-            ]
-            for node in dict.fromkeys(recent)
-        ]
-        if self.position > MOST_ROWS:
-            rows.insert(1, ["…", "", ""])
-        notes = ["Done. Use .back() or .reset() to go again."]
-        if not self.done:
-            notes = [f"Next, .step() goes {captions.route(self.stream[self.position])}."]
-        progress = f"{self.position} of {counted(len(self.stream), 'edge')} done"
-        notes += filter(None, [reasons.changed_leaves(graph)])
-        table = Table(["gradient", "so far", "state"], rows, notes)
-        value = reasons.value_text(graph, graph.root, write)
-        return f"Backward pass of {root} = {value}: {progress}\n{table}"
+        state = progress.table(self.stream, self.position, self._grads, self._waiting, MOST_ROWS)
+        return f"{progress.heading(self.stream, self.position)}\n{state}"
 
     # ---- Pictures. Each takes the options of `ag.draw`.
 

@@ -4,7 +4,6 @@ from ..chain import latex, reasons, typesetting
 from ..chain.graph import Graph, Nodes, listed
 from ..chain.names import Name
 from ..chain.notation import Notation
-from ..chain.paths import slopes_from
 from ..core.value import Value
 from .table import Table
 
@@ -16,7 +15,7 @@ class TraceTable(Table):
 
     def __init__(self, graph: Graph, wrt: list[Value], digits: int) -> None:
         self._graph, self._digits = graph, digits
-        self._tangents = {node: slopes_from(graph, node) for node in wrt}
+        self._tangents = {node: graph.tangents(node) for node in wrt}
         notes = list(filter(None, [reasons.changed_leaves(graph)]))
         super().__init__(*self._cells(Notation(digits)), notes)
 

@@ -82,6 +82,8 @@ class Reader:
                 return FUNCTIONS[token](self.atom()) ** exponent
             outer, self.bars = self.bars, 0
             arguments = [self.sum()]
+            if sign := self.take(*RELATIONS):
+                arguments[0] = getattr(arguments[0], RELATIONS[sign])(self.sum())
             while self.take(",", ")") == ",":
                 arguments.append(self.sum())
             self.bars = outer
