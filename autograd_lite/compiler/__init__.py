@@ -18,7 +18,6 @@ trainer       the third, for `nn.fit`: it loops over `gradient` and `update`
 memory, workers, team   arrays and threads for the running code
 """
 
-from ..core.extras import has_compiler, missing_extra
+from ..core.extras import require_compiler
 
-if not has_compiler():
-    raise missing_extra("Compiling (jit, vmap, fit with compiled=True)", "fast")
+require_compiler()
