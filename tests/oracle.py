@@ -48,6 +48,8 @@ exact = types.SimpleNamespace(
     identity=lambda x: x,
     binary_cross_entropy=binary_cross_entropy,
     binary_cross_entropy_with_logits=lambda z, y: binary_cross_entropy(sigmoid(z), y),
+    softmax=lambda i, *zs: mp.exp(zs[int(i) - 1]) / mp.fsum(map(mp.exp, zs)),
+    cross_entropy=lambda i, *zs: mp.log(mp.fsum(mp.exp(z - zs[int(i)]) for z in zs)),
     total=mp.fsum,
     dot=lambda ws, xs, bias=0: mp.fdot(ws, xs) + bias,
     logsumexp=lambda xs: mp.log(mp.fsum(map(mp.exp, xs))),
@@ -86,11 +88,13 @@ POINTS = {
     "where": [(1, 2, 3), (0, 2, 3)],
     "binary_cross_entropy": [(0.3, 1), (0.3, 0), (1e-12, 0), (1e-200, 1), (0.999, 0.25)],
     "binary_cross_entropy_with_logits": [(0.5, 1), (50, 0), (50, 1), (-700, 0), (-2, 0.25)],
+    "softmax": [(1, 2, 1, 0.1), (3, 2, 1, 0.1), (1, 29.9, 0), (2, 1e15, 1e15), (2, 300, -300)],
+    "cross_entropy": [(0, 2, 1, 0.1), (2, 2, 1, 0.1), (0, 50, 0), (1, 1e15, 1e15), (1, 300, -9)],
     "total": [(1, 2, 3.5), (4,)],
     "dot": [(1, 2, 3, -4, 0.5), (2, 3, 0)],
     "logsumexp": [(1, 2, 3), (1000, 1000), (0, -50), (-1e6, -1e6 + 2), (5,), (1e15, 1e15, 1e15)],
 }
-CONSTANT_INPUTS = {"pow_by_number": {1}, "where": {0}}
+CONSTANT_INPUTS = {"pow_by_number": {1}, "where": {0}, "softmax": {0}, "cross_entropy": {0}}
 
 
 def points(name):

@@ -10,7 +10,9 @@ from typing import Any
 from .operation import Operand, as_float, is_number
 
 
-def numbers_in(x: Any, user: str, for_many: str = "Pass one row at a time.") -> list[Any]:
+def numbers_in(
+    x: Any, user: str, for_many: str = "Pass one row at a time.", names: Sequence[Any] | None = None
+) -> list[Any]:
     """The floats and operands of one row, in a new list. A lone number is a row of one."""
     if isinstance(x, Operand) or type(x) is float:
         return [x]
@@ -21,7 +23,9 @@ def numbers_in(x: Any, user: str, for_many: str = "Pass one row at a time.") -> 
         if is_number(item) and not is_missing(item):
             items[position] = as_float(item, user)
         elif not is_row(item):
-            raise _no_number(item, position, user)
+            raise _no_number(
+                item, f"column {names[position]!r}" if names else f"item {position}", user
+            )
         elif len(items) == 1 and item is not x:
             return numbers_in(item, user, for_many)
         else:
@@ -44,7 +48,9 @@ def plain(x: Any) -> Any:
     """An array, a series or a table as lists of Python's own numbers. A masked entry is `None`."""
     if isinstance(x, Operand):
         return x
-    if not hasattr(type(x), "tolist") and hasattr(x, "__array__"):
+    if hasattr(type(x), "toarray"):  # sparse
+        x = x.toarray()
+    elif not hasattr(type(x), "tolist") and hasattr(x, "__array__"):
         x = x.__array__()
     if getattr(getattr(x, "dtype", None), "kind", None) in ("m", "M"):
         raise TypeError("Dates and durations are not numbers. Convert them, to days for example.")
@@ -62,11 +68,10 @@ def _items(x: Any, user: str) -> list[Any]:
     return list(x) if is_row(x) else [x]
 
 
-def _no_number(item: Any, position: int, user: str) -> TypeError:
+def _no_number(item: Any, place: str, user: str) -> TypeError:
     if is_missing(item):
-        return TypeError(f"{user} takes numbers, but item {position} is missing. Fill it in.")
+        return TypeError(f"{user} takes numbers, but {place} is missing. Fill it in.")
     shown = repr(str(item)) if isinstance(item, str) else repr(item)
     return TypeError(
-        f"{user} takes numbers, but item {position}, {shown}, is not a number. "
-        "Convert it, or leave it out."
+        f"{user} takes numbers, but {shown} is not a number ({place}). Convert it, or leave it out."
     )

@@ -1,8 +1,9 @@
 """Neural networks on `Value`s, from one neuron to a trained MLP.
 
-module, layers        what a model is
+module, layers        what a model is; `contents` finds its parameters, `stale` nodes that lag them
 losses, optimizers    what training needs; `preview` shows one step of it
-training              `fit`: `data` checks its input, `run` takes its steps
+training, prediction  `fit` and `predict`: `data` and `columns` read their input
+run, compiled         the steps of `fit`, on each engine; `costs` chooses
 storage               model files
 diagram, plots        pictures
 """
@@ -20,6 +21,7 @@ from .losses import (
 from .module import Module
 from .optimizers import SGD, Adam
 from .plots import plot
+from .prediction import predict
 from .preview import preview_step
 from .storage import load, save
 from .training import fit
@@ -39,6 +41,7 @@ __all__ = [
     "hinge",
     "load",
     "plot",
+    "predict",
     "preview_step",
     "save",
     "softmax",

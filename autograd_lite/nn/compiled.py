@@ -1,8 +1,7 @@
 """`fit` on the compiler. Any step that goes wrong there is taken again by the eager engine."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -15,8 +14,6 @@ from ..core.errors import located
 from ..core.value import Value
 from ..transforms.nests import NUMBER, Shape, build, flatten
 from .data import Rows, is_plain_table
-from .inputs import as_list
-from .layers import layers_of
 from .optimizers import Optimizer
 from .run import Run, random_below
 
@@ -24,7 +21,7 @@ BRIEF = 0.03  # seconds; calls grow until they take this long, which keeps Ctrl-
 _latest: WeakKeyDictionary[Optimizer, tuple[Any, Callable[[], bool], Trainer]] = WeakKeyDictionary()
 
 
-def _as_table(rows: Rows, name: str, flat: bool) -> tuple[Any, Shape]:
+def _as_table(rows: Rows, name: str) -> tuple[Any, Shape]:
     """The rows as one array of floats, and the shape in which the model gets each."""
     if not isinstance(rows, list) and rows.dtype.kind in "biuf":
         shape = Shape("array", rows.shape[1:]) if rows.ndim > 1 else NUMBER
@@ -34,7 +31,7 @@ def _as_table(rows: Rows, name: str, flat: bool) -> tuple[Any, Shape]:
     table, first = [], None
     for i, row in enumerate(rows):
         with located(f"Row {i} of {name}"):
-            numbers, shape = flatten(as_list(row) if flat else row, "For compiled=True, a row")
+            numbers, shape = flatten(row, "For compiled=True, a row")
             if shape != (first := first or shape) or Value in map(type, numbers):
                 raise ValueError(
                     "compiled=True needs rows of plain numbers, all shaped like the first. "
@@ -67,44 +64,47 @@ def _trainer(run: Run, shape: Shape) -> Trainer:
     return known[2]
 
 
-@contextmanager
-def compiled_steps(run: Run) -> Iterator[Callable[[], None]]:
-    """A function that takes the run's next steps. On leaving, the model has the last good ones."""
-    optimizer = run.optimizer
-    if type(optimizer).step is not Optimizer.step or "step" in vars(optimizer):
-        raise TypeError("compiled=True needs nn.SGD or nn.Adam. For your own, use compiled=False.")
-    X, row = _as_table(run.rows, "X", flat=bool(layers_of(run.model)))
-    y, target = _as_table(run.targets, "y", flat=run.is_built_in)
-    trainer, plan = _trainer(run, Shape(tuple, (), (row, target))), optimizer._plan()
-    seed = -1 if run.seed is None else run.seed
-    count = 1  # steps in the next call
-    ahead: tuple[Any, int] | None = None  # the memory and the step count, if the model lacks them
+class Engine:
+    """`run.EagerEngine` in machine code."""
 
-    def catch_up() -> None:
-        nonlocal ahead
-        if ahead:
-            numbers, *state = trainer.unpack(ahead[0]).tolist()
-            optimizer._commit(numbers, state, ahead[1])
-            ahead = None
+    def __init__(self, run: Run) -> None:
+        optimizer = run.optimizer
+        if type(optimizer).step is not Optimizer.step or "step" in vars(optimizer):
+            raise TypeError(
+                "compiled=True needs nn.SGD or nn.Adam. For your own, use compiled=False."
+            )
+        X, row = _as_table(run.rows, "X")
+        y, target = _as_table(run.targets, "y")
+        self._run, self._tables, self._shape = run, (X, y), Shape(tuple, (), (row, target))
+        self._trainer, self._rule = _trainer(run, self._shape), optimizer._plan().rule
+        self._count = 1  # steps in the next call
+        self._ahead: tuple[Any, int] | None = None  # memory and step count, if the model lacks them
+        self.total_loss = run.total_loss
 
-    def advance() -> None:
-        nonlocal ahead, count
-        memory, steps = ahead or (trainer.pack(optimizer._state_for(plan)), optimizer.steps)
-        position = seed, *divmod(run.done, run.steps_per_epoch)
-        count, start = min(count, run.steps - run.done), time.perf_counter()
-        if result := trainer.steps(memory, (X, y), (steps + 1, *plan.settings), position, count):
-            ahead = result[0], steps + count
+    def catch_up(self) -> None:
+        if self._ahead:
+            numbers, *state = self._trainer.unpack(self._ahead[0]).tolist()
+            self._run.optimizer._commit(numbers, state, self._ahead[1])
+            self._ahead = None
+
+    def advance(self, until: int) -> None:
+        run, optimizer = self._run, self._run.optimizer
+        plan = optimizer._plan()
+        if plan.rule is not self._rule:
+            self._trainer, self._rule = _trainer(run, self._shape), plan.rule
+        trainer = self._trainer
+        memory, steps = self._ahead or (trainer.pack(optimizer._state_for(plan)), optimizer.steps)
+        position = -1 if run.seed is None else run.seed, *divmod(run.done, run.steps_per_epoch)
+        count, start = min(self._count, until - run.done), time.perf_counter()
+        settings = steps + 1, *plan.settings
+        if result := trainer.steps(memory, self._tables, settings, position, count):
+            self._ahead = result[0], steps + count
             run.add_losses(position[1], result[1])
             run.done += count
             if time.perf_counter() - start < BRIEF and not trainer.is_spread:
-                count *= 3
+                self._count = 3 * count
         elif count > 1:  # close in on the step that went wrong
-            count = 1 + count // 9
+            self._count = 1 + count // 9
         else:
-            catch_up()
+            self.catch_up()
             run.step()
-
-    try:
-        yield advance
-    finally:
-        catch_up()

@@ -1,10 +1,8 @@
 """One row as a model's inputs."""
 
-from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
-from ..core.operation import is_number
 from ..core.rows import numbers_in
 from ..core.value import Value
 
@@ -15,7 +13,7 @@ def as_inputs(x: Any, width: int) -> list[Value]:
     """One row as nodes. Plain numbers become the leaves x_1, x_2, ..."""
     xs = numbers_in(x, "A model", FOR_MANY)
     if len(xs) != width:
-        hint = f" {FOR_MANY}" * (width == 1)
+        hint = f" {FOR_MANY}" * (width == 1 < len(xs))
         raise ValueError(
             f"Expected {width} input(s), one for each weight, but got {len(xs)}.{hint}"
         )
@@ -28,16 +26,3 @@ def as_inputs(x: Any, width: int) -> list[Value]:
 @lru_cache(maxsize=4096)
 def _input_label(j: int) -> str:
     return f"x_{j + 1}"
-
-
-def as_list(x: Any) -> list[Any]:
-    """The items of a row. A lone number, node or word is a row of one."""
-    if type(x) is list:
-        return x.copy()
-    if (
-        isinstance(x, Value | str | bytes | dict | set)
-        or is_number(x)
-        or not isinstance(x, Iterable)
-    ):
-        return [x]
-    return list(x)

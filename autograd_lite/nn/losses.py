@@ -1,17 +1,28 @@
-"""Losses of one row: `loss(prediction, target)`. None of them clamps."""
+"""Losses of one row: `loss(prediction, target)`. None of them clamps.
+
+Outside a transform, where someone may look at the graph, two of them take the textbook's form
+while that is safe. Inside one they take a single form that has no branch and suits every number.
+"""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
+from operator import or_
 from typing import Any
 
 from ..core import mode, rules
-from ..core.operation import as_float, define
+from ..core.errors import undefined
+from ..core.groups import group, mark
+from ..core.operation import define
+from ..core.rows import numbers_in
 from ..core.rules import divide, log, log1p, select, sigmoid, softplus
-from ..core.value import Value, number_of
-from .inputs import as_list
+from ..core.value import Value
+from . import classes
 
-TAME = 30.0  # a logit that needs no care
+Loss = Callable[[Any, Any], Any]
 SATURATED = 8.0  # past this logit, 1 − σ(z) has lost more than three digits
+MOST_SHOWN = 16  # logits whose softmax gets an edge from each to each
+ONE_ROW = "A loss is of one row: call it for each, or use nn.fit."
 
 
 def _cross_entropy_of(p: Any, y: Any) -> Any:
@@ -55,10 +66,10 @@ def binary_cross_entropy(prediction: Any, target: Any) -> Any:
     def one(p: Any, y: Any) -> Any:
         if isinstance(p, Value) and p.op is rules.sigmoid:
             (z,) = p.inputs
-            if mode.tracer() or abs(z.number) > SATURATED:
+            if mode.transform.get() or abs(z.data) > SATURATED:
                 return _of_logit(z, y)
-        mode.require(
-            (p >= 0) & (p <= 1),
+        _require(
+            _from_0_to_1(p),
             lambda: ValueError(
                 f"binary_cross_entropy needs a probability, not {p:g}. End the model with a "
                 "sigmoid, or use binary_cross_entropy_with_logits."
@@ -81,32 +92,21 @@ def hinge(prediction: Any, target: Any) -> Any:
 
 def cross_entropy(prediction: Iterable[Any], target: Any) -> Any:
     """−ln softmax(prediction)[target], for logits and a class index counted from 0."""
-    logits = as_list(prediction)
-    (index,) = check_target(cross_entropy, target, len(logits))
-    if isinstance(index, Value):  # compiled code does not know it yet
-        chosen = rules.total(*(select(index == i, z, 0.0) for i, z in enumerate(logits)))
-    else:
-        chosen = logits[int(index)]
-    if not mode.tracer():
-        loss = rules.logsumexp(*logits) - chosen
-        if not abs(loss) < 1e-3 * abs(chosen) + 1e-3:
-            return _labelled(loss)
-    # The textbook's form above loses the digits of a loss that is small beside its logits.
-    leads = (select(index == i, 0.0, z - chosen) for i, z in enumerate(logits))
-    return _labelled(rules.logsumexp(*leads))
+    logits = _checked_logits(prediction, "cross_entropy")
+    (index,) = checked_target(cross_entropy, target, len(logits))
+    return _labelled(classes.cross_entropy(index, *logits))
 
 
 def softmax(logits: Iterable[Any]) -> list[Any]:
     """Probabilities in proportion to e^logit."""
-    logits = rules.logsumexp.convert(list(logits))
-    if not logits:
-        raise ValueError("softmax() needs at least one logit.")
-    if not mode.tracer() and all(abs(number_of(z)) < TAME for z in logits):
-        # Nothing can overflow, so the graph can be the textbook's, with no shift to explain.
-        terms = [rules.exp(z) for z in logits]
-        whole = rules.total(*terms)
-        return [term / whole for term in terms]
-    return rules.softmax(logits)
+    logits = _checked_logits(logits, "softmax()")
+    if mode.transform.get():
+        return classes.probabilities(logits)
+    if len(logits) > MOST_SHOWN or Value not in map(type, logits):
+        ps = classes.probabilities(logits)
+    else:
+        ps = [classes.probability(place + 1.0, *logits) for place in range(len(logits))]
+    return group("p", ps)  # type: ignore[no-any-return]
 
 
 LOSSES = (
@@ -118,12 +118,44 @@ LOSSES = (
 )
 
 
-def check_target(loss: Callable[..., Any], target: Any, outputs: int) -> list[Any]:
+def _require(condition: Any, error: Callable[[], Exception]) -> None:
+    if type(condition) is not bool and mode.tracer():
+        mode.require(condition, error)
+    elif not condition:
+        undefined(error())
+
+
+def _checked_logits(given: Any, user: str) -> list[Any]:
+    logits = numbers_in(given, user, "Call it for each row.")
+    if not logits:
+        raise ValueError(f"{user} needs at least one logit.")
+    _require(
+        reduce(or_, [z != -math.inf for z in logits]),
+        lambda: ValueError(
+            f"Every logit of {user} is -inf, so the probabilities are 0/0. Leave at least one "
+            "unmasked."
+        ),
+    )
+    return logits
+
+
+def _from_0_to_1(x: Any) -> Any:
+    return (x >= 0) & (x <= 1)
+
+
+def accepts(loss: Loss, y: Any, outputs: int) -> Any:
+    """Whether this loss takes `y` as a target. For an array, whether it takes each number."""
+    if loss is cross_entropy:
+        return reduce(or_, [y == i for i in range(outputs)])
+    if loss is hinge:
+        return (y == 1) | (y == -1)
+    return loss is squared_error or _from_0_to_1(y)
+
+
+def checked_target(loss: Loss, target: Any, outputs: int) -> list[Any]:
     """The target as a list, if this loss accepts it for a model with so many outputs."""
     name = loss.__name__
-    ys = [
-        y if isinstance(y, Value) else as_float(y, f"The target of {name}") for y in as_list(target)
-    ]
+    ys = numbers_in(target, f"The target of {name}", ONE_ROW)
     if loss is cross_entropy:
         if outputs < 2:
             raise ValueError(
@@ -135,30 +167,41 @@ def check_target(loss: Callable[..., Any], target: Any, outputs: int) -> list[An
     elif len(ys) != outputs:
         raise ValueError(f"{name} got {len(ys)} target(s) for {outputs} output(s).")
     for y in ys if loss is not squared_error else ():
-        if loss is cross_entropy:
-            valid = sum(y == i for i in range(outputs)) > 0
-            wanted = f"a class index from 0 to {outputs - 1}"
-        elif loss is hinge:
-            valid, wanted = (y == 1) | (y == -1), "a target of -1 or 1"
-        else:
-            valid, wanted = (y >= 0) & (y <= 1), "a target from 0 to 1"
-        if valid is not True:
-            mode.require(valid, lambda y=y, w=wanted: ValueError(f"{name} needs {w}, not {y:g}."))  # type: ignore[misc]
+        _require(accepts(loss, y, outputs), lambda y=y: _bad_target(loss, y, outputs))  # type: ignore[misc]
     return ys
 
 
-def _summed(
-    one: Callable[[Any, Any], Any], prediction: Any, target: Any, loss: Callable[..., Any]
-) -> Any:
+def _bad_target(loss: Loss, y: Any, outputs: int) -> ValueError:
+    wanted: dict[Loss, str] = {
+        cross_entropy: f"a class index from 0 to {outputs - 1}",
+        hinge: "a target of -1 or 1",
+    }
+    return ValueError(
+        f"{loss.__name__} needs {wanted.get(loss, 'a target from 0 to 1')}, not {y:g}."
+    )
+
+
+def _summed(one: Loss, prediction: Any, target: Any, loss: Loss) -> Any:
     """`one` for each output and its target, added up and labelled."""
-    outputs = rules.total.convert(as_list(prediction))
-    targets = check_target(loss, target, len(outputs))
-    terms = []
-    for i, (output, y) in enumerate(zip(outputs, targets, strict=True), 1):
-        if isinstance(output, Value) and not isinstance(y, Value):
-            y = Value(y, "y" if len(targets) == 1 else f"y_{i}")
-        terms.append(one(output, y))
+    if type(prediction) is Value and type(target) is float and accepts(loss, target, 1):
+        return one(prediction, Value(target, "y")).named("ℓ")  # the usual case, sooner
+    outputs = numbers_in(prediction, loss.__name__, ONE_ROW)
+    targets = checked_target(loss, target, len(outputs))
+    if any(isinstance(output, Value) for output in outputs):
+        targets = _as_leaves(targets)
+    terms = list(map(one, outputs, targets))
     return _labelled(terms[0] if len(terms) == 1 else rules.total(*terms))
+
+
+def _as_leaves(targets: Sequence[Any]) -> list[Value]:
+    """Plain numbers become y, or the vector y_1, y_2, ..."""
+    leaves = [
+        y if isinstance(y, Value) else Value(y, "y" if len(targets) == 1 else f"y_{i}")
+        for i, y in enumerate(targets, 1)
+    ]
+    if len(leaves) > 1 and not any(isinstance(y, Value) for y in targets):
+        mark("y", leaves)
+    return leaves
 
 
 def _labelled(loss: Any) -> Any:

@@ -1,27 +1,52 @@
 """`Module`: anything with parameters."""
 
+import copy
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import wraps
+from inspect import getattr_static
 from itertools import chain
 from operator import is_
-from typing import Any, SupportsFloat
+from typing import Any, Self, SupportsFloat
 
 from ..core.lists import NodeList
-from ..core.operation import as_float
+from ..core.node import clock
+from ..core.rows import numbers_in
+from ..core.tables import Names
 from ..core.value import Value
 from ..views.table import Table
+from .columns import row_by_name
+from .contents import Contents, Holder, attributes_of
+from .numbering import Numbered, number_apart
+from .stale import derived, refuse_outdated
 
 
-class Module:
+class Module(Holder):
     """Subclass this, keep `Value`s or other modules in attributes, and write `__call__`."""
+
+    fitted_columns: Names | None = None  # the columns that it was fitted on, if they had names
+    # Nodes that are not leaves, by their time of birth:
+    _adopted: frozenset[int] = frozenset()  # those that `with_parameters` was given
+    _derived: frozenset[int] = frozenset()  # those that `__init__` computed from parameters
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        owner = next(base for base in cls.__mro__ if "__call__" in vars(base))
+        if owner is cls or not issubclass(owner, Module):
+            cls.__call__ = _guarded(getattr_static(cls, "__call__"))  # type: ignore[method-assign]
+        if Numbered not in cls.__bases__:
+            # A class with no __init__ may become a dataclass, whose own ends with __post_init__.
+            name = "__init__" if "__init__" in vars(cls) else "__post_init__"
+            setattr(cls, name, _then_finish(getattr(cls, name, lambda *_: None)))
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         raise NotImplementedError(f"{type(self).__name__} needs a __call__ method of its own.")
 
     def parameters(self) -> list[Value]:
-        """The leaves in the attributes and in their lists, dicts and modules, each once."""
-        return NodeList(find_parameters(self))
+        """The leaves in the attributes, and in whatever those hold, each once."""
+        adopted = self._adopted
+        return NodeList([n for n in Contents(self).nodes() if n.op is None or n.born in adopted])
 
     def named_parameters(self) -> list[tuple[str, Value]]:
         """Each parameter under its label or, if that is missing or repeated, its attribute path."""
@@ -32,15 +57,39 @@ class Module:
     def set_parameters(self, numbers: Iterable[SupportsFloat]) -> None:
         """Set every parameter, in the order of `parameters()`. On an error, none changes."""
         params = self.parameters()
-        floats = [as_float(number, "set_parameters()") for number in numbers]
-        if len(floats) != len(params):
-            raise ValueError(
-                f"The model has {len(params)} parameters, but got {len(floats)} numbers."
-            )
+        floats = _one_each(params, numbers, "set_parameters()")
         for position, number in enumerate(floats):
+            if isinstance(number, Value):
+                raise TypeError(
+                    "set_parameters() takes plain numbers, not a Value. To differentiate by the "
+                    "parameters, use model.with_parameters(values). For its number, use .data."
+                )
             if not math.isfinite(number):
                 raise ValueError(f"Parameters must be finite, but number {position} is {number}.")
         assign(params, floats)
+
+    def with_parameters(self, values: Iterable[Any]) -> Self:
+        """A copy that uses these numbers or `Value`s, in the order of `parameters()`."""
+        params, nodes = self.parameters(), Contents(self).nodes()
+        given = _one_each(params, values, "with_parameters()")
+        new = list(map(_in_place_of, params, given))
+        # A copy takes from this table what it finds there. Other nodes are shared.
+        copies: dict[int, Any] = {id(node): node for node in nodes}
+        copies.update(zip(map(id, params), new, strict=True))
+        twin = copy.deepcopy(self, copies)
+
+        contents = Contents(twin)
+        if left := (set(params) - set(new)).intersection(contents.nodes()):
+            raise TypeError(
+                f"with_parameters() cannot replace {min(map(contents.paths().__getitem__, left))}, "
+                "since a copy of the model would share it. Keep it in an attribute of the "
+                "instance, and use a method in place of a function that closes over it."
+            )
+        if adopted := frozenset(node.born for node in new if node.op):
+            for _, module in contents.modules:
+                vars(module)["_adopted"] = adopted
+        _note_derived(twin, derived(nodes, set(params)))
+        return twin
 
     def zero_grad(self) -> None:
         for parameter in self.parameters():
@@ -48,22 +97,26 @@ class Module:
 
     def summary(self) -> Table:
         """The number of parameters in each part, and in all."""
-        counted: set[Value] = set()
-        rows = []
+        params = self.parameters()
+        left, rows = set(params), []
         for name, part in self._parts():
-            own = find_parameters(part).keys() - counted
-            counted |= own
-            if own:
+            if own := left.intersection(Contents(part).nodes()):
+                left -= own
                 kind, sum_ = part._description() if isinstance(part, Module) else ("", "")
                 rows.append([name, kind, sum_, str(len(own))])
-        rows.append(["total", "", "", str(len(self.parameters()))])
+        if left:
+            rows.append(["elsewhere", "", "", str(len(left))])
+        rows.append(["total", "", "", str(len(params))])
         return Table(["part", "kind", "count", "parameters"], rows)
 
     def _watch(self) -> Callable[[], bool]:
         """A test of whether every attribute and item inside is still the same object."""
-        holders = [vars(x) if isinstance(x, Module) else x for x in _contents(self)[1]]
+        seen = Contents(self, narrow=True)._seen.values()
+        holders = [vars(x) if isinstance(x, Module) else x for x in seen]
         views = [
-            x.values() if isinstance(x, dict) else x for x in holders if getattr(x, "ndim", 1) == 1
+            x.values() if isinstance(x, dict) else x
+            for x in holders
+            if isinstance(x, dict | list) or (getattr(x, "dtype", 0) == "O" and x.ndim == 1)
         ]
         before = list(chain.from_iterable(views))
         return lambda: (
@@ -72,7 +125,7 @@ class Module:
         )
 
     def _parts(self) -> Iterator[tuple[str, Any]]:
-        for name, part in vars(self).items():
+        for name, part in attributes_of(self).items():
             if isinstance(part, list | tuple) and all(isinstance(x, Module) for x in part):
                 yield from ((f"{name}[{i}]", module) for i, module in enumerate(part))
             else:
@@ -83,64 +136,67 @@ class Module:
         return type(self).__name__, ""
 
 
-def find_parameters(thing: Any) -> dict[Value, tuple[str, Any]]:
-    """Each leaf inside `thing`, with the path to its holder and its key there."""
-    return {node: place for node, place in _contents(thing)[0].items() if node.op is None}
+def _guarded(method: Any) -> Callable[..., Any]:
+    """A module's `__call__`, which matches a row's names first and refuses stale nodes after."""
+    bind = getattr(method, "__get__", lambda *_: method)
+
+    @wraps(method, updated=())
+    def call(self: Module, /, *args: Any, **kwargs: Any) -> Any:
+        if names := self.fitted_columns:
+            if args:
+                args = row_by_name(args[0], names), *args[1:]
+            elif kwargs:
+                first = next(iter(kwargs))
+                kwargs[first] = row_by_name(kwargs[first], names)
+        if not self._derived:
+            return bind(self, type(self))(*args, **kwargs)
+        since = next(clock)
+        result = bind(self, type(self))(*args, **kwargs)
+        refuse_outdated(self, result, since, self._derived)
+        return result
+
+    return call
 
 
-def _contents(thing: Any) -> tuple[dict[Value, tuple[str, Any]], list[Any]]:
-    """Each node inside `thing` with its place, and each holder that was searched."""
-    found: dict[Value, tuple[str, Any]] = {}
-    visited: dict[int, Any] = {}  # a module may point back at its owner
+def _then_finish(init: Callable[..., None]) -> Callable[..., None]:
+    """A user's `__init__`, after which the module's parts are all there."""
 
-    def visit(holder: Any, path: str) -> None:
-        items: Iterable[tuple[Any, Any]]
-        if isinstance(holder, Module):
-            items = ((_Attribute(name), value) for name, value in vars(holder).items())
-        elif isinstance(holder, dict):
-            items = holder.items()
-        elif isinstance(holder, list | tuple) or getattr(holder, "dtype", None) == "O":
-            items = enumerate(holder)
-        else:
-            return
-        if id(holder) in visited:
-            return
-        visited[id(holder)] = holder
-        for key, item in items:
-            if not isinstance(item, Value):
-                visit(item, _joined(path, key))
-            elif item not in found:
-                found[item] = path, key
+    @wraps(init)
+    def initialise(self: Module, /, *args: Any, **kwargs: Any) -> None:
+        init(self, *args, **kwargs)
+        contents = Contents(self)
+        number_apart(module for _, module in contents.modules)
+        nodes = contents.nodes()
+        _note_derived(self, derived(nodes, {node for node in nodes if node.op is None}))
 
-    visit([thing] if isinstance(thing, Value) else thing, "")
-    return found, list(visited.values())
+    return initialise
 
 
-def refuse_computed_parameters(model: Any, params: set[Value]) -> None:
-    """A would-be parameter such as `Value(1) * 0.1` is no leaf, so nothing would train it."""
-    for node, place in _contents(model)[0].items():
-        if node.op and params.isdisjoint(node.ancestry()):
-            raise ValueError(
-                f"{_joined(*place)} was computed from other Values, so it is no parameter and "
-                "would not be trained. Add .detach() to train it, or keep .data as a constant."
-            )
+def _note_derived(module: Module, nodes: Sequence[Value]) -> None:
+    if nodes:  # through vars(), since a dataclass may be frozen
+        vars(module)["_derived"] = frozenset(node.born for node in nodes)
 
 
-class _Attribute(str):
-    """A key that is written `.name`, not `[key]`."""
+def _one_each(params: Sequence[Value], numbers: Any, user: str) -> list[Any]:
+    found = numbers_in(numbers, user, "Flatten them, in the order of parameters().")
+    if len(found) != len(params):
+        raise ValueError(f"The model has {len(params)} parameters, but got {len(found)} numbers.")
+    return found
 
 
-def _joined(path: str, key: Any) -> str:
-    return f"{path}.{key}".lstrip(".") if isinstance(key, _Attribute) else f"{path}[{key!r}]"
+def _in_place_of(parameter: Value, given: Any) -> Value:
+    if isinstance(given, Value):
+        return given
+    leaf = Value(given, parameter.label)
+    if hasattr(parameter, "place"):
+        leaf.place = parameter.place
+    return leaf
 
 
-def by_path(model: Module) -> dict[str, Value]:
+def by_path(model: Module, narrow: bool = False) -> dict[str, Value]:
     """The parameters under paths such as `layers[0].neurons[1].w[2]`."""
-    places = find_parameters(model)
-    return {
-        _joined(*places[p]) if p in places else f"parameters()[{i}]": p
-        for i, p in enumerate(model.parameters())
-    }
+    paths = Contents(model, narrow).paths()
+    return {paths.get(p, f"parameters()[{i}]"): p for i, p in enumerate(model.parameters())}
 
 
 def assign(params: Sequence[Value], numbers: Sequence[float]) -> None:
@@ -163,4 +219,4 @@ def leaves(params: Iterable[Value], user: str) -> list[Value]:
     for position, p in enumerate(listed):
         if not isinstance(p, Value) or p.op is not None:
             raise TypeError(f"{user} takes leaf Values, but parameter {position} is {p!r}.")
-    return list(dict.fromkeys(listed))
+    return NodeList(dict.fromkeys(listed))

@@ -1,7 +1,6 @@
 """Numbering the layers of a user's module, so that no two of them use the same labels."""
 
-from collections.abc import Callable, Iterable
-from functools import wraps
+from collections.abc import Iterable
 from typing import Any
 
 Taken = set[tuple[int, int]]  # (layer, neuron)
@@ -21,26 +20,7 @@ def free_layer(taken: Taken) -> int:
     return max(taken)[0] + 1
 
 
-def number_after_init(cls: type, modules_in: Callable[[Any], Iterable[Any]]) -> None:
-    """Have each instance of a user's class number its layers, once it has made them all."""
-
-    def then_number(init: Callable[..., None]) -> Callable[..., None]:
-        @wraps(init)
-        def initialise(self: Any, *args: Any, **kwargs: Any) -> None:
-            init(self, *args, **kwargs)
-            _number_apart(modules_in(self))
-
-        return initialise
-
-    if Numbered in cls.__bases__:
-        return
-    if "__init__" in vars(cls):
-        cls.__init__ = then_number(vars(cls)["__init__"])  # type: ignore[misc]
-    else:  # it may become a dataclass, whose __init__ ends by calling this
-        cls.__post_init__ = then_number(getattr(cls, "__post_init__", lambda *_: None))  # type: ignore[attr-defined]
-
-
-def _number_apart(modules: Iterable[Any]) -> None:
+def number_apart(modules: Iterable[Any]) -> None:
     """`modules` come in the order of their attributes, each before those inside it."""
     taken: Taken = set()
     inside: set[int] = set()

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..core.extras import has_compiler, missing_extra
-from ..core.value import number_of
+from ..core.extras import missing_extra
+from ..core.rows import is_row, numbers_in
+from . import prediction
 from .data import checked_data
-from .inputs import as_list
-from .layers import is_built_in
 
 GRID = 80  # points along each side of a decision boundary
 
@@ -20,9 +19,13 @@ def _axes(ax: Any) -> Any:
     return pyplot.subplots(layout="constrained")[1] if ax is None else ax
 
 
-def plot_loss(losses: Sequence[float], ax: Any = None) -> Any:
+def plot_loss(losses: Sequence[float], validation: Sequence[float], ax: Any = None) -> Any:
     ax = _axes(ax)
-    ax.plot(range(1, len(losses) + 1), losses, marker="." if len(losses) < 30 else "")
+    epochs, marker = range(1, len(losses) + 1), "." if len(losses) < 30 else ""
+    ax.plot(epochs, losses, marker=marker, label="training")
+    if validation:
+        ax.plot(epochs, validation, marker=marker, label="validation")
+        ax.legend()
     wide = bool(losses) and 0 < min(losses) < max(losses) / 30
     ax.set(xlabel="epoch", ylabel="mean loss", yscale="log" if wide else "linear")
     return ax
@@ -30,24 +33,25 @@ def plot_loss(losses: Sequence[float], ax: Any = None) -> Any:
 
 def plot(model: Any, X: Any, y: Any, ax: Any = None) -> Any:
     """The data with the fitted curve (one input) or the decision boundary (two), on axes."""
-    rows, targets = checked_data(model, X, y, None)
-    width = len(as_list(rows[0]))
+    rows, targets, columns, _ = checked_data(model, X, y, None)
+    width = len(numbers_in(rows[0], "nn.plot"))
     if width > 2:
         raise ValueError(f"nn.plot shows models of one or two inputs, and X has {width}.")
     ax = _axes(ax)
     import numpy
 
-    points = numpy.array([as_list(row) for row in rows], dtype=float)
+    from .named_array import named
+
+    points = numpy.array([numbers_in(row, "nn.plot") for row in rows], dtype=float)
     targets = numpy.array(targets, dtype=float)
-    bare = not hasattr(rows[0], "__len__")
 
     def predict(grid: Any) -> Any:
-        if len(grid) > 1000 and has_compiler() and is_built_in(model):
-            from ..compiler.vmap import vmap
-
-            return numpy.array(vmap(model)(grid)).T
-        results = [as_list(model(row[0] if bare else row)) for row in grid.tolist()]
-        return numpy.array([list(map(number_of, r)) for r in results])
+        """The model gets these rows in the form of the user's own."""
+        given = grid if is_row(rows[0]) else grid[:, 0]
+        if isinstance(rows, list):
+            given = given.tolist()
+        given = named(given, columns) if columns and hasattr(given, "view") else given
+        return prediction.predict(model, given).reshape(len(grid), -1)
 
     if width == 1:
         line = numpy.linspace(points.min(), points.max(), 300)
@@ -57,6 +61,9 @@ def plot(model: Any, X: Any, y: Any, ax: Any = None) -> Any:
         ax.legend()
     else:
         _plot_plane(ax, points, targets, predict)
+    for set_label, name in zip((ax.set_xlabel, ax.set_ylabel), columns or (), strict=False):
+        if isinstance(name, str):
+            set_label(name, parse_math=False)
     return ax
 
 

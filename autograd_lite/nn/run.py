@@ -1,22 +1,27 @@
 """One training run: which rows each step takes, and the step itself on the eager engine."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import repeat
+from operator import add
 from typing import Any
 
 from ..core import mode, rules
 from ..core.backward import UndefinedGradient
 from ..core.errors import located
+from ..core.node import clock
 from ..core.operation import as_float
+from ..core.shortcuts import quick_gradients
 from ..core.value import Value, number_of
 from ..transforms.passes import gradients
-from .data import Rows
+from .data import Rows, gap_in, row_of
 from .layers import is_built_in
 from .losses import LOSSES
 from .module import assign
 from .optimizers import SGD, Adam
+from .stale import refuse_derived
 
 ROWS_AT_ONCE = 32  # a batch is differentiated in pieces, so that its graph stays small
 _WORD = 2**64 - 1
@@ -101,32 +106,62 @@ class Run:
 
     def _set_gradients(self, indices: Sequence[int]) -> float:
         """Put the gradient of the batch's mean loss in `.grad`, and return the summed loss."""
-        total, grads = 0.0, [0.0] * len(self.params)
+        total, grads, since = 0.0, [0.0] * len(self.params), next(clock)
         for start in range(0, len(indices), ROWS_AT_ONCE):
             piece = indices[start : start + ROWS_AT_ONCE]
-            losses = [self._row_loss(i) for i in piece]
+            losses = [self._row_loss(self.rows, self.targets, i) for i in piece]
             root = rules.total(*losses)
             total += number_of(root)
             if not math.isfinite(total):
+                self._blame_gaps(piece, losses)
                 raise FloatingPointError(f"The loss is {total}.")
             try:
-                more = gradients(root, self.params)
+                grads = list(map(add, grads, self._gradients(root, since)))
             except UndefinedGradient:
                 for i, loss in zip(piece, losses, strict=True):
                     with located(f"Row {i}"):
                         gradients(loss, self.params)
                 raise
-            grads = [a + b for a, b in zip(grads, more, strict=True)]
         for parameter, grad in zip(self.params, grads, strict=True):
             parameter.grad = grad / len(indices)
         return total
 
-    def _row_loss(self, i: int) -> Any:
+    def _gradients(self, root: Any, since: int) -> list[float]:
+        if not isinstance(root, Value):
+            return gradients(root, self.params)
+        grads, ends = quick_gradients(root, since)
+        self.refuse_stale(ends)
+        numbers = list(map(grads.get, self.params, repeat(0.0)))
+        return gradients(root, self.params) if math.isnan(sum(numbers)) else numbers
+
+    def refuse_stale(self, nodes: Iterable[Any]) -> None:
+        """The loss uses these nodes, which are leaves or older than the step."""
+        if computed := [node for node in nodes if node.op]:
+            refuse_derived(self.model, computed, set(self.params))
+
+    def _blame_gaps(self, piece: Sequence[int], losses: Sequence[Any]) -> None:
+        """The user's own model may cope with a gap in its data, so that is not refused earlier."""
+        for i, loss in zip(piece, losses, strict=True):
+            for name, rows in ("X", self.rows), ("y", self.targets):
+                if not math.isfinite(number_of(loss)) and gap_in(row_of(rows, i)):
+                    raise ValueError(
+                        f"Row {i} of {name} holds NaN or inf, and its loss is not finite. Fill it "
+                        "in, or drop the row."
+                    )
+
+    def total_loss(self, rows: Rows, targets: Rows) -> float:
+        """The summed loss of these rows, with no step."""
+        try:
+            return sum(number_of(self._row_loss(rows, targets, i)) for i in range(len(rows)))
+        except OverflowError:
+            return math.inf
+
+    def _row_loss(self, rows: Rows, targets: Rows, i: int) -> Any:
         with located(f"Row {i}"):
-            return self.loss_of(self.rows[i], self.targets[i])
+            return self.loss_of(row_of(rows, i), row_of(targets, i))
 
     def loss_of(self, row: Any, target: Any) -> Any:
-        with mode.transforming("fit"):
+        with mode.Transform("fit"):
             loss = self.loss(self.model(row), target)
         return loss if isinstance(loss, Value) else as_float(loss, "fit's loss function")
 
@@ -140,3 +175,17 @@ class Run:
         except BaseException:
             assign(self.params, before)
             raise
+
+
+class EagerEngine:
+    """What `fit` asks of an engine. `compiled.Engine` does the same in machine code."""
+
+    def __init__(self, run: Run) -> None:
+        self._run, self.total_loss = run, run.total_loss
+
+    def advance(self, until: int) -> None:
+        """Take at least one step, and none past step number `until`."""
+        self._run.step()
+
+    def catch_up(self) -> None:
+        """Give the model and the optimiser the numbers of the last good step."""

@@ -2,46 +2,57 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any
 
 from ..chain.notation import number_text
 from ..chain.paths import counted
-from ..core.extras import has_compiler
+from ..core.errors import located
+from ..core.extras import has_compiler, require_compiler
+from ..core.tables import Names
 from ..core.value import Value
-from .data import checked_data
+from .columns import are_positions
+from .costs import pays_to_compile
+from .data import Data, checked_data
 from .layers import layers_of
-from .module import Module, refuse_computed_parameters
+from .losses import Loss
+from .module import Module
 from .plots import plot_loss
-from .run import Run
+from .run import EagerEngine, Run
 from .settings import generator_for, whole_number
+from .stale import refuse_computed_parameters
 
 
 @dataclass(repr=False)
 class History:
-    """`.loss` has each epoch's mean loss, and `.compiled` says which engine ran."""
+    """Each epoch's mean loss, on the training rows and on any others, and which engine ran."""
 
     loss: list[float]
     compiled: bool
+    validation_loss: list[float] = field(default_factory=list)
 
     def plot(self, ax: Any = None) -> Any:
         """The loss curve, as Matplotlib axes."""
-        return plot_loss(self.loss, ax)
+        return plot_loss(self.loss, self.validation_loss, ax)
 
     def __repr__(self) -> str:
-        ends = " → ".join(map(number_text, self.loss[:1] + self.loss[1:][-1:]))
         engine = "compiled" if self.compiled else "eager"
-        return (
-            f"<History of {counted(len(self.loss), 'epoch')}, {engine}: loss {ends or 'unknown'}>"
-        )
+        losses = f"loss {_ends(self.loss) or 'unknown'}"
+        if self.validation_loss:
+            losses += f", validation {_ends(self.validation_loss)}"
+        return f"<History of {counted(len(self.loss), 'epoch')}, {engine}: {losses}>"
+
+
+def _ends(losses: list[float]) -> str:
+    return " → ".join(map(number_text, losses[:1] + losses[1:][-1:]))
 
 
 def fit(
     model: Callable[[Any], Any],
     X: Any,
     y: Any,
-    loss: Callable[[Any, Any], Any],
+    loss: Loss,
     optimizer: Any,
     *,
     epochs: int,
@@ -50,6 +61,8 @@ def fit(
     seed: int | None = None,
     progress: bool | None = None,
     compiled: bool | None = None,
+    validation: tuple[Any, Any] | None = None,
+    callback: Callable[[History], Any] | None = None,
 ) -> History:
     """Train `model` on the rows of X and their targets y.
 
@@ -57,51 +70,92 @@ def fit(
     seed         fixes the shuffling; None follows `random.seed`
     progress     None shows a bar on long runs, in a terminal or a notebook
     compiled     None compiles when every part is built in and the job is worth it
+    validation   (X, y) of other rows, whose mean loss is taken after each epoch
+    callback     gets the history after each epoch; a true result stops the training
     """
     if not callable(loss):
         raise TypeError(f"loss must be a function such as nn.squared_error, not {loss!r}.")
+    if not (callback is None or callable(callback)):
+        raise TypeError(f"callback must be a function of the history, not {callback!r}.")
     params = _trained(model, optimizer)
-    rows, targets = checked_data(model, X, y, loss)
-    epochs = whole_number(epochs, "epochs", 0)
-    size = (
-        len(rows) if batch_size is None else min(len(rows), whole_number(batch_size, "batch_size"))
-    )
-    mixed = generator_for(seed).getrandbits(62) if shuffle and size < len(rows) else None
-    run = Run(model, rows, targets, loss, optimizer, params, epochs, size, mixed)
+    data = checked_data(model, X, y, loss)
+    held_out = None if validation is None else _checked_validation(model, validation, loss, data)
+    epochs, size = whole_number(epochs, "epochs", 0), len(data.rows)
+    if batch_size is not None:
+        size = min(size, whole_number(batch_size, "batch_size"))
+    mixed = generator_for(seed).getrandbits(62) if shuffle and size < len(data.rows) else None
+    run = Run(model, data.rows, data.targets, loss, optimizer, params, epochs, size, mixed)
 
+    with _keeping_columns(run, data.columns):
+        engine = _engine(run, compiled)
+        history = History([], not isinstance(engine, EagerEngine))
+        # With nothing to do between epochs, one call of compiled code may take many.
+        stride = run.steps_per_epoch if held_out or callback else max(1, run.steps)
+        with _progress_bar(run, progress) as report:
+            for until in range(stride, run.steps + 1, stride):
+                _train(run, engine, until, report)
+                history.loss += [x / len(data.rows) for x in run.totals[len(history.loss) :]]
+                if held_out:
+                    with located("Validation"):
+                        total = engine.total_loss(held_out.rows, held_out.targets)
+                    history.validation_loss.append(total / len(held_out.rows))
+                if callback and callback(history):
+                    break
+    return history
+
+
+def _train(run: Run, engine: Any, until: int, report: Callable[[], None]) -> None:
     try:
-        with ExitStack() as stack:
-            advance = _compiled_steps(run, compiled, stack)
-            report = stack.enter_context(_progress_bar(run, progress))
-            while run.done < run.steps:
-                (advance or run.step)()
-                report()
+        while run.done < until:
+            engine.advance(until)
+            report()
     finally:
-        for parameter in params:
+        engine.catch_up()
+        for parameter in run.params:
             parameter.grad = 0.0
-    return History([total / len(rows) for total in run.totals], advance is not None)
 
 
-def _worth_compiling(run: Run) -> bool:
-    # Rough costs in microseconds. Loading the compiler takes a third of a second.
-    size = len(run.params)
-    eager = run.epochs * len(run.rows) * (25 + size)
-    return eager > 300_000 + 30 * size and run.is_built_in and has_compiler()
+def _checked_validation(model: Any, validation: Any, loss: Loss, training: Data) -> Data:
+    if not isinstance(validation, tuple | list) or len(validation) != 2:
+        raise TypeError("validation takes other rows and their targets, as a pair: (X, y).")
+    with located("Validation"):
+        return checked_data(model, validation[0], validation[1], loss, like=training)
 
 
-def _compiled_steps(run: Run, asked: bool | None, stack: ExitStack) -> Callable[[], None] | None:
-    """What takes the next steps in machine code, or None to stay eager."""
-    if not (_worth_compiling(run) if asked is None else asked):
-        return None
-    from .. import compiler  # noqa: F401  (without the extra, this says how to get it)
-    from .compiled import compiled_steps
+@contextmanager
+def _keeping_columns(run: Run, columns: Names | None) -> Iterator[None]:
+    """Give the model the names of its columns, unless it fails before it has learnt anything."""
+    model = run.model
+    before = model.fitted_columns if isinstance(model, Module) else columns
+    if not columns or columns == before or (before and not are_positions(tuple(before))):
+        yield
+        return
+    vars(model)["fitted_columns"] = columns  # through vars(), since a dataclass may be frozen
+    try:
+        yield
+    finally:
+        if not run.done:
+            vars(model)["fitted_columns"] = before
+
+
+def _engine(run: Run, asked: bool | None) -> Any:
+    if not (_is_worth_compiling(run) if asked is None else asked):
+        return EagerEngine(run)
+    require_compiler()
+    from .compiled import Engine
 
     try:
-        return stack.enter_context(compiled_steps(run))
+        return Engine(run)
     except (TypeError, ValueError):  # rows that hold nodes, say
         if asked:
             raise
-        return None
+        return EagerEngine(run)
+
+
+def _is_worth_compiling(run: Run) -> bool:
+    rows = run.epochs * len(run.rows)
+    pays = run.is_built_in and pays_to_compile(run.model, len(run.params), rows, "fit")
+    return pays and has_compiler()
 
 
 def _trained(model: Any, optimizer: Any) -> list[Value]:

@@ -2,10 +2,12 @@ import json
 import math
 from pathlib import Path
 
+import mpmath
 import pytest
 
 import autograd_lite as ag
 from autograd_lite import Value as V, nn
+from tests import oracle
 
 PYTORCH = json.loads((Path(__file__).parent / "fixtures/pytorch.json").read_text())
 
@@ -82,3 +84,74 @@ def test_a_preview_needs_a_fresh_forward_pass():
     stale = w**2
     with pytest.raises(ValueError, match="same node"):
         nn.preview_step(lambda: stale, [w], 0.1)
+
+
+def test_softmax_and_cross_entropy_have_the_textbooks_edges():
+    logits, p = [V(2), V(1), V(0.1)], [0.6590, 0.2424, 0.0986]
+    loss = nn.cross_entropy(logits, 0)
+    assert loss.data == pytest.approx(0.4170, abs=1e-4)
+    assert [edge.source is z for edge, z in zip(loss.edges, logits, strict=True)] == [True] * 3
+    assert [edge.local for edge in loss.edges] == pytest.approx([p[0] - 1, *p[1:]], abs=1e-4)
+    for i, output in enumerate(nn.softmax(logits)):
+        slopes = [p[i] * ((i == j) - p[j]) for j in range(3)]
+        assert output.label == f"p_{i + 1}"
+        assert [edge.local for edge in output.edges] == pytest.approx(slopes, abs=1e-4)
+
+
+def by_backward(f):
+    def value_and_grad(xs):
+        leaves = list(map(V, xs))
+        (out := f(leaves)).backward()
+        return out.data, [leaf.grad for leaf in leaves]
+
+    return value_and_grad
+
+
+WAYS = [by_backward, ag.value_and_grad, lambda f: ag.jit(ag.value_and_grad(f))]
+
+
+@pytest.mark.parametrize("way", WAYS, ids=["backward", "grad", "compiled"])
+@pytest.mark.parametrize(
+    "logits",
+    [
+        [29.9, 0],
+        [0, 29.9],
+        [300, -300, 1],
+        [5, 5, 5],
+        [1e15, 1e15 + 1],
+        [0.5, -math.inf, 2],
+        [36, *range(20)],
+    ],
+)
+@oracle.precise
+def test_softmax_keeps_its_digits(way, logits):
+    terms = [mpmath.exp(mpmath.mpf(z) - max(logits)) for z in logits]
+    p = [term / sum(terms) for term in terms]
+    misses = [p[0] - 1, *p[1:]]
+    for f, value, slopes in [
+        (lambda z: nn.softmax(z)[0], p[0], [-p[0] * miss for miss in misses]),
+        (lambda z: nn.cross_entropy(z, 0), -mpmath.log(p[0]), misses),
+    ]:
+        found, gradient = way(f)(list(map(float, logits)))
+        expected = list(map(float, [value, value, *slopes]))
+        assert [f(logits), found, *gradient] == pytest.approx(expected, rel=1e-13, abs=0)
+
+
+def test_second_derivatives_of_cross_entropy_at_a_tie():
+    expected = [pytest.approx([(i == j) / 3 - 1 / 9 for j in range(3)]) for i in range(3)]
+    assert ag.hessian(nn.cross_entropy)([4.0, 4.0, 4.0], 1) == expected
+
+
+@pytest.mark.parametrize("way", WAYS, ids=["backward", "grad", "compiled"])
+def test_infinite_logits(way):
+    assert nn.softmax([0, math.inf]) == [0, 1]
+    assert way(lambda z: nn.softmax(z)[1])([0.0, math.inf]) == (1, [0, 0])
+    assert way(lambda z: nn.cross_entropy(z, 1))([0.0, math.inf]) == (0, [0, 0])
+    for f in lambda z: nn.softmax(z)[0], lambda z: nn.cross_entropy(z, 0):
+        for call in f, way(f):
+            with pytest.raises(ValueError, match="Every logit"):
+                call([-math.inf] * 3)
+
+
+def test_losses_follow_on_error():
+    assert math.isnan(ag.value_and_grad(nn.binary_cross_entropy, on_error="nan")(1.5, 1)[0])

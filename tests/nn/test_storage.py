@@ -1,12 +1,16 @@
+import itertools
 import json
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+import autograd_lite as ag
 from autograd_lite import Value as V, nn
 
-VERSION_1 = Path(__file__).parent / "fixtures/three_neurons_v1.json"
+FIXTURES = Path(__file__).parent / "fixtures"
+VERSION_1 = FIXTURES / "three_neurons_v1.json"
 
 
 class Line(nn.Module):
@@ -54,7 +58,10 @@ def changed(**fields):
         (VERSION_1.read_text()[:200], "cut short"),
         ("", "cut short"),
         ('{"weights": []}', "not a model file"),
-        (changed(version=2), "Upgrade"),
+        (changed(version=2, columns={"": "age"}), "damaged"),
+        (changed(version=2, columns={"head": ["age"]}), "lacks"),
+        (changed(version=2, constants=[1]), "damaged"),
+        (changed(version=3), "Upgrade"),
         (changed(parameters={"layers[0].neurons[0].w[0]": 1}), "1 parameters"),
         (VERSION_1.read_text().replace("0.5", "NaN"), "damaged"),
         (VERSION_1.read_text().replace("relu", "tanh"), "differs"),
@@ -88,3 +95,38 @@ def test_a_pipe_is_written_to_and_stays_a_pipe(tmp_path):
         nn.save(Line(1.5), pipe)
         assert json.load(reader)["parameters"]["slope"] == 1.5
     assert pipe.is_fifo()
+
+
+def test_a_version_2_file_opens():
+    model = nn.load(FIXTURES / "named_columns_v2.json")
+    assert model({"height": 2, "age": 3}).data == 0.5 * 3 - 2 * 2 + 0.25
+
+
+def test_a_version_1_file_of_a_users_module_opens():
+    model = Line()
+    model.unseen_then = SimpleNamespace(scale=V(7))
+    nn.load(FIXTURES / "own_module_v1.json", into=model)
+    assert [p.data for p in model.parameters()] == [1.5, 0.5, 7]
+
+
+class Stack(nn.Module):
+    def __init__(self, activation):
+        self.parts = [nn.Layer(2, 2), nn.Neuron(2, activation)]
+
+
+@pytest.mark.parametrize("make", [lambda activation: nn.MLP(2, [3, 1], activation), Stack])
+def test_a_model_with_other_activations_is_refused(make, tmp_path):
+    for saved, other in itertools.permutations([ag.sin, ag.cos, "relu", None], 2):
+        nn.save(model := make(saved), tmp_path / "m.json")
+        assert state(nn.load(tmp_path / "m.json", into=make(saved))) == state(model)
+        with pytest.raises(ValueError, match="differs"):
+            nn.load(tmp_path / "m.json", into=make(other))
+
+
+def test_version_1_files_do_not_load_into_other_activations(tmp_path):
+    with pytest.raises(ValueError, match="relu, which differs from the model's sin"):
+        nn.load(VERSION_1, into=nn.MLP(1, [2, 1], ag.sin))
+    (tmp_path / "m.json").write_text(changed(architecture=None))
+    assert nn.load(tmp_path / "m.json", into=nn.MLP(1, [2, 1], lambda z: z.relu()))(2).data == 3.5
+    with pytest.raises(ValueError, match="code of your own"):
+        nn.load(tmp_path / "m.json", into=nn.MLP(1, [2, 1]))

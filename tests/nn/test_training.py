@@ -137,3 +137,66 @@ def test_a_computed_parameter_is_named(fit):
 
     with pytest.raises(ValueError, match=r"w was computed.*detach"):
         train(fit, model=Line())
+
+
+def test_validation_is_the_mean_loss_after_each_epoch(fit):
+    model, seen = nn.MLP(2, [3, 1], seed=0), []
+    held_out = [[0.3, 0.1], [-2.0, 1.0]], [0.5, 2.0]
+
+    def by_hand(history):
+        errors = [model(x).data - y for x, y in zip(*held_out, strict=True)]
+        seen.append(np.mean(np.square(errors)))
+        assert len(history.loss) == len(history.validation_loss) == len(seen)
+
+    optimizer = nn.SGD(model.parameters(), 0.05)
+    options = {"epochs": 3, "batch_size": 2, "seed": 0}
+    history = fit(
+        model, X, Y, nn.squared_error, optimizer, validation=held_out, callback=by_hand, **options
+    )
+    assert history.validation_loss == pytest.approx(seen)
+    assert (numbers(model), history.loss) == train(fit, **options)
+    assert "validation" in repr(history)
+    assert history.plot().lines[1].get_ydata() == pytest.approx(seen)
+
+
+@pytest.mark.parametrize(
+    ("validation", "words"),
+    [(X, "pair"), ((X, Y[1:]), "Validation.*5 rows"), (([[1.0]], [1]), "Validation: Row 0 of X")],
+)
+def test_bad_validation_data_is_named_first(fit, validation, words):
+    model = nn.MLP(2, [3, 1], seed=0)
+    before = numbers(model)
+    with pytest.raises((ValueError, TypeError), match=words):
+        train(fit, model=model, validation=validation)
+    assert numbers(model) == before
+
+
+def test_a_callback_may_change_anything_and_stop(fit):
+    def change(model, optimizer):
+        optimizer.lr, optimizer.momentum = optimizer.lr / 2, 0.5
+        model.layers[1].neurons[0].b.data += 0.25
+
+    models = [nn.MLP(2, [3, 1], seed=0) for _ in range(2)]
+    first, second = (nn.SGD(model.parameters(), 0.05) for model in models)
+
+    def callback(history):
+        change(models[0], first)
+        return len(history.loss) == 3
+
+    history = fit(models[0], X, Y, nn.squared_error, first, epochs=50, callback=callback)
+    losses = []
+    for _ in range(3):
+        losses += nn.fit(models[1], X, Y, nn.squared_error, second, epochs=1, compiled=False).loss
+        change(models[1], second)
+    assert history.loss == pytest.approx(losses)
+    assert numbers(models[0]) == pytest.approx(numbers(models[1]))
+
+
+def test_a_loop_of_short_fits_is_compiled_after_the_first():
+    model = nn.MLP(2, [16, 1], seed=0)
+    optimizers = (nn.SGD(model.parameters(), lr) for lr in (0.1, 0.05, 0.02))
+    engines = [
+        nn.fit(model, X * 20, Y * 20, nn.squared_error, optimizer, epochs=1).compiled
+        for optimizer in optimizers
+    ]
+    assert engines == [False, True, True]

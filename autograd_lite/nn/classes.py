@@ -1,0 +1,83 @@
+"""Softmax and cross-entropy as operations, so that their edges read as in a textbook.
+
+Every sum here is of terms of one sign, and 1 − pᵢ is the sum of the other probabilities. So a
+slope keeps its digits however sure the model is.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache, reduce
+from typing import Any
+
+from ..core.operation import define
+from ..core.rules import exp, log, log1p, maximum, select, total
+
+
+def _lead(top: Any, z: Any) -> Any:
+    return select((z == top) & (abs(top) == math.inf), 0.0, top - z)  # ∞ − ∞ would be NaN
+
+
+def _terms(logits: Sequence[Any]) -> tuple[Any, list[Any]]:
+    """The largest logit, and e^(z − largest) for each z: the shift keeps these in range."""
+    if set(map(type, logits)) == {float}:
+        return _terms_of_floats(*logits)
+    top = reduce(maximum, logits)
+    return top, [exp(-_lead(top, z)) for z in logits]
+
+
+@lru_cache(maxsize=1)  # each node of one softmax asks, for its value and for its slopes
+def _terms_of_floats(*logits: float) -> tuple[float, list[float]]:
+    top = max(logits)
+    return top, [1.0 if z == top else math.exp(z - top) for z in logits]
+
+
+def probabilities(logits: Sequence[Any]) -> list[Any]:
+    """All of softmax, in a number of steps that grows only as the logits do."""
+    terms = _terms(logits)[1]
+    scale = 1 / total(*terms)
+    return [term * scale for term in terms]
+
+
+def _split(index: Any, xs: Sequence[Any]) -> tuple[Any, Any]:
+    """xs[index] and the sum of the others, with no branch on the index."""
+    if type(index) is float and index in range(len(xs)):
+        i = int(index)
+        return xs[i], total(*xs[:i], *xs[i + 1 :])
+    hits = [(index == i, x) for i, x in enumerate(xs)]
+    own = total(*(select(hit, x, 0.0) for hit, x in hits))
+    return own, total(*(select(hit, 0.0, x) for hit, x in hits))
+
+
+def _misses(index: Any, logits: Sequence[Any]) -> list[Any]:
+    """p − y, where y is 1 at the index and 0 elsewhere."""
+    ps = probabilities(logits)
+    own_miss = 0.0 - _split(index, ps)[1]
+    return [select(index == i, own_miss, p) for i, p in enumerate(ps)]
+
+
+def _probability_partials(place: Any, *logits_and_out: Any) -> list[Any]:
+    *logits, out = logits_and_out
+    return [0.0, *[0.0 - out * miss for miss in _misses(place - 1, logits)]]
+
+
+def _cross_entropy(index: Any, *logits: Any) -> Any:
+    top, terms = _terms(logits)
+    own, others = _split(index, terms)
+    return _lead(top, _split(index, logits)[0]) + log1p(others + (own - 1))
+
+
+# probability(i, z₁, ..., zₙ) is pᵢ, counted from 1 as labels are.
+probability: Any = define(
+    "softmax",
+    lambda place, *logits: _split(place - 1, probabilities(logits))[0],
+    _probability_partials,
+    arity=None,
+)
+# cross_entropy(class, z₁, ..., zₙ), with the class counted from 0 as targets are.
+cross_entropy = define(
+    "cross_entropy",
+    _cross_entropy,
+    lambda index, *logits_and_out: [0.0, *_misses(index, logits_and_out[:-1])],
+    arity=None,
+    notation=lambda index, *logits: -log(probability(index + 1, *logits)),
+)
