@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby, takewhile
+from itertools import groupby, repeat, takewhile
 from typing import Any
 
 from ..core.groups import group_of
@@ -131,7 +131,7 @@ class Structure:
                     free = all(len(stacks.get(x, "1")) == 1 and x not in part for x in column)
                     same = len({x.shape for x in column}) == 1
                     if free and same and len(set(column)) == len(stack):
-                        stacks |= dict.fromkeys(column, list(column))
+                        stacks.update(zip(column, repeat(list(column))))
         return stacks
 
     # ---- Finding the blocks

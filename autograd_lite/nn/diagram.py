@@ -1,83 +1,229 @@
 """`nn.draw`: the classic diagram, a circle for each neuron and the weights on the edges."""
 
-import itertools
+import math
+from collections.abc import Sequence
 
-import graphviz
-
+from ..chain import structure_neurons
+from ..chain.graph import Graph
 from ..chain.names import Name
 from ..chain.notation import Notation
-from ..views.drawing import Drawing
-from ..views.markup import FONT, cell, table, text
+from ..chain.structure import Structure
+from ..core.value import Value
+from ..views.drawing import Drawing, warnings
+from ..views.layout import Layout, plans_of
+from ..views.measure import Box
+from ..views.paint import Painter
+from ..views.picture import Card, Cell, Picture, Row, Scene, Wire
 from ..views.themes import theme_named
-from .layers import activation_name, layers_of
+from .layers import Neuron, activation_name, layers_of
 from .module import Module
 
 MOST_WEIGHTS = 1000
 MOST_LABELLED = 40  # with more weights than this, an edge's width and colour stand for its number
-_COLUMN, _ROW = 230, 100  # points between layers, and between neurons
+MOST_CIRCLES = 7  # in one layer. More neurons get a line each.
 
 
-def draw(model: Module, *, digits: int = 2, theme: str = "light") -> Drawing:
-    """Draw a Neuron, Layer or MLP. Blue weights are positive, and orange ones negative."""
+def draw(
+    model: Module, *, root: Value | None = None, digits: int = 2, theme: str = "light"
+) -> Drawing:
+    """Draw a Neuron, Layer or MLP. With `root`, such as a loss, also that pass's numbers."""
     layers = layers_of(model)
     if layers is None:
         raise TypeError(
             f"nn.draw shows a Neuron, a Layer or an MLP, not {type(model).__name__}. "
             "For any other model, draw its output: ag.draw(model(x))."
         )
-    weights = [abs(w.data) for layer in layers for neuron in layer for w in neuron.w]
-    if len(weights) > MOST_WEIGHTS:
+    weights = sum(len(neuron.w) for layer in layers for neuron in layer)
+    if weights > MOST_WEIGHTS:
         raise ValueError(
-            f"This model has {len(weights)} weights, and a diagram is legible up to "
-            f"{MOST_WEIGHTS}. Use model.summary()."
+            f"This model has {weights} weights, and a diagram is legible up to {MOST_WEIGHTS}. "
+            'Use model.summary(), or ag.draw(loss, detail="layer").'
         )
-    colors, write = theme_named(theme), Notation(digits)
-    labelled, largest = len(weights) <= MOST_LABELLED, max(weights) or 1.0
-    sizes = [len(layers[0][0].w), *map(len, layers)]
-    row, column = (_ROW, _COLUMN) if labelled else (70, max(_COLUMN, 25 * max(sizes)))
+    colors = theme_named(theme)
+    diagram = _Diagram(layers, None if root is None else _Pass(root, layers), Notation(digits))
+    picture, layout = diagram.placed(labelled=weights <= MOST_LABELLED)
+    return Drawing(Painter(picture, layout, Scene(picture.captions[0]), colors))
 
-    def place(layer: int, i: int) -> complex:
-        return complex(layer * column, ((sizes[layer] - 1) / 2 - i) * row)
 
-    # Everything has its place already, so Graphviz only has to draw.
-    dot = graphviz.Digraph()
-    dot.attr(layout="neato", inputscale="72", outputorder="edgesfirst", pad="0.2")
-    dot.attr(bgcolor=colors.background)
-    dot.attr("node", fontname=FONT, fontsize="12", fontcolor=colors.text, pin="true")
-    dot.attr("edge", arrowsize="0.6")
-    ids = itertools.count()
+class _Pass:
+    """The model's first use in the graph behind `root`."""
 
-    def note(at: complex, content: str, color: str) -> None:
-        label = table([cell(text(content, color))], padding=1, bgcolor=colors.background)
-        dot.node(f"t{next(ids)}", label, shape="plain", pos=f"{at.real:g},{at.imag:g}")
-
-    for layer, size in enumerate(sizes):
-        heading = f"layer {layer}: {activation_name(layers[layer - 1][0])}" if layer else "input"
-        note(complex(layer * column, (max(sizes) - 1) / 2 * row + 50), heading, colors.muted)
-        for i in range(size):
-            neuron = layers[layer - 1][i] if layer else None
-            if layer == len(layers):
-                name = Name("ŷ", str(i + 1) * (size > 1))
-                border, fill = colors.root_border, colors.root_fill
-            elif layer:
-                name, border, fill = Name("a", f"{layer},{i + 1}"), colors.edge, colors.step_fill
-            else:
-                name, border, fill = Name("x", str(i + 1)), colors.input_border, colors.background
-            label = text(str(name), bold=True, size=14)
-            if neuron and neuron.b is not None:
-                label += "<br/>" + text(f"b = {write.number(neuron.b.data)}", size=9)
-            at = place(layer, i)
-            circle = {"shape": "circle", "fixedsize": "true", "width": "0.85", "style": "filled"}
-            position = f"{at.real:g},{at.imag:g}"
-            dot.node(
-                f"n{layer}_{i}", f"<{label}>", pos=position, color=border, fillcolor=fill, **circle
+    def __init__(self, root: Value, layers: Sequence[Sequence[Neuron]]) -> None:
+        structure = Structure(Graph(root))
+        self.graph = graph = structure.graph
+        self.uses: dict[Neuron, list[structure_neurons.Neuron]] = {}
+        by_weight = {neuron.w[0]: neuron for layer in layers for neuron in layer}
+        for found in structure.neurons:
+            if neuron := by_weight.get(found.weights[0]):
+                self.uses.setdefault(neuron, []).append(found)
+        if not self.uses:
+            raise ValueError(
+                f"{graph.name(root)} was not computed with this model. Pass the loss of one of "
+                "its predictions as root=."
             )
-            for j, w in enumerate(neuron.w if neuron else ()):
-                color = colors.parameter_border if w.data >= 0 else colors.gradient
-                width = f"{0.4 + 2 * abs(w.data) / largest:.2f}"
-                dot.edge(f"n{layer - 1}_{j}", f"n{layer}_{i}", color=color, penwidth=width)
-                if labelled:  # near the end where the edges fan out, clear of the crossings
-                    along = 0.72 if sizes[layer - 1] >= size else 0.28
-                    start = place(layer - 1, j)
-                    note(start + along * (at - start), write.number(w.data), color)
-    return Drawing(str(dot.source), f"a {'-'.join(map(str, sizes))} network")
+        self.rows = max(map(len, self.uses.values()))
+
+
+class _Diagram:
+    def __init__(self, layers: list[list[Neuron]], run: _Pass | None, write: Notation) -> None:
+        self.layers, self.run, self.write = layers, run, write
+        self.sizes = [len(layers[0][0].w), *map(len, layers)]
+        self.is_round = max(self.sizes) <= MOST_CIRCLES
+
+    def _number(self, node: Value) -> float:
+        return self.run.graph.numbers.get(node, node.number) if self.run else node.number
+
+    def _grad(self, node: Value) -> float:
+        return self.run.graph.grads.get(node, 0.0) if self.run else 0.0
+
+    def _cells(self, node: Value, lead: str = "") -> list[Cell]:
+        """Its number and, in a pass, its gradient."""
+        cells = [Cell(self.write.number(self._number(node)), align="middle", lead=lead)]
+        if self.run:
+            grad = self._grad(node)
+            cells.append(Cell(self.write.number(grad), "gradient" if grad else "muted", "middle"))
+        return cells
+
+    def _unit(self, layer: int, i: int) -> Card:
+        if layer == len(self.layers):
+            name = Name("ŷ", str(i + 1) * (self.sizes[layer] > 1))
+            border, fill = "root_border", "root_fill"
+        elif layer:
+            name, border, fill = Name("a", f"{layer},{i + 1}"), "edge", "step_fill"
+        else:
+            name, border, fill = Name("x", str(i + 1)), "input_border", "background"
+        cells = [Cell(str(name), align="middle", bold=True, size=14 if self.is_round else 12)]
+        neurons = self.layers[layer - 1][i : i + 1] if layer else self.layers[0]
+        uses = [self.run.uses[n][0] for n in neurons if n in self.run.uses] if self.run else []
+        if uses:
+            cells += self._cells(uses[0].output if layer else uses[0].inputs[i])
+        rows = [Row([cell]) for cell in cells] if self.is_round else [Row(cells)]
+        card = Card(rows, border, "circle" if self.is_round else "label", fill)
+        if self.run and layer and uses and uses[0].a is not None:
+            links = (
+                k for use in self.run.uses[neurons[0]] for k in self.run.graph.links[use.output]
+            )
+            card.state = "" if any(link.local for link in links) else "dead"
+        return card
+
+    def placed(self, labelled: bool) -> tuple[Picture, Layout]:
+        units = [[self._unit(k, i) for i in range(size)] for k, size in enumerate(self.sizes)]
+        names = [
+            "input",
+            *(f"layer {k}: {activation_name(n[0])}" for k, n in enumerate(self.layers, 1)),
+        ]
+        headings = [_note([Cell(name, "muted", "middle")]) for name in names]
+        wires, biases = [], {}
+        strength = self._grad if self.run else self._number
+        sizes = [abs(strength(w)) for layer in self.layers for neuron in layer for w in neuron.w]
+        largest = max(filter(math.isfinite, sizes), default=0.0) or 1.0
+        for k, layer in enumerate(self.layers):
+            for neuron, unit in zip(layer, units[k + 1], strict=True):
+                if neuron.b is not None and self.is_round:
+                    biases[unit] = _note(self._cells(neuron.b, "b = "))
+                for w, source in zip(neuron.w, units[k], strict=True):
+                    ink = "positive" if self._number(w) >= 0 else "negative"
+                    label = _note(self._cells(w)) if labelled else None
+                    flow = min(1.0, abs(strength(w)) / largest) ** (1 if labelled else 2)
+                    wires.append(Wire(source, unit, label, flow=flow, ink=ink, has_arrow=False))
+                    wires[-1].state = "dead" if self.run and not strength(w) else ""
+        cards = [*(unit for column in units for unit in column), *headings, *biases.values()]
+        picture = Picture(cards, wires, f"a {'-'.join(map(str, self.sizes))} network", [])
+        picture.captions = [self._legend(wires)]
+        layout = Layout(plans_of([picture]))
+        self._place(layout, units, headings, biases, labelled)
+        taken = [layout.box(card) for card in cards]
+        for wire in wires:
+            layout.routes[wire.id] = [(end,) for end in _ends(layout, wire)]
+        for wire in wires if labelled else ():
+            if not _place_label(layout, wire, taken):
+                return self.placed(labelled=False)
+        return picture, layout.finish([picture])
+
+    def _place(
+        self,
+        layout: Layout,
+        units: list[list[Card]],
+        headings: list[Card],
+        biases: dict[Card, Card],
+        labelled: bool,
+    ) -> None:
+        def put(card: Card, middle: complex) -> None:
+            layout.corners[card.id] = middle - complex(*layout.plans[card.id][:2]) / 2
+
+        wide, tall = (
+            max(layout.plans[u.id][k] for column in units for u in column) for k in (0, 1)
+        )
+        row = tall + (50 if self.is_round else 8)
+        row = max(row, min(140, 640 / max(self.sizes))) if labelled else row
+        roomy = 330 if labelled and self.run else max(190, row * max(self.sizes) / 2.5)
+        column = wide + max(70, min(roomy, (1500 - wide) / len(self.layers) - wide))
+        for k, (heading, cards) in enumerate(zip(headings, units, strict=True)):
+            put(heading, complex(k * column, -(max(self.sizes) - 1) / 2 * row - tall / 2 - 20))
+            for i, card in enumerate(cards):
+                middle = complex(k * column, (i - (len(cards) - 1) / 2) * row)
+                if self.is_round:  # all circles are as large as the largest
+                    size = layout.plans[card.id]
+                    grow = (wide - size.width) / 2
+                    strips = [
+                        s._replace(y=s.y + grow, slots=[x._replace(x=x.x + grow) for x in s.slots])
+                        for s in size.strips
+                    ]
+                    layout.plans[card.id] = size._replace(width=wide, height=wide, strips=strips)
+                put(card, middle)
+                if card in biases:
+                    put(biases[card], middle + 1j * (tall / 2 + 11))
+
+    def _legend(self, wires: Sequence[Wire]) -> list[str]:
+        first = "Blue: a positive weight.  Red: a negative one."
+        if not self.run:
+            return [f"{first}  Thick: a large one."]
+        graph, rows = self.run.graph, self.run.rows
+        first += "  Thick: its gradient is large."
+        first += "  Dashed: no gradient flows." * any(wire.state for wire in wires)
+        lines = [
+            first,
+            f"Each value is followed, in orange, by its gradient ∂{graph.name(graph.root)}/∂·.",
+        ]
+        if rows > 1:
+            lines.append(
+                f"The model is used {rows} times. The neurons show the first use, and the "
+                "parameters' gradients are sums over all."
+            )
+        return lines + warnings(graph)
+
+
+def _note(cells: list[Cell]) -> Card:
+    return Card([Row(cells)], shape="note")
+
+
+def _ends(layout: Layout, wire: Wire) -> tuple[complex, complex]:
+    tail, head = layout.box(wire.tail), layout.box(wire.head)
+    a, b = (complex(box.x + box.width / 2, box.y + box.height / 2) for box in (tail, head))
+    along = (b - a) / abs(b - a) if wire.head.shape == "circle" else 1
+    return a + along * tail.width / 2, b - along * head.width / 2
+
+
+def _place_label(layout: Layout, wire: Wire, taken: list[Box]) -> bool:
+    """On its own line, clear of every other label, and on as few other lines as can be."""
+    assert wire.label is not None
+    width, height, _ = layout.plans[wire.label.id]
+    (start,), (end,) = layout.routes[wire.id]
+    others = [(a, b) for (a,), (b,) in layout.routes.values() if (a, b) != (start, end)]
+    choices = []
+    for step in range(8, 43):
+        at = start + (end - start) * step / 50
+        box = Box(at.real - width / 2, at.imag - height / 2, width, height)
+        if not any(box.is_near(other, 3) for other in taken):
+            covered = sum(_crosses(a, b, box) for a, b in others)
+            choices.append((covered, abs(step - 33), box))
+    if choices:
+        taken.append(min(choices)[2])
+        layout.corners[wire.label.id] = complex(*taken[-1][:2])
+    return bool(choices)
+
+
+def _crosses(a: complex, b: complex, box: Box) -> bool:
+    left, right = max(a.real, box.x), min(b.real, box.x + box.width)
+    ys = [a.imag + (b - a).imag * (x - a.real) / (b - a).real for x in (left, right)]
+    return left < right and min(ys) < box.y + box.height and max(ys) > box.y

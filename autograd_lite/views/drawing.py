@@ -1,39 +1,53 @@
 """`draw`: the graph as a picture, with each edge's derivative on it."""
 
 import itertools
-import textwrap
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path as FilePath
 
 from ..chain import reasons
-from ..chain.graph import MOST_OPERATIONS, Graph, NodeOrLabel, Nodes, listed
-from ..chain.notation import Notation
+from ..chain.graph import Graph, Link, NodeOrLabel, Nodes, listed
 from ..chain.paths import Path
+from ..chain.units import DETAILS
 from ..core.labels import checked_root
 from ..core.value import Value
+from . import pages, paint
+from .dot_source import dot_source
 from .files import PathLike, write_whole
-from .layout import render
-from .picture import LinkId, Picture, Scene, dead_and_undefined, link_id, usual_params
+from .layout import lay_out
+from .levels import MAX_NODES, TIMEOUT, Options, TooBig as TooBig, choose, refuse_early
+from .paint import Painter
+from .picture import Picture, Scene
+from .printing import printed
 from .themes import theme_named
 
-MAX_NODES = 300
-TIMEOUT = 60.0
-_RULE = "Multiply along each path, add over paths."
-_DASHED = "Dashed: no gradient flows."
-_RED = "Red: the gradient becomes undefined here."
+NOTEBOOK = (850, 1400)  # a cell's width, and as much height as is fair to scroll
 _TASK = "Fill in the values, the edges, then the gradients."
+_BLANK = "___"
 
 
 class Drawing:
-    """A picture. `.dot` is its source; `.svg` and `.save` lay it out with Graphviz."""
+    """A picture: `.svg`, `.png`, `.dot`, `.save(path)` and `.show()`."""
 
-    def __init__(self, dot: str, summary: str, timeout: float | None = TIMEOUT) -> None:
-        self.dot, self._summary, self._timeout = dot, summary, timeout
+    def __init__(self, painter: Painter, timeout: float | None = TIMEOUT) -> None:
+        self.painter, self._timeout = painter, timeout
+
+    @property
+    def detail(self) -> str:
+        """The level that is drawn."""
+        return self.painter.picture.detail
 
     @cached_property
     def svg(self) -> str:
-        return render([self.dot], "svg", self._timeout)[0].decode()
+        return f'<?xml version="1.0" encoding="UTF-8"?>\n{paint.svg(self.painter)}'
+
+    @cached_property
+    def dot(self) -> str:
+        return dot_source(self.painter)
+
+    @cached_property
+    def png(self) -> bytes:
+        return printed([self], "png", self._timeout)[0]
 
     def save(self, path: PathLike) -> None:
         """Write a .svg, .png, .pdf or .dot file."""
@@ -41,66 +55,47 @@ class Drawing:
         if kind in ("svg", "dot"):
             write_whole(path, getattr(self, kind).encode())
         elif kind in ("png", "pdf"):
-            write_whole(path, render([self.dot], kind, self._timeout)[0])
+            write_whole(path, printed([self], kind, self._timeout)[0])
         else:
             raise ValueError(
                 f"Cannot tell the format of {path}: end it in .svg, .png, .pdf or .dot."
             )
 
+    def show(self) -> None:
+        """Open the picture in the browser."""
+        pages.show(self.svg.encode(), ".svg")
+
     def _repr_svg_(self) -> str:
         return self.svg
 
+    def _repr_html_(self) -> str:
+        """A cell is narrower than a screen, so a long picture is cut into more bands."""
+        painter = self.painter
+        if painter.picture.graph and not painter.layout.is_readable(NOTEBOOK):
+            painter = painter._replace(layout=lay_out([painter.picture], NOTEBOOK))
+        return pages.notebook_image(paint.svg(painter), painter.picture.summary)
+
     def __repr__(self) -> str:
-        return f'<Drawing of {self._summary}. To see it: .save("graph.svg")>'
-
-
-class TooBig(ValueError):
-    """A graph past the limit for drawings."""
-
-
-def check_size(nodes: int, edges: int, max_nodes: int | None) -> None:
-    if max_nodes is not None and (nodes > max_nodes or edges > 3 * max_nodes):
-        raise TooBig(
-            f"This graph is too big to draw legibly: the limit is {max_nodes} nodes and "
-            f"{3 * max_nodes} edges. Draw only the paths from one node with wrt=, label the nodes "
-            "that matter so that the rest fold into them, or lift the limit with max_nodes=None."
-        )
-
-
-def make_picture(
-    graph: Graph,
-    wrt: Nodes | None = None,
-    params: Nodes | None = None,
-    rankdir: str = "LR",
-    digits: int = 4,
-    theme: str = "light",
-    max_nodes: int | None = MAX_NODES,
-) -> Picture:
-    """Check the options that drawings and the stepper share, and choose the nodes to show."""
-    if rankdir not in ("LR", "RL", "TB", "BT"):
-        raise ValueError(f"rankdir must be 'LR', 'RL', 'TB' or 'BT', not {rankdir!r}.")
-    nodes = set(graph.nodes) if wrt is None else graph.between(graph.resolve_all(wrt))
-    if not nodes:
-        raise ValueError(f"No path leads from wrt to {graph.name(graph.root)}: nothing to draw.")
-    edges = sum(link.source in nodes for node in nodes for link in graph.links[node])
-    check_size(len(nodes), edges, max_nodes)
-    chosen = usual_params(graph.nodes) if params is None else set(graph.resolve_all(params))
-    return Picture(graph, nodes, chosen, rankdir, Notation(digits), theme_named(theme))
+        summary = self.painter.picture.summary
+        return f'<Drawing of {summary}. To see it: .show() or .save("graph.svg")>'
 
 
 def warnings(graph: Graph) -> list[str]:
-    return textwrap.wrap(reasons.changed_leaves(graph) or "", 80)
+    return list(filter(None, [reasons.changed_leaves(graph)]))
 
 
 def draw(
     root: Value,
     *,
+    detail: str = "auto",
+    formulas: bool | None = None,
     wrt: Nodes | None = None,
+    tangents: NodeOrLabel | None = None,
     highlight: Path | Iterable[NodeOrLabel] | None = None,
     params: Nodes | None = None,
     fold: bool = True,
     rankdir: str = "LR",
-    digits: int = 4,
+    digits: int | None = None,
     theme: str = "light",
     blank: bool = False,
     max_nodes: int | None = MAX_NODES,
@@ -108,51 +103,54 @@ def draw(
 ) -> Drawing:
     """Draw the graph behind `root`, with every value, local derivative and gradient.
 
+    detail      "edge", "neuron" or "layer"; "auto" takes the finest that is readable
+    formulas    False leaves numbers alone on the edges; by default "auto" may do so
     wrt         show only the paths from this node, or from these nodes
+    tangents    show each node's derivative by this one, as forward mode finds it
     highlight   a path from `ag.paths`, or its nodes in order
     params      the leaves to colour as parameters
+    digits      by default 4 by edge, and 2 in the tables of neurons and layers
     blank       leave out the answers, for a worksheet with the same layout as its key
     """
+    colors = theme_named(theme)
+    if not isinstance(tangents, Value | str | None):
+        raise TypeError(f"tangents= takes one node or its label, not {type(tangents).__name__}.")
     wrt = None if wrt is None else listed(wrt)
-    route = (
-        highlight.nodes
-        if isinstance(highlight, Path)
-        else listed([] if highlight is None else highlight)
+    if not isinstance(highlight, Path):
+        highlight = listed([] if highlight is None else highlight)
+    route = highlight.nodes if isinstance(highlight, Path) else highlight
+    options = Options(
+        *(detail, formulas, wrt, None if params is None else listed(params), tangents, route),
+        *(rankdir, digits, max_nodes, timeout),
+        among=DETAILS if fold else ["edge"],  # where each operation has its own box
     )
-    _refuse_early(checked_root(root), wrt, max_nodes)
-    graph = Graph(root, fold, keep=[*(wrt or ()), *route])
-    picture = make_picture(graph, wrt, params, rankdir, digits, theme, max_nodes)
+    refuse_early(checked_root(root).ancestry(), options)
+    graph = Graph(root, fold, keep=[*(wrt or ()), *route, tangents])
+    links, changed = links_along(graph, highlight), warnings(graph)
 
-    grads = {node: picture.write.number(graph.grads.get(node, 0.0)) for node in picture.nodes}
-    dead, undefined = dead_and_undefined([f for f in graph.flows() if f.edge.source in grads])
-    changed = warnings(graph)
-    caption = ["  ".join([_RULE] + [_DASHED] * bool(dead)), *[_RED] * bool(undefined), *changed]
-    picture.grad_room = {node: [grad] for node, grad in grads.items()}
-    picture.caption_room = [caption, [_TASK]]
-    lit = _links_along(graph, route, highlight)
+    def prepare(pictures: list[Picture]) -> bool:
+        (picture,) = pictures
+        picture.captions = [["  ".join(picture.legend), *changed], [_TASK, *changed]]
+        for cell in picture.cells():
+            cell.room += [_BLANK] * bool(cell.fact)
+        return True
+
+    (picture,), layout, _ = choose([graph], [options], prepare)
+    lit = {part for link in links for part in picture.parts_of(link)}
+    scene = Scene(picture.captions[0], lit=lit)
     if blank:
-        scene = Scene({}, [_TASK, *changed], lit, blank=True)
-    else:
-        scene = Scene(grads, caption, lit, dead, undefined)
-    return Drawing(picture.dot(scene), picture.summary(), timeout)
+        answers = (cell for cell in picture.cells() if cell.fact and not cell.fact.is_given)
+        scene = Scene(
+            picture.captions[1], dict.fromkeys(answers, _BLANK), set(picture.parts()), lit
+        )
+    return Drawing(Painter(picture, layout, scene, colors), timeout)
 
 
-def _refuse_early(root: Value, wrt: Iterable[NodeOrLabel] | None, max_nodes: int | None) -> None:
-    """Spare the work of folding a graph that no folding could make small enough."""
-    nodes = root.ancestry()
-    if wrt is not None:
-        wanted = set(wrt)
-        reached: set[Value] = set()
-        for node in nodes:
-            if node in wanted or node.label in wanted or not reached.isdisjoint(node.inputs):
-                reached.add(node)
-        nodes = list(reached)
-    check_size(len(nodes) // MOST_OPERATIONS, 0, max_nodes)
-
-
-def _links_along(graph: Graph, route: Iterable[NodeOrLabel], path: object) -> set[LinkId]:
+def links_along(graph: Graph, path: Path | Iterable[NodeOrLabel]) -> list[Link]:
+    """The links of a path from `ag.paths`, or of one given by its nodes."""
+    route = path.nodes if isinstance(path, Path) else path
     nodes = sorted(graph.resolve_all(route), key=lambda node: -node.born)
-    lit = set()
+    found = []
     for place, (node, source) in enumerate(itertools.pairwise(nodes)):
         links = [link for link in graph.links.get(node, ()) if link.source is source]
         if not links:
@@ -162,5 +160,5 @@ def _links_along(graph: Graph, route: Iterable[NodeOrLabel], path: object) -> se
             )
         if len(links) > 1 and isinstance(path, Path):  # it knows which x of x * x it took
             links = [link for link in links if link.position == path.links[place].position]
-        lit |= set(map(link_id, links))
-    return lit
+        found += links
+    return found

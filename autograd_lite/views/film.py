@@ -1,60 +1,230 @@
-"""A stream of steps as pictures: one layout, and a scene for the start and for each step."""
+"""Streams of steps as pictures: one layout, and a scene for the start and for each step."""
 
 import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ..chain import captions
-from ..chain.steps import Stream
-from .drawing import TIMEOUT, Drawing, make_picture, warnings
+from ..chain import captions as wording
+from ..chain.graph import Link, listed
+from ..chain.steps import Step, Stream
+from ..chain.units import DETAILS
+from ..core.value import Value
+from . import paint
+from .drawing import Drawing, warnings
 from .files import PathLike, write_whole
-from .layout import render
-from .picture import Picture, Scene, dead_and_undefined, link_id
+from .levels import Options, choose
+from .paint import Attributes, Painter, Shape
+from .picture import Card, Cell, Fact, Part, Picture, Row, Scene, Wire
+from .printing import printed
+from .themes import theme_named
+
+UNKNOWN = "?"
+_OPTIONS = ("detail", "formulas", "params", "rankdir", "max_nodes", "timeout")
+
+Changes = dict[str, Attributes]
 
 
-def film(stream: Stream, **options: Any) -> tuple[Picture, list[Scene]]:
-    graph, write = stream.graph, stream.write
-    picture = make_picture(graph, wrt=stream.wrt, digits=write.digits, **options)
-    changed = warnings(graph)
-    scenes = [Scene({graph.root: "1"}, [*captions.opening(stream), *changed])]
-    room = {node: ["1"] for node in graph.nodes}
-    dead, undefined = dead_and_undefined(list(graph.flows()))
-    for step in stream:
-        last = scenes[-1]
-        grads = {
-            node: write.number(transfer.total) + " + …" * (transfer.waiting > 0)
-            for node, transfer in step.results().items()
-        }
-        for node, grad in grads.items():
-            room[node].append(grad)
-        lit = {link_id(transfer.link) for transfer in step.transfers}
-        scenes.append(
-            Scene(
-                {**last.grads, **grads},
-                [*step.lines(), *changed],
-                lit,
-                {*last.dead, *(lit & dead)},
-                {*last.undefined, *(lit & undefined)},
-                step.number,
+class _Timeline:
+    """When each cell and each part of a picture has its turn. Time 0 is the start.
+
+    texts   for each time, the cells that change: to this text, or with None to their own
+    shown   for each time, the parts that begin to show what passes along them
+    lit     for each time, the parts that its step is about
+    """
+
+    def __init__(self, picture: Picture, stream: Stream) -> None:
+        self.picture, self.stream, self._box = picture, stream, stream.graph.box_of
+        times = range(len(stream) + 1)
+        self.texts: list[dict[Cell, str | None]] = [{} for _ in times]
+        self.shown: list[list[Part]] = [[] for _ in times]
+        self.lit: list[list[Part]] = [[] for _ in times]
+        self._computed: dict[Value, int] = {}
+        self._complete = {stream.graph.root: stream.turn}
+        self._left: dict[Value, int] = {}  # when the last link into each node is passed
+        self._passed: dict[Part, int] = {}
+        self._single: dict[Value, list[Cell]] = {}  # the cells with just this node's gradient
+        self._homes: dict[Value, list[Part]] = {}
+        for part in picture.parts():
+            if isinstance(part, Card | Row) and part.node is not None:
+                self._homes.setdefault(part.node, []).append(part)
+        for cell in picture.cells():
+            if cell.fact and cell.fact.kind == "grad" and len(cell.fact.nodes) == 1:
+                self._single.setdefault(cell.fact.nodes[0], []).append(cell)
+        for step in stream:
+            self._note(step)
+        for cell in picture.cells():
+            if cell.fact and (turn := self._turn(cell.fact)):
+                self.texts[0][cell], self.texts[turn][cell] = UNKNOWN, None
+                cell.room.append(UNKNOWN)
+        for part in picture.parts():
+            nodes = part.edges.nodes if part.edges else ()
+            self.shown[self._passed.get(part) or self._latest(self._left, nodes)].append(part)
+
+    def _note(self, step: Step) -> None:
+        time, stream = step.number, self.stream
+        links = [transfer.link for transfer in step.transfers]
+        if step.forward:
+            self._computed |= dict.fromkeys(step.unit.nodes, time)
+            links = [link for node in step.unit.nodes for link in stream.links_into(node)]
+        parts = dict.fromkeys(part for link in links for part in self.picture.parts_of(link))
+        ends = step.unit.nodes if step.forward else ()
+        self.lit[time] = [*parts, *(home for node in ends for home in self._homes.get(node, ()))]
+        if step.forward:
+            return
+        self._passed |= dict.fromkeys(parts, time)
+        self._left |= {link.node: time for link in links}
+        for node, transfer in step.results().items():
+            self._complete[node] = time
+            for cell in self._single.get(node, ()) if transfer.waiting else ():
+                self.texts[time][cell] = text = f"{stream.write.number(transfer.total)} + …"
+                cell.room.append(text)
+
+    def _latest(self, times: dict[Value, int], nodes: Any) -> int:
+        return max((times.get(self._box(node), 0) for node in nodes), default=0)
+
+    def _turn(self, fact: Fact) -> int:
+        if fact.kind == "grad":  # one that no step reaches comes at the end
+            end = len(self.stream)
+            return max(self._complete.get(self._box(node), end) for node in fact.nodes)
+        if fact.kind == "share":
+            return self._latest(self._left, fact.nodes) or len(self.stream)
+        return self._latest(self._computed, fact.nodes)
+
+    def scenes(self) -> Iterator[Scene]:
+        """One scene, changed in place from each time to the next."""
+        texts: dict[Cell, str] = {}
+        plain = set(self.picture.parts())
+        for news, shown in zip(self.texts, self.shown, strict=True):
+            for cell, text in news.items():
+                if text is None:
+                    del texts[cell]
+                else:
+                    texts[cell] = text
+            plain.difference_update(shown)
+            yield Scene((), texts, plain)
+
+
+class Film:
+    """Streams of one shape in one layout. `k` is the number of a stream."""
+
+    def __init__(self, streams: Sequence[Stream], captions: bool = True, **options: Any) -> None:
+        for name in options.keys() - {*_OPTIONS}:
+            raise TypeError(
+                f"The pictures of a stepper have no option {name}=. They take wrt=, digits=, "
+                f"theme=, {'=, '.join(_OPTIONS)}=."
             )
+        if options.get("params") is not None:
+            options["params"] = listed(options["params"])
+        first = streams[0]
+        common = Options(
+            digits=first.write.digits, among=DETAILS[DETAILS.index(first.detail) :], **options
         )
-    picture.grad_room, picture.caption_room = room, [scene.caption for scene in scenes]
-    return picture, scenes
+        timelines: dict[Picture, _Timeline] = {}
+
+        def prepare(pictures: list[Picture]) -> bool:
+            for picture, stream in zip(pictures, streams, strict=True):
+                timelines[picture] = _Timeline(picture, stream)
+                changed = warnings(stream.graph)
+                lines = itertools.chain([wording.opening(stream)], (s.lines() for s in stream))
+                picture.captions = [[*each, *changed] for each in lines] if captions else []
+            return True
+
+        each = [replace(common, wrt=stream.wrt) for stream in streams]
+        self._pictures, self._layout, _ = choose([s.graph for s in streams], each, prepare)
+        self._timelines = [timelines[picture] for picture in self._pictures]
+        self._timeout = common.timeout
+        self.detail, self.legend = self._pictures[0].detail, self._pictures[0].legend
+        self.size = self._layout.width, self._layout.height
+
+    def _painter(self, k: int, scene: Scene, theme: str = "light") -> Painter:
+        return Painter(self._pictures[k], self._layout, scene, theme_named(theme))
+
+    def stills(self, k: int, theme: str = "light") -> Iterator[Drawing]:
+        """The start, and the pass after each step with that step lit."""
+        timeline, captions = self._timelines[k], self._pictures[k].captions
+        for time, (_, texts, plain, _) in enumerate(timeline.scenes()):
+            caption = captions[time] if captions else ()
+            scene = Scene(caption, dict(texts), set(plain), set(timeline.lit[time]))
+            yield Drawing(self._painter(k, scene, theme), self._timeout)
+
+    def still(self, k: int, position: int, theme: str = "light") -> Drawing:
+        return next(itertools.islice(self.stills(k, theme), position, None))
+
+    # ---- For a page, which paints once and then only sets attributes by id
+
+    @cached_property
+    def _start(self) -> Painter:
+        return self._painter(0, next(self._timelines[0].scenes()))
+
+    def svg(self, prefix: str = "") -> str:
+        """The first stream before any step, in the light theme."""
+        return paint.svg(self._start, prefix)
+
+    def changes(self, k: int) -> list[Changes]:
+        """What turns `svg()` into this stream's start, and then what each step changes."""
+        picture, timeline = self._pictures[k], self._timelines[k]
+        owner: dict[Cell | Part, Card | Wire] = {wire: wire for wire in picture.wires}
+        for card in picture.all_cards:
+            owner |= {x: card for row in card.rows for x in (card, row, *row.cells)}
+        state = {s.id: s.attributes for top in self._start.shapes() for s in top.walk()}
+        found = []
+        for time, scene in enumerate(timeline.scenes()):
+            painter = self._painter(k, scene)
+            touched = [*timeline.texts[time], *timeline.shown[time]] if time else owner
+            tops = dict.fromkeys(map(owner.__getitem__, touched))
+            shapes = (painter.card(x) if isinstance(x, Card) else painter.wire(x) for x in tops)
+            found.append(_differences(state, [s for top in shapes for s in top.walk()]))
+        return found
+
+    def lit(self, k: int) -> list[list[str]]:
+        """For the start and each step, the ids of the groups to light. Wires come last."""
+        by_kind = (sorted(ps, key=lambda p: isinstance(p, Wire)) for ps in self._timelines[k].lit)
+        return [[part.id for part in parts] for parts in by_kind]
+
+    def ids_of(self, k: int, link: Link) -> list[str]:
+        """The groups that show a link."""
+        return [part.id for part in self._pictures[k].parts_of(link)]
+
+    def node_id(self, k: int, node: Value) -> str:
+        return self._pictures[k].node_ids[node]
+
+    def nodes(self, k: int) -> list[Value]:
+        """Those that something in the picture stands for alone."""
+        picture = self._pictures[k]
+        shapes = (s for top in self._painter(k, Scene()).shapes() for s in top.walk())
+        marks = (s.attributes.get(key, "") for s in shapes for key in ("data-node", "data-nodes"))
+        marked = set(" ".join(marks).split())
+        return [node for node, name in picture.node_ids.items() if name in marked]
 
 
-def still(
-    stream: Stream, position: int, timeout: float | None = TIMEOUT, **options: Any
-) -> Drawing:
+def _differences(state: Changes, shapes: Sequence[Shape]) -> Changes:
+    """How these shapes differ from `state`, which is brought up to date."""
+    found = {}
+    for shape in shapes:
+        old, state[shape.id] = state[shape.id], shape.attributes
+        if news := {key: new for key, new in shape.attributes.items() if old.get(key, "") != new}:
+            found[shape.id] = news
+    return found
+
+
+def still(stream: Stream, position: int, theme: str = "light", **options: Any) -> Drawing:
     """The pass after `position` steps."""
-    picture, scenes = film(stream, **options)
-    return Drawing(picture.dot(scenes[position]), picture.summary(), timeout)
+    return Film([stream], **options).still(0, position, theme)
 
 
-def save_frames(stream: Stream, folder: PathLike, format: str, **options: Any) -> list[Path]:
+def save_frames(
+    stream: Stream, folder: PathLike, format: str, theme: str = "light", **options: Any
+) -> list[Path]:
     if format not in ("svg", "png", "pdf"):
         raise ValueError(f"format must be 'svg', 'png' or 'pdf', not {format!r}.")
-    picture, scenes = film(stream, **options)
-    frames = render([picture.dot(scene) for scene in scenes], format, TIMEOUT)
+    drawings = list(Film([stream], **options).stills(0, theme))
+    if format == "svg":
+        frames = [drawing.svg.encode() for drawing in drawings]
+    else:
+        frames = printed(drawings, format, options.get("timeout", Options.timeout))
     Path(folder).mkdir(parents=True, exist_ok=True)
     paths = (Path(folder, f"step_{number:03}.{format}") for number in itertools.count())
     earlier = list(itertools.takewhile(Path.exists, paths))

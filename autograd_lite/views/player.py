@@ -1,5 +1,7 @@
 """The backward pass as a web page: one layout, restyled by a script as the scenes go by."""
 
+from __future__ import annotations
+
 import html
 import json
 import re
@@ -13,8 +15,6 @@ from typing import Any
 from ..chain.steps import Stream
 from .drawing import Drawing, TooBig
 from .files import PathLike, write_whole
-from .film import film
-from .picture import Picture, Scene, link_id
 from .themes import THEMES
 
 CONTROLS_HEIGHT = 190  # pixels below the picture

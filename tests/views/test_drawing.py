@@ -1,5 +1,6 @@
 import os
 import re
+import shutil
 import sys
 
 import pytest
@@ -7,6 +8,8 @@ import pytest
 import autograd_lite as ag
 from autograd_lite import Value as V
 from tests.graphs import AWKWARD_LABELS, svg_texts, three_neurons, two_paths
+
+DOT = shutil.which("dot")
 
 
 def outlines(svg):
@@ -102,13 +105,14 @@ def test_layout_has_a_time_limit():
         assert ag.draw(two_paths()[0], timeout=1e-3).svg
 
 
-@pytest.mark.skipif(os.name == "nt", reason="the stand-in for dot is a shell script")
+@pytest.mark.skipif(os.name == "nt", reason="it needs a symbolic link")
 def test_without_pygraphviz_dot_is_used_or_asked_for(tmp_path, monkeypatch):
     (tmp_path / "pygraphviz.py").write_text("raise ImportError('no libglib')")
     monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path])
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(RuntimeError, match=r"no libglib.*apt install graphviz"):
-        assert ag.draw(V(1)).svg
-    (tmp_path / "dot").write_text('#!/bin/sh\necho "$@" > "$3.svg"')
-    (tmp_path / "dot").chmod(0o755)
-    assert ag.draw(V(1)).svg == "-Tsvg -O 0\n"
+        assert ag.draw(V(1)).png
+    assert "value" in svg_texts(ag.draw(V(1)).svg)
+    if DOT:
+        (tmp_path / "dot").symlink_to(DOT)
+        assert ag.draw(V(1)).png.startswith(b"\x89PNG")

@@ -1,0 +1,136 @@
+"""Ordering and placing boxes that stand in columns, with ties from each column to the next."""
+
+from __future__ import annotations
+
+import bisect
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+SWEEPS = 4
+GAP = 14  # between two boxes of a column
+
+
+@dataclass(eq=False)
+class Item:
+    """A box, or the point where a wire crosses a column. It reaches `up` and `down` from `y`."""
+
+    width: float = 0
+    up: float = 0
+    down: float = 0
+    order: tuple[object, int] | None = None  # a family, whose members keep their order
+    loose: bool = False  # it only feeds one box, and gives way to whatever else does
+    ins: list[Tie] = field(default_factory=list)
+    outs: list[Tie] = field(default_factory=list)
+    y: float = 0
+    place: float = 0  # in its column, from 0 to 1
+
+
+@dataclass(eq=False)
+class Tie:
+    """It leaves and lands at these distances from its ends' `y`."""
+
+    tail: Item
+    head: Item
+    leaves: float = 0
+    lands: float = 0
+
+
+Columns = Sequence[list[Item]]
+
+
+def untangle(columns: Columns) -> None:
+    """Sort each column by where its neighbours are, and keep the order with fewest crossings."""
+    for column in columns:
+        _settle(column)
+    best, fewest = [column.copy() for column in columns], _crossings(columns)
+    for sweep in range(2 * SWEEPS):
+        if not fewest:
+            break
+        for column in columns if sweep % 2 else reversed(columns):
+            column.sort(key=lambda item, forward=sweep % 2: _centre(item, forward))  # type: ignore[misc]
+            _settle(column)
+        if (crossings := _crossings(columns)) < fewest:
+            best, fewest = [column.copy() for column in columns], crossings
+    for column, order in zip(columns, best, strict=True):
+        column[:] = order
+        _settle(column)
+
+
+def _centre(item: Item, forward: int) -> float:
+    if item.ins and (forward or not item.outs):
+        return sum(_at(tie.tail, tie.leaves) for tie in item.ins) / len(item.ins)
+    if item.outs:
+        return sum(_at(tie.head, tie.lands) for tie in item.outs) / len(item.outs)
+    return item.place
+
+
+def _at(item: Item, offset: float) -> float:
+    return item.place + offset * 1e-7
+
+
+def _settle(column: list[Item]) -> None:
+    """Put each family in its order, within the places that its members hold."""
+    families: dict[object, list[int]] = {}
+    for i, item in enumerate(column):
+        if item.order:
+            families.setdefault(item.order[0], []).append(i)
+    for places in families.values():
+        members = sorted((column[i] for i in places), key=lambda item: (item.order or "00")[1])
+        for i, member in zip(places, members, strict=True):
+            column[i] = member
+    for i, item in enumerate(column):
+        item.place = (i + 0.5) / len(column)
+
+
+def _crossings(columns: Columns) -> int:
+    count = 0
+    for column in columns:
+        ties = ((_at(t.tail, t.leaves), _at(t.head, t.lands)) for x in column for t in x.outs)
+        landed: list[float] = []
+        for _, lands in sorted(ties):
+            place = bisect.bisect(landed, lands)
+            count += len(landed) - place
+            landed.insert(place, lands)
+    return count
+
+
+def straighten(columns: Columns) -> None:
+    """Give each item its `y`: spread from the end, centre from the start, then fit the loose."""
+    for column in reversed(columns):
+        _place(column, [_facing_outs(item) for item in column])
+    for column in columns:
+        _place(column, [_facing_ins(item) for item in column])
+    for column in reversed(columns):
+        _place(column, [_facing_outs(x) if x.loose or not x.ins else (x.y, 1e6) for x in column])
+
+
+def _facing_outs(item: Item) -> tuple[float, float]:
+    """Where an item wants to be, and how much."""
+    wishes = [tie.head.y + tie.lands - tie.leaves for tie in item.outs] or [item.y]
+    return sum(wishes) / len(wishes), 1 if item.loose else 100
+
+
+def _facing_ins(item: Item) -> tuple[float, float]:
+    ties = [tie for tie in item.ins if not tie.tail.loose]
+    if not ties:
+        return item.y, 1e-4 if item.loose else 1
+    wishes = [tie.tail.y + tie.leaves - tie.lands for tie in ties]
+    return sum(wishes) / len(wishes), 1
+
+
+def _place(column: list[Item], wishes: list[tuple[float, float]]) -> None:
+    """As near to the wishes as room allows: neighbours that collide move as one, to their mean."""
+    offsets, bottom = [], 0.0
+    pools: list[tuple[float, float, int]] = []  # where its first could be, its weight, its size
+    for item, (wish, weight) in zip(column, wishes, strict=True):
+        offsets.append(bottom + item.up)
+        bottom = offsets[-1] + item.down + GAP
+        start, size = wish - offsets[-1], 1
+        while pools and pools[-1][0] > start:
+            other, heavy, more = pools.pop()
+            start = (other * heavy + start * weight) / (heavy + weight)
+            weight, size = weight + heavy, size + more
+        pools.append((start, weight, size))
+    starts = (start for start, _, size in pools for _ in range(size))
+    for item, offset, start in zip(column, offsets, starts, strict=True):
+        item.y = start + offset

@@ -1,0 +1,258 @@
+"""The three levels of one graph, and the choice among them: the finest that is readable."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from ...chain.graph import MOST_OPERATIONS, Graph, Nodes
+from ...chain.rounding import checked_digits
+from ...chain.structure import Structure
+from ...chain.tensors import Tensors
+from ...chain.units import DETAILS
+from ...core import rules
+from ...core.value import Value
+from ..layout import SCREEN, Frame, Layout, lay_out
+from ..numbers import Numbers, Writer
+from ..picture import Picture
+from .edge import by_edge
+from .layer import by_layer
+from .neuron import MOST_COLUMNS, by_neuron
+
+MAX_NODES = 300
+TIMEOUT = 60.0
+EDGES_PER_NODE = 3
+GROUPED_PER_NODE = 3000  # edges of the whole graph, for each box that a picture may have
+# No frame has room for more wires than this at a readable size.
+MOST_READABLE = {"edge": 150, "neuron": 300, "layer": 200}
+
+
+class TooBig(ValueError):
+    """A graph past the limit for drawings."""
+
+    def __init__(self, detail: str, max_nodes: int | None) -> None:
+        assert max_nodes is not None
+        coarser = " or ".join(
+            f'detail="{d}"' for d in DETAILS[(*DETAILS, detail).index(detail) + 1 :]
+        )
+        advice = f"Group it with {coarser}" if coarser else "No detail= makes it small enough"
+        super().__init__(
+            f"This graph is too big to draw legibly: the limit is {max_nodes} boxes and "
+            f"{EDGES_PER_NODE * max_nodes} arrows, from {GROUPED_PER_NODE * max_nodes:,} edges. "
+            f"{advice}. Draw fewer rows of data, or only the paths from one node with wrt=, label "
+            "the nodes that matter so that the rest fold into them, mark vectors with ag.group, "
+            "or lift the limit with max_nodes=None."
+        )
+
+
+@dataclass(frozen=True)
+class Options:
+    """What a picture shows. For `formulas` and `digits`, None leaves the choice to the level."""
+
+    detail: str = "auto"
+    formulas: bool | None = None
+    wrt: Nodes | None = None
+    params: Nodes | None = None
+    tangents: Value | str | None = None
+    keep: Sequence[Value | str] = ()  # these have a box at every level
+    rankdir: str = "LR"
+    digits: int | None = None
+    max_nodes: int | None = MAX_NODES
+    timeout: float | None = TIMEOUT
+    among: Sequence[str] = DETAILS  # the levels that "auto" may take
+    frame: Frame = SCREEN
+
+    def __post_init__(self) -> None:
+        if self.detail not in ("auto", *DETAILS):
+            raise ValueError(
+                f"detail must be 'auto', 'edge', 'neuron' or 'layer', not {self.detail!r}."
+            )
+        if self.rankdir not in ("LR", "RL", "TB", "BT"):
+            raise ValueError(f"rankdir must be 'LR', 'RL', 'TB' or 'BT', not {self.rankdir!r}.")
+        if self.formulas not in (True, False, None):
+            raise ValueError(f"formulas must be True or False, not {self.formulas!r}.")
+        if self.digits is not None:
+            checked_digits(self.digits)
+
+    @property
+    def levels(self) -> Sequence[str]:
+        return self.among if self.detail == "auto" else [self.detail]
+
+
+class Style(NamedTuple):
+    detail: str
+    formulas: bool
+    brief: bool = False
+
+
+class Levels:
+    """One graph, ready to be drawn in any style."""
+
+    def __init__(self, graph: Graph, options: Options) -> None:
+        self.graph, self.options = graph, options
+        resolve = graph.resolve_all
+        self._wrt = None if options.wrt is None else resolve(options.wrt)
+        self._params = None if options.params is None else set(resolve(options.params))
+        self._seed = None if options.tangents is None else graph.resolve(options.tangents)
+        if self._seed is not None and self._seed not in graph.links:
+            root = graph.name(graph.root)
+            raise ValueError(f"tangents= takes a node that {root} depends on, not {self._seed!r}.")
+
+    @cached_property
+    def _plain(self) -> Numbers:
+        return Numbers(self.graph, self._wrt, self._params, self._seed)
+
+    @cached_property
+    def _tensors(self) -> Tensors:
+        keep = [*(self._wrt or ()), self._seed, *self.graph.resolve_all(self.options.keep)]
+        return Tensors(Structure(self.graph, keep))
+
+    @cached_property
+    def _grouped(self) -> Numbers:
+        return Numbers(self._tensors.graph, self._wrt, self._params, self._seed)
+
+    def styles(self) -> Iterator[Style]:
+        """From the finest to the coarsest."""
+        options, levels = self.options, self.options.levels
+        formulas = options.formulas is not False
+        if options.detail != "auto":
+            yield Style(options.detail, formulas)
+            if options.detail == "layer":
+                yield Style("layer", formulas, brief=True)
+            return
+        rows = neurons = 0
+        if levels != ["edge"]:
+            structure = self._tensors.structure
+            neurons = len(structure.neurons)
+            rows = max((len(tensor.layers) for tensor in self._tensors.all), default=0)
+            # A batch is drawn once. Two like products are not yet a batch, unless grouped.
+            if rows > (1 if structure.recorded else 2) and not (self._wrt or options.keep):
+                levels = [level for level in levels if level != "edge"]
+        order = [Style("edge", formulas)]
+        compact = [Style("edge", False)] * (options.formulas is None)
+        if neurons and rows <= MOST_COLUMNS:
+            by_neurons = [Style("neuron", formulas)]
+            order += by_neurons + compact if neurons > 1 else compact + by_neurons
+        else:
+            order += compact
+        order += Style("layer", formulas), Style("layer", formulas, brief=True)
+        yield from [style for style in order if style.detail in levels] or order[-2:]
+
+    def size(self, detail: str) -> tuple[int, int]:
+        """About how many boxes and arrows this level has, without making them."""
+        if detail == "edge":
+            if self._wrt is None:
+                nodes = self.graph.nodes
+                if len(nodes) > 10 * MOST_READABLE["edge"]:
+                    return len(nodes), len(nodes) - 1
+            numbers = self._plain
+            return len(numbers.nodes), sum(len(numbers.links(node)) for node in numbers.nodes)
+        tensors, shown = self._tensors, self._grouped.nodes
+        parameters = tensors.structure.parameters
+        boxes = arrows = 0
+        for tensor in tensors.all:
+            if tensor.nodes[0] in parameters or shown.isdisjoint(tensor.nodes):
+                continue
+            sources = [x for x in tensors.sources[tensor] if not shown.isdisjoint(x.nodes)]
+            if len(sources) == 1 and tensors.activation(sources[0]) is tensor:
+                continue
+            if detail == "layer":
+                boxes, arrows = boxes + 1, arrows + len(sources) - 2 * bool(tensor.layers)
+                continue
+            for node in filter(
+                shown.__contains__, tensor.column(0) if tensor.is_batch else tensor.nodes
+            ):
+                links = self._grouped.links(node)
+                boxes += 1
+                arrows += sum(not tensor.layers or k.source not in parameters for k in links)
+        return boxes, arrows
+
+    def is_allowed(self, detail: str) -> bool:
+        limit = self.options.max_nodes
+        if limit is None:
+            return True
+        boxes, arrows = self.size(detail)
+        return boxes <= limit and arrows <= EDGES_PER_NODE * limit
+
+    def picture(self, style: Style) -> Picture:
+        digits, is_edge = self.options.digits, style.detail == "edge"
+        digits = (4 if is_edge else 2) if digits is None else digits
+        numbers = self._plain if is_edge else self._grouped
+        cells = Writer(numbers, digits, style.formulas, in_tables=not is_edge)
+        if is_edge:
+            picture = by_edge(cells)
+        elif style.detail == "neuron":
+            picture = by_neuron(cells, self._tensors)
+        else:
+            picture = by_layer(cells, self._tensors, style.brief)
+        picture.rankdir = self.options.rankdir
+        return picture
+
+
+class Chosen(NamedTuple):
+    pictures: list[Picture]
+    layout: Layout
+    style: Style
+
+
+def choose(
+    graphs: Sequence[Graph],
+    options: Sequence[Options],
+    prepare: Callable[[list[Picture]], bool],
+) -> Chosen:
+    """Graphs of one shape in the finest readable style, or else in that with the largest text.
+
+    `prepare` makes room in the pictures for all that they will show, or rejects them.
+    """
+    first, start = options[0], time.monotonic()
+    all_levels = list(map(Levels, graphs, options))
+    levels = all_levels[0]
+    styles = [style for style in levels.styles() if levels.is_allowed(style.detail)]
+    hopeful = [x for x in styles if levels.size(x.detail)[1] <= MOST_READABLE[x.detail]]
+    best: Chosen | None = None
+    for style in hopeful or styles:
+        pictures = [each.picture(style) for each in all_levels]
+        if any(picture.outline() != pictures[0].outline() for picture in pictures[1:]):
+            raise ValueError("These graphs differ in shape, so they cannot share one picture.")
+        if not prepare(pictures):
+            continue
+        layout = lay_out(pictures, first.frame)
+        if first.timeout is not None and time.monotonic() - start > first.timeout:
+            raise TimeoutError(
+                f"This picture took over {first.timeout:g} s to lay out. Draw less, with detail= "
+                "or wrt=, or allow longer with timeout=."
+            )
+        if layout.is_readable(first.frame):
+            return Chosen(pictures, layout, style)
+        if not best or layout.text_size(first.frame) > 1.25 * best.layout.text_size(first.frame):
+            best = Chosen(pictures, layout, style)
+    if not best:
+        raise TooBig(first.levels[-1], first.max_nodes or MAX_NODES)
+    return best
+
+
+def refuse_early(nodes: Sequence[Value], options: Options) -> None:
+    """Spare the work of folding and grouping these nodes, if none could make them few enough."""
+    limit = options.max_nodes
+    if limit is None:
+        return
+    if options.wrt is not None:
+        wanted = set(options.wrt)  # type: ignore[arg-type]
+        reached: set[Value] = set()
+        for node in nodes:
+            if node in wanted or node.label in wanted or not reached.isdisjoint(node.inputs):
+                reached.add(node)
+        nodes = [node for node in nodes if node in reached]
+    elif sum(len(node.inputs) for node in nodes) > GROUPED_PER_NODE * limit:
+        raise TooBig("layer", limit)
+    if list(options.levels) == ["edge"] and len(nodes) > MOST_OPERATIONS * limit:
+        raise TooBig("edge", limit)
+    # A long chain stays long at every level, unless it is one sum.
+    depth: dict[Value, float] = {}
+    for node in nodes:
+        if node.op:
+            step = 0.02 if node.op is rules.add else 1
+            depth[node] = step + max(depth.get(x, 0) for x in node.inputs)
+    if max(depth.values(), default=0) > MOST_OPERATIONS * limit:
+        raise TooBig("layer", limit)

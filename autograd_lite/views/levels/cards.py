@@ -1,0 +1,90 @@
+"""The cards and labels that several levels use."""
+
+import textwrap
+from collections.abc import Sequence
+
+from ...chain import reasons
+from ...chain.graph import Link
+from ...chain.names import Name
+from ...chain.terms import Symbol, Term
+from ...core.groups import group_of
+from ...core.value import Value
+from ..numbers import Writer
+from ..picture import Card, Cell, Fact, Row
+
+MOST_LINES = 6  # of one formula
+
+
+def lines_of(text: str, width: int = 34) -> list[str]:
+    lines = textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False) or [""]
+    return lines if len(lines) <= MOST_LINES else [*lines[: MOST_LINES - 2], "…", lines[-1]]
+
+
+def heading(cells: Writer, name: Name, definition: Term | None, fill: str, size: int) -> list[Row]:
+    """The name, with the definition beside it if that is short and below it otherwise."""
+    title, lines = str(name), []
+    if definition is not None:
+        first, *rest = cells.write.summands(definition)
+        lines = [f"= {first}"]
+        for summand in rest:
+            if len(lines[-1]) + len(summand) < 22:
+                lines[-1] += f" {summand}"
+            else:
+                lines.append(summand)
+        if len(lines) > MOST_LINES:
+            lines[2:-1] = ["+ …"]
+        if len(whole := " ".join([title, *lines])) <= (15 if size > 12 else 20):
+            title, lines = whole, []
+    below = "\n".join(piece for line in lines for piece in lines_of(line))
+    rows = [Row([Cell(title, align="middle", bold=True, size=size)], fill)]
+    return rows + [Row([Cell(below, align="middle")], fill)] * bool(below)
+
+
+def node_card(cells: Writer, node: Value, share: Sequence[Link] = (), small: bool = False) -> Card:
+    """One node. A leaf that is drawn several times also has the `share` of each place."""
+    graph = cells.graph
+    border, fill = cells.numbers.colors(node)
+    name, definition = graph.name(node), graph.definition(node) if node.op else None
+    value, derivative = cells.value(node), cells.derivative(node, bold=not small)
+    if small and not node.op:
+        rows = [Row([Cell(str(name), bold=True), value, derivative], fill)]
+    elif small:
+        rows = [*heading(cells, name, definition, fill, 12), Row([value, derivative])]
+    else:
+        rows = [*heading(cells, name, definition, fill, 14), Row([Cell("value"), value])]
+        rows.append(Row([Cell(cells.derivative_name(name), "gradient"), derivative]))
+    if share and cells.numbers.seed is None:
+        rows.append(Row([Cell("from here", "gradient"), cells.share(share, node)]))
+    group = group_of(node)
+    return Card(rows, border, node=node, order=(group, node.place[1]) if group else None)
+
+
+def fraction(cells: Writer, above: Name, below: Name, remark: str) -> Cell:
+    top, bottom = (f"∂{cells.write.tight(Symbol(name))}" for name in (above, below))
+    remark = remark and cells.write.remark(remark)
+    return Cell(f"{top}\n{bottom}{remark}", align="middle", fraction=True)
+
+
+def equals(sides: Sequence[str], fact: Fact) -> Cell:
+    """= formula = number, on one line if that is short."""
+    whole = " = ".join(sides)
+    text = whole if len(whole) <= 26 else "\n= ".join("\n".join(lines_of(s)) for s in sides)
+    return Cell(text, lead="= ", fact=fact)
+
+
+def label(rows: list[Row]) -> Card:
+    return Card(rows, "label_border", "label")
+
+
+def link_label(cells: Writer, link: Link) -> Card:
+    graph, fact = cells.graph, Fact("slope", [link.node], [link.source])
+    if not cells.formulas:
+        return label([Row([Cell(cells.text(link.local), align="middle", fact=fact)])])
+    names = graph.name(link.node), graph.name(link.source)
+    left = fraction(cells, *names, reasons.link_remark(graph, link))
+    return label([Row([left, equals(cells.slope_sides(link), fact)])])
+
+
+def in_reading_order(cells: Writer, node: Value) -> list[Link]:
+    place = {source: i for i, source in enumerate(dict.fromkeys(cells.graph.sources(node)))}
+    return sorted(cells.numbers.links(node), key=lambda link: place[link.source])

@@ -1,0 +1,262 @@
+"""A picture in a scene, as plain shapes, and those as SVG.
+
+A part gives the same shapes under the same ids in every scene: only their attributes change.
+"""
+
+import html
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from .layout import LEADING, MARGIN, Layout, Route
+from .measure import BLANK_HEIGHT, LINE, Box, text_width, wrapped
+from .picture import TEXT_SIZE, Card, Cell, Heat, Part, Picture, Row, Scene, State, Wire
+from .themes import Theme
+
+FONT = "'Liberation Sans',Arial,Helvetica,'Nimbus Sans',sans-serif"
+SHADES = 8  # of each colour in a heat map
+ARROW = 9
+_PINNED = 50  # a wider text is held to its measured width, whichever font the reader has
+
+Attributes = dict[str, str]  # "text" is the content, and "" stands for none
+
+
+class Shape(NamedTuple):
+    tag: str
+    id: str
+    attributes: Attributes
+    inside: Sequence["Shape"] = ()
+
+    def walk(self) -> Iterator["Shape"]:
+        yield self
+        for shape in self.inside:
+            yield from shape.walk()
+
+
+def _n(number: float) -> str:
+    return f"{round(number, 1) + 0:g}"
+
+
+def _point(point: complex) -> str:
+    return f"{_n(point.real)},{_n(point.imag)}"
+
+
+def _rect(name: str, box: Box, fill: str, stroke: str = "", **more: str) -> Shape:
+    geometry = dict(zip(Box._fields, map(_n, box), strict=True))
+    more = {key.replace("_", "-"): value for key, value in more.items()}
+    return Shape("rect", name, {**geometry, "fill": fill, "stroke": stroke, **more})
+
+
+def blank_box(cell: Cell, box: Box) -> Box:
+    """The place to write in, within a cell's box."""
+    x = box.x + box.width - cell.blank if cell.align == "end" else box.x + text_width(cell.lead)
+    return Box(x, box.y + (box.height - BLANK_HEIGHT) / 2, cell.blank, BLANK_HEIGHT)
+
+
+def cell_boxes(card: Card, layout: Layout) -> Iterator[tuple[Row, Box, list[Box]]]:
+    """Each row with its own box, and those of its cells."""
+    x, y, width, _ = layout.box(card)
+    for row, (top, height, slots) in zip(card.rows, layout.plans[card.id].strips, strict=True):
+        cells = [Box(x + slot.x, y + top, slot.width, height) for slot in slots]
+        yield row, Box(x, y + top, width, height), cells
+
+
+class Painter(NamedTuple):
+    picture: Picture
+    layout: Layout
+    scene: Scene
+    theme: Theme
+
+    def shapes(self) -> list[Shape]:
+        picture, layout = self.picture, self.layout
+        middle, caption = layout.width / 2, layout.caption
+        heading = [
+            self._text(f"h{i}", line, complex(middle, MARGIN + 20 * i + 9), _HEADING, "text")
+            for i, line in enumerate(picture.heading)
+        ]
+        lines = [
+            self._text(f"t{i}", line, complex(middle, caption.y + LEADING * (i + 0.5)), _NOTE, ink)
+            for ink in ["text" if self.scene.lit else "muted"]
+            for i, line in enumerate(wrapped(self.scene.caption, caption.width))
+        ]
+        wires = sorted(picture.wires, key=self.scene.lit.__contains__)
+        return [
+            _rect("", Box(0, 0, layout.width, layout.height), self.theme.background),
+            *heading,
+            *map(self.wire, wires),
+            *map(self.card, picture.all_cards),
+            Shape("g", "", {"class": "caption"}, lines),
+        ]
+
+    def _color(self, role: str) -> str:
+        return getattr(self.theme, role)  # type: ignore[no-any-return]
+
+    def _state(self, part: Part) -> State:
+        return "" if part in self.scene.plain else part.state
+
+    def _group(self, kind: str, part: Card | Row, inside: list[Shape]) -> Shape:
+        node = "" if part.node is None else self.picture.node_ids.get(part.node, "")
+        return Shape("g", part.id, {"class": kind, "data-node": node}, inside)
+
+    def wire(self, wire: Wire) -> Shape:
+        state, lit = self._state(wire), wire in self.scene.lit
+        inks = {"dead": "faint_edge", "faint": "faint_edge", "undefined": "undefined"}
+        color = self._color("highlight" if lit else inks.get(state, wire.ink))
+        width = 1.3
+        if wire.flow is not None and wire not in self.scene.plain and state != "dead":
+            width = 0.6 + 2.8 * wire.flow**0.5
+        route = self.layout.routes[wire.id]
+        tip, before = route[-1][-1], route[-2][-1]
+        back = (before - tip) / abs(before - tip) if before != tip else -1
+        size = ARROW * wire.has_arrow
+        line = {
+            "d": _path([*route[:-1], (tip + back * max(size - 1, 0),)]),
+            "fill": "none",
+            "stroke": color,
+            "stroke-width": _n(max(width, 2.2) if lit else width),
+            "stroke-dasharray": "5 3" * (state == "dead"),
+        }
+        shapes = [Shape("path", f"{wire.id}p", line)]
+        if size:
+            corners = tip, tip + back * size * (1 + 0.45j), tip + back * size * (1 - 0.45j)
+            arrow = {"points": " ".join(map(_point, corners)), "fill": color}
+            shapes.append(Shape("polygon", f"{wire.id}a", arrow))
+        return Shape("g", wire.id, {"class": "wire"}, shapes)
+
+    def card(self, card: Card) -> Shape:
+        box, state, lit = self.layout.box(card), self._state(card), card in self.scene.lit
+        label = card.shape in ("label", "note")
+        borders = {"dead": "label_border" if label else "faint_edge", "undefined": "undefined"}
+        border = self._color("highlight" if lit else borders.get(state, card.border))
+        fill = "highlight_fill" if lit and label else card.fill
+        frame = _rect(
+            f"{card.id}f",
+            box,
+            self._color("background" if state == "dead" and not lit else fill),
+            "" if card.shape == "note" else border,
+            rx=_n({"label": min(box.height / 2, 12), "circle": box.width / 2}.get(card.shape, 0)),
+            stroke_width="2" if lit else "1.2",
+            stroke_dasharray="5 3" * (state == "dead" and not label),
+        )
+        rows = [self._row(card, *each) for each in cell_boxes(card, self.layout)]
+        return self._group("label" if label else "card", card, [frame, *rows])
+
+    def _row(self, card: Card, row: Row, box: Box, boxes: list[Box]) -> Shape:
+        states = {self._state(card), self._state(row)}
+        shapes = []
+        if card.shape == "card":
+            fill = "step_fill" if row.fill and self._state(card) == "dead" else row.fill
+            fill = "highlight_fill" if row in self.scene.lit else fill
+            inset = 0.6 * (row is card.rows[0])
+            band = Box(box.x + 0.6, box.y + inset, box.width - 1.2, box.height - inset)
+            shapes.append(_rect(f"{row.id}f", band, self._color(fill or card.fill)))
+        slots = self.layout.plans[card.id].strips[card.rows.index(row)].slots
+        for i, (cell, place, slot) in enumerate(zip(row.cells, boxes, slots, strict=True)):
+            ink = cell.ink
+            if "dead" in states or cell in self.scene.texts:
+                ink = "muted"
+            elif "undefined" in states and card.shape == "label":
+                ink = "undefined"
+            shapes += self._cell(f"{row.id}t{i}", cell, place, slot.lines, ink)
+        return self._group("row", row, shapes)
+
+    def _cell(self, name: str, cell: Cell, box: Box, count: int, ink: str) -> Iterator[Shape]:
+        if cell.heat:
+            yield from self._heat(name, cell, cell.heat, box)
+            return
+        if cell.blank:
+            place = blank_box(cell, box)
+            yield _rect(f"{name}b", place, self.theme.background, self.theme.input_border, rx="3")
+            box = box._replace(width=place.x - box.x - 3)
+        x = box.x + box.width * {"start": 0, "middle": 0.5, "end": 1}[cell.align]
+        middle = box.y + box.height / 2
+        lines = (cell.lead + self.scene.texts.get(cell, cell.text)).split("\n")
+        pitch = cell.size * LINE + 2 * cell.fraction
+        for i, line in enumerate(lines + [""] * (count - len(lines))):
+            at = complex(x, middle + pitch * (i - (len(lines) - 1) / 2))
+            shape = self._text(f"{name}l{i}" if i else name, line, at, cell, ink)
+            if (fact := cell.fact) and fact.kind in ("value", "grad") and len(fact.nodes) == 1:
+                shape.attributes["data-node"] = self.picture.node_ids.get(fact.nodes[0], "")
+            yield shape
+        if cell.fraction:
+            yield _rect(f"{name}r", Box(box.x, middle - 0.2, box.width, 0.9), self._color(ink))
+
+    def _text(self, name: str, text: str, middle: complex, style: Cell, ink: str) -> Shape:
+        width = text_width(text, style.size, style.bold)
+        attributes = {
+            "x": _n(middle.real),
+            "y": _n(middle.imag + 0.34 * style.size),
+            "text-anchor": style.align * (style.align != "start"),
+            "font-size": str(style.size),
+            "font-weight": "bold" * style.bold,
+            "fill": self._color(ink),
+            "textLength": _n(width) * (width > _PINNED),
+            "lengthAdjust": "spacingAndGlyphs" * (width > _PINNED),
+            "text": text,
+        }
+        return Shape("text", name, attributes)
+
+    def _heat(self, name: str, cell: Cell, heat: Heat, box: Box) -> Iterator[Shape]:
+        width, height = heat.width * len(heat.rows[0]), heat.height * len(heat.rows)
+        area = Box(
+            box.x + (box.width - width) / 2, box.y + (box.height - height) / 2, width, height
+        )
+        patches: dict[int, list[str]] = {shade: [] for shade in range(-SHADES, SHADES + 2)}
+        patch = f"h{_n(heat.width)}v{_n(heat.height)}h{_n(-heat.width)}z"
+        for i, row in enumerate(() if cell in self.scene.texts else heat.rows):
+            for j, x in enumerate(row):
+                corner = complex(area.x + j * heat.width, area.y + i * heat.height)
+                patches[_shade(x)].append(f"M{_point(corner)}{patch}")
+        del patches[0]
+        for shade, found in patches.items():
+            color = "undefined" if shade > SHADES else "positive" if shade > 0 else "negative"
+            attributes = {
+                "d": "".join(found),
+                "fill": self._color(color),
+                "fill-opacity": f"{min(abs(shade) / SHADES, 1):g}",
+                "shape-rendering": "crispEdges",
+            }
+            yield Shape("path", f"{name}s{shade + SHADES}", attributes)
+        frame = _rect(f"{name}f", area, "none", self.theme.label_border)
+        if heat.nodes:
+            frame.attributes["data-nodes"] = " ".join(self.picture.node_ids[x] for x in heat.nodes)
+            frame.attributes["data-columns"] = str(len(heat.rows[0]))
+        yield frame
+
+
+_HEADING = Cell(align="middle", bold=True, size=14)
+_NOTE = Cell(align="middle", size=TEXT_SIZE)
+
+
+def _shade(x: float) -> int:
+    """Only 0 is left white."""
+    if not abs(x) <= 1:
+        return SHADES + 1
+    return (max(1, round(abs(x) * SHADES)) if x else 0) * (1 if x > 0 else -1)
+
+
+def _path(route: Route) -> str:
+    pieces = (("L" if len(p) == 1 else "C") + " ".join(map(_point, p)) for p in route[1:])
+    return f"M{_point(route[0][0])}{''.join(pieces)}"
+
+
+def svg(painter: Painter, prefix: str = "") -> str:
+    """The <svg> element. Every id in it starts with `prefix`."""
+    width, height = painter.layout.width, painter.layout.height
+    head = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
+        f'viewBox="0 0 {width} {height}" font-family="{FONT}" role="img" '
+        f'aria-label="{html.escape(painter.picture.summary)}">'
+    )
+    return "\n".join([head, *_elements(painter.shapes(), html.escape(prefix)), "</svg>\n"])
+
+
+def _elements(shapes: Iterable[Shape], prefix: str) -> Iterator[str]:
+    for tag, name, attributes, inside in shapes:
+        given = {"id": name and prefix + name, **attributes, "text": ""}
+        start = tag + "".join(f' {key}="{value}"' for key, value in given.items() if value)
+        if tag == "g":
+            yield f"<{start}>{''.join(_elements(inside, prefix))}</g>"
+        elif tag == "text":
+            yield f"<{start}>{html.escape(attributes['text'], quote=False)}</text>"
+        else:
+            yield f"<{start}/>"

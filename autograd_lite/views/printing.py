@@ -1,0 +1,204 @@
+"""PNG and PDF. Graphviz draws the shapes where our layout has put them.
+
+It is the copy inside pygraphviz if that loads, or else the `dot` program. pygraphviz is not
+thread-safe, prints font warnings and cannot be interrupted, so it gets a process of its own.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .dot_source import escaped
+from .measure import text_width
+from .paint import Attributes, Painter
+
+if TYPE_CHECKING:
+    from .drawing import Drawing
+
+MOST_PIXELS = 16_000  # along one side of a PNG
+_FONT = "Liberation Sans,Arial,Helvetica,Nimbus Sans,sans-serif"
+_SAMPLE = "tanh z = 0.1234, gradient"
+_PAPER_MARGIN = 28
+_NO_PYGRAPHVIZ = 77
+_CHILD = f"""
+import sys
+try:
+    from pygraphviz import AGraph
+except (ImportError, OSError) as error:
+    print(error, file=sys.stderr)
+    sys.exit({_NO_PYGRAPHVIZ})
+kind, *names = sys.argv[1:]
+for name in names:
+    AGraph(filename=name).draw(f"{{name}}.{{kind}}", format=kind, prog="dot")
+"""
+
+
+def printed(
+    drawings: Sequence[Drawing],
+    kind: str,
+    timeout: float | None = None,
+    paper: tuple[float, float] | None = None,
+) -> list[bytes]:
+    """Each drawing as a "png" or a "pdf" file, fitted to `paper` if that gives a size in points."""
+    shrink = _font_fit(timeout)
+    sources = [_Page(drawing.painter, paper).source(kind, shrink) for drawing in drawings]
+    return _render(sources, kind, timeout)
+
+
+def _font_fit(timeout: float | None) -> float:
+    """How much smaller this machine's font must be set, to keep within the measured widths."""
+    probe = f'digraph {{ a [shape=plain fontname="{_FONT}" fontsize=96 label="{_SAMPLE}"] }}'
+    node = _render([probe], "plain", timeout)[0].splitlines()[1].split()
+    width, height = (72 * float(inches) for inches in node[4:6])
+    if height < 48:  # with no font, the boxes that stand for letters ignore the size
+        raise RuntimeError(
+            "This machine has no font, so the text of a PNG or PDF would be empty boxes. Install "
+            "one: `apt install fonts-dejavu-core`, `apk add font-dejavu`, `dnf install "
+            "dejavu-sans-fonts` or `conda install fonts-conda-forge`. SVG needs none here."
+        )
+    return min(1.0, text_width(_SAMPLE, 96) / width)
+
+
+class _Page:
+    """Shapes go into the graph's background, in xdot's language. Texts are pinned nodes."""
+
+    def __init__(self, painter: Painter, paper: tuple[float, float] | None) -> None:
+        self._painter = painter
+        width, height = painter.layout.width, painter.layout.height
+        self._size, self._scale = paper or (width, height), 1.0
+        if paper:
+            room = [side - 2 * _PAPER_MARGIN for side in paper]
+            self._scale = min(1.0, room[0] / width, room[1] / height)
+        top = self._size[1] - _PAPER_MARGIN * bool(paper)
+        self._origin = complex((self._size[0] - width * self._scale) / 2, top)
+
+    def source(self, kind: str, shrink: float) -> str:
+        shapes = [shape for group in self._painter.shapes() for shape in group.walk()]
+        width, height = self._size
+        paper = f"c 9 -#ffffff00 p 4 0 0 {width} 0 {width} {height} 0 {height} "  # sets the size
+        drawn = paper + " ".join(op for s in shapes for op in self._drawn(s.tag, s.attributes))
+        # Graphviz reads no string longer than 16 kB, but joins strings.
+        pieces = " + ".join(f'"{drawn[i : i + 8000]}"' for i in range(0, len(drawn), 8000))
+        texts = [shape.attributes for shape in shapes if shape.attributes.get("text")]
+        dpi = min(144, 72 * MOST_PIXELS / max(self._size)) if kind == "png" else 72
+        lines = [
+            f'layout=nop2 notranslate=true bb="0,0,{width},{height}" pad=0 margin=0 dpi={dpi:.2f}',
+            f'bgcolor="{self._painter.theme.background}" _background={pieces}',
+            f'node [shape=plain fontname="{_FONT}"]',
+            *(f"t{i} [{self._text(text, shrink)}]" for i, text in enumerate(texts)),
+        ]
+        return "graph {\n" + "\n".join(lines) + "\n}\n"
+
+    def _placed(self, point: complex) -> complex:
+        return self._origin + point.conjugate() * self._scale
+
+    def _text(self, text: Attributes, shrink: float) -> str:
+        size, bold = int(text["font-size"]), bool(text["font-weight"])
+        width = text_width(text["text"], size, bold)
+        to_middle = {"": 0.5, "middle": 0, "end": -0.5}[text["text-anchor"]] * width
+        at = self._placed(complex(float(text["x"]) + to_middle, float(text["y"]) - 0.34 * size))
+        content = f"<b>{escaped(text['text'])}</b>" if bold else escaped(text["text"])
+        font = f'fontsize={size * self._scale * shrink:.2f} fontcolor="{text["fill"]}"'
+        return f'pos="{at.real:.2f},{at.imag:.2f}" {font} label=<{content}>'
+
+    def _drawn(self, tag: str, attributes: Attributes) -> Iterator[str]:
+        if tag in ("g", "text"):
+            return
+        fill, stroke = attributes["fill"], attributes.get("stroke")
+        alpha = f"{round(255 * float(attributes.get('fill-opacity', 1))):02x}"
+        style = "dashed" if attributes.get("stroke-dasharray") else "solid"
+        pen = f"setlinewidth({float(attributes.get('stroke-width', 1)) * self._scale:.2f})"
+        colors = {"c": stroke or "#ffffff00", "C": "#ffffff00" if fill == "none" else fill + alpha}
+        for op, setting in [*colors.items(), ("S", style), ("S", pen)]:
+            yield f"{op} {len(setting)} -{setting}"
+        for op, points in _outlines(tag, attributes):
+            placed = (f"{p.real:.2f} {p.imag:.2f}" for p in map(self._placed, points))
+            yield f"{op} {len(points)} {' '.join(placed)}"
+
+
+def _outlines(tag: str, attributes: Attributes) -> Iterator[tuple[str, list[complex]]]:
+    """xdot's filled polygons (P), filled curves (b) and open curves (B)."""
+    if tag == "polygon":
+        yield "P", _points(attributes["points"])
+    elif tag == "rect":
+        x, y, width, height = (float(attributes[key]) for key in ("x", "y", "width", "height"))
+        yield _rectangle(complex(x, y), width, height, float(attributes.get("rx", 0)))
+    elif attributes["fill"] == "none":
+        points = []
+        for letter, piece in re.findall(r"([MLC])([^MLC]+)", attributes["d"]):
+            new = _points(piece)
+            points += [points[-1], *new, *new] if letter == "L" else new
+        yield "B", points
+    else:
+        for corner, width, height in re.findall(r"M([^h]+)h([^v]+)v([^h]+)", attributes["d"]):
+            yield _rectangle(_points(corner)[0], float(width), float(height), 0)
+
+
+def _points(text: str) -> list[complex]:
+    return [complex(*map(float, pair.split(","))) for pair in text.split()]
+
+
+def _rectangle(at: complex, width: float, height: float, r: float) -> tuple[str, list[complex]]:
+    corners = [at, at + width, at + complex(width, height), at + 1j * height]
+    if not r:
+        return "P", corners
+    points = [at + 1j * r]
+    for turn, corner in enumerate(corners):
+        back, on = r * 1j ** (turn + 1), r * 1j**turn
+        points += [points[-1], corner + back, corner + back]
+        points += [corner + 0.448 * back, corner + 0.448 * on, corner + on]
+    return "b", [*points, points[-1], points[0], points[0]]
+
+
+def _render(sources: Sequence[str], kind: str, timeout: float | None) -> list[bytes]:
+    """Each DOT source as a file of this kind."""
+    with tempfile.TemporaryDirectory() as folder:
+        names = [str(number) for number in range(len(sources))]
+        for name, source in zip(names, sources, strict=True):
+            Path(folder, name).write_text(source, encoding="utf-8")
+        # The child looks for packages where this process does.
+        search_path = os.pathsep.join(os.path.abspath(entry) for entry in sys.path if entry)
+        environment = {**os.environ, "PYTHONPATH": search_path}
+
+        def run(*command: str) -> subprocess.CompletedProcess[bytes]:
+            try:
+                return subprocess.run(
+                    [*command, *names],
+                    cwd=folder,
+                    env=environment,
+                    stdin=subprocess.DEVNULL,
+                    capture_output=True,
+                    timeout=timeout and timeout * len(names),
+                )
+            except subprocess.TimeoutExpired:
+                raise TimeoutError(
+                    f"Graphviz took over {timeout:g} s for this picture. Draw less, with detail= "
+                    "or wrt=, or allow longer with timeout=."
+                ) from None
+
+        result = run(sys.executable, "-c", _CHILD, kind)
+        if result.returncode == _NO_PYGRAPHVIZ:
+            if not (dot := shutil.which("dot")):
+                raise RuntimeError(
+                    "PNG and PDF need Graphviz, and pygraphviz did not load "
+                    f"({_complaint(result)}). Run `pip install 'pygraphviz>=2'`, or install the "
+                    "dot program: `apt install graphviz`, `brew install graphviz` or `winget "
+                    "install graphviz`. SVG, pages and the text views work without it."
+                )
+            result = run(dot, f"-T{kind}", "-O")
+        if result.returncode:
+            raise RuntimeError(f"Graphviz could not draw this graph: {_complaint(result)}")
+        return [Path(folder, f"{name}.{kind}").read_bytes() for name in names]
+
+
+def _complaint(result: subprocess.CompletedProcess[bytes]) -> str:
+    lines = result.stderr.decode(errors="replace").strip().splitlines()
+    return lines[-1] if lines else f"exit status {result.returncode}"

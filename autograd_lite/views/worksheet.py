@@ -1,0 +1,130 @@
+"""A picture with blanks to fill in, and nothing that would give their answers away."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from ..chain.graph import Graph
+from .drawing import Drawing
+from .layout import SCREEN, Frame, Layout, plans_of
+from .levels import Chosen, Levels, Options, Style, choose
+from .measure import Box
+from .paint import Painter, blank_box, cell_boxes
+from .picture import Cell, Fact, Picture, Row, Scene
+from .themes import THEMES
+
+BLANK_WIDTH = 62
+Blanks = Mapping[Any, tuple[Any, ...]]  # ("value", node), ("grad", node), ("slope", node, source)
+
+
+class Worksheet(NamedTuple):
+    drawing: Drawing
+    blanks: dict[Any, Box]  # in the SVG's units
+    style: Style
+
+    @property
+    def svg(self) -> str:
+        return self.drawing.svg
+
+    @property
+    def size(self) -> tuple[float, float]:
+        layout = self.drawing.painter.layout
+        return layout.width, layout.height
+
+
+def worksheet(
+    graph: Graph,
+    blanks: Blanks,
+    detail: str = "auto",
+    digits: int = 4,
+    heading: Sequence[str] = (),
+    frame: Frame = SCREEN,
+    like: Worksheet | None = None,
+) -> Worksheet:
+    """It shows the leaves' values, the definitions and the blanks.
+
+    With `like`, it takes that sheet's level, and its layout too if all fits in that.
+    """
+    keep = [node for _, *nodes in blanks.values() for node in nodes]
+    options = Options(
+        like.style.detail if like else detail,
+        formulas=True,
+        keep=keep,
+        digits=digits,
+        among=("edge", "neuron"),
+        frame=frame,
+    )
+    places: dict[Picture, dict[Any, Cell]] = {}
+
+    def prepare(pictures: list[Picture]) -> bool:
+        (picture,) = pictures
+        places[picture] = _empty(picture, blanks)
+        picture.heading = heading
+        return len(places[picture]) == len(blanks)
+
+    chosen = None
+    if like:
+        picture = Levels(graph, options).picture(like.style)
+        if prepare([picture]) and _fits(picture, like.drawing.painter):
+            chosen = Chosen([picture], like.drawing.painter.layout, like.style)
+        else:
+            options = replace(options, detail=detail)
+    (picture,), layout, style = chosen or choose([graph], [options], prepare)
+    painter = Painter(picture, layout, Scene(plain=set(picture.parts())), THEMES["light"])
+    boxes = _boxes(picture, layout)
+    found = {key: blank_box(cell, boxes[cell]) for key, cell in places[picture].items()}
+    return Worksheet(Drawing(painter), found, style)
+
+
+def _key(kind: str, *nodes: Any) -> Hashable:
+    return kind, *map(id, nodes)
+
+
+def _empty(picture: Picture, blanks: Blanks) -> dict[Any, Cell]:
+    """Turn the asked cells into blanks, and take out every other answer."""
+    asked: dict[Hashable, list[Any]] = {}
+    for key, blank in blanks.items():
+        asked.setdefault(_key(*blank), []).append(key)
+    places: dict[Any, Cell] = {}
+    absent: set[Cell] = set()
+    for cell in picture.cells():
+        if fact := cell.fact:
+            keys = asked.pop(_key(fact.kind, *fact.nodes, *fact.sources), [])
+            places |= dict.fromkeys(keys, cell)
+            if keys:
+                cell.text, cell.blank, cell.ink = "", BLANK_WIDTH, _ink(fact)
+            elif not fact.is_given:
+                cell.text, cell.lead, cell.heat, cell.ink = "", "", None, "text"
+                absent.add(cell)
+
+    def is_idle(row: Row) -> bool:
+        facts = [cell for cell in row.cells if cell.fact]
+        return bool(facts) and absent.issuperset(facts) and not row.stays
+
+    for card in picture.all_cards:
+        card.rows = [row for row in card.rows if not is_idle(row)]
+    for wire in picture.wires:
+        wire.label = wire.label if wire.label and wire.label.rows else None
+        wire.head_row = wire.head_row if wire.head_row in wire.head.rows else None
+    picture.number_parts()
+    return places
+
+
+def _ink(fact: Fact) -> str:
+    return "gradient" if fact.kind == "grad" else "text"
+
+
+def _fits(picture: Picture, other: Painter) -> bool:
+    same = picture.outline() == other.picture.outline()
+    if not same or len(picture.heading) != len(other.picture.heading):
+        return False
+    return plans_of([picture, other.picture]) == other.layout.plans
+
+
+def _boxes(picture: Picture, layout: Layout) -> dict[Cell, Box]:
+    return {
+        cell: box
+        for card in picture.all_cards
+        for row, _, boxes in cell_boxes(card, layout)
+        for cell, box in zip(row.cells, boxes, strict=True)
+    }

@@ -1,0 +1,116 @@
+"""The networks that a picture must show well. Each function gives the root of one."""
+
+import random
+
+import autograd_lite as ag
+from autograd_lite import Value, nn
+
+
+def numbers(count, seed=0):
+    rng = random.Random(seed)
+    return [round(rng.uniform(-2, 2), 1) for _ in range(count)]
+
+
+def mlp(*sizes, activation="tanh", rows=1, **options):
+    model = nn.MLP(sizes[0], sizes[1:], activation, seed=1, **options)
+    losses = [
+        nn.squared_error(model(numbers(sizes[0], row)), numbers(sizes[-1], 50 + row))
+        for row in range(rows)
+    ]
+    return (losses[0] if rows == 1 else ag.total(losses) / rows).named("J")
+
+
+def classifier(*sizes):
+    model = nn.MLP(sizes[0], sizes[1:], seed=1)
+    return nn.cross_entropy(model(numbers(sizes[0])), 1).named("J")
+
+
+def sigmoid_neuron():
+    w0, x0, w1, x1, w2 = map(Value, [2, -1, -3, -2, -3], ["w0", "x0", "w1", "x1", "w2"])
+    return 1 / (1 + (-(w0 * x0 + w1 * x1 + w2)).exp())
+
+
+def through_time(xs=(1, -1, 2, 0.5)):
+    w, h = Value(0.5, "w"), Value(0, "h0")
+    for t, x in enumerate(xs, 1):
+        h = (w * h + Value(x, f"x{t}")).tanh().named(f"h{t}")
+    return h
+
+
+def recurrent(width=3, steps=4):
+    cell, head = nn.Layer(width + 2, width, "tanh", seed=0), nn.Layer(width, 1, None, seed=1)
+    h = ag.group("h0", [Value(0) for _ in range(width)])
+    for t in range(1, steps + 1):
+        h = cell([*h, *ag.group(f"x{t}", [Value(x) for x in numbers(2, t)])])
+    return nn.squared_error(head(h), 1).named("J")
+
+
+class TwoLayers(nn.Module):
+    def __init__(self):
+        self.hidden, self.out = nn.Layer(3, 4, seed=0), nn.Layer(4, 2, None, seed=1)
+
+    def __call__(self, x):
+        return self.out(self.hidden(x))
+
+
+def residual():
+    x = Value(1, "x")
+    return (x + x.tanh().named("F")).named("y")
+
+
+def residual_layers():
+    first, second = nn.Layer(4, 4, "tanh", seed=0), nn.Layer(4, 1, None, seed=0, number=2)
+    x = ag.group("x", [Value(x) for x in numbers(4)])
+    h = ag.group("h", [a + b for a, b in zip(x, first(x), strict=True)])
+    return nn.squared_error(second(h), 1).named("J")
+
+
+def softmax():
+    z = ag.group("z", [Value(2), Value(1), Value(0.1)])
+    p = ag.group("p", nn.softmax(z))
+    return ag.dot([1, 2, 3], p).named("mean")
+
+
+def by_hand(*sizes):
+    """As in micrograd: no labels and no groups."""
+    rng = random.Random(0)
+    xs = [Value(x) for x in numbers(sizes[0])]
+    for size in sizes[1:]:
+        weights = [[Value(rng.uniform(-1, 1)) for _ in xs] for _ in range(size)]
+        sums = (sum((w * x for w, x in zip(ws, xs, strict=True)), Value(0.1)) for ws in weights)
+        xs = [z.tanh() for z in sums]
+    return (xs[0] - 1) ** 2
+
+
+def with_weight_decay():
+    model = nn.MLP(2, [4, 1], seed=0)
+    loss = nn.squared_error(model([1, 2]), 1)
+    return (loss + 0.01 * sum(p * p for p in model.parameters())).named("J")
+
+
+NETWORKS = {
+    "2-2-2": lambda: mlp(2, 2, 2, activation="sigmoid", output_activation="sigmoid"),
+    "3-3-2-1": lambda: mlp(3, 3, 2, 1),
+    "4-8-8-3": lambda: mlp(4, 8, 8, 3, activation="relu"),
+    "2-16-16-1": lambda: mlp(2, 16, 16, 1, activation="relu"),
+    "784-128-10": lambda: classifier(784, 128, 10),
+    "2-3-2": lambda: mlp(2, 3, 2, activation="relu"),
+    "batch of a neuron": lambda: mlp(2, 1, rows=4),
+    "batch of 2-2-1": lambda: mlp(2, 2, 1, activation="relu", rows=4),
+    "batch of 3-3-2-1": lambda: mlp(3, 3, 2, 1, rows=4),
+    "batch of 4-8-8-3": lambda: mlp(4, 8, 8, 3, activation="relu", rows=4),
+    "32 rows": lambda: mlp(2, 8, 1, activation="relu", rows=32),
+    "chain of ten": lambda: mlp(*[1] * 11, activation="sigmoid"),
+    "ten layers": lambda: mlp(*[6] * 10, 1, activation="sigmoid"),
+    "sigmoid neuron": sigmoid_neuron,
+    "through time": through_time,
+    "recurrent": recurrent,
+    "recurrent and wide": lambda: recurrent(8, 6),
+    "own module": lambda: nn.squared_error(TwoLayers()([1, -2, 0.5]), [0, 1]),
+    "residual": residual,
+    "residual layers": residual_layers,
+    "softmax": softmax,
+    "cross-entropy": lambda: nn.cross_entropy(ag.group("z", [Value(2), Value(1), Value(0.1)]), 0),
+    "by hand": lambda: by_hand(3, 4, 4, 1),
+    "weight decay": with_weight_decay,
+}
