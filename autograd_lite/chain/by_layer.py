@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from ..core.value import Value
 from . import reasons
-from .equations import CLOSE, OPEN, Equation, Section, Side, equation, joined, summed
+from .equations import CLOSE, OPEN, Equation, Section, Side, added, equation, summed
 from .notation import Notation, shortened
 from .shares import (
     Entrywise,
@@ -70,14 +70,14 @@ class ByLayer:
         total = gradient(self.tensors, tensor)
         forms = [share and share.forms(write) for share in shortened(shares)]
         sides: list[Side] = [
-            joined(([x.symbols if x else write.ellipsis] for x in forms), " + "),
-            joined(([x.formulas or x.symbols if x else write.ellipsis] for x in forms), " + "),
+            [write.added([x.symbols if x else write.ellipsis for x in forms])],
+            [write.added([x.formulas or x.symbols if x else write.ellipsis for x in forms])],
         ]
         if len(shares) == 1:
             sides += shares[0].working(write)
         elif shares:
             if len(shares) <= MOST_WORKED and all(x and x.numbers for x in forms):
-                sides.append(joined((x.numbers for x in forms if x), " + "))
+                sides.append(added([x.numbers for x in forms if x], write))
             sides.append(summed([share.result for share in shares], total, write))
         return equation(self.left(tensor, write), [*sides, [total]], write)
 
@@ -137,12 +137,22 @@ class ByLayer:
         parameters = [self.tensors.bias(user), self.tensors.weights(user)] if user.layers else []
         return parameters.index(leaf) if leaf in parameters else 2
 
+    def _loose_parts(self, z: Tensor) -> list[Tensor]:
+        """The W, b or x of a layer that is no tensor of the graph: tied weights, plain numbers."""
+        tensors = self.tensors
+        parts = [tensors.weights(z), tensors.bias(z), tensors.inputs(z)[0]] if z.layers else []
+        return [part for part in parts if part and part not in tensors.users]
+
+    def _numbers(self, tensor: Tensor, write: Notation) -> Equation:
+        return Equation(write.formula(tensor.symbol), [[value(self.tensors, tensor)]])
+
     def _forward(self, write: Notation) -> Section:
         tensors, equations = self.tensors, []
         for tensor in tensors.all:
             if tensor.nodes[0] not in self.structure.parameters:
                 if len(tensors.sources[tensor]) == 1:
                     equations += self.share(tensor, tensors.sources[tensor][0]).asides(write)
+                equations += (self._numbers(part, write) for part in self._loose_parts(tensor))
                 equations.append(self.value(tensor, write))
         is_batch = any(tensor.is_batch for tensor in tensors.all)
         return Section("Forward pass", equations, [BATCH] * is_batch, is_brief=True)

@@ -72,12 +72,12 @@ class ByNeuron:
         links, total = graph.uses[node], grads.get(node, 0.0)
         shown = shortened(links)
         products = [self.product(k, write) if k else [write.ellipsis] * 2 for k in shown]
-        sides = [_added(column, write) for column in zip(*products, strict=True)]
+        sides = [write.added(column) for column in zip(*products, strict=True)]
         pairs = [(grads.get(link.node, 0.0), link.local) for link in links]
         if links and all(math.isfinite(a * b) for a, b in pairs):
             if len(links) > 1:
                 texts = (write.numbers_times(x) if x else write.ellipsis for x in shortened(pairs))
-                sides.append(_added(list(texts), write))
+                sides.append(write.added(list(texts)))
                 sides += write.sum_sides([a * b for a, b in pairs], total) * (
                     len(shown) == len(links)
                 )
@@ -124,8 +124,3 @@ class ByNeuron:
 
 def _row(sides: Sequence[str]) -> Equation:
     return Equation(sides[0], [[side] for side in sides[1:]])
-
-
-def _added(texts: Sequence[str], write: Notation) -> str:
-    later = (write.brackets(text) if text.startswith(write.minus) else text for text in texts[1:])
-    return " + ".join([texts[0], *later])

@@ -72,6 +72,16 @@ def joined(sides: Iterable[Side], sign: str) -> Side:
     return [piece for side in sides for piece in (sign, *side)][1:]
 
 
+def added(sides: Sequence[Side], write: Notation) -> Side:
+    """A sum of products in numbers."""
+
+    def is_negative(side: Side) -> bool:
+        return isinstance(side[0], str) and side[0].startswith(write.minus)
+
+    later = ([OPEN, *side, CLOSE] if is_negative(side) else side for side in sides[1:])
+    return joined([sides[0], *later], " + ")
+
+
 def factors(matrices: Sequence[Matrix], sign: str, write: Notation) -> Side:
     """A product in numbers. Where ∞ may meet a gate's 0, no product would be true: it is empty."""
     if not all(map(Matrix.is_finite, matrices)):

@@ -13,7 +13,8 @@ from ..core.value import Value
 from .names import Name
 from .terms import ONE, Call, Number, Symbol, Term, Test, minus, over, plus, raised, times
 
-_CONSTANTS = {math.pi: "π", math.e: "e", math.sqrt(math.pi): "√π"}
+_PI, _E = Symbol(Name("π")), Symbol(Name("e"))
+_CONSTANTS: dict[float, Term] = {math.pi: _PI, math.e: _E, math.sqrt(math.pi): Call("sqrt", (_PI,))}
 _NOT_EVALUATED = Symbol(Name("…"))
 
 
@@ -84,7 +85,7 @@ def lift(x: Any) -> Formula:
     if isinstance(x, Formula):
         return x
     x = float(x)
-    return Formula(Symbol(Name(_CONSTANTS[x])) if x in _CONSTANTS else Number(x), x)
+    return Formula(_CONSTANTS.get(x) or Number(x), x)
 
 
 def apply(op: Operation, inputs: Sequence[Any]) -> Formula:
@@ -102,7 +103,7 @@ def apply(op: Operation, inputs: Sequence[Any]) -> Formula:
         return Formula(Call("where", (condition, *branches)), value)
     if op in _ARITHMETIC:
         return Formula(_ARITHMETIC[op](*terms), value)
-    if op is rules.log and terms[0] == lift(math.e).term:
+    if op is rules.log and terms[0] is _E:
         return Formula(ONE, value)
     if callable(op.notation):
         return Formula(lift(op.notation(*formulas)).term, value)

@@ -15,18 +15,19 @@ _GREEK = """alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda m
     pi rho varsigma sigma tau upsilon varphi chi psi omega"""
 _CAPITALS = "Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
 _SIGNS = "partial ell cdot times leq geq neq approx infty dots surd nabla to leftarrow pm sum"
-_SIGNS += " bullet odot cdots vdots ddots"
+_SIGNS += " bullet odot cdots vdots ddots lfloor rfloor lceil rceil"
 _MATH = {
     character: f"\\{command}"
     for characters, commands in (
         ("αβγδεζηθικλμνξοπρςστυφχψω", _GREEK),
         ("ΓΔΘΛΞΠΣΥΦΨΩ", _CAPITALS),
-        ("∂ℓ·×≤≥≠≈∞…√∇→←±∑•⊙⋯⋮⋱", _SIGNS),
+        ("∂ℓ·×≤≥≠≈∞…√∇→←±∑•⊙⋯⋮⋱⌊⌋⌈⌉", _SIGNS),
         ("ϵϑϕµ", "epsilon vartheta phi mu"),
     )
     for character, command in zip(characters, commands.split(), strict=True)
 }
 _MATH |= {g: rf"\mathrm{{{a}}}" for g, a in zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧ", "ABEZHIKMNOPTX", strict=True)}
+_MATH |= {"∛": r"\sqrt[3]{}"}
 _MATH |= {"−": "-", "′": "{}'", "½": r"\tfrac12", "<": "<", ">": ">", "|": "|", "ᵀ": r"{}^{\top}"}
 _MATH |= {small: f"{{}}_{{{plain}}}" for plain, small in SUBSCRIPTS.items() if plain != ","}
 _MATH |= {small: f"{{}}^{{{plain}}}" for plain, small in SUPERSCRIPTS.items()}
@@ -134,7 +135,8 @@ class Latex(Notation):
         return rf"\biggl({text}\biggr)" if r"\frac" in text else f"({text})"
 
     def function(self, name: str) -> str:
-        return _symbol(name)
+        letter = name.rstrip("′")
+        return _symbol(letter) + "'" * (len(name) - len(letter))
 
     def fraction(self, above: str, below: str) -> str:
         if _fits(above) and _fits(below):
@@ -144,12 +146,15 @@ class Latex(Notation):
     def words(self, text: str) -> str:
         return words(text)
 
-    def relation(self, sign: str) -> str:
-        return _MATH.get(sign, sign)
+    def signs(self, text: str) -> str:
+        spaced = (f"{_MATH[x]} " if _MATH.get(x, x).startswith("\\") else x for x in text)
+        return "".join(spaced).replace("; ", f";{BREAK}")
 
-    def root(self, of: Term) -> str:
-        text = self.formula(of)
-        return rf"\sqrt{{{text}}}" if _fits(text) else rf"\surd{self.brackets(text)}"
+    def root(self, sign: str, of: Term) -> str:
+        text, degree = self.formula(of), "[3]" * (sign == "∛")
+        if _fits(text):
+            return rf"\sqrt{degree}{{{text}}}"
+        return self.brackets(f"{self.brackets(text)}^{{1/{3 if degree else 2}}}")
 
     def power(self, base: str, exponent: Term) -> str:
         text = self.formula(exponent)

@@ -14,6 +14,7 @@ from .rounding import (
 )
 from .terms import (
     Call,
+    Compound,
     Number,
     Power,
     Product,
@@ -24,11 +25,15 @@ from .terms import (
     Vector,
     as_product,
     minus,
+    over,
     symbols_in,
 )
 
 # These take their argument without brackets: sin x.
 BARE_FUNCTIONS = set("sin cos tan sinh cosh tanh arcsin arccos arctan ln sgn".split())
+BARE_FUNCTIONS |= set("arsinh arcosh artanh log₂ log₁₀".split())
+ROOTS = {"sqrt": "√", "cbrt": "∛"}
+FENCES = {"abs": "||", "floor": "⌊⌋", "ceil": "⌈⌉"}
 MOST_TERMS = 12  # a longer sum or argument list is shortened with "…"
 MOST_FACTORS = 12  # and so is a longer chain
 
@@ -91,11 +96,11 @@ class Notation:
     def remark(self, text: str) -> str:
         return self.words(f" ({text})")
 
-    def relation(self, sign: str) -> str:
-        return sign
+    def signs(self, text: str) -> str:
+        return text
 
-    def root(self, of: Term) -> str:
-        return f"√{self.tight(of)}"
+    def root(self, sign: str, of: Term) -> str:
+        return sign + self.tight(of)
 
     def power(self, base: str, exponent: Term) -> str:
         if isinstance(exponent, Number) and exponent.value in range(-99, 100):
@@ -137,6 +142,11 @@ class Notation:
             texts.append(self.brackets(text) if loose or negative else text)
         return self.wide_dot.join(texts)
 
+    def added(self, texts: Sequence[str]) -> str:
+        """a + (−b)."""
+        later = (self.brackets(text) if text.startswith(self.minus) else text for text in texts[1:])
+        return " + ".join([*texts[:1], *later])
+
     def later_factor(self, term: Term) -> str:
         """A slope that follows another factor."""
         text = self.slope(term)
@@ -163,6 +173,10 @@ class Notation:
 
     def formula(self, term: Term) -> str:
         match term:
+            case Compound(_, _, pieces):
+                return "".join(
+                    self.signs(x) if isinstance(x, str) else self.formula(x) for x in pieces
+                )
             case Vector(name):
                 return self.vector(name)
             case Symbol(name):
@@ -188,9 +202,7 @@ class Notation:
         """x > 0, without the brackets that make it a number."""
         if not isinstance(term, Test):
             return self.formula(term)
-        return (
-            f"{self.formula(term.left)} {self.relation(term.relation)} {self.formula(term.right)}"
-        )
+        return f"{self.formula(term.left)} {self.signs(term.relation)} {self.formula(term.right)}"
 
     def summands(self, term: Term) -> list[str]:
         """The terms of a sum, each but the first with its sign in front."""
@@ -228,13 +240,13 @@ class Notation:
         """What stands between two factors: nothing in 2x and σ(z)(1 − σ(z)), a dot in w·x."""
         base = right.base if isinstance(right, Power) else right
         if isinstance(base, Sum):
-            closed = isinstance(left, Call) and left.function != "sqrt"
+            closed = isinstance(left, Call) and left.function not in ROOTS
             return "" if closed or isinstance(left, Number | Sum) else self.dot
         if isinstance(left, Number) and left.value and "e" not in number_text(left.value):
             if isinstance(base, Symbol) and re.fullmatch(r"[^\W\d_e]", base.name.base):
                 return ""
             if isinstance(base, Call):
-                return "" if base.function in ("sqrt", "abs") else self.space
+                return "" if base.function in ROOTS | FENCES else self.space
         return self.dot
 
     def factor(self, term: Term, last: bool) -> str:
@@ -259,10 +271,15 @@ class Notation:
             case Call("where", (test, *branches)):
                 parts = [self.condition(test), *map(self.formula, branches)]
                 return self.function("where") + self.brackets(self.comma.join(parts))
-            case Call("sqrt", (argument,)):
-                return self.root(argument)
-            case Call("abs", (argument,)):
-                return f"|{self.formula(argument)}|"
+            case Call("mod", (a, b)):
+                return self.brackets(f"{self.tight(a)}{self.words(' mod ')}{self.tight(b)}")
+            case Call("floordiv", (a, b)):
+                return self.call(Call("floor", (over(a, b),)))
+            case Call(function, (argument,)) if function in ROOTS:
+                return self.root(ROOTS[function], argument)
+            case Call(function, (argument,)) if function in FENCES:
+                opening, closing = map(self.signs, FENCES[function])
+                return opening + self.formula(argument) + closing
             case Call(function, (argument,)) if function in BARE_FUNCTIONS:
                 return self.function(function) + self.argument(argument)
         return self.function(term.function) + self.arguments(term.arguments)
@@ -285,12 +302,14 @@ class Notation:
 
 def _is_tight(term: Term) -> bool:
     match term:
+        case Compound():
+            return True
         case Symbol(name):
-            return not re.search(r"[-+−*/·^ ]", re.sub(r"^\[[^]]*\]$", "", name.base))
+            return not re.search(r"[-+−*/·^ ]", name.base)
         case Number(value):
             return value >= 0 and "e" not in number_text(value)
         case Call(function):
-            return function != "sqrt" and function not in BARE_FUNCTIONS
+            return function not in ROOTS and function not in BARE_FUNCTIONS
     return isinstance(term, Test)
 
 

@@ -14,7 +14,20 @@ from .graph import Link
 from .names import Name, numbered
 from .notation import Notation
 from .tensors import Tensor, Tensors, same_nodes
-from .terms import ONE, Alias, Call, Number, Term, Vector, collect, minus, plus, symbols_in
+from .terms import (
+    ONE,
+    Alias,
+    Call,
+    Number,
+    Symbol,
+    Term,
+    Vector,
+    collect,
+    compound,
+    minus,
+    plus,
+    symbols_in,
+)
 
 
 class Forms(NamedTuple):
@@ -74,14 +87,13 @@ class Share:
 
     def forms(self, write: Notation) -> Forms:
         upstream, slope = self._upstream(write), self.slope(write)
-        jacobian = write.transposed(write.brackets(self._name(write)))
         formulas = slope and write.brackets(slope) + write.wide_dot + upstream
         user, source = self.user.nodes, self.source.nodes
         numbers: Side = []
         if self.source.shape[1] == self.user.shape[1] == 1:
             local = Matrix(len(source), len(user), lambda j, i: self._local(user[i], source[j]))
             numbers = factors([local, self.upstream], write.wide_dot, write)
-        return Forms(jacobian + write.wide_dot + upstream, formulas, numbers)
+        return Forms(self._jacobian(write) + write.wide_dot + upstream, formulas, numbers)
 
     def equation(self, write: Notation) -> Equation | None:
         """∂user/∂source, if there is a short way to write it."""
@@ -118,6 +130,9 @@ class Share:
 
     def _upstream(self, write: Notation) -> str:
         return gradient_symbol(self.tensors, self.user, write)
+
+    def _jacobian(self, write: Notation) -> str:
+        return write.transposed(write.brackets(self._name(write)))
 
     def _name(self, write: Notation) -> str:
         name = write.derivative(self.user.symbol, self.source.symbol)
@@ -167,21 +182,17 @@ class Entrywise(Share):
         is_scalar = len(self.user.nodes) == 1
         sign = write.wide_dot if is_scalar else write.entrywise
         formula = "" if self._term is None else write.later_factor(self._term)
-        name = self._name(write)
-        if not is_scalar:
-            name = formula or write.function("diag") + write.brackets(name)
         head = self._upstream(write) if upstream is None else write.brackets(upstream.symbols)
         if self._term == ONE and upstream is None:
             return Forms(head, "", [self._spread])
-        by_formula = write.wide_dot if isinstance(self._term, Number) else sign
-        numbers = factors(
-            [self._spread if not is_scalar else self.upstream, self.local], sign, write
+        numbers = factors([self.upstream if is_scalar else self._spread, self.local], sign, write)
+        formulas = (
+            formula
+            and head + (write.wide_dot if isinstance(self._term, Number) else sign) + formula
         )
-        return Forms(
-            head + (by_formula if name == formula and not prime else sign) + (prime or name),
-            formula and head + by_formula + formula,
-            numbers,
-        )
+        if prime or is_scalar:
+            return Forms(head + sign + (prime or self._name(write)), formulas, numbers)
+        return Forms(formulas or self._jacobian(write) + write.wide_dot + head, "", numbers)
 
     @property
     def _spread(self) -> Matrix:
@@ -229,7 +240,7 @@ class ToInputs(Share):
         )
         if len(columns) < numbers.columns:
             span = f"{columns[0] + 1}…{columns[-1] + 1}" if len(columns) > 1 else columns[0] + 1
-            self._weights = Vector(Name(f"{weights.name}[:,{span}]"))
+            self._weights = compound(weights.symbol, f"[:,{span}]")
 
     def slope(self, write: Notation) -> str:
         return write.formula(self._weights)
@@ -280,9 +291,11 @@ class ToBias(Share):
         delta = self._upstream(write)
         if not self.user.is_batch:
             return Forms(delta, "", [self.upstream])
+        column = compound(self.tensors.delta(self.user), "[:,k]")
+        each = write.formula(Symbol(Name("Σ", "k"))) + write.space + write.formula(column)
         columns = [self.upstream.column(j) for j in range(self.upstream.columns)]
         return Forms(
-            write.words("the sum of the columns of ") + delta,
+            each,
             "",
             summed(columns, self.result, write),
         )

@@ -12,10 +12,23 @@ from ..core.value import Value
 from .equations import Matrix
 from .names import Name, numbered
 from .structure import Block, Layer, Structure
-from .terms import Call, Number, Sum, Symbol, Term, Vector, mapped, plus, symbols_in, times
+from .terms import (
+    Call,
+    Number,
+    Sum,
+    Symbol,
+    Term,
+    Vector,
+    compound,
+    mapped,
+    plus,
+    symbols_in,
+    times,
+)
 
 LONGEST_FORMULA = 12  # symbols in the formula of a tensor
 LONGEST_LISTING = 4
+_PLAIN = Vector(Name("data"))  # inputs that are plain numbers
 
 
 @dataclass(eq=False)
@@ -27,9 +40,12 @@ class Tensor:
     shape: tuple[int, int]
     layers: Sequence[Layer] = ()  # for each column, if this is a layer's z
     is_batch: bool = False
+    spelling: Symbol | None = None  # if it is made of others
 
     @property
     def symbol(self) -> Symbol:
+        if self.spelling:
+            return self.spelling
         return Vector(self.name) if len(self.nodes) > 1 else Symbol(self.name)
 
     def matrix(self, number_of: Callable[[Any], float]) -> Matrix:
@@ -177,20 +193,22 @@ class Tensors:
         """A layer's x, which may be [h; x], and the rows of each tensor that is in it once."""
         rows = list(zip(*(layer.x.nodes for layer in z.layers), strict=True))
         nodes, width = [x for row in rows for x in row], z.shape[1]
-        names, spans, start = [], {}, 0
+        names: list[list[Symbol | str]] = []
+        spans, start = {}, 0
         uses = Counter(map(self.of.get, nodes))
         for tensor, run in groupby(rows, lambda row: self.of.get(row[0])):
             span = range(start, start := start + len(list(run)))
             members = nodes[span.start * width : span.stop * width]
             whole = tensor and tensor.shape[1] == width and same_nodes(tensor.nodes, members)
-            names.append(f"{tensor.name}{'' if whole else '[…]'}" if tensor else "data")
+            names.append([tensor.symbol, *["[…]"] * (not whole)] if tensor else [_PLAIN])
             if tensor and whole and uses[tensor] == len(members):
                 spans[tensor] = span
         if spans and len(names) == 1:
             return next(iter(spans)), spans
-        names = names if len(names) <= 4 else [names[0], "…", names[-1]]
-        name = Name(f"[{'; '.join(names)}]" if names[1:] else names[0])
-        return Tensor(name, nodes, (len(rows), width)), spans
+        names = names if len(names) <= 4 else [names[0], ["…"], names[-1]]
+        pieces = [piece for name in names for piece in ("; ", *name)][1:]
+        symbol = compound("[", *pieces, "]") if names[1:] else compound(*pieces)
+        return Tensor(symbol.name, nodes, (len(rows), width), spelling=symbol), spans
 
     # ---- Formulas for all entries at once
 

@@ -20,6 +20,13 @@ class Vector(Symbol):
 
 
 @dataclass(frozen=True)
+class Compound(Vector):
+    """Vectors joined, or a part of one: [h; x], W[:,1…2]. Its pieces are symbols and signs."""
+
+    pieces: tuple[Symbol | str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Alias(Symbol):
     """A symbol that is no node, so a view must say what it stands for."""
 
@@ -69,6 +76,12 @@ class Call:
 
 Term = Symbol | Number | Sum | Product | Power | Test | Call
 ZERO, ONE, MINUS_ONE = Number(0.0), Number(1.0), Number(-1.0)
+
+
+def compound(*pieces: Symbol | str) -> Compound:
+    return Compound(
+        Name("".join(x if isinstance(x, str) else str(x.name) for x in pieces)), None, pieces
+    )
 
 
 def mapped(term: Term, change: Callable[[Term], Term]) -> Term:

@@ -1,19 +1,24 @@
 """The chain rule in vector form: a product of Jacobians, from one group of nodes to the next."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..chain import latex, reasons, typesetting
+from ..chain.equations import Matrix
 from ..chain.graph import Graph
-from ..chain.names import Name
-from ..chain.notation import Notation
+from ..chain.names import Name, parse
+from ..chain.notation import Notation, shortened
 from ..chain.paths import Readable
+from ..chain.tensors import same_nodes
 from ..core.backward import steps
+from ..core.groups import group_of
 from ..core.value import Value
 from .table import Table, markdown_text
 
 Group = Sequence[Value]
+MOST_TYPESET = 16  # rows, and columns, of a Jacobian in LaTeX
 
 
 class Jacobian(NamedTuple):
@@ -49,31 +54,41 @@ def _jacobian(graph: Graph, outer: Group, inner: Group) -> Jacobian:
 
 
 def _check_cuts(graph: Graph, groups: Sequence[Group]) -> None:
-    """Each path from the first group to the root must meet each later group once, in order."""
-    for number, (inner, group) in enumerate(itertools.pairwise(groups), 1):
-        names = ", ".join(str(graph.name(node)) for node in group)
-        members = set(group)
-        if not group or len(members) < len(group) or not members <= graph.links.keys():
-            raise ValueError(
-                f"Group {number} of through= ([{names}]) must list nodes of this graph, each once."
-            )
-        # For each box, how many members the paths into it have met. Inner nodes start afresh.
-        met: dict[Value, set[int]] = {node: set() for node in graph.nodes}
-        earlier = graph.between(groups[0])
-        starts = earlier.intersection(inner)
-        for node, links in graph.links.items():
-            counts = {0} if node in starts else set().union(*(met[k.source] for k in links))
-            met[node] = {min(n + (node in members), 2) for n in counts}
-        if 0 in met[graph.root]:
-            raise ValueError(
-                f"Group {number} of through= ([{names}]) does not cut every path: one goes round "
-                "it. Add the missing node, and list the groups from inner to outer."
-            )
-        if 2 in met[graph.root]:
-            raise ValueError(
-                f"A path meets group {number} of through= ([{names}]) twice, so it would count "
-                "twice. Put a node and one that depends on it in different groups."
-            )
+    """Each path from the first group to the root must meet each group once, in order."""
+
+    def called(number: int) -> str:
+        names = ", ".join(str(graph.name(node)) for node in groups[number])
+        return f"group {number} of through= ([{names}])" if number else f"wrt ([{names}])"
+
+    numbers: dict[Value, list[int]] = {}
+    for number, group in enumerate(groups):
+        strangers = number and not set(group) <= graph.links.keys()
+        if not group or len(set(group)) < len(group) or strangers:
+            raise ValueError(f"The {called(number)} must list nodes of this graph, each once.")
+        for node in group:
+            numbers.setdefault(node, []).append(number)
+    met: dict[Value, set[int]] = {}  # for each box, how many groups the paths into it have met
+    for node, links in graph.links.items():
+        own = numbers.get(node, [])
+        met[node] = {count for link in links for count in met[link.source]} | {0}.intersection(own)
+        for number in own:
+            if any(count > number for count in met[node]):
+                raise ValueError(
+                    f"A path meets {called(number)} twice, so it would count twice. In wrt and in "
+                    "each group of through=, no node may depend on another."
+                )
+            if any(count < number for count in met[node]):
+                raise _uncut(called(min(met[node])))
+            met[node] = {count + 1 for count in met[node]}
+    if min(met[graph.root], default=len(groups)) < len(groups):
+        raise _uncut(called(min(met[graph.root])))
+
+
+def _uncut(group: str) -> ValueError:
+    return ValueError(
+        f"The {group} does not cut every path: one goes round it. Add the missing node, and list "
+        "the groups from inner to outer."
+    )
 
 
 class VectorForm(Readable):
@@ -83,31 +98,45 @@ class VectorForm(Readable):
         self._graph, self._layout, self._write = graph, layout, Notation(digits)
         _check_cuts(graph, groups)
         wrt, root = groups[0], [graph.root]
-        stages = groups if groups[-1] == root and len(groups) > 1 else [*groups, root]
+        stages = groups if same_nodes(groups[-1], root) and len(groups) > 1 else [*groups, root]
         self.factors = [_jacobian(graph, b, a) for a, b in itertools.pairwise(stages)][::-1]
         self.product = Jacobian(root, wrt, root, wrt, [[graph.grads.get(x, 0.0) for x in wrt]])
         if layout == "denominator":
             self.factors = [factor.transposed() for factor in reversed(self.factors)]
             self.product = self.product.transposed()
+        stems = list(map(self._stem, stages))
+        self._names = {
+            id(group): stem if stem and stems.count(stem) == 1 else self._listing(group)
+            for group, stem in zip(stages, stems, strict=True)
+        }
+        self._names[id(root)] = graph.name(graph.root)
         self._warnings = list(filter(None, [reasons.changed_leaves(graph)]))
 
-    def _group_name(self, group: Group) -> Name:
-        """z₂ for z₂,₁ and z₂,₂. Where the names share no stem, a list of them."""
+    def _stem(self, group: Group) -> Name | None:
+        """The label of a whole vector, or z₂ for z₂,₁ and z₂,₂ if that can mean nothing else."""
         names = [self._graph.name(node) for node in group]
         if len(names) == 1:
             return names[0]
+        vector = group_of(group[0])
+        if vector and [getattr(x, "place", None) for x in group] == [
+            (vector, k) for k in range(len(group))
+        ]:
+            return parse(vector.label) if math.prod(vector.shape) == len(group) else None
         stems = {
-            Name(
-                n.base,
-                n.subscript.rpartition(",")[0] if "," in n.subscript else n.subscript[:-1],
-                n.repeat,
+            name._replace(
+                subscript=name.subscript.rpartition(",")[0] if "," in name.subscript else ""
             )
-            for n in names
+            for name in names
         }
-        return stems.pop() if len(stems) == 1 else Name(", ".join(map(str, names)))
+        is_free = len(stems) == 1 and not vector and stems.isdisjoint(self._graph.names.taken)
+        return stems.pop() if is_free else None
+
+    def _listing(self, group: Group) -> Name:
+        names = (str(self._graph.name(x)) if x is not None else "…" for x in shortened(group))
+        return Name(", ".join(names))
 
     def _title(self, jacobian: Jacobian, write: Notation) -> str:
-        return write.derivative(self._group_name(jacobian.outer), self._group_name(jacobian.inner))
+        return write.derivative(self._names[id(jacobian.outer)], self._names[id(jacobian.inner)])
 
     def _equation(self, write: Notation) -> str:
         factors = write.wide_dot.join(self._title(factor, write) for factor in self.factors)
@@ -146,7 +175,8 @@ class VectorForm(Readable):
         write = latex.Latex(self._write.digits)
 
         def matrix(jacobian: Jacobian) -> list[typesetting.Piece]:
-            return typesetting.matrix([list(map(write.number, row)) for row in jacobian.values])
+            numbers = Matrix(*jacobian.shape, lambda i, j: jacobian.values[i][j])
+            return typesetting.matrix(numbers.cells(write, MOST_TYPESET))
 
         title = self._title(self.product, write)
         sides: list[str | list[typesetting.Piece]] = [

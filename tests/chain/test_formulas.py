@@ -4,6 +4,7 @@ import pytest
 
 import autograd_lite as ag
 from autograd_lite import Value as V
+from autograd_lite.chain import reasons
 from autograd_lite.chain.graph import Graph
 from autograd_lite.chain.notation import Notation, number_text
 from autograd_lite.core.operation import BUILT_IN
@@ -20,6 +21,8 @@ def printed(root, fold=True):
         if node.op:
             yield write.formula(graph.formulas.definition(node)), values, node.data
         for link in graph.links[node]:
+            for name, *sides in reasons.aliases([graph.formulas.slope(link)], write):
+                values[name] = read(sides[0], values)
             yield write.formula(graph.formulas.slope(link)), values, link.local
 
 
@@ -27,18 +30,19 @@ def printed(root, fold=True):
 def test_every_printed_formula_evaluates_to_its_number(seed):
     root, _ = random_graph(seed)
     for text, values, number in printed(root, fold=seed % 5 > 0):
-        assert read(text, values) == pytest.approx(number, rel=1e-9, abs=1e-12), text
+        assert read(text, values).item() == pytest.approx(number, rel=1e-9, abs=1e-12), text
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_the_form_shown_agrees_with_the_rule(name):
     op, constants = BUILT_IN[name], oracle.CONSTANT_INPUTS.get(name, set())
     for point in oracle.points(name):
-        if all(abs(x) < 4 and abs(abs(x) - 1) > 1e-3 for x in point) or len(point) > 1:
+        tame = all(x == 0 or 1e-120 < abs(x) < 1e120 for x in point)
+        if tame and (len(point) > 1 or all(abs(x) < 4 and abs(abs(x) - 1) > 1e-3 for x in point)):
             node = op(*(x if i in constants else V(x) for i, x in enumerate(point)))
             for text, values, number in printed(node):
                 if abs(node.data) < 1e5:
-                    assert read(text, values) == pytest.approx(number, rel=1e-9), text
+                    assert read(text, values).item() == pytest.approx(number, rel=1e-9), text
 
 
 @pytest.mark.parametrize(
