@@ -1,85 +1,77 @@
-"""The backward pass as a web page: one layout, restyled by a script as the scenes go by."""
+"""`Player`: several steppers on one page, with a slider over them."""
 
-from __future__ import annotations
-
-import html
-import json
-import re
-from collections.abc import Sequence
-from dataclasses import replace
-from importlib import resources
-from pathlib import Path
-from string import Template
+from collections.abc import Mapping
 from typing import Any
 
+from ..chain.paths import counted
 from ..chain.steps import Stream
-from .drawing import Drawing, TooBig
-from .files import PathLike, write_whole
-from .themes import THEMES
+from . import player_page
+from .files import PathLike
+from .stepper import Stepper
 
-CONTROLS_HEIGHT = 190  # pixels below the picture
-
-
-def save(stream: Stream, path: PathLike, **options: Any) -> None:
-    if Path(path).suffix.lower() not in (".html", ".htm"):
-        raise ValueError(
-            f"The player is a web page, so end {path} in .html. For one picture, use "
-            ".draw().save(path)."
-        )
-    write_whole(path, page(*film(stream, **options), 0, options.get("theme")).encode())
+MOST_GRAPHS = 200
 
 
-def for_notebook(stream: Stream, position: int) -> str | None:
-    try:
-        return embedded(page(*film(stream), position, None))
-    except (TooBig, RuntimeError):  # or no Graphviz: the notebook then shows the text
-        return None
+class Player:
+    """One page with a slider over graphs of one shape: other inputs, or steps of training.
+
+    `steppers` maps each title to a `Stepper`, which keeps the numbers that it was made with. The
+    first one's `detail`, `forward` and `digits` hold for all.
+    """
+
+    def __init__(self, steppers: Mapping[Any, Stepper]) -> None:
+        if not isinstance(steppers, Mapping):
+            raise TypeError(
+                f'Player takes a dict such as {{"x = 1": ag.Stepper(loss)}}, not a '
+                f"{type(steppers).__name__}. One stepper has .show() and .save() of its own."
+            )
+        if not 1 <= len(steppers) <= MOST_GRAPHS:
+            advice = " Keep every few steps of training, not all." * bool(steppers)
+            raise ValueError(
+                f"Player takes 1 to {MOST_GRAPHS} steppers, not {len(steppers)}.{advice}"
+            )
+        self._streams: dict[str, Stream] = {}
+        for key, stepper in steppers.items():
+            title = f"{key:.12g}" if isinstance(key, float) else str(key)
+            if not isinstance(stepper, Stepper):
+                raise TypeError(
+                    f"{title!r} is a {type(stepper).__name__}, not a stepper. Use "
+                    "ag.Stepper(loss), made before the parameters change."
+                )
+            if title in self._streams:
+                raise ValueError(f"Two steppers have the title {title!r}. Give each its own.")
+            self._streams[title] = stepper.stream
+        _check_shapes(self._streams)
+
+    def save(self, path: PathLike, **options: Any) -> None:
+        """Write one web page, which needs no network. It takes the options of `ag.draw`."""
+        player_page.save(self._streams, path, **options)
+
+    def show(self, **options: Any) -> None:
+        """Open the page in the browser."""
+        player_page.show(self._streams, 0, **options)
+
+    def _repr_html_(self) -> str | None:
+        return player_page.for_notebook(self._streams, 0)
+
+    def __repr__(self) -> str:
+        first, *others = map(repr, self._streams)
+        titles = f"{first} to {others[-1]}" if others else first
+        graphs = counted(len(self._streams), "graph")
+        return f'<Player of {graphs}, {titles}. To see it: .show() or .save("steps.html")>'
 
 
-def page(picture: Picture, scenes: Sequence[Scene], start: int, theme: str | None) -> str:
-    """A whole HTML document. With no `theme` it follows the reader's system."""
-    # The page has a caption of its own, and recolours the light picture for the dark.
-    bare = replace(picture, theme=THEMES["light"], caption_room=[[""]])
-    svg = Drawing(bare.dot(Scene({}, [])), bare.summary()).svg
-    labels = {link_id(link): picture.label_id(link) for link in picture.links}
-    steps = []
-    for before, scene in zip([Scene({}, []), *scenes], scenes, strict=False):
-        news = scene.grads.items() - before.grads.items()
-        steps.append(
-            {
-                "caption": scene.caption,
-                "grads": {picture.ids[node]: grad for node, grad in news},
-                "edge": next((labels[link] for link in scene.lit), None),
-                "dead": any(link in scene.dead for link in scene.lit),
-                "undefined": any(link in scene.undefined for link in scene.lit),
-            }
-        )
-    template = resources.files(__package__).joinpath("player.html").read_text(encoding="utf-8")
-    return Template(template).substitute(
-        title=html.escape(f"Backward pass of {picture.graph.name(picture.graph.root)}"),
-        colors=_colors(),
-        svg=re.sub(r"<title>.*?</title>|<!--.*?-->", "", svg[svg.index("<svg") :]),
-        # Without "<", no label can close the script.
-        film=json.dumps({"steps": steps, "start": start, "theme": theme}).replace("<", "\\u003c"),
-    )
+def _check_shapes(streams: Mapping[str, Stream]) -> None:
+    def size(stream: Stream) -> str:
+        if stream.detail != first.detail:
+            stream = stream.but(detail=first.detail)
+        return f"{counted(len(stream.nodes), 'node')} and {counted(stream.uses.total(), 'edge')}"
 
-
-def _colors() -> str:
-    """A CSS variable for each colour of a theme, and rules that apply them to the picture."""
-    rules = [
-        f".{name} {{ {' '.join(f'--{k}: {v};' for k, v in theme._asdict().items())} }}"
-        for name, theme in THEMES.items()
-    ]
-    for role, color in THEMES["light"]._asdict().items():
-        rules += [f'[{use}="{color}"] {{ {use}: var(--{role}); }}' for use in ("fill", "stroke")]
-    return "\n".join(rules)
-
-
-def embedded(document: str) -> str:
-    """The page for a notebook. In a frame of its own, its ids and keys disturb nothing else."""
-    points = re.search(r'<svg[^>]* height="(\d+)', document)
-    height = min(int(points[1]) if points else 0, 480) + CONTROLS_HEIGHT
-    return (
-        f'<iframe title="Backward pass" sandbox="allow-scripts" srcdoc="{html.escape(document)}" '
-        f'style="width:100%;height:{height}px;border:0"></iframe>'
-    )
+    (first_title, first), *others = streams.items()
+    for title, stream in others:
+        if size(stream) != size(first):
+            raise ValueError(
+                f"A slider needs graphs of one shape, but {first_title!r} has {size(first)}, and "
+                f"{title!r} has {size(stream)}. Build them the same way, with ag.where in place of "
+                "an if, and batches of one size."
+            )

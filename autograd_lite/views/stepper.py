@@ -8,7 +8,7 @@ from typing import Any, Self
 from ..chain.graph import Graph, NodeOrLabel, Nodes, listed
 from ..chain.steps import Step, Stream
 from ..core.value import Value
-from . import film, player, progress
+from . import film, player_page, progress
 from .drawing import Drawing
 from .files import PathLike
 from .table import Table
@@ -129,11 +129,14 @@ class Stepper:
 
     def save(self, path: PathLike, **options: Any) -> None:
         """Write the whole pass as one web page, which needs no network."""
-        stream, _ = self._as_asked(options)
-        player.save(stream, path, **options)
+        player_page.save({"": self.stream}, path, **options)
+
+    def show(self, **options: Any) -> None:
+        """Open that page in the browser, at the step where this stepper stands."""
+        player_page.show({"": self.stream}, self.position, **options)
 
     def _repr_html_(self) -> str | None:
-        return player.for_notebook(self.stream, self.position)
+        return player_page.for_notebook({"": self.stream}, self.position)
 
     def _as_asked(self, options: dict[str, Any]) -> tuple[Stream, int]:
         """Pop the options that change the steps, and give that stream and our place in it."""

@@ -6,6 +6,7 @@ import pytest
 import autograd_lite as ag
 from autograd_lite import Value as V
 from tests.graphs import AWKWARD_LABELS, svg_texts, three_neurons, two_paths
+from tests.networks import through_time
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
@@ -21,7 +22,7 @@ def test_frames_share_one_layout_and_replace_earlier_ones(tmp_path):
 
 
 def test_a_graph_too_big_to_play_shows_as_text():
-    assert ag.Stepper(sum(V(i) for i in range(400)))._repr_html_() is None
+    assert ag.Stepper(through_time([0.1] * 2000))._repr_html_() is None
 
 
 @pytest.fixture

@@ -1,0 +1,95 @@
+"""Which views a player offers. A view is a picture at one level, with steps of one size."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from ..chain.steps import Stream
+from ..chain.units import DETAILS
+from .film import Film
+from .levels import MAX_NODES, TooBig
+
+STEPS_A_NODE = 5  # so max_nodes= limits the steps of a pass too
+FULL_PASSES = 12  # a slider may have as many steps in all as this many of the longest passes
+
+
+class TooLong(ValueError):
+    """A pass with more steps than a page may hold."""
+
+
+class View(NamedTuple):
+    film: Film
+    streams: Sequence[Stream]  # one for each place of the slider, with its forward pass
+
+    @property
+    def levels(self) -> tuple[str, str]:
+        return self.film.detail, self.streams[0].detail
+
+
+class Views:
+    """`opening` is the view that was asked for. The others are left out if they are too big."""
+
+    def __init__(
+        self,
+        streams: Sequence[Stream],
+        detail: str = "auto",
+        max_nodes: int | None = MAX_NODES,
+        **options: Any,
+    ) -> None:
+        if detail not in ("auto", *DETAILS):
+            raise ValueError(f"detail must be 'auto', 'edge', 'neuron' or 'layer', not {detail!r}.")
+        self._given, self._options = streams, options
+        self._streams: dict[str, list[Stream]] = {}
+        self._usual_limit = min(MAX_NODES if max_nodes is None else max_nodes, MAX_NODES)
+        *finer, coarsest = (
+            DETAILS[DETAILS.index(streams[0].detail) :] if detail == "auto" else [detail]
+        )
+        stride = next((level for level in finer if self._fits(level, max_nodes)), coarsest)
+        self.opening = self._view(detail, stride, max_nodes)
+
+    def at(self, level: str) -> list[Stream]:
+        if level not in self._streams:
+            digits = self._given[0].write.digits
+            self._streams[level] = [
+                stream.but(detail=level, forward=True, digits=digits) for stream in self._given
+            ]
+        return self._streams[level]
+
+    def __iter__(self) -> Iterator[View]:
+        """Each level with its own steps, and with those of the opening view if they are finer."""
+        yield self.opening
+        shown, stride = self.opening.levels
+        for level in DETAILS:
+            if level == shown or self._has(level):
+                for steps in dict.fromkeys([level, min(stride, level, key=DETAILS.index)]):
+                    if (level, steps) != (shown, stride):
+                        with suppress(TooBig, TooLong):
+                            yield self._view(level, steps, self._usual_limit)
+
+    def _has(self, level: str) -> bool:
+        """Whether this level shows the graph in a way of its own."""
+        structure = self.at(level)[0].structure
+        if structure is None:
+            return True
+        if level == "neuron":
+            return bool(structure.neurons)
+        return any(len(block.nodes) > 1 for block in structure.blocks)
+
+    def _fits(self, level: str, max_nodes: int | None) -> bool:
+        steps = len(self.at(level)[0]) * max(1, len(self._given) / FULL_PASSES)
+        return max_nodes is None or steps <= STEPS_A_NODE * max_nodes
+
+    def _view(self, level: str, stride: str, max_nodes: int | None) -> View:
+        streams = self.at(stride)
+        if max_nodes is not None and not self._fits(stride, max_nodes):
+            most, graphs = STEPS_A_NODE * max_nodes, len(streams)
+            size = f"{len(streams[0]):,} steps by {stride}, forward and back"
+            size += f", for each of {graphs:,} graphs" * (graphs > 1)
+            raise TooLong(
+                f"This is too long to play: {size}. The limit is {most:,} for a graph and "
+                f"{most * FULL_PASSES:,} in all. Take larger steps with detail=, only some paths "
+                f"with wrt=, {'fewer graphs, ' * (graphs > 1)}or lift the limit with "
+                "max_nodes=None."
+            )
+        film = Film(streams, captions=False, detail=level, max_nodes=max_nodes, **self._options)
+        return View(film, streams)

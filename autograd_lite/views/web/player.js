@@ -1,0 +1,327 @@
+// The player: one `state`, and `render` to make the page show it. It computes no derivative.
+// views/player_page.py describes `data`.
+
+import { byId, data, element, switchTheme } from "./page.js";
+import { linksAlong, linksFrom, nodeUnder, pathList } from "./paths.js";
+import { Reel } from "./reel.js";
+import { Viewport } from "./viewport.js";
+
+const SECONDS_A_STEP = 2;
+const ZOOM_FACTOR = 1.3;
+const PAN = 80; // px
+const RESERVED = 0.36; // at most this much of the screen is kept free for captions to come
+
+// `position` counts the forward steps too, even while they are skipped.
+const state = { view: 0, slide: 0, node: null, path: null, ...data.start };
+let bookmark = null; // where the last change of level started, if no step was taken since
+let timer = null;
+
+const stage = byId("stage");
+const viewport = new Viewport(stage, ({ fits }) => {
+  byId("zoom").textContent = fits ? "Zoom" : "Fit";
+});
+const stagings = data.views.map((_, index) => {
+  const svg = (byId(`picture${index}`)?.content ?? stage).querySelector("svg");
+  const parts = new Map([...svg.querySelectorAll("[id]")].map((part) => [part.id, part]));
+  const find = (id) => parts.get(data.prefix + id);
+  return { svg, find, reel: new Reel(find, data.shared) };
+});
+
+const view = () => data.views[state.view];
+const staging = () => stagings[state.view];
+const film = () => view().films[state.slide];
+const pass = (index = state.view) => data.passes[data.views[index].stride][state.slide];
+const lists = () => data.lists[film().lists];
+const first = () => (state.forward ? 0 : pass().turn);
+const last = () => pass().steps.length;
+
+// ---- Showing the state
+
+function render() {
+  state.position = Math.max(first(), Math.min(last(), state.position));
+  if (!lists().nodes[state.node]) state.node = state.path = null;
+  staging().reel.wind(film().changes, state.hide ? state.position : last());
+  renderControls();
+  renderWords();
+  renderLight();
+}
+
+function renderControls() {
+  const [done, count] = [state.position - first(), last() - first()];
+  Object.assign(byId("position"), {
+    max: count,
+    value: done,
+    ariaValueText: `${done} of ${count}`,
+  });
+  byId("back").ariaDisabled = done === 0;
+  byId("next").ariaDisabled = done === count;
+  byId("forward").checked = state.forward;
+  byId("hide").checked = state.hide;
+  byId("node").value = state.node ?? "";
+  byId("slide").value = state.slide;
+  byId("slide").ariaValueText = byId("slide-title").value = data.titles[state.slide];
+}
+
+function caption(position) {
+  const { openings, steps, notes } = pass();
+  const [route, ...lines] = steps[position - 1] ?? [];
+  const heading = `Step ${position - first()} of ${last() - first()}: ${route}`;
+  const body = lines.map(([about, text]) => [
+    element("span", { className: "about" }, `${about}: `),
+    text,
+  ]);
+  const rows = position === first()
+    ? openings[Number(state.forward)].map((line) => [line])
+    : [[heading], ...body];
+  return [...rows, ...notes.map((note) => [note])].map((row) => element("div", {}, ...row));
+}
+
+function renderWords() {
+  const about = lists().nodes[state.node];
+  byId("caption").hidden = Boolean(about);
+  byId("caption").replaceChildren(...caption(state.position));
+  if (byId("paths").contains(document.activeElement)) stage.focus();
+  byId("paths").hidden = !about;
+  byId("paths").replaceChildren(...(about ? pathList(about, pickPath, () => choose(null)) : []));
+}
+
+function renderLight() {
+  const { svg, find } = staging();
+  const standingFor = (id) => [...svg.querySelectorAll(`[data-node="${id}"]`)];
+  const chosen = standingFor(state.node);
+  let lit = state.position > first() ? data.shared[film().lit][state.position].map(find) : [];
+  if (state.node) {
+    const links = data.shared[lists().links];
+    const { paths } = lists().nodes[state.node];
+    const used = paths[state.path]
+      ? linksAlong(paths[state.path].at(-1), lists().trails)
+      : linksFrom(state.node, links);
+    const onTheWay = new Set(used.map((link) => links[link][1]));
+    lit = [
+      ...chosen,
+      ...used.flatMap((link) => data.shared[film().parts][link]).map(find),
+      ...[...svg.querySelectorAll("[data-node]")].filter((e) => onTheWay.has(e.dataset.node)),
+    ];
+    byId("paths").querySelectorAll("li > button").forEach((row, place) => {
+      row.ariaPressed = place === state.path;
+    });
+  }
+  for (const [name, parts] of Object.entries({ lit, chosen, marked: film().marked.map(find) })) {
+    svg.querySelectorAll(`.${name}`).forEach((part) => part.classList.remove(name));
+    parts.forEach((part) => part.classList.add(name));
+  }
+  viewport.follow(lit.length ? lit : standingFor(pass().starts[Number(state.forward)]));
+}
+
+/** Keep room for the longest captions, so that the picture holds still from step to step. */
+function reserveRoom() {
+  const box = byId("caption");
+  const size = (step) => step.flat().join("").length + 40 * step.length;
+  const steps = pass().steps.map((step, index) => [size(step), index + 1]).slice(first());
+  Object.assign(box, { hidden: false, style: "" });
+  const heights = steps.sort(([a], [b]) => b - a).slice(0, 8).map(([, position]) => {
+    box.replaceChildren(...caption(position));
+    return box.getBoundingClientRect().height;
+  });
+  box.style.minHeight = `${Math.min(Math.max(0, ...heights), RESERVED * innerHeight)}px`;
+}
+
+/** After a change of level: its picture, legend and menus. */
+function renderView() {
+  const { picture, legend } = view();
+  stage.replaceChildren(staging().svg);
+  for (const button of byId("levels").children) button.ariaPressed = button.value === picture;
+  const strides = data.views.flatMap((other, index) =>
+    other.picture === picture ? [new Option(`Step by ${other.stride}`, index)] : []
+  );
+  byId("stride").replaceChildren(...strides);
+  Object.assign(byId("stride"), { value: state.view, hidden: strides.length < 2 });
+  const names = data.shared[film().nodes].map((id) => new Option(lists().nodes[id].name, id));
+  byId("node").replaceChildren(new Option("Paths of…", ""), ...names);
+  byId("legend").textContent = legend.join(" ");
+  byId("long-legend").replaceChildren(...legend.map((line) => element("li", {}, line)));
+  reserveRoom();
+  viewport.adopt();
+  render();
+}
+
+// ---- Changing it
+
+function update(changes) {
+  Object.assign(state, changes);
+  render();
+}
+
+function pause() {
+  timer = clearInterval(timer);
+  byId("play").textContent = "Play";
+}
+
+function stepTo(position) {
+  bookmark = null;
+  update({ position, node: null, path: null });
+}
+
+function go(position) {
+  pause();
+  stepTo(position);
+}
+
+function play() {
+  if (timer) return pause();
+  const advance = () => {
+    stepTo(state.position === last() ? first() : state.position + 1);
+    if (state.position === last()) pause();
+  };
+  timer = setInterval(advance, 1000 * SECONDS_A_STEP);
+  byId("play").textContent = "Pause";
+  advance();
+}
+
+function choose(node) {
+  pause();
+  update({ node, path: null });
+}
+
+function pickPath(place) {
+  state.path = place === state.path ? null : place;
+  renderLight();
+}
+
+/** The position in another pass that has just covered the same nodes, in the same direction. */
+function positionLike(position, from, to) {
+  if (from === to) return position;
+  if (position === from.steps.length) return to.steps.length;
+  const [theirs, ours] = [data.shared[from.covers], data.shared[to.covers]];
+  const [start, end] = position < from.turn ? [0, to.turn] : [to.turn, to.steps.length];
+  for (let at = position; at > 0 && at !== from.turn; at--) {
+    const nodes = new Set(theirs[at - 1]);
+    const place = ours.slice(start, end).findLastIndex((ids) => ids.some((id) => nodes.has(id)));
+    if (place >= 0) return start + place + 1;
+  }
+  return start;
+}
+
+function setView(index) {
+  if (index < 0) return;
+  bookmark ??= { view: state.view, position: state.position };
+  const position = positionLike(bookmark.position, pass(bookmark.view), pass(index));
+  Object.assign(state, { view: index, position, path: null });
+  renderView();
+}
+
+function setLevel(level) {
+  const views = data.views.map(({ picture, stride }) => `${picture} ${stride}`);
+  const own = views.indexOf(`${level} ${level}`);
+  setView(own >= 0 ? own : data.views.findIndex(({ picture }) => picture === level));
+}
+
+function setSlide(slide) {
+  state.slide = Math.max(0, Math.min(data.titles.length - 1, slide));
+  update({ path: null });
+}
+
+function switchForward() {
+  state.forward = !state.forward;
+  reserveRoom();
+  go(first());
+}
+
+const showOptions = (open) => (byId("more").ariaExpanded = open);
+
+const actions = {
+  next: () => go(state.position + 1),
+  back: () => go(state.position - 1),
+  play,
+  forward: switchForward,
+  hide: () => update({ hide: !state.hide }),
+  zoom: () => (viewport.fits ? viewport.enlarge() : viewport.fit()),
+  larger: () => viewport.zoom(ZOOM_FACTOR),
+  smaller: () => viewport.zoom(1 / ZOOM_FACTOR),
+  fill: () =>
+    document.fullscreenElement
+      ? document.exitFullscreen()
+      : document.documentElement.requestFullscreen(),
+  more: () => showOptions(byId("more").ariaExpanded === "false"),
+  help: () => byId("guide").showModal(),
+  shut: () => byId("guide").close(),
+};
+
+// Page Up and Page Down are what a presenter's clicker sends.
+const keys = {
+  arrowright: actions.next,
+  pagedown: actions.next,
+  arrowleft: actions.back,
+  pageup: actions.back,
+  home: () => go(first()),
+  end: () => go(last()),
+  " ": play,
+  1: () => setLevel("edge"),
+  2: () => setLevel("neuron"),
+  3: () => setLevel("layer"),
+  "[": () => setSlide(state.slide - 1),
+  "]": () => setSlide(state.slide + 1),
+  f: actions.forward,
+  h: actions.hide,
+  z: actions.zoom,
+  "+": actions.larger,
+  "=": actions.larger,
+  "-": actions.smaller,
+  d: switchTheme,
+  "?": actions.help,
+  escape: () => {
+    showOptions(false);
+    choose(null);
+  },
+};
+const pans = {
+  arrowleft: [-PAN, 0],
+  arrowright: [PAN, 0],
+  arrowup: [0, -PAN],
+  arrowdown: [0, PAN],
+};
+
+/** Whether the control that has the focus has its own use for this key. */
+function isTaken(key, control) {
+  if (control.matches("select")) return !/^(escape|page.*)$/.test(key);
+  if (control.matches("#slide")) return /^(arrow.*|home|end)$/.test(key);
+  return key === " " && control.matches("button, [type=checkbox]");
+}
+
+function onKey(event) {
+  const key = event.key.toLowerCase();
+  const command = (event.ctrlKey || event.metaKey || event.altKey) && !"[]".includes(key);
+  if (command || event.metaKey || byId("guide").open || isTaken(key, event.target)) return;
+  const action = event.shiftKey && pans[key] ? () => stage.scrollBy(...pans[key]) : keys[key];
+  if (!action) return;
+  event.preventDefault();
+  action();
+}
+
+// ---- Starting
+
+for (const [id, action] of Object.entries(actions)) byId(id).onclick = () => void action();
+for (const button of byId("levels").children) {
+  button.onclick = () => setLevel(button.value);
+  button.hidden = !data.views.some(({ picture }) => picture === button.value);
+}
+byId("levels").hidden = data.views.every(({ picture }) => picture === view().picture);
+byId("fill").hidden = !document.fullscreenEnabled;
+byId("slider").hidden = data.titles.length < 2;
+byId("slide").max = data.titles.length - 1;
+byId("slider").style = `--title-width: ${Math.max(...data.titles.map((t) => t.length)) + 2}ch`;
+byId("position").oninput = ({ target }) => go(first() + target.valueAsNumber);
+byId("slide").oninput = ({ target }) => setSlide(target.valueAsNumber);
+byId("stride").onchange = ({ target }) => setView(Number(target.value));
+byId("node").onchange = ({ target }) => choose(target.value);
+stage.onclick = (event) => {
+  const node = nodeUnder(event);
+  choose(node === state.node ? null : node);
+};
+document.onclick = ({ target }) => void (target.closest("#more, #options") || showOptions(false));
+document.onkeydown = onKey;
+addEventListener("resize", () => {
+  reserveRoom();
+  render();
+});
+renderView();

@@ -1,0 +1,40 @@
+// Winds a picture through its steps. Python has worked out what each step changes.
+
+export class Reel {
+  #find;
+  #looks;
+  #changes = [];
+  #undo = []; // for each entry of #changes that is applied, what it overwrote
+
+  /** `find` gives the element with an id. Each of `looks` is {attribute: value}. */
+  constructor(find, looks) {
+    this.#find = find;
+    this.#looks = looks;
+  }
+
+  /** `changes` is a list of {id: place in the looks}. Apply those up to `position`, and no more. */
+  wind(changes, position) {
+    const kept = changes === this.#changes ? position + 1 : 0;
+    while (this.#undo.length > kept) this.#apply(this.#undo.pop());
+    this.#changes = changes;
+    for (const change of changes.slice(this.#undo.length, position + 1)) {
+      const looks = Object.entries(change).map(([id, place]) => [id, this.#looks[place]]);
+      this.#undo.push(this.#apply(looks));
+    }
+  }
+
+  /** The attribute "text" is the content, and the value "" removes an attribute. */
+  #apply(looks) {
+    return looks.map(([id, look]) => {
+      const part = this.#find(id);
+      const before = {};
+      for (const [name, value] of Object.entries(look)) {
+        before[name] = name === "text" ? part.textContent : part.getAttribute(name) ?? "";
+        if (name === "text") part.textContent = value;
+        else if (value === "") part.removeAttribute(name);
+        else part.setAttribute(name, value);
+      }
+      return [id, before];
+    });
+  }
+}
