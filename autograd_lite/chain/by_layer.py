@@ -1,9 +1,11 @@
 """Backpropagation layer by layer: the four equations, and their like for any other graph."""
 
 from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
 
 from ..core.value import Value
 from . import reasons
+from .classes import is_cross_entropy, is_softmax
 from .equations import CLOSE, OPEN, Equation, Section, Side, added, equation, summed
 from .notation import Notation, shortened
 from .shares import (
@@ -146,12 +148,16 @@ class ByLayer:
     def _numbers(self, tensor: Tensor, write: Notation) -> Equation:
         return Equation(write.formula(tensor.symbol), [[value(self.tensors, tensor)]])
 
+    @cached_property
+    def _has_classes(self) -> bool:
+        return any(is_softmax(node) or is_cross_entropy(node) for node in self.graph.everything)
+
     def _forward(self, write: Notation) -> Section:
         tensors, equations = self.tensors, []
         for tensor in tensors.all:
             if tensor.nodes[0] not in self.structure.parameters:
-                if len(tensors.sources[tensor]) == 1:
-                    equations += self.share(tensor, tensors.sources[tensor][0]).asides(write)
+                for source in tensors.sources[tensor] if self._has_classes else ():
+                    equations += self.share(tensor, source).asides(write)
                 equations += (self._numbers(part, write) for part in self._loose_parts(tensor))
                 equations.append(self.value(tensor, write))
         is_batch = any(tensor.is_batch for tensor in tensors.all)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from ..core.groups import group_of
 from ..core.value import Value
 from . import reasons
-from .equations import Equation, Section, equation
+from .equations import Equation, Section, equation, plain_equation
 from .graph import Link
 from .names import Name, numbered
 from .notation import Notation, shortened
@@ -103,7 +103,9 @@ class ByNeuron:
         for k, part in reversed(list(enumerate(parts))):
             shown = [node for node in reversed(part) if node in needed] + leaves.get(k, [])
             if shown or part[-1] is graph.root:
-                equations = [_row(reasons.definition(graph, node, write)) for node in part]
+                equations = [
+                    plain_equation(reasons.definition(graph, node, write)) for node in part
+                ]
                 equations += (self.gradient(node, write) for node in shown)
                 notes = reasons.zeros_and_nans(graph, shown, write)
                 yield Section(f"Back through {self.title(part)}", equations, notes, is_brief=True)
@@ -119,8 +121,4 @@ class ByNeuron:
             terms, write
         )
         if legend:
-            yield Section("Where", list(map(_row, legend)), is_brief=True)
-
-
-def _row(sides: Sequence[str]) -> Equation:
-    return Equation(sides[0], [[side] for side in sides[1:]])
+            yield Section("Where", list(map(plain_equation, legend)), is_brief=True)

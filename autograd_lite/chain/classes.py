@@ -10,7 +10,7 @@ from ..core.operation import BUILT_IN
 from ..core.value import Value
 from .formula import Formula
 from .names import Name
-from .terms import ONE, ZERO, Alias, Call, Number, Symbol, Term, minus, plus, times
+from .terms import ONE, ZERO, Alias, Call, Number, Term, minus, plus, times
 
 if TYPE_CHECKING:
     from .graph import Graph
@@ -50,7 +50,7 @@ class Classes:
         ps: list[Term] = []
         for j, number in enumerate(self.numbers(node), 1):
             if j in boxes:
-                ps.append(Symbol(self._graph.name(boxes[j]), boxes[j]))
+                ps.append(Alias(self._graph.name(boxes[j]), boxes[j]))
             else:
                 meaning = Call("softmax", (Number(j), *terms))
                 ps.append(Alias(self._name("p", j, key), None, meaning, number))

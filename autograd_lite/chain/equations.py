@@ -68,6 +68,10 @@ def equation(left: str, sides: Iterable[Side], write: Notation) -> Equation:
     return Equation(left, list(different.values())[1:])
 
 
+def plain_equation(sides: Sequence[str]) -> Equation:
+    return Equation(sides[0], [[side] for side in sides[1:]])
+
+
 def joined(sides: Iterable[Side], sign: str) -> Side:
     return [piece for side in sides for piece in (sign, *side)][1:]
 

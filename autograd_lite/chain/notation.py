@@ -13,6 +13,7 @@ from .rounding import (
     number_text as number_text,
 )
 from .terms import (
+    Alias,
     Call,
     Compound,
     Number,
@@ -200,9 +201,22 @@ class Notation:
 
     def condition(self, term: Term) -> str:
         """x > 0, without the brackets that make it a number."""
-        if not isinstance(term, Test):
-            return self.formula(term)
-        return f"{self.formula(term.left)} {self.signs(term.relation)} {self.formula(term.right)}"
+        match term:
+            case Product(1, tests, ()) if all(isinstance(test, Test) for test in tests):
+                return self.words(" and ").join(map(self._bracketed_if_joined, tests))
+            case Test(">", Sum(tests), Number(0)) if all(isinstance(x, Test) for x in tests):
+                return self.words(" or ").join(map(self._bracketed_if_joined, tests))
+            case Test(relation, left, right):
+                return f"{self.formula(left)} {self.signs(relation)} {self.formula(right)}"
+        return self.formula(term)
+
+    def _bracketed_if_joined(self, test: Term) -> str:
+        is_joined = (
+            isinstance(test, Test)
+            and isinstance(test.left, Sum)
+            and isinstance(test.left.terms[0], Test)
+        )
+        return self.brackets(self.condition(test)) if is_joined else self.condition(test)
 
     def summands(self, term: Term) -> list[str]:
         """The terms of a sum, each but the first with its sign in front."""
@@ -239,6 +253,8 @@ class Notation:
     def joint(self, left: Term, right: Term) -> str:
         """What stands between two factors: nothing in 2x and σ(z)(1 − σ(z)), a dot in w·x."""
         base = right.base if isinstance(right, Power) else right
+        if isinstance(left, Alias) and isinstance(right, Alias | Sum):
+            return ""  # pᵢpⱼ and pᵢ(1 − pᵢ), as every textbook has them
         if isinstance(base, Sum):
             closed = isinstance(left, Call) and left.function not in ROOTS
             return "" if closed or isinstance(left, Number | Sum) else self.dot
@@ -250,7 +266,7 @@ class Notation:
         return self.dot
 
     def factor(self, term: Term, last: bool) -> str:
-        if isinstance(term, Symbol | Sum):
+        if isinstance(term, Symbol | Sum) or (not last and _is_open_sum(term)):
             return self.tight(term)
         text = self.formula(term)
         call = term.base if isinstance(term, Power) else term
@@ -266,6 +282,8 @@ class Notation:
                 return self.beside(matrix, vector)
             case Call("softmax", (Number(place), *logits)) if logits:
                 return self.entry(self.function("softmax") + self.arguments(logits), int(place))
+            case Call("Σ", (Power(Sum()) as square,)):
+                return self.function("Σ") + self.formula(square)
             case Call("[]", entries):
                 return self.transposed(f"[{self.comma.join(map(self.slope, entries))}]")
             case Call("where", (test, *branches)):
@@ -300,6 +318,11 @@ class Notation:
         return self.formula(term) if _is_tight(term) else self.brackets(self.formula(term))
 
 
+def _is_open_sum(term: Term) -> bool:
+    """Σ(y − ŷ)², which could take in what follows it."""
+    return isinstance(term, Call) and term.function == "Σ" and isinstance(term.arguments[0], Power)
+
+
 def _is_tight(term: Term) -> bool:
     match term:
         case Compound():
@@ -309,7 +332,9 @@ def _is_tight(term: Term) -> bool:
         case Number(value):
             return value >= 0 and "e" not in number_text(value)
         case Call(function):
-            return function not in ROOTS and function not in BARE_FUNCTIONS
+            return (
+                not _is_open_sum(term) and function not in ROOTS and function not in BARE_FUNCTIONS
+            )
     return isinstance(term, Test)
 
 

@@ -12,7 +12,7 @@ from ..core.value import Value
 from .folding import is_test
 from .graph import Graph, Link
 from .notation import Notation
-from .terms import Alias, Number, Term, Test, symbols_in
+from .terms import Alias, Number, Term, symbols_in
 from .zeros import MOST_REASONS
 
 UNDERFLOW = "the product is too small for a float"
@@ -35,7 +35,8 @@ def why_blocked(graph: Graph, link: Link, write: Notation) -> str:
     if node.op is rules.where:
         test = graph.formulas.expression(node.inputs[0])
         outcome = f": {write.condition(test.term)} is {'true' if test.value else 'false'}"
-        return f"the where {place} chose the other branch{outcome * isinstance(test.term, Test)}"
+        is_plain = isinstance(test.term, Number)
+        return f"the where {place} chose the other branch{'' if is_plain else outcome}"
     if node.op and node.op.gate:
         return f"{node.op} {place} is flat around {_stated(graph, edge.source, write)}"
     return f"a constant 0 {place} cancels {graph.name(link.source)}"
@@ -95,7 +96,9 @@ def equation(graph: Graph, link: Link, write: Notation) -> list[str]:
 
 def aliases(terms: Iterable[Term], write: Notation) -> list[list[str]]:
     """[p₁, softmax(z₁, z₂)₁, 0.7] for each symbol of these formulas that is no node."""
-    found = dict.fromkeys(x for term in terms for x in symbols_in(term) if isinstance(x, Alias))
+    found = dict.fromkeys(
+        x for term in terms for x in symbols_in(term) if isinstance(x, Alias) and x.node is None
+    )
     return [
         [
             *(write.formula(term) for term in (alias, alias.meaning) if term),

@@ -8,15 +8,15 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ..core.value import Value
+from . import reasons
 from .classes import is_cross_entropy, is_softmax
-from .equations import Equation, Matrix, Side, equation, factors, summed
+from .equations import Equation, Matrix, Side, equation, factors, plain_equation, summed
 from .graph import Link
 from .names import Name, numbered
 from .notation import Notation
 from .tensors import Tensor, Tensors, same_nodes
 from .terms import (
     ONE,
-    Alias,
     Call,
     Number,
     Symbol,
@@ -26,7 +26,6 @@ from .terms import (
     compound,
     minus,
     plus,
-    symbols_in,
 )
 
 
@@ -136,7 +135,7 @@ class Share:
 
     def _name(self, write: Notation) -> str:
         name = write.derivative(self.user.symbol, self.source.symbol)
-        return name + write.remark("direct") * (len(self.tensors.users[self.source]) > 1)
+        return name + write.remark("direct") * self.tensors.has_detour(self.source, self.user)
 
 
 class Entrywise(Share):
@@ -146,9 +145,10 @@ class Entrywise(Share):
     def _term(self) -> Term | None:
         slope = self.tensors.graph.formulas.slope
         terms = [collect(map(slope, self._links(node))) for node in self.source.nodes]
-        if any(isinstance(x, Alias) for term in terms for x in symbols_in(term)):
-            return None
         return self.tensors.common(self.source, terms) or self.tensors.listing(self.source, terms)
+
+    def asides(self, write: Notation) -> list[Equation]:
+        return list(map(plain_equation, reasons.aliases(filter(None, [self._term]), write)))
 
     @property
     def _prime(self) -> Term | None:

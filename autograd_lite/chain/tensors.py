@@ -131,6 +131,16 @@ class Tensors:
                     heapq.heappush(ready, index[user])
         return ordered
 
+    def has_detour(self, source: Tensor, user: Tensor) -> bool:
+        """Whether a way through other tensors joins these two as well."""
+        waiting = [x for x in self.sources[user] if x is not source and self.users[source][1:]]
+        seen = set(waiting)
+        while waiting and source not in seen:
+            new = set(self.sources[waiting.pop()]) - seen
+            seen |= new
+            waiting += new
+        return source in seen
+
     # ---- Names
 
     def _name_batches(self) -> None:

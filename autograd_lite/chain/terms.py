@@ -28,7 +28,7 @@ class Compound(Vector):
 
 @dataclass(frozen=True)
 class Alias(Symbol):
-    """A symbol that is no node, so a view must say what it stands for."""
+    """A p or y of softmax. Unless it has a box, a view must say what it stands for."""
 
     meaning: Term | None = field(default=None, compare=False)
     value: float = field(default=0.0, compare=False)

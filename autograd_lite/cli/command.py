@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from .. import __version__
-from ..chain.rounding import checked_digits
 from ..views.drawing import MAX_NODES, TooBig, draw
 from ..views.explanation import explain
 from ..views.stepper import Stepper
@@ -101,10 +100,13 @@ class _Problem:
                 raise ValueError(f"--wrt {name}: the formula has only {known}.")
         self.wrt = [names[name] for name in wanted] or None
         self.inputs = [node for node in names.values() if node.op is None]
-        self.style: dict[str, Any] = {
-            "fold": options.fold,
-            "digits": checked_digits(options.digits),
-        }
+        self.style: dict[str, Any] = {"fold": options.fold, "digits": options.digits}
+
+    def view(self) -> Any:
+        """What is printed at the end."""
+        if self.options.table:
+            return table(self.root, self.wrt, **self.style)
+        return explain(self.root, self.wrt or self.inputs or self.root, **self.style)
 
     def stepper(self) -> Stepper:
         return Stepper(self.root, forward=self.options.forward, wrt=self.wrt, **self.style)
@@ -116,20 +118,16 @@ class _Problem:
 
 def _run(options: argparse.Namespace) -> None:
     problem = _Problem(options)
+    view = problem.view()  # first, so that a bad option stops everything
     if options.output:
         _save(problem, options.output.strip())
     if options.step or options.forward:
         problem = _walk(problem)
+        view = problem.view()
     else:
         print(problem)
-    view: Any
-    if options.table:
-        view = table(problem.root, problem.wrt, **problem.style)
-    elif problem.inputs:
-        view = explain(problem.root, problem.wrt or problem.inputs, **problem.style)
-    else:
-        return
-    print(view.latex() if options.latex else f"\n{view}")
+    if problem.inputs or options.table:
+        print(view.latex() if options.latex else f"\n{view}")
 
 
 def _save(problem: _Problem, path: str) -> None:

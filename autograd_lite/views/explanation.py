@@ -66,7 +66,21 @@ class Gradient:
             self.paths.sort(key=lambda path: [link.position for link in path.links])
         self.others = self.count - len(self.paths)
         remarks = reasons.zeros_and_nans if wrt in graph.links else reasons.unreached
-        self.note = "".join(remarks(graph, [wrt], write))
+        self.note = "".join(remarks(graph, [wrt], write)) or self._on_idle_paths(write)
+
+    def _on_idle_paths(self, write: Notation) -> str:
+        """Why each path that adds nothing is 0."""
+        numbers: dict[str, list[str]] = {}
+        for number, path in enumerate(self.paths, 1):
+            if path.product == 0:
+                stop = next((k for k in path.links if k.blocked or k.local == 0), None)
+                reason = reasons.why_stopped(self.graph, stop, write) if stop else reasons.UNDERFLOW
+                numbers.setdefault(reason, []).append(str(number))
+        subjects = (
+            f"Paths {', '.join(paths)} are" if paths[1:] else f"Path {paths[0]} is"
+            for paths in numbers.values()
+        )
+        return " ".join(map("{} 0 because {}.".format, subjects, numbers))
 
     def name(self, write: Notation) -> str:
         return self.graph.gradient_name(self.wrt, write)

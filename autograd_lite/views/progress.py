@@ -6,12 +6,13 @@ from collections.abc import Iterator, Mapping
 from ..chain import captions, reasons
 from ..chain.by_layer import ByLayer
 from ..chain.equations import Matrix, inline
+from ..chain.notation import Notation
 from ..chain.paths import counted
 from ..chain.shares import gradient_name, value
 from ..chain.steps import Stream
 from ..chain.tensors import Tensor
 from ..core.value import Value
-from .table import Table
+from .table import Cells, MathTable
 
 MOST_ENTRIES = 4  # of a vector in a cell
 
@@ -33,28 +34,28 @@ def table(
     grads: Mapping[Value, float],
     waiting: Mapping[Value, int],
     most: int | None = None,
-) -> Table:
+) -> MathTable:
     """A row for each node, or by layer for each vector. Past `most`, the latest ones."""
-    graph, write, level = stream.graph, stream.write, stream.level
+    graph, level = stream.graph, stream.level
     is_forward = position < stream.turn
 
     def tensor_of(node: Value) -> Value | Tensor:
         return level.tensors.of[node] if isinstance(level, ByLayer) else node
 
-    def row(item: Value | Tensor) -> list[str]:
+    def row(item: Value | Tensor, write: Notation) -> list[str]:
         if isinstance(item, Value):
             nodes, name = [item], graph.gradient_name(item, write)
-            cells = [str(graph.name(item)), reasons.value_text(graph, item, write)]
+            cells = [write.name(graph.name(item)), reasons.value_text(graph, item, write)]
             so_far = write.number(grads.get(item, 0.0))
         else:
             assert isinstance(level, ByLayer)
             nodes, name = item.nodes, gradient_name(level.tensors, item, write)
-            cells = [str(item.name), _cell(stream, value(level.tensors, item))]
-            so_far = _cell(stream, item.matrix(lambda node: grads.get(node, 0.0)))
+            cells = [write.formula(item.symbol), _cell(write, value(level.tensors, item))]
+            so_far = _cell(write, item.matrix(lambda node: grads.get(node, 0.0)))
         if is_forward:
             return cells
         is_partial = any(waiting[node] or node not in stream.nodes for node in nodes)
-        return [*cells, name, so_far, "partial" if is_partial else "complete"]
+        return [*cells, name, so_far, write.words("partial" if is_partial else "complete")]
 
     latest: dict[Value | Tensor, None] = {}
     for item in map(tensor_of, _latest_first(stream, position)):
@@ -64,11 +65,17 @@ def table(
     header = ["node", "value", *["gradient", "so far", "state"] * (not is_forward)]
     shown = list(itertools.islice(latest, most))
     order = sorted(shown, key=_age, reverse=not is_forward)
-    rows = [["…", *[""] * (len(header) - 1)]] * (len(shown) < len(latest)) + list(map(row, order))
+
+    def cells(write: Notation) -> Cells:
+        gap = [[write.ellipsis, *[""] * (len(header) - 1)]] * (len(shown) < len(latest))
+        return list(map(write.words, header)), gap + [row(item, write) for item in order]
+
     notes = ["Done. Use .back() or .reset() to go again."]
     if position < len(stream):
         notes = [f"Next, .step() goes {captions.route(stream[position])}."]
-    return Table(header, rows, [*notes, *filter(None, [reasons.changed_leaves(graph)])])
+    return MathTable(
+        cells, stream.write.digits, [*notes, *filter(None, [reasons.changed_leaves(graph)])]
+    )
 
 
 def _latest_first(stream: Stream, position: int) -> Iterator[Value]:
@@ -83,13 +90,10 @@ def _latest_first(stream: Stream, position: int) -> Iterator[Value]:
         yield stream.graph.root
 
 
-def _cell(stream: Stream, matrix: Matrix) -> str:
-    is_small = matrix.size <= MOST_ENTRIES or 1 in matrix[:2]
-    return (
-        inline([matrix], stream.write, MOST_ENTRIES)
-        if is_small
-        else "{}×{} numbers".format(*matrix)
-    )
+def _cell(write: Notation, matrix: Matrix) -> str:
+    if matrix.size <= MOST_ENTRIES or 1 in matrix[:2]:
+        return inline([matrix], write, MOST_ENTRIES)
+    return write.words(f"{matrix.rows}×{matrix.columns} numbers")
 
 
 def _age(item: Value | Tensor) -> int:

@@ -11,7 +11,7 @@ from ..core.value import Value
 from . import film, player_page, progress
 from .drawing import Drawing
 from .files import PathLike
-from .table import Table
+from .table import MathTable
 
 MOST_ROWS = 30  # of the table that a stepper prints: those that the last steps touched
 
@@ -107,9 +107,9 @@ class Stepper:
         """The remaining steps, each done as you take it."""
         return iter(self.step, None)
 
-    def table(self) -> Table:
+    def table(self) -> MathTable:
         """The state so far: each value and each gradient that has had its turn."""
-        return progress.table(self.stream, self.position, self._grads, self._waiting)
+        return progress.table(self.stream, self.position, dict(self._grads), self._waiting.copy())
 
     def __repr__(self) -> str:
         state = progress.table(self.stream, self.position, self._grads, self._waiting, MOST_ROWS)

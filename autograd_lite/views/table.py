@@ -3,8 +3,13 @@
 import html
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+
+from ..chain import latex, typesetting
+from ..chain.notation import Notation
+
+Cells = tuple[Sequence[str], Sequence[Sequence[str]]]  # a header, and rows
 
 
 def markdown_text(text: str) -> str:
@@ -52,3 +57,18 @@ class Table:
         notes = "".join(f"<p>{html.escape(note)}</p>" for note in self.notes)
         # The classes keep Jupyter from reading $...$ in a label as mathematics.
         return f'<div class="tex2jax_ignore mathjax_ignore"><table>{rows}</table>{notes}</div>'
+
+
+class MathTable(Table):
+    """A table of names, formulas and numbers, which can also be written in LaTeX."""
+
+    def __init__(
+        self, cells: Callable[[Notation], Cells], digits: int, notes: Sequence[str]
+    ) -> None:
+        super().__init__(*cells(Notation(digits)), notes)
+        self._cells, self._digits = cells, digits
+
+    def latex(self) -> str:
+        """`tabular` blocks for a document that loads amsmath."""
+        cells = self._cells(latex.Latex(self._digits))
+        return "\n".join([typesetting.tabular(*cells), *map(latex.paragraph, self.notes)])

@@ -1,46 +1,34 @@
 """`table`: the trace of a computation, a row for each node."""
 
-from ..chain import latex, reasons, typesetting
+from functools import partial
+
+from ..chain import reasons
 from ..chain.graph import Graph, Nodes, listed
 from ..chain.names import Name
 from ..chain.notation import Notation
 from ..core.value import Value
-from .table import Table
+from .table import Cells, MathTable
 
 _ROW = Name("•")  # stands for each row's node in a heading
 
 
-class TraceTable(Table):
+def _cells(graph: Graph, wrt: list[Value], write: Notation) -> Cells:
     """Reverse mode's gradients beside forward mode's tangents."""
-
-    def __init__(self, graph: Graph, wrt: list[Value], digits: int) -> None:
-        self._graph, self._digits = graph, digits
-        self._tangents = {node: graph.tangents(node) for node in wrt}
-        notes = list(filter(None, [reasons.changed_leaves(graph)]))
-        super().__init__(*self._cells(Notation(digits)), notes)
-
-    def _cells(self, write: Notation) -> tuple[list[str], list[list[str]]]:
-        graph = self._graph
-        header = [write.words(word) for word in ("node", "formula", "value")]
-        header.append(write.words("gradient ") + write.derivative(graph.name(graph.root), _ROW))
-        for node in self._tangents:
-            header.append(write.words("tangent ") + write.derivative(_ROW, graph.name(node)))
-        rows = []
-        for node in graph.nodes:
-            name, *formula, value = reasons.definition(graph, node, write)
-            slopes = (column.get(node, 0.0) for column in (graph.grads, *self._tangents.values()))
-            rows.append([name, "".join(formula), value, *map(write.number, slopes)])
-        return header, rows
-
-    def latex(self) -> str:
-        """`tabular` blocks for a document that loads amsmath."""
-        cells = self._cells(latex.Latex(self._digits))
-        return "\n".join([typesetting.tabular(*cells), *map(latex.paragraph, self.notes)])
+    header = [write.words(word) for word in ("node", "formula", "value")]
+    header.append(write.words("gradient ") + write.derivative(graph.name(graph.root), _ROW))
+    header += (write.words("tangent ") + write.derivative(_ROW, graph.name(x)) for x in wrt)
+    columns = [graph.grads, *map(graph.tangents, wrt)]
+    rows = []
+    for node in graph.nodes:
+        name, *formula, value = reasons.definition(graph, node, write)
+        slopes = (write.number(column.get(node, 0.0)) for column in columns)
+        rows.append([name, "".join(formula), value, *slopes])
+    return header, rows
 
 
 def table(
     root: Value, wrt: Nodes | None = None, *, fold: bool = True, digits: int = 4
-) -> TraceTable:
+) -> MathTable:
     """Each node's formula, value and gradient and, for each node of `wrt`, its tangent."""
     wanted = [] if wrt is None else listed(wrt)
     graph = Graph(root, fold, keep=wanted)
@@ -48,4 +36,6 @@ def table(
     for node in nodes:
         if node not in graph.links:
             raise ValueError(f"{node!r} is not in the graph behind {graph.name(graph.root)}.")
-    return TraceTable(graph, nodes, digits)
+    notes = reasons.zeros_and_nans(graph, graph.nodes[::-1], Notation(digits))
+    notes += filter(None, [reasons.changed_leaves(graph)])
+    return MathTable(partial(_cells, graph, nodes), digits, notes)

@@ -154,6 +154,8 @@ class Reader:
         if token in FUNCTIONS and token not in self.values:
             exponent = self.exponent()
             arguments = self.listing(")")[0] if self.take("(") else [self.atom()]
+            if token == "Σ":  # Σ(y − ŷ)² is a sum of squares
+                arguments = [arguments[0] ** self.exponent()]
             return FUNCTIONS[token](*arguments) ** exponent
         return np.atleast_2d(float(token) if token[0].isdigit() else self.values[token]) * 1.0
 
