@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from .core.backward import UndefinedGradient as UndefinedGradient
 from .core.functions import (
+    clip as clip,
     dot as dot,
     leaky_relu as leaky_relu,
     logsumexp as logsumexp,
@@ -71,7 +72,7 @@ if TYPE_CHECKING:  # the same names, spelled out for editors and type checkers
     def __getattr__(name: str) -> Operation: ...  # exp, log, sin and the rest of the table
 
 else:
-    globals().update(PUBLIC)
+    globals().update(PUBLIC, clip=clip)
     __all__ = ["UndefinedGradient", "Value", "find", "label_from", "primitive", "where"]
     __all__ += ["dot", "leaky_relu", "logsumexp", "total", "nn", *PUBLIC]
     __all__ += [name for name in _HOME if name not in _NEED_AN_EXTRA]

@@ -1,18 +1,156 @@
 """An array whose items are values, or values and floats in any mix."""
 
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy
 
-from ..core.operation import Operand, as_float
+from ..core import rules
+from ..core.operand import AnswersNumPy, Operand, as_float
+from ..core.value import number_of
+
+Array = numpy.ndarray[Any, Any]
 
 
-class ValueArray(numpy.ndarray[Any, Any]):
-    """An array of objects on which NumPy's functions record a graph."""
+class ValueArray(AnswersNumPy, Array):
+    """An array of objects on which NumPy's functions keep gradients.
+
+    Most methods of an array call a ufunc, and so need nothing. These are the others.
+    """
+
+    def astype(self, dtype: Any, *args: Any, **options: Any) -> Any:
+        """Values are floats already, so `astype(float)` copies them with their gradients."""
+        if is_float_type(dtype) and holds_operands(self):
+            return self.copy()
+        return wrapped(bare(self).astype(dtype, *args, **options))
+
+    def sum(self, axis: Any = None, *args: Any, **options: Any) -> Any:
+        if axis is None and not args and not options and self.dtype.hasobject:
+            return rules.total(*self.ravel().tolist())  # the usual case, without NumPy's detour
+        return super().sum(axis, *args, **options)
+
+    def dot(self, other: Any, out: Any = None) -> Any:
+        return numpy.dot(self, other, out)
+
+    def clip(self, min: Any = None, max: Any = None, out: Any = None) -> Any:  # type: ignore[override]
+        return numpy.clip(self, min, max, out)
+
+    def round(self, decimals: Any = 0, out: Any = None) -> Any:
+        return numpy.round(self, decimals, out)
+
+    # NumPy's order has NaN last, and its argmax and argmin stop at the first NaN.
+
+    def argsort(self, axis: Any = -1, *args: Any, **options: Any) -> Any:
+        return _keys(self, lambda x: (x != x, x)).argsort(axis, *args, **options)
+
+    def argmax(self, *args: Any, **options: Any) -> Any:
+        return _keys(self, lambda x: (x != x, x)).argmax(*args, **options)
+
+    def argmin(self, *args: Any, **options: Any) -> Any:
+        return _keys(self, lambda x: (x == x, x)).argmin(*args, **options)
+
+    def sort(self, axis: Any = -1, *args: Any, **options: Any) -> None:
+        self[...] = numpy.take_along_axis(bare(self), self.argsort(axis, *args, **options), axis)
+
+    def partition(self, kth: Any, axis: Any = -1, *args: Any, **options: Any) -> None:
+        self.sort(axis)
+
+    def argpartition(self, kth: Any, axis: Any = -1, *args: Any, **options: Any) -> Any:
+        return self.argsort(axis)
+
+
+def _keys(values: Array, key: Callable[[Any], Any]) -> Array:
+    return objects([key(number_of(x)) for x in values.flat], values.shape)
 
 
 def array(nest: Any) -> ValueArray:
-    """An array of the values and numbers in `nest`, on which NumPy's functions keep gradients."""
-    items = numpy.array(nest, dtype=object)
-    items.flat = [x if isinstance(x, Operand) else as_float(x, "array()") for x in items.flat]
-    return items.view(ValueArray)
+    """An array of the values and numbers in `nest`, on which NumPy's functions keep gradients.
+
+    >>> from autograd_lite import Value
+    >>> x = Value(3)
+    >>> numpy.log(array([x, 2])).sum().backward()
+    >>> round(x.grad, 4)
+    0.3333
+    """
+    if numpy.ma.is_masked(nest):
+        raise ValueError("array() takes numbers, but some are masked. Use .filled() first.")
+    try:
+        given = numpy.asarray(nest)
+    except ValueError as error:
+        raise ValueError("array() needs rows that all have the same length.") from error
+    if given.dtype.kind in "biuf":
+        return given.astype(float).astype(object).view(ValueArray)
+    if given.dtype.kind != "O":
+        kind = "text" if given.dtype.kind in "SUT" else given.dtype.name
+        raise TypeError(f"array() takes real numbers and Values, not {kind}.")
+    items = [x if isinstance(x, Operand) else as_float(x, "array()") for x in given.flat]
+    return objects(items, given.shape).view(ValueArray)
+
+
+def objects(items: Sequence[Any], shape: Sequence[int]) -> Array:
+    """A plain array of these items."""
+    return numpy.fromiter(items, object, len(items)).reshape(shape)
+
+
+def bare(x: Any) -> Any:
+    """`x` in a form for which NumPy does not call us again."""
+    if isinstance(x, Operand):
+        return objects([x], ())
+    return x.view(numpy.ndarray) if isinstance(x, ValueArray) else x
+
+
+def items_of(x: Any) -> Array:
+    """Any array, list or single number as a plain array of floats and operands."""
+    if type(x) is numpy.ndarray and x.dtype.kind == "f" and x.itemsize <= 8:
+        return x.astype(object)
+    return (x if isinstance(x, ValueArray) and x.dtype.hasobject else array(x)).view(numpy.ndarray)
+
+
+def wrapped(result: Any) -> Any:
+    """What NumPy gives, with each array of objects as one of ours and no other."""
+    if type(result) in (numpy.ndarray, ValueArray):
+        return result.view(ValueArray if result.dtype == object else numpy.ndarray)
+    if type(result) in (list, tuple):
+        return type(result)(map(wrapped, result))
+    return result
+
+
+def delivered(result: Array, out: Any = None) -> Any:
+    """A result as NumPy hands it over: in `out` if there is one, and as a number if it is one."""
+    if out is None:
+        return wrapped(result[()])
+    check_destination(out)
+    out[...] = result
+    return out
+
+
+def check_destination(out: Any) -> None:
+    if out.dtype != object:
+        raise TypeError(
+            f"An array of {out.dtype} cannot hold Values. In place of a += b, write a = a + b, "
+            "or start from an array that can: np.zeros_like(b), or ag.array(a)."
+        )
+
+
+def holds_operands(x: Any) -> bool:
+    items = numpy.asarray(bare(x))
+    return items.dtype == object and any(isinstance(item, Operand) for item in items.flat)
+
+
+def is_float_type(dtype: Any) -> bool:
+    return bool(numpy.dtype(dtype).kind == "f")
+
+
+def along(f: Callable[[list[Any]], Any], items: Array, axis: Any, keepdims: bool) -> Array:
+    """`f` of each list of the items that lie along `axis`: one axis, several, or None for all."""
+    if not keepdims and (axis is None or (items.ndim == 1 and axis in (0, -1))):
+        return objects([f(items.ravel().tolist())], ())
+    axes = range(items.ndim) if axis is None else numpy.atleast_1d(axis).tolist()
+    moved = numpy.moveaxis(items, axes, range(-len(axes), 0))
+    kept, gone = moved.shape[: items.ndim - len(axes)], moved.shape[items.ndim - len(axes) :]
+    rows = moved.reshape(math.prod(kept), math.prod(gone)).tolist()
+    result = objects(list(map(f, rows)), kept)
+    return numpy.expand_dims(result, tuple(axes)) if keepdims else result

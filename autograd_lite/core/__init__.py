@@ -8,6 +8,7 @@
 The rest can wait:
 
 operation, operand, primitive   what an entry of the table is, what it runs on, and your own
+special, boundary               the rest of the table; errors where NumPy and SciPy cannot go
 functions, conditions           `dot`, `where` and the like; what comparing values gives
 forward                         forward mode
 labels, groups, lists, rows     naming nodes, and keeping several together

@@ -7,10 +7,14 @@ from math import isnan, nan
 from types import TracebackType
 from typing import Any, NoReturn
 
+from .boundary import no_complex, no_float
 from .mode import transform
 
-
 NO_TILDE = "~ does not negate a comparison: Python's ~True is -2. Swap the branches of where()."
+NO_LAZY_ARRAYS = (
+    "With an array of conditions, where() cannot run a branch for some items only. Make the input "
+    "safe instead: np.where(v > 0, np.log(np.where(v > 0, v, 1)), 0)."
+)
 
 
 def failed(op: Any, error: Exception, numbers: Sequence[float]) -> float:
@@ -18,12 +22,13 @@ def failed(op: Any, error: Exception, numbers: Sequence[float]) -> float:
     call = f"{op}({', '.join(map(repr, numbers))})"
     if not isinstance(error, OverflowError):
         kind = ZeroDivisionError if isinstance(error, ZeroDivisionError) else ValueError
-        return undefined(
-            kind(
-                f"{call} is undefined ({error}). Keep the input inside the domain, "
-                "or guard it: ag.where(condition, lambda: ..., otherwise)."
-            )
+        reason = getattr(error, "reason", error)  # a rule may have called another operation
+        failure = kind(
+            f"{call} is undefined ({reason}). Keep the input inside the domain, "
+            "or guard it: ag.where(condition, lambda: ..., otherwise)."
         )
+        failure.reason = reason  # type: ignore[union-attr]
+        return undefined(failure)
     if (running := transform.get()) and running.lenient:
         return float(op.overflow(*numbers))
     raise _with_way_out(OverflowError(f"{call} is too large for a float. Scale the input down."))
@@ -46,10 +51,11 @@ def _with_way_out(error: Exception) -> Exception:
 
 
 def refuse_float(*_: object) -> NoReturn:
-    raise TypeError(
-        "A Value does not turn into a float, because that would cut its gradient unnoticed. "
-        "In place of math.exp(x), write x.exp() or ag.exp(x). For the bare number, use x.data."
-    )
+    raise no_float(in_transform=transform.get() is not None)
+
+
+def refuse_complex(*_: object) -> NoReturn:
+    raise no_complex(in_transform=transform.get() is not None)
 
 
 def checked_label(label: str | None) -> str | None:

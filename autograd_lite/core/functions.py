@@ -1,23 +1,28 @@
 """The public forms of the operations that take lists, branches or defaults."""
 
 from collections.abc import Iterable, Set
-from math import nan
+from math import inf, nan
 from typing import Any
 
-from . import rules
+from . import rules, special
 from .conditions import Condition
-from .errors import NO_TILDE
+from .errors import NO_LAZY_ARRAYS, NO_TILDE
 from .node import Node
-from .operand import Operand, as_float, is_number
+from .operand import Operand, as_float, for_each_item, is_array, is_number
 from .rows import numbers_in
 from .seam import interceptable
 
 
 def leaky_relu(x: Any, slope: Any = 0.01) -> Any:
     """x where it is positive, and slope·x elsewhere."""
-    if not isinstance(slope, Node) and slope == 0:
+    if is_number(slope) and slope == 0:
         return rules.relu(x)
     return rules.leaky_relu(x, slope)
+
+
+def clip(x: Any, low: Any = None, high: Any = None) -> Any:
+    """The number between `low` and `high` that is nearest to x. None is no bound."""
+    return special.clip(x, -inf if low is None else low, inf if high is None else high)
 
 
 def where(condition: Any, a: Any, b: Any) -> Any:
@@ -27,6 +32,10 @@ def where(condition: Any, a: Any, b: Any) -> Any:
     `where(x > 0, lambda: x.log(), 0)`. If the condition is about values, the result is then a
     `Value` whichever way it goes.
     """
+    if is_array(condition):
+        if callable(a) or callable(b):
+            raise TypeError(NO_LAZY_ARRAYS)
+        return for_each_item(where, (condition, a, b))
     is_whole = isinstance(condition, int) and not isinstance(condition, bool)
     if is_whole and (condition == -1) | (condition == -2):  # ~False and ~True
         raise TypeError(NO_TILDE)

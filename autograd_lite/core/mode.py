@@ -7,6 +7,8 @@ from contextvars import ContextVar
 from itertools import count
 from typing import Any
 
+from .boundary import advise, left_by
+
 # A node is always younger than its inputs, so age alone puts any graph in order.
 clock = count()
 transform: ContextVar[Transform | None] = ContextVar("transform", default=None)
@@ -30,10 +32,12 @@ class Transform:
         self._token = transform.set(self)
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, trace: Any) -> None:
         transform.reset(self._token)
         if self.outer and self.outer.lenient:
             self.outer.spoiled |= self.spoiled
+        if error is not None:
+            advise(error, left_by(trace))
 
     def nesting(self) -> list[Transform]:
         """This one, then each that it runs inside."""

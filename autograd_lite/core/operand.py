@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
+from importlib import import_module
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -10,18 +12,84 @@ if TYPE_CHECKING:
     from .operation import Operation
 
 
-class Operand:
+class AnswersNumPy:
+    """When NumPy's or SciPy's functions meet one of these, they leave the work to `arrays`."""
+
+    __slots__ = ()
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        return _arrays("ufuncs").call(ufunc, method, inputs, options)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
+        return _arrays("functions").call(function, args, options)
+
+
+@cache
+def _arrays(module: str) -> Any:
+    return import_module(f"..arrays.{module}", __package__)  # whoever has an array has NumPy
+
+
+def is_array(x: Any) -> bool:
+    return hasattr(x, "ndim") and hasattr(x, "__array__") and not is_number(x)
+
+
+def for_each_item(f: Callable[..., Any], inputs: Sequence[Any]) -> Any:
+    """`f` of each item of the arrays among the inputs, broadcast as NumPy does."""
+    return _arrays("ufuncs").mapped(f, inputs)
+
+
+def _method(name: str, reflected: bool = False) -> Callable[..., Any]:
+    """A method for the operation with this name, which is defined later than `Operand`."""
+
+    def method(*inputs: Any) -> Any:
+        from .operation import BUILT_IN
+
+        if not all(isinstance(x, Operand) or is_number(x) for x in inputs):
+            return NotImplemented
+        return BUILT_IN[name](*(inputs[::-1] if reflected else inputs))
+
+    return method
+
+
+class Operand(AnswersNumPy):
     """Something that stands for a number and records what is done to it: a node, a formula."""
 
     __slots__ = ()
-    __array_priority__ = -1.0  # NumPy's scalars leave the work to us; its arrays do it themselves
 
     def record(self, op: Operation, inputs: Sequence[Any]) -> Any:
         """Run `op` on `inputs`, of which this operand is one."""
         raise NotImplementedError
 
+    __mod__, __rmod__ = _method("mod"), _method("mod", reflected=True)
+    __floordiv__, __rfloordiv__ = _method("floordiv"), _method("floordiv", reflected=True)
+
+    def __divmod__(self, other: Any) -> tuple[Any, Any]:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Any) -> tuple[Any, Any]:
+        return other // self, other % self
+
+    def __round__(self, digits: int | None = None) -> Any:
+        from .special import rounded
+
+        return rounded(self, digits)
+
+    # Python wants an int of these. Between its jumps, an int has no gradient to lose.
+
+    def __floor__(self) -> int:
+        return int(_method("floor")(self))
+
+    def __ceil__(self) -> int:
+        return int(_method("ceil")(self))
+
+    def __trunc__(self) -> int:
+        return int(_method("trunc")(self))
+
+    # On a plain array of objects, NumPy asks each item for these.
+
+    arctan2, hypot, rint, fabs = map(_method, ("atan2", "hypot", "rint", "abs"))
+
     def conjugate(self) -> Any:
-        """This operand, since it is real. NumPy's `var` and `norm` ask for it."""
         return self
 
 
@@ -39,7 +107,7 @@ def as_float(x: Any, user: str) -> float:
     if getattr(x, "plain", False) is True:
         return x  # type: ignore[no-any-return]
     if not is_number(x):
-        hint = " Apply it to each element in turn." * (
+        hint = " For many numbers at once, use ag.array." * (
             isinstance(x, list | tuple) or hasattr(x, "ndim")
         )
         raise TypeError(f"{user} takes a real number, not {type(x).__name__}.{hint}")

@@ -7,7 +7,13 @@ from math import inf, nan
 from typing import Any, TypeVar, overload
 
 from .errors import failed
-from .operand import Operand as Operand, as_float as as_float, is_number as is_number
+from .operand import (
+    Operand as Operand,
+    as_float as as_float,
+    for_each_item,
+    is_array,
+    is_number as is_number,
+)
 
 Rule = Callable[..., Any]
 SomeOperand = TypeVar("SomeOperand", bound=Operand)
@@ -65,9 +71,14 @@ class Operation:
     def __call__(self, *inputs: Any) -> Any:
         for x in inputs:
             if type(x) is not float:
-                if isinstance(x, Operand):
-                    return x.record(self, inputs)
-                return self(*self.convert(inputs))
+                try:
+                    if isinstance(x, Operand):
+                        return x.record(self, inputs)
+                    return self(*self.convert(inputs))
+                except TypeError:  # looking for arrays first would slow every call
+                    if not any(map(is_array, inputs)):
+                        raise
+                return for_each_item(self, inputs)
         try:
             return self.value(*inputs)
         except (ArithmeticError, ValueError) as error:

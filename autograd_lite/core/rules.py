@@ -69,6 +69,11 @@ def power(a: Any, b: Any) -> Any:
         return nan if a < 0 and b % 1 else _signed_infinity(a, b)
 
 
+def one_minus_square(x: Any) -> Any:
+    """1 − x² loses digits near ±1, and the slope of (1 − x)(1 + x) loses them near 0."""
+    return select(abs(x) < 0.5, 1 - x * x, (1 - x) * (1 + x))
+
+
 def _signed_infinity(a: float, b: float) -> float:
     return math.copysign(inf, a) if b % 2 == 1 else inf
 
@@ -141,7 +146,7 @@ tan = public("tan", math.tan, lambda x, out: (1 + out**2,), machine="tan")
 asin = public(
     "asin",
     math.asin,
-    lambda x, out: (divide(1.0, sqrt((1 - x) * (1 + x))),),  # 1 − x² loses digits near ±1
+    lambda x, out: (divide(1.0, sqrt(one_minus_square(x))),),
     shown=lambda x, out: (1 / sqrt(1 - x**2),),
     notation="arcsin",
     machine="asin",
@@ -217,6 +222,7 @@ sigmoid = public(
     lambda x, out: (sigmoid_slope(x),),
     shown=lambda x, out: (out * (1 - out),),
     notation="σ",
+    numpy="expit",
 )
 tanh: Operation = public(
     "tanh",
@@ -233,7 +239,7 @@ softplus = public(
 
 # ---- Kinks and gates. A NaN fails every comparison, and so passes through.
 
-sign = define(
+sign = public(
     "sign",
     lambda x: select(x > 0, 1.0, select(x < 0, -1.0, x)),
     lambda x, out: (0.0,),

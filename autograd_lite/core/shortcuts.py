@@ -9,10 +9,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from heapq import heappop, heappush
+from itertools import chain
 from math import isfinite
+from operator import mul
 from typing import TYPE_CHECKING, Any
 
-from . import rules
+from . import rules, special as _  # noqa: F401  # the table must be whole for `methods`
 from .mode import clock
 from .operand import Operand, is_number
 from .operation import PUBLIC, Operation
@@ -182,6 +184,31 @@ def dots(
         node.op, node.born, node._right = dot, next(clock), MANY
         node._left, node._by_left = (*row, *xs, bias), (*numbers, *weights, 1.0)  # type: ignore[misc]
         nodes.append(node)
+    return nodes
+
+
+def products(rows: list[list[Any]], columns: list[list[Any]]) -> list[Any]:
+    """`dot(row, column)` for each pair, all of one length: a matrix product, read just once."""
+    dot, nodes = rules.dot, []
+    try:
+        lefts = [[x if type(x) is float else x.number for x in row] for row in rows]
+        rights = [[x if type(x) is float else x.number for x in column] for column in columns]
+        usual = not tracers and value.Value in map(type, chain(*columns[:1], *rows[:1]))
+    except AttributeError:  # some other kind of number
+        usual = False
+    if not usual:
+        return [dot(*row, *column, 0.0) for row in rows for column in columns]
+    sides = list(zip(columns, rights, strict=True))
+    for row, weights in zip(rows, lefts, strict=True):
+        for column, numbers in sides:
+            total = 0.0
+            for term in map(mul, weights, numbers):
+                total += term
+            node = new(value.Value)
+            node.number, node.grad, node.label = total, 0.0, None
+            node.op, node.born, node._right = dot, next(clock), MANY
+            node._left, node._by_left = (*row, *column, 0.0), (*numbers, *weights, 1.0)
+            nodes.append(node)
     return nodes
 
 

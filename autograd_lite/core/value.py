@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, SupportsFloat
 from . import changes, copies, functions, rules, shortcuts
 from .backward import backward
 from .conditions import RELATIONS, Condition
-from .errors import checked_label, refuse_float
+from .errors import checked_label, refuse_complex, refuse_float
 from .node import Node, clock
 from .operand import as_float, is_number
 from .operation import Operation
@@ -91,7 +91,7 @@ class Value(Node):
     __pow__, __rpow__ = shortcuts.operators(rules.pow, by_number=rules.pow_by_number)
     __neg__, __abs__ = shortcuts.method(rules.neg), shortcuts.method(rules.absolute)
     vars().update(shortcuts.methods())  # x.exp(), x.sin() and every other function of one input
-    leaky_relu = functions.leaky_relu
+    leaky_relu, clip = functions.leaky_relu, functions.clip
     record = shortcuts.record  # ag.sin(x) and the like come here
 
     def __pos__(self) -> Self:
@@ -111,7 +111,10 @@ class Value(Node):
 
     # ---- Converting and copying
 
-    __float__ = refuse_float  # math.exp(x) would cut the gradient
+    def __int__(self) -> int:
+        return int(self.data)
+
+    __float__, __complex__ = refuse_float, refuse_complex  # math.exp(x) would cut the gradient
     __reduce__, __copy__, __deepcopy__ = copies.reduced, copies.copied, copies.copied
 
     def __format__(self, spec: str) -> str:

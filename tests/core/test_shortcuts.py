@@ -49,6 +49,9 @@ def test_a_layers_sums_are_dots(seed):
     rows, xs, biases = [[V(1), *some(4, 30)] for _ in range(3)], some(5, 10), some(3, 5)
     for row, bias, node in zip(rows, biases, shortcuts.dots(rows, xs, biases), strict=True):
         assert record_of(node) == record_of(apply(rules.dot, [*row, *xs, bias]))
+    columns = [xs, some(5, 0)]
+    expected = [apply(rules.dot, [*row, *column, 0.0]) for row in rows for column in columns]
+    assert list(map(record_of, shortcuts.products(rows, columns))) == list(map(record_of, expected))
 
 
 @pytest.mark.parametrize("seed", range(60))

@@ -1,0 +1,112 @@
+"""What each of NumPy's and SciPy's ufuncs does to one item, by the ufunc's name."""
+
+import operator
+from math import inf, pi
+from typing import Any
+
+from ..core import rules, special
+from ..core.conditions import truth
+from ..core.operand import Operand
+from ..core.operation import BUILT_IN, Operation, Rule
+from ..core.rules import select
+
+
+def _operator(python: Rule, op: Operation) -> Rule:
+    """Python's operator. On two plain numbers, ours, whose errors say more."""
+    return lambda a, b: (python if isinstance(a, Operand) or isinstance(b, Operand) else op)(a, b)
+
+
+def _is_signed(x: Any) -> Any:
+    return (x < 0) | (rules.divide(1.0, x) < 0)  # the second finds −0
+
+
+def _unless_nan(op: Operation) -> Rule:
+    return lambda a, b: op(select(a == a, a, b), select(b == b, b, a))
+
+
+def _modf(x: Any) -> tuple[Any, Any]:
+    return select(abs(x) == inf, 0.0, x - special.trunc(x)), special.trunc(x)
+
+
+def _frexp(x: Any) -> tuple[Any, Any]:
+    ordinary = (x != 0) & (abs(x) < inf)
+    size = select(ordinary, abs(x), 0.5)
+    exponent = special.floor(special.log2(size))  # which may have rounded up
+    exponent += select(_ldexp(size, -exponent) < 1, 0.0, 1.0)
+    return _ldexp(x, -exponent), exponent
+
+
+def _ldexp(x: Any, n: Any) -> Any:
+    half = special.floor(n / 2)  # 2ⁿ itself may be too large
+    return x * rules.pow(2.0, half) * rules.pow(2.0, n - half)
+
+
+def is_true(x: Any) -> Any:
+    return truth(x if isinstance(x, bool) else x != 0)
+
+
+_power = _operator(operator.pow, rules.pow)
+_floordiv = _operator(operator.floordiv, special.floordiv)
+_mod = _operator(operator.mod, special.mod)
+
+# By the ufunc's name: the table of operations, and then what is written with it.
+NUMBERS: dict[str, Rule] = {name: op for op in BUILT_IN.values() for name in op.numpy or [op.name]}
+NUMBERS |= {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "divide": _operator(operator.truediv, rules.div),
+    "power": _power,
+    "float_power": _power,
+    "floor_divide": _floordiv,
+    "remainder": _mod,
+    "divmod": lambda a, b: (_floordiv(a, b), _mod(a, b)),
+    "negative": operator.neg,
+    "positive": operator.pos,
+    "conjugate": operator.pos,
+    "absolute": abs,
+    "fabs": rules.absolute,
+    "square": lambda x: _power(x, 2),
+    "reciprocal": lambda x: rules.div(1.0, x),
+    **dict.fromkeys(["deg2rad", "radians"], lambda x: x * (pi / 180)),
+    **dict.fromkeys(["rad2deg", "degrees"], lambda x: x * (180 / pi)),
+    "fmax": _unless_nan(rules.maximum),
+    "fmin": _unless_nan(rules.minimum),
+    "copysign": lambda a, b: abs(a) * select(_is_signed(b), -1.0, 1.0),
+    "heaviside": lambda x, at_zero: select(x == 0, at_zero, rules.threshold(x)),
+    "logaddexp2": lambda a, b: special.logaddexp(a * special.LN2, b * special.LN2) / special.LN2,
+    "modf": _modf,
+    "frexp": _frexp,
+    "ldexp": _ldexp,
+    # SciPy's
+    "round": special.rint,
+    "exp10": lambda x: rules.pow(10.0, x),
+    "log_expit": lambda x: -rules.softplus(-x),
+    "xlog1py": lambda x, y: x * rules.log1p(select((x == 0) & ((y <= -1) | (y == inf)), 0.0, y)),
+    "entr": lambda x: select(x < 0, -inf, -special.xlogy(x, abs(x))),
+}
+TESTS: dict[str, Rule] = {
+    "less": operator.lt,
+    "less_equal": operator.le,
+    "greater": operator.gt,
+    "greater_equal": operator.ge,
+    "equal": operator.eq,
+    "not_equal": operator.ne,
+    "isnan": lambda x: x != x,
+    "isinf": lambda x: abs(x) == inf,
+    "isfinite": lambda x: abs(x) < inf,
+    "signbit": _is_signed,
+    **dict.fromkeys(["logical_and", "bitwise_and"], lambda a, b: is_true(a) & is_true(b)),
+    **dict.fromkeys(["logical_or", "bitwise_or"], lambda a, b: is_true(a) | is_true(b)),
+    **dict.fromkeys(["logical_xor", "bitwise_xor"], lambda a, b: is_true(a) ^ is_true(b)),
+    **dict.fromkeys(["logical_not", "invert"], lambda x: is_true(x) ^ True),
+}
+# These are tests on truth values alone. On whole numbers they are Python's operators.
+BITWISE = {"bitwise_and", "bitwise_or", "bitwise_xor", "invert"}
+# Reductions that make one node.
+OF_MANY = {
+    "add": rules.total,
+    "maximum": special.largest,
+    "minimum": special.smallest,
+    "logaddexp": rules.logsumexp,
+}
