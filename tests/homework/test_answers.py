@@ -1,5 +1,7 @@
 import math
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import autograd_lite as ag
@@ -95,8 +97,6 @@ def test_zero_is_right_for_a_zero_lost_in_rounding():
 @pytest.mark.parametrize(
     ("answers", "words"),
     [
-        ({"grads": {"ŷ": "1,5"}}, "'ŷ'.*decimal point"),
-        ({"grads": {"ŷ": "1/0"}}, "cannot read"),
         ({"grads": {"q": "1"}}, "No node"),
         ({"edges": {("ŷ", "J"): "1"}}, "No edge"),
         ({}, "nothing to check"),
@@ -105,3 +105,63 @@ def test_zero_is_right_for_a_zero_lost_in_rounding():
 def test_bad_input_is_named(answers, words):
     with pytest.raises(ValueError, match=words):
         check(**answers)
+
+
+def test_one_of_two_unequal_edges_is_not_the_edge():
+    x = V(2, "x")
+    verdicts = [ag.check_answers((x**x).named("q"), edges={("q", x): a}).ok for a in ("4", "6.77")]
+    assert verdicts == [False, True]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "-(3/2)",
+        "(-3)/2",
+        "-1½",
+        "-1 1/2",
+        "-1,5",
+        "= −1.5",
+        "-15e-1",
+        "-15×10⁻¹",
+        "－１.５",
+        "3/-2",
+    ],
+)
+def test_other_spellings(answer):
+    assert ag.check_answers(V(1, "x") * -1.5, grads={"x": answer}).ok
+
+
+@pytest.mark.parametrize(
+    ("answer", "words"),
+    [
+        ("idk", "cannot read 'idk'"),
+        ("1/0", "write a number"),
+        ("2(3)", "write a number"),
+        ("2²", "write a number"),
+        ("1,234", "thousands"),
+        ("02-Jan", "date"),
+        ("9" * 10_000, "too long"),
+        ([1], "write a number"),
+    ],
+    ids=lambda x: str(x)[:12],
+)
+def test_an_unreadable_answer_loses_no_other(answer, words):
+    report = check(values={"ŷ": answer, "J": "0.25"}, grads={"w_{1,1}": "4"})
+    assert [verdict.ok for verdict in report.verdicts] == [False, True, False]
+    assert words in report.unreadable["ŷ"]
+    assert "Unreadable: ŷ" in str(report)
+    assert "Likely cause: the sign" in str(report)
+
+
+@pytest.mark.parametrize("blank", [None, "", "  ", math.nan, pd.NA, np.float32("nan")])
+def test_blanks(blank):
+    assert "Left blank: ŷ." in str(check(values={"ŷ": blank, "J": "0.25"}))
+
+
+def test_answers_from_a_row_of_a_frame():
+    assert check(grads=pd.Series({"w_{1,1}": -4.0, "b_{1,1}": -2.0})).ok
+
+
+def test_the_opposite_number_is_a_sign_slip_but_its_rivals_are_named():
+    assert "By chance this fits too: the factors are added" in str(check(grads={"w_{1,1}": "4"}))

@@ -1,0 +1,234 @@
+"""How far a right answer can stray when each step on the way to it is rounded.
+
+The pass is recorded as a graph of its own, in a calculator's small steps. People cut the steps
+differently, so it is then replayed many times, each time with other steps rounded.
+"""
+
+import math
+import random
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache
+from statistics import median_high
+from typing import Any, NamedTuple
+
+from ..chain.graph import Graph
+from ..chain.notation import number_text
+from ..core import rules
+from ..core.operation import Operation
+from ..core.shortcuts import quick_gradients
+from ..core.value import Value, number_of
+from .questions import Question
+from .typed import Answer, read_answer
+from .working import Arithmetic, Working
+
+USUAL_DIGITS = 3
+FEWEST_PLACES = 2
+REPLAYS = 24
+DEVIATIONS = 3.5  # of the summed rounding errors; honest work goes past this once in thousands
+LEEWAY = 0.3  # the share of that which is left for cuts that no replay makes
+DOUBT = 0.02  # the most that is excused by significant digits that the student may not be using
+_KEEP_PLACES = (rules.add, rules.sub, rules.neg, rules.total, rules.relu, rules.absolute)
+
+
+class Precision(NamedTuple):
+    digits: int
+    significant: bool = False  # or else they are decimal places
+    doubtful: bool = False  # the sheet reads as well as a fixed number of places
+
+    def rounded(self, x: float) -> float:
+        return float(f"{x:.{self.digits}g}") if self.significant else round(x, self.digits)
+
+    def half_unit(self, x: float) -> float:
+        if not self.significant:
+            return 0.5 * 10.0**-self.digits
+        if not 0 < abs(x) < math.inf:
+            return 0.0
+        return 0.5 * 10.0 ** (math.floor(math.log10(abs(x))) + 1 - self.digits)
+
+
+def precisions(answer: Answer, sheet: Sequence[Answer]) -> list[Precision]:
+    """The places, and the significant digits, that the student may be working to.
+
+    0.25 can be 0.250 without its last zero, so the sheet's other rounded answers have a say.
+    """
+    decimals = [other for other in sheet if (other.places or 0) > 0]
+    if answer.places is None or not (decimals or answer.number):  # a fraction, or a lone 0
+        return []
+    places = [other.places or 0 for other in decimals if other.number] or [0]
+    figures = [other.figures for other in decimals if other.number] or [0]
+    short = places.count(FEWEST_PLACES) > 1 and max(places) == FEWEST_PLACES
+    found = [Precision(min(17, max(median_high(places), FEWEST_PLACES if short else USUAL_DIGITS)))]
+    level = len(set(places)) == 1
+    if not (level and sum(count != max(figures) for count in figures) > 1):
+        digits = max(median_high(figures), USUAL_DIGITS)
+        found.append(Precision(digits, True, doubtful=level))
+    return found
+
+
+class Rounding:
+    """What rounding can do to the answers of one exercise."""
+
+    def __init__(self, graph: Graph, asked: Sequence[Question]) -> None:
+        self._graph, self._asked = graph, asked
+        self._effects: dict[Question, dict[Any, float]] = {}
+        self._errors: dict[Precision, dict[Value, tuple[float, float]]] = {}
+        self._spreads: dict[tuple[Question, Precision], tuple[float, float]] = {}
+        self._replays: dict[tuple[Precision, int], dict[Question, float]] = {}
+        self._rounded: dict[Precision, dict[Question, float]] = {}
+
+    @cached_property
+    def _working(self) -> Working:
+        return Working(self._graph, self._asked, arithmetic=_Recording())
+
+    @cached_property
+    def _recorded(self) -> dict[Question, Any]:
+        return self._working.answers()
+
+    @cached_property
+    def _forward_steps(self) -> set[Value]:
+        """Those that give the values and the slopes. The rest multiply and add along paths."""
+        slopes = (slope for edges in self._working.edges.values() for _, slope in edges)
+        return set(_steps_to([*self._working.numbers.values(), *slopes]))
+
+    @cached_property
+    def _steps(self) -> list[Value]:
+        return _steps_to(self._recorded.values())
+
+    def rounded(self, question: Question, precision: Precision) -> float:
+        """The answer with each operation rounded, which can also put a node on its kink."""
+        if precision not in self._rounded:
+            working = Working(self._graph, self._asked, arithmetic=_Rounded(precision))
+            self._rounded[precision] = working.answers()
+        return self._rounded[precision][question]
+
+    def ranges(self, question: Question, precision: Precision) -> Iterator[tuple[float, float]]:
+        """The least and the most that rounding makes of an answer, as the replays widen that."""
+        low = high = right = question.right(self._graph)
+        spread, along_paths = self._spreads_of(question, precision)
+        # Factors can be multiplied in any order, so the replays say little about those steps.
+        leeway = max(LEEWAY * spread, along_paths, min(spread, 2 * precision.half_unit(right)))
+        leeway *= 1 + 1e-9
+        most = DOUBT * abs(right) if precision.doubtful else math.inf
+        for turn in range(REPLAYS + 1 if spread else 1):
+            if turn:
+                if (precision, turn) not in self._replays:
+                    self._replays[precision, turn] = self._replay(precision, turn - 1)
+                if math.isfinite(number := self._replays[precision, turn][question]):
+                    low, high = min(low, number), max(high, number)
+            yield max(low - leeway, right - most), min(high + leeway, right + most)
+
+    def _replay(self, precision: Precision, turn: int) -> dict[Question, float]:
+        chance, share = random.Random(turn).random, 1 - 0.6 * turn / REPLAYS
+        given = (precision.rounded, _pictured, float)[turn % 3]
+        numbers: dict[Value, float] = {}
+        for step in self._steps:
+            if step.op is None:
+                numbers[step] = given(step.number)
+                continue
+            try:
+                x = step.op.value(*[numbers.get(source, source) for source in step.inputs])
+            except (ArithmeticError, ValueError):
+                x = math.nan
+            numbers[step] = precision.rounded(x) if chance() < share else x
+        return {q: numbers.get(answer, answer) for q, answer in self._recorded.items()}
+
+    def spread(self, question: Question, precision: Precision) -> float:
+        """The largest error that rounding plausibly leaves in any number reached by these steps."""
+        return self._spreads_of(question, precision)[0]
+
+    def _spreads_of(self, question: Question, precision: Precision) -> tuple[float, float]:
+        """From all steps, and from those along paths. A step counts by the derivative by it."""
+        if (question, precision) not in self._spreads:
+            if precision not in self._errors:
+                errors = {step: _error(step, precision) for step in self._steps}
+                self._errors[precision] = {step: e for step, e in errors.items() if e[0]}
+            errors = self._errors[precision]
+            shares = {
+                step: (abs(effect) * errors[step][0], effect * errors[step][1])
+                for step, effect in self._effects_on(question).items()
+                if step in errors and math.isfinite(effect)
+            }
+            late = [share for step, share in shares.items() if step not in self._forward_steps]
+            self._spreads[question, precision] = _summed(shares.values()), _summed(late)
+        return self._spreads[question, precision]
+
+    def _effects_on(self, question: Question) -> dict[Any, float]:
+        if question not in self._effects:
+            answer = self._recorded[question]
+            self._effects[question] = (
+                quick_gradients(answer)[0] if isinstance(answer, Value) else {}
+            )
+        return self._effects[question]
+
+
+def _summed(errors: Collection[tuple[float, float]]) -> float:
+    worst = sum(largest for largest, _ in errors)
+    return min(worst, DEVIATIONS * math.hypot(*(typical for _, typical in errors)))
+
+
+def _steps_to(ends: Iterable[Any]) -> list[Value]:
+    return rules.total(*ends, Value(0)).ancestry()[:-2]
+
+
+@lru_cache(maxsize=1024)
+def _pictured(x: float) -> float:
+    return read_answer(number_text(x)).number
+
+
+def _error(step: Value, precision: Precision) -> tuple[float, float]:
+    """The largest error that rounding this step adds, and its standard deviation."""
+    x = step.number
+    if not math.isfinite(x):
+        return 0.0, 0.0
+    error = abs(precision.rounded(x) - x)
+    if step.op is None:
+        error = max(error, abs(_pictured(x) - x))
+        return error, error
+    if error <= 1e-13 * abs(x) or (step.op in _KEEP_PLACES and not precision.significant):
+        return 0.0, 0.0
+    return precision.half_unit(x), precision.half_unit(x) / math.sqrt(3)
+
+
+class _Rounded(Arithmetic):
+    def __init__(self, precision: Precision) -> None:
+        self.precision = precision
+
+    def written(self, number: Any) -> Any:
+        return self.precision.rounded(number)
+
+    def step(self, op: Operation, inputs: Sequence[Any]) -> tuple[Any, Sequence[Any]]:
+        out, slopes = super().step(op, inputs)
+        out = self.written(out)
+        try:
+            return out, [float(slope) for slope in op.shown(*inputs, out)]
+        except (ArithmeticError, ValueError, TypeError):  # the textbook's form fails here
+            return out, slopes
+
+
+class _Recording(Arithmetic):
+    def given(self, number: float) -> Any:
+        return Value(number)
+
+    def step(self, op: Operation, inputs: Sequence[Any]) -> tuple[Any, Sequence[Any]]:
+        numbers = [x.number if isinstance(x, Value) else x for x in inputs]
+        out, slopes = super().step(op, numbers)
+        try:
+            out = _spelled_out(op, inputs)
+            return out, [s if isinstance(s, Value) else float(s) for s in op.shown(*inputs, out)]
+        except (ArithmeticError, ValueError, TypeError):  # also a primitive that needs floats
+            return out, [Value(slope) for slope in slopes]
+
+
+def _spelled_out(op: Operation, xs: Sequence[Any]) -> Any:
+    """An operation in the steps that a calculator takes."""
+    if op is rules.dot:
+        n = len(xs) // 2
+        return sum((w * x for w, x in zip(xs[:n], xs[n:-1], strict=True)), xs[-1])
+    if all(abs(number_of(x)) < 30 for x in xs):
+        if op is rules.sigmoid:
+            return 1 / (1 + rules.exp(-xs[0]))
+        if op is rules.softplus:
+            return rules.log(1 + rules.exp(xs[0]))
+        if op is rules.logsumexp and max(map(number_of, xs)) > -2:
+            return rules.log(sum(map(rules.exp, xs)))
+    return op(*xs)

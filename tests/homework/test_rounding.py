@@ -1,0 +1,85 @@
+import random
+
+import pytest
+
+import autograd_lite as ag
+from autograd_lite import Value as V, nn
+from tests.homework.paper import Network, weights_only, written
+
+NETWORKS = [
+    ((1, 1), "sigmoid"),
+    ((2, 2, 2), "sigmoid"),
+    ((2, 2, 1), "tanh"),
+    ((3, 3, 2, 1), "relu"),
+]
+
+
+def one_neuron():
+    return (0.5 * ((V(-0.7, "w") * V(2, "x")).sigmoid() - 1) ** 2).named("J")
+
+
+@pytest.mark.parametrize(
+    ("answer", "ok"),
+    [("-0.256", True), ("-0.255", True), ("-0.2546", True), ("-0.262", False), ("-0.2560", False)],
+)
+def test_one_neuron_rounded_to_three_places(answer, ok):
+    assert ag.check_answers(one_neuron(), grads={"w": answer}).ok is ok
+
+
+@pytest.mark.parametrize(
+    ("answer", "ok"), [("0.0004", True), ("0.000", True), ("0.0006", False), ("0", False)]
+)
+def test_a_small_gradient_with_few_digits(answer, ok):
+    assert ag.check_answers(V(7.731, "z").sigmoid(), grads={"z": answer}).ok is ok
+
+
+def test_a_longer_last_product_does_not_tighten_the_rest():
+    a = (V(-0.7, "w") * V(2, "x")).sigmoid().named("a")
+    root = (0.5 * (a - 1) ** 2).named("J")
+    assert ag.check_answers(root, {"a": "0.198"}, grads={"a": "-0.802", "w": "-0.25504"}).ok
+
+
+def test_rounding_onto_a_kink_is_no_slip():
+    root = (V(0.0003, "x").sin().relu() * 5).named("J")
+    assert ag.check_answers(root, grads={"x": "0.000"}).ok
+
+
+def test_softmax_worked_as_p_minus_y():
+    loss = nn.cross_entropy([V(2, "z1"), V(1, "z2"), V(0.1, "z3")], 0)
+    assert ag.check_answers(loss, grads={"z1": "-0.341", "z2": "0.242", "z3": "0.099"}).ok
+    assert not ag.check_answers(loss, grads={"z2": "0.249"}).ok
+
+
+@pytest.mark.parametrize("places", [3, 4])
+def test_99_in_100_rounded_sheets_pass(places):
+    def r(x):
+        return round(x, places)
+
+    accused, form = 0, f".{places}f"
+    for seed in range(200):
+        rng = random.Random(seed)
+        network = Network(rng, *rng.choice(NETWORKS), places=rng.choice([1, 2]))
+        values, grads = network.solve(r, fine=rng.random() < 0.5)
+        sheets = [
+            {"values": written(values, form), "grads": written(grads, form)},
+            {"values": values, "grads": grads},
+            {"grads": written(weights_only(grads), form)},
+            {"grads": {"w_{1,1,1}": network.by_paths(r, backwards=rng.random() < 0.5)}},
+        ]
+        root = network.root(rng.choice(["model", "arithmetic"]))
+        accused += not ag.check_answers(root, **rng.choice(sheets)).ok
+    assert accused <= 1
+
+
+@pytest.mark.parametrize("places", [3, 4])
+def test_3_per_cent_off_fails_where_the_digits_show_it(places):
+    tried = 0
+    for seed in range(100):
+        rng = random.Random(seed)
+        network = Network(rng, *rng.choice(NETWORKS))
+        label, right = rng.choice([*weights_only(network.solve()[1]).items()])
+        if abs(right) > 150 * 10**-places:
+            answer = f"{right * rng.choice([0.97, 1.03]):.{places}f}"
+            assert not ag.check_answers(network.root(), grads={label: answer}).ok, seed
+            tried += 1
+    assert tried > 15

@@ -1,0 +1,75 @@
+import random
+
+import pytest
+
+import autograd_lite as ag
+from autograd_lite import nn
+from tests.homework.paper import SLIPS, Network, weights_only, written
+
+
+def causes(report):
+    return [cause for verdict in report.verdicts for cause in verdict.causes]
+
+
+@pytest.mark.parametrize("slip", SLIPS)
+@pytest.mark.parametrize(
+    ("sizes", "activation", "style"),
+    [
+        ((2, 2, 2), "sigmoid", "model"),
+        ((2, 2, 2), "sigmoid", "arithmetic"),
+        ((2, 3, 3, 1), "tanh", "model"),
+        ((1, 2, 2), "sin", "arithmetic"),
+    ],
+)
+def test_each_slip_is_named_on_a_sheet_and_in_one_answer(slip, sizes, activation, style):
+    network = Network(random.Random(3), sizes, activation, places=2)
+    root, grads = network.root(style), weights_only(network.solve(slip=slip)[1])
+    report = ag.check_answers(root, grads=written(grads, ".4f"))
+    assert len(report.slips) == 1
+    assert all(SLIPS[slip] in v.causes[0] for v in report.verdicts if len(v.causes) == 1)
+
+    label = "w_{2,1,2}" if slip == "z for input" else "w_{1,1,1}"
+    report = ag.check_answers(root, grads={label: f"{grads[label]:.5g}"})
+    assert any(SLIPS[slip] in cause for cause in causes(report))
+
+
+@pytest.mark.parametrize("slip", ["updated", "new weight"])
+def test_an_unusual_learning_rate_is_read_off_the_answers(slip):
+    network = Network(random.Random(1), places=2)
+    grads = weights_only(network.solve(slip=slip, rate=0.75)[1])
+    report = ag.check_answers(network.root(), grads=written(grads, ".6f"))
+    assert all(SLIPS[slip] in cause and "rate 0.75" in cause for cause in causes(report))
+    assert report.slips
+
+
+def test_one_habit_on_two_kinds_of_activation():
+    model = nn.MLP(1, [1, 1], "tanh", "sigmoid", bias=False)
+    model.set_parameters([0.8, 1.7])
+    prediction = model(0.6)
+    loss = nn.squared_error(prediction, 0)
+    answer = 2 * prediction.data * 1.7 * 0.6  # with neither slope
+    (cause,) = causes(ag.check_answers(loss, grads={"w_{1,1,1}": f"{answer:.5f}"}))
+    assert "tanh′ is left out" in cause
+    assert "σ′ is left out" in cause
+
+
+def test_a_rounded_sheet_with_one_slip_has_the_rest_carried_on():
+    network = Network(random.Random(5), places=2)
+    values, grads = network.solve(lambda x: round(x, 4), "missed path")
+    report = ag.check_answers(network.root(), written(values, ".4f"), grads=written(grads, ".4f"))
+    assert report.slips == ["a path is missing"]
+    assert {"∂J/∂z₁,₁", "∂J/∂w₁,₁,₁"} <= set(report.carried)
+
+
+def test_few_random_numbers_get_a_confident_cause():
+    confident = 0
+    for seed in range(200):
+        rng = random.Random(seed)
+        network = Network(rng, activation=rng.choice(["sigmoid", "tanh", "relu"]))
+        label, right = rng.choice([*weights_only(network.solve()[1]).items()])
+        answer = rng.choice(
+            [rng.uniform(-2, 2), rng.uniform(-0.2, 0.2), right * rng.uniform(-3, 3)]
+        )
+        report = ag.check_answers(network.root(), grads={label: round(answer, rng.randint(2, 4))})
+        confident += "Likely cause" in str(report)
+    assert confident < 200 / 50
