@@ -38,7 +38,8 @@ def through_time(xs=(1, -1, 2, 0.5)):
 
 
 def recurrent(width=3, steps=4):
-    cell, head = nn.Layer(width + 2, width, "tanh", seed=0), nn.Layer(width, 1, None, seed=1)
+    cell = nn.Layer(width + 2, width, "tanh", seed=0)
+    head = nn.Layer(width, 1, None, seed=1, number=2)
     h = ag.group("h0", [Value(0) for _ in range(width)])
     for t in range(1, steps + 1):
         h = cell([*h, *ag.group(f"x{t}", [Value(x) for x in numbers(2, t)])])

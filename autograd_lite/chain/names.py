@@ -37,6 +37,8 @@ class Name(NamedTuple):
 
 def printable(text: str) -> str:
     """`text` on one line, without the characters that a terminal obeys or XML forbids."""
+    if text.isprintable():
+        return text
     return "".join(
         " " if character in "\t\n\u2028\u2029" else character
         for character in text

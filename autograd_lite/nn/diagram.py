@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ..chain import structure_neurons
 from ..chain.graph import Graph
-from ..chain.names import Name
+from ..chain.names import Name, printable
 from ..chain.notation import Notation
 from ..chain.structure import Structure
 from ..core.value import Value
@@ -41,6 +41,7 @@ def draw(
         )
     colors = theme_named(theme)
     diagram = _Diagram(layers, None if root is None else _Pass(root, layers), Notation(digits))
+    diagram.columns = model.fitted_columns or ()
     picture, layout = diagram.placed(labelled=weights <= MOST_LABELLED)
     return Drawing(Painter(picture, layout, Scene(picture.captions[0]), colors))
 
@@ -68,6 +69,7 @@ class _Diagram:
     def __init__(self, layers: list[list[Neuron]], run: _Pass | None, write: Notation) -> None:
         self.layers, self.run, self.write = layers, run, write
         self.sizes = [len(layers[0][0].w), *map(len, layers)]
+        self.columns: Sequence[object] = ()  # the inputs' names, if they have any
         self.is_round = max(self.sizes) <= MOST_CIRCLES
 
     def _number(self, node: Value) -> float:
@@ -113,25 +115,30 @@ class _Diagram:
             *(f"layer {k}: {activation_name(n[0])}" for k, n in enumerate(self.layers, 1)),
         ]
         headings = [_note([Cell(name, "muted", "middle")]) for name in names]
-        wires, biases = [], {}
+        wires, notes = [], {}
         strength = self._grad if self.run else self._number
         sizes = [abs(strength(w)) for layer in self.layers for neuron in layer for w in neuron.w]
         largest = max(filter(math.isfinite, sizes), default=0.0) or 1.0
         for k, layer in enumerate(self.layers):
             for neuron, unit in zip(layer, units[k + 1], strict=True):
                 if neuron.b is not None and self.is_round:
-                    biases[unit] = _note(self._cells(neuron.b, "b = "))
+                    notes[unit] = _note(self._cells(neuron.b, "b = "))
                 for w, source in zip(neuron.w, units[k], strict=True):
                     ink = "positive" if self._number(w) >= 0 else "negative"
                     label = _note(self._cells(w)) if labelled else None
                     flow = min(1.0, abs(strength(w)) / largest) ** (1 if labelled else 2)
                     wires.append(Wire(source, unit, label, flow=flow, ink=ink, has_arrow=False))
                     wires[-1].state = "dead" if self.run and not strength(w) else ""
-        cards = [*(unit for column in units for unit in column), *headings, *biases.values()]
+        if self.is_round:
+            notes |= {
+                unit: _note([Cell(printable(str(name)), "muted", "middle")])
+                for unit, name in zip(units[0], self.columns, strict=False)
+            }
+        cards = [*(unit for column in units for unit in column), *headings, *notes.values()]
         picture = Picture(cards, wires, f"a {'-'.join(map(str, self.sizes))} network", [])
         picture.captions = [self._legend(wires)]
         layout = Layout(plans_of([picture]))
-        self._place(layout, units, headings, biases, labelled)
+        self._place(layout, units, headings, notes, labelled)
         taken = [layout.box(card) for card in cards]
         for wire in wires:
             layout.routes[wire.id] = [(end,) for end in _ends(layout, wire)]
@@ -145,7 +152,7 @@ class _Diagram:
         layout: Layout,
         units: list[list[Card]],
         headings: list[Card],
-        biases: dict[Card, Card],
+        notes: dict[Card, Card],
         labelled: bool,
     ) -> None:
         def put(card: Card, middle: complex) -> None:
@@ -171,8 +178,8 @@ class _Diagram:
                     ]
                     layout.plans[card.id] = size._replace(width=wide, height=wide, strips=strips)
                 put(card, middle)
-                if card in biases:
-                    put(biases[card], middle + 1j * (tall / 2 + 11))
+                if card in notes:
+                    put(notes[card], middle + 1j * (tall / 2 + 11))
 
     def _legend(self, wires: Sequence[Wire]) -> list[str]:
         first = "Blue: a positive weight.  Red: a negative one."

@@ -33,6 +33,12 @@ class Tie:
     head: Item
     leaves: float = 0
     lands: float = 0
+    is_level: bool = False  # its ends should stand level, though it must then bend
+
+    @property
+    def drop(self) -> float:
+        """How far below its head its tail should stand."""
+        return 0 if self.is_level else self.lands - self.leaves
 
 
 Columns = Sequence[list[Item]]
@@ -94,8 +100,32 @@ def _crossings(columns: Columns) -> int:
     return count
 
 
-def straighten(columns: Columns) -> None:
-    """Give each item its `y`: spread from the end, centre from the start, then fit the loose."""
+def straighten(columns: Columns) -> set[int]:
+    """Set each item's `y`, and give the bare columns: wires only cross those, with no bend."""
+    bare = {
+        number
+        for number, column in enumerate(columns)
+        if all(not item.width and len(item.ins) == len(item.outs) == 1 for item in column)
+    }
+    bypasses = [(item, _bypass(item)) for number in sorted(bare) for item in columns[number]]
+    _balance([column for number, column in enumerate(columns) if number not in bare])
+    for item, tie in bypasses:
+        item.y = tie.tail.y + tie.leaves
+        tie.tail.outs[tie.tail.outs.index(tie)] = item.ins[0]
+        tie.head.ins[tie.head.ins.index(tie)] = item.outs[0]
+    return bare
+
+
+def _bypass(item: Item) -> Tie:
+    before, after = item.ins[0], item.outs[0]
+    tie = Tie(before.tail, after.head, before.leaves, after.lands, after.is_level)
+    tie.tail.outs[tie.tail.outs.index(before)] = tie
+    tie.head.ins[tie.head.ins.index(after)] = tie
+    return tie
+
+
+def _balance(columns: Columns) -> None:
+    """Spread from the end, centre from the start, then fit in the loose items."""
     for column in reversed(columns):
         _place(column, [_facing_outs(item) for item in column])
     for column in columns:
@@ -106,7 +136,7 @@ def straighten(columns: Columns) -> None:
 
 def _facing_outs(item: Item) -> tuple[float, float]:
     """Where an item wants to be, and how much."""
-    wishes = [tie.head.y + tie.lands - tie.leaves for tie in item.outs] or [item.y]
+    wishes = [tie.head.y + tie.drop for tie in item.outs] or [item.y]
     return sum(wishes) / len(wishes), 1 if item.loose else 100
 
 
@@ -114,7 +144,7 @@ def _facing_ins(item: Item) -> tuple[float, float]:
     ties = [tie for tie in item.ins if not tie.tail.loose]
     if not ties:
         return item.y, 1e-4 if item.loose else 1
-    wishes = [tie.tail.y + tie.leaves - tie.lands for tie in ties]
+    wishes = [tie.tail.y - tie.drop for tie in ties]
     return sum(wishes) / len(wishes), 1
 
 

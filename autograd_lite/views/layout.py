@@ -1,19 +1,16 @@
 """Where each card stands and each wire runs.
 
 Cards stand in columns by their depth in the graph, with the wires' labels in the columns between.
-A picture too long for its frame is cut into bands, which read like lines of text. All is worked
-out from left to right, and turned at the end.
+A picture too long for its frame is cut into bands, which read like lines of text.
 """
 
-import itertools
-from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 
-from .columns import Item, Tie, straighten, untangle
+from .arrangement import Arrangement, Route
 from .measure import LINE, Box, Plan, plan, text_width, wrapped
-from .picture import TEXT_SIZE, Card, Picture, Row, Wire
+from .picture import TEXT_SIZE, Card, Picture
 
 Frame = tuple[float, float]
 SCREEN: Frame = (1280, 720)
@@ -21,11 +18,7 @@ SMALLEST_TEXT = 10.05  # in pixels, with a little to spare for rounding
 MARGIN = 12
 LEADING = TEXT_SIZE * LINE
 MOST_LANES = 8  # wires from one band to the next
-_LANE = 7  # between two such wires
-_HANG = 22  # between a card and the one above it
-
-# A route starts with one point. Then one point makes a line, and three a Bézier curve.
-Route = list[tuple[complex, ...]]
+_ROOMY, _TIGHT = 0.45, 0.16  # the slack of an arrangement
 
 
 @dataclass
@@ -75,25 +68,42 @@ class Layout:
 
 
 def plans_of(pictures: Sequence[Picture]) -> dict[str, Plan]:
-    alike = zip(*(picture.all_cards for picture in pictures), strict=True)
-    return {cards[0].id: plan(cards) for cards in alike}
+    """Like cards of one family get one plan, so that the neurons of a layer line up."""
+    families: dict[Hashable, list[Card]] = {}
+    for cards in zip(*(picture.all_cards for picture in pictures), strict=True):
+        first = cards[0]
+        cells = [[bool(cell.blank) for cell in row.cells] for row in first.rows]
+        key = (first.order[0], repr(cells)) if first.order else first
+        families.setdefault(key, []).extend(cards)
+    plans = ((cards, plan(cards)) for cards in families.values())
+    return {card.id: shared for cards, shared in plans for card in cards}
 
 
 def lay_out(pictures: Sequence[Picture], frame: Frame = SCREEN) -> Layout:
     """One layout for pictures of one outline, in as few bands as make it readable in the frame."""
     picture, plans = pictures[0], plans_of(pictures)
     ranks = _ranks(picture)
-    whole = _Arrangement(picture, plans, ranks, [])
-    best = whole.layout.finish(pictures)
+
+    def arranged(cuts: list[int]) -> tuple[Layout, Arrangement]:
+        """With room for the wires to curve, if that can be spared."""
+        for slack in _ROOMY, _TIGHT:
+            found = Arrangement(picture, plans, ranks, cuts, slack)
+            layout = Layout(plans, found.corners, found.routes, bands=len(cuts) + 1)
+            layout.finish(pictures)
+            is_tall = layout.height / frame[1] > layout.width / frame[0]
+            if is_tall or layout.text_size(frame) >= TEXT_SIZE:
+                break
+        return layout, found
+
+    best, whole = arranged([])
     if picture.rankdir != "LR" or best.is_readable(frame):
         return best
     # So many bands would give the frame's own proportions.
     ideal = (best.width / whole.thickness * frame[1] / frame[0]) ** 0.5
     fewest = min(ideal, best.width / frame[0] * SMALLEST_TEXT / TEXT_SIZE + 1)
-    tries = {int(fewest), int(fewest) + 1, int(ideal), int(ideal) + 1}
-    for bands in sorted(tries - {0, 1}):
+    for bands in sorted({int(fewest), int(fewest) + 1, int(ideal), int(ideal) + 1} - {0, 1}):
         if cuts := _cuts(picture, ranks, whole.ends, bands):
-            layout = _Arrangement(picture, plans, ranks, cuts).layout.finish(pictures)
+            layout, _ = arranged(cuts)
             if layout.is_readable(frame):
                 return layout
             if layout.text_size(frame) > 1.2 * best.text_size(frame):
@@ -101,15 +111,11 @@ def lay_out(pictures: Sequence[Picture], frame: Frame = SCREEN) -> Layout:
     return best
 
 
-def _joining(picture: Picture) -> list[Wire]:
-    return [wire for wire in picture.wires if wire.tail is not wire.head.above]
-
-
 def _ranks(picture: Picture) -> dict[Card, int]:
     """Each card as early as it can be, but leaves and side branches just before their users."""
     sources: dict[Card, list[Card]] = {card: [] for card in picture.cards}
     users: dict[Card, set[Card]] = {card: set() for card in picture.cards}
-    for wire in _joining(picture):
+    for wire in picture.joining():
         sources[wire.head].append(wire.tail)
         users[wire.tail].add(wire.head)
     ranks: dict[Card, int] = {}
@@ -126,10 +132,10 @@ def _ranks(picture: Picture) -> dict[Card, int]:
 
 def _cuts(picture: Picture, ranks: dict[Card, int], ends: list[float], bands: int) -> list[int]:
     """The ranks after which a new band starts. `ends` has the right edge of each rank."""
-    fed = {wire.head for wire in _joining(picture)}
+    fed = {wire.head for wire in picture.joining()}
     tails: list[set[Card]] = [set() for _ in ends]
     heads: list[set[Card]] = [set() for _ in ends]
-    for wire in _joining(picture):
+    for wire in picture.joining():
         for rank in range(ranks[wire.tail] + (wire.tail not in fed), ranks[wire.head]):
             tails[rank].add(wire.tail)
             heads[rank].add(wire.head)
@@ -138,245 +144,3 @@ def _cuts(picture: Picture, ranks: dict[Card, int], ends: list[float], bands: in
     wishes = (ends[-1] * band / bands + 40 for band in range(1, bands) if allowed)
     cuts = {min(allowed, key=lambda r: abs(ends[r] - wish) + 25 * lanes[r]) for wish in wishes}
     return sorted(cuts)
-
-
-class _Arrangement:
-    """Rank r has the column 2r, and labels the odd ones. Each cut adds a rank, for the leaves."""
-
-    def __init__(
-        self, picture: Picture, plans: dict[str, Plan], ranks: dict[Card, int], cuts: list[int]
-    ) -> None:
-        self.layout = Layout(plans, bands=len(cuts) + 1)
-        self._upright = picture.rankdir in ("TB", "BT")
-        self._backwards = picture.rankdir in ("RL", "BT")
-        wires = _joining(picture)
-        fed = {wire.head for wire in wires}
-        self._column = {
-            card: 2 * (rank + sum(cut < rank + (card not in fed) for cut in cuts))
-            for card, rank in ranks.items()
-        }
-        self._starts = [0, *(2 * (cut + i + 1) for i, cut in enumerate(cuts))]  # of the bands
-        self._items: dict[Hashable, Item] = {card: self._item(card) for card in picture.cards}
-        self._column_of = {self._items[card]: column for card, column in self._column.items()}
-        self._ties: dict[tuple[Item, Item, float, float], Tie] = {}
-        self._turns: dict[Tie, Route] = {}  # the ties from one band to the next
-        self._leaving = Counter(wire.tail for wire in wires)
-        self._landing = Counter(wire.head for wire in wires)
-        chains = {wire: self._chain(wire, wire.tail not in fed) for wire in wires}
-
-        columns = self._first_order(picture)
-        for tie in self._turns:
-            tie.tail.outs.remove(tie)
-            tie.head.ins.remove(tie)
-        self._left: dict[Item, float] = {}  # of each item's column; likewise
-        self._right: dict[Item, float] = {}
-        self.ends: list[float] = []
-        top = 0.0
-        for start, end in itertools.pairwise([*self._starts, len(columns)]):
-            top = self._set_band(columns[start:end], top, chains)
-        self.thickness = top + 30
-        for card in picture.all_cards:
-            if card in self._items:
-                self._put(card)
-        for wire in picture.wires:
-            route = self._route(wire, chains[wire]) if wire in chains else self._hanging(wire)
-            self.layout.routes[wire.id] = [tuple(map(self._turned, piece)) for piece in route]
-
-    # ---- Items and ties
-
-    def _size(self, card: Card) -> tuple[float, float]:
-        """Along the flow, and across it."""
-        size = self.layout.plans[card.id]
-        return (size.height, size.width) if self._upright else (size.width, size.height)
-
-    def _item(self, card: Card) -> Item:
-        along, across = self._size(card)
-        item = Item(along, across / 2, across / 2, card.order)
-        if card.above:
-            wide, tall = self._size(card.above)
-            item.width, item.up = max(along, wide), item.up + _HANG + tall
-        return item
-
-    def _port(self, card: Card, row: Row | None) -> float:
-        if row is None or self._upright:
-            return 0
-        size = self.layout.plans[card.id]
-        strip = size.strips[card.rows.index(row)]
-        return strip.y + strip.height / 2 - size.height / 2
-
-    def _chain(self, wire: Wire, from_leaf: bool) -> list[Tie]:
-        """Long wires from one place, or to one place, share their way."""
-        first, last = self._column[wire.tail], self._column[wire.head]
-        leaves, lands = self._port(wire.tail, wire.tail_row), self._port(wire.head, wire.head_row)
-        tail, head = self._items[wire.tail], self._items[wire.head]
-        late = self._leaving[wire.tail] >= self._landing[wire.head] or first + 2 in self._starts
-        late = late or wire.head_row is not None
-        items = [tail]
-        for column in range(first + 1, last):
-            key: Hashable = (wire.tail, leaves, column) if late else (wire.head, column)
-            if column == (last - 1 if late else first + 1):
-                key = wire.label or (wire, column)
-            if key not in self._items:
-                self._items[key] = self._item(key) if isinstance(key, Card) else Item()
-                self._column_of[self._items[key]] = column
-            items.append(self._items[key])
-        if last - first == 2:
-            if from_leaf and self._leaving[wire.tail] == 1 and first > 0:
-                tail.loose = items[1].loose = self._landing[wire.head] > 1
-            # A label takes as much room as the card that it stays beside.
-            for end, count in (wire.tail, self._leaving), (wire.head, self._landing):
-                if count[end] == 1 and wire.label and not end.above:
-                    items[1].up = items[1].down = max(items[1].up, min(self._size(end)[1] / 2, 45))
-        ties = []
-        for a, b in itertools.pairwise([*items, head]):
-            ends = a, b, leaves * (a is tail), lands * (b is head)
-            if ends not in self._ties:
-                tie = self._ties[ends] = Tie(*ends)
-                a.outs.append(tie)
-                b.ins.append(tie)
-                if self._column_of[b] in self._starts:
-                    self._turns[tie] = []
-            ties.append(self._ties[ends])
-        return ties
-
-    def _first_order(self, picture: Picture) -> list[list[Item]]:
-        """Depth first from the root, so a tree has no crossings and formulas keep their order."""
-        columns: list[list[Item]] = [[] for _ in range(max(self._column.values()) + 1)]
-        waiting = [self._items[card] for card in picture.cards if not self._items[card].outs]
-        seen = set()
-        while waiting:
-            item = waiting.pop()
-            if item not in seen:
-                seen.add(item)
-                columns[self._column_of[item]].append(item)
-                waiting += (tie.tail for tie in reversed(item.ins))
-        untangle(columns)
-        return columns
-
-    # ---- Coordinates
-
-    def _set_band(
-        self, columns: list[list[Item]], top: float, chains: dict[Wire, list[Tie]]
-    ) -> float:
-        """Place a band below `top`, and give its bottom."""
-        items = [item for column in columns for item in column]
-        members = set(items)
-        inner = {w: ties for w, ties in chains.items() if ties[-1].head in members}
-        self._spread_arrows(inner)
-        # With no label in a column, wires need not bend there.
-        straight = [c for c in columns if self._is_bare(c)]
-        bypasses = [self._bypass(item) for column in straight for item in column]
-        straighten([column for column in columns if not any(column is c for c in straight)])
-        for item, tie in bypasses:
-            item.y = tie.tail.y + tie.leaves
-            tie.tail.outs[tie.tail.outs.index(tie)] = item.ins[0]
-            tie.head.ins[tie.head.ins.index(tie)] = item.outs[0]
-        turns = [tie for tie in self._turns if tie.head in members]
-        lanes = sorted(dict.fromkeys(tie.head for tie in turns), key=lambda item: item.y)
-        gutter = _LANE * len(lanes) + 24 if lanes else 0
-        shift = top + gutter - min(item.y - item.up for item in items)
-        for item in items:
-            item.y += shift
-        x = 0.0
-        for number, column in enumerate(columns):
-            wide = max((item.width for item in column), default=0)
-            for item in column:
-                self._left[item], self._right[item] = x, x + wide
-            if number % 2 == 0:
-                self.ends.append(x + wide)
-            x += wide + self._gap(column, columns[number + 1 : number + 2], straight)
-        for tie in turns:
-            outer = _LANE * (len(lanes) - lanes.index(tie.head))
-            right, left = self._right[tie.tail] + outer, outer - _LANE * (len(lanes) + 2)
-            y = top + 8 + outer
-            corners = [(right, tie.tail.y), (right, y), (left, y), (left, tie.head.y)]
-            start, end = complex(self._left[tie.tail] - 8, tie.tail.y), complex(0, tie.head.y)
-            self._turns[tie] = _rounded([start, *(complex(*c) for c in corners), end])
-        return max(item.y + item.down for item in items)
-
-    @staticmethod
-    def _is_bare(column: list[Item]) -> bool:
-        return all(not x.width and len(x.ins) == len(x.outs) == 1 for x in column)
-
-    @staticmethod
-    def _bypass(item: Item) -> tuple[Item, Tie]:
-        before, after = item.ins[0], item.outs[0]
-        tie = Tie(before.tail, after.head, before.leaves, after.lands)
-        tie.tail.outs[tie.tail.outs.index(before)] = tie
-        tie.head.ins[tie.head.ins.index(after)] = tie
-        return item, tie
-
-    def _spread_arrows(self, chains: dict[Wire, list[Tie]]) -> None:
-        """Arrows that have no row to land on land side by side, the main one in the middle."""
-        landing: dict[Card, dict[Tie, None]] = {}
-        for wire, ties in chains.items():
-            if wire.head_row is None or self._upright:
-                landing.setdefault(wire.head, {})[ties[-1]] = None
-        for card, found in landing.items():
-            ties = sorted(found, key=lambda tie: tie.tail.place)
-            firm = [i for i, tie in enumerate(ties) if not tie.tail.loose]
-            middle = firm[0] if len(firm) == 1 else (len(ties) - 1) / 2
-            reach = max(middle, len(ties) - 1 - middle, 1)
-            step = min(18, (self._size(card)[1] / 2 - 6) / reach)
-            for i, tie in enumerate(ties):
-                tie.lands = (i - middle) * step
-
-    @staticmethod
-    def _gap(column: list[Item], following: list[list[Item]], bare: list[list[Item]]) -> float:
-        """Room for the arrows, and more where wires have far to climb."""
-        if any(c is other for c in following for other in bare):
-            return 0
-        ties = [tie for item in column for tie in item.outs]
-        climb = max((abs(t.head.y + t.lands - t.tail.y - t.leaves) for t in ties), default=0)
-        least = 34 if any(column is other for other in bare) else 20
-        return least + min(0.2 * climb, 60 + len(ties) / 4)
-
-    def _x(self, item: Item) -> float:
-        """Of its middle. Leaves stand against the right edge of their column."""
-        if not item.ins:
-            return self._right[item] - item.width / 2
-        return (self._left[item] + self._right[item]) / 2
-
-    def _put(self, card: Card) -> None:
-        item = self._items[card]
-        middles = {card: complex(self._x(item), item.y)}
-        if card.above:
-            middles[card.above] = middles[card] - 1j * (item.up - self._size(card.above)[1] / 2)
-        for each, middle in middles.items():
-            size = self.layout.plans[each.id]
-            self.layout.corners[each.id] = self._turned(middle) - complex(*size[:2]) / 2
-
-    def _turned(self, point: complex) -> complex:
-        along = -point.real if self._backwards else point.real
-        return complex(point.imag, along) if self._upright else complex(along, point.imag)
-
-    def _route(self, wire: Wire, ties: list[Tie]) -> Route:
-        first, last = ties[0], ties[-1]
-        start = self._x(first.tail) + self._size(wire.tail)[0] / 2
-        end = self._x(last.head) - self._size(wire.head)[0] / 2
-        route: Route = [(complex(start, first.tail.y + first.leaves),)]
-        for tie in ties:
-            a = complex(self._right[tie.tail], tie.tail.y + tie.leaves)
-            b = complex(self._left[tie.head], tie.head.y + tie.lands)
-            if tie in self._turns:
-                route += self._turns[tie]
-            elif abs(a.imag - b.imag) > 0.05:
-                b -= 8 * (tie is last and end - b.real < 8)  # an arrow lands straight
-                half = (b.real - a.real) / 2
-                route += (a,), (a + half, b - half, b)
-        return [*route, (complex(end, last.head.y + last.lands),)]
-
-    def _hanging(self, wire: Wire) -> Route:
-        item = self._items[wire.head]
-        end = complex(self._x(item), item.y - item.down)
-        return [(end - 1j * _HANG,), (end,)]
-
-
-def _rounded(points: list[complex]) -> Route:
-    """A line through these points, from the first, with its corners rounded."""
-    route: Route = []
-    for before, corner, after in zip(points, points[1:], points[2:], strict=False):
-        back, on = (p - corner for p in (before, after))
-        a, b = (corner + d / abs(d) * min(8, abs(d) / 2) for d in (back, on))
-        route += (a,), ((a + corner) / 2, (b + corner) / 2, b)
-    return route

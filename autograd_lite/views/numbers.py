@@ -3,23 +3,28 @@
 import math
 import re
 from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
 from typing import Any
 
 from ..chain import reasons
 from ..chain.graph import Graph, Link
 from ..chain.names import Name
 from ..chain.notation import Notation
+from ..chain.terms import Number, Symbol, Term, mapped
 from ..core.errors import first_nans
 from ..core.value import Value
 from .picture import Card, Cell, Edges, Fact, Part, Picture, State, Wire
 
 VANISHING = 1e-3  # of the largest gradient on any wire
+LONG_FORMULA = 16  # characters
+MOST_MEANINGS = 12
+_PARAMETER = re.compile(r"[wWbθβ](?![^\W\d_])")
 
 
 def usual_params(nodes: Collection[Value]) -> set[Value]:
     """The leaves named like weights and biases or, if there are none, all the leaves."""
     leaves = {node for node in nodes if node.op is None}
-    named = {leaf for leaf in leaves if re.match(r"[wWbθβ](?![^\W\d_])", str(leaf.label))}
+    named = {leaf for leaf in leaves if _PARAMETER.match(str(leaf.label))}
     return named if any(str(leaf.label)[0] != "b" for leaf in named) else leaves
 
 
@@ -43,11 +48,23 @@ class Numbers:
             raise ValueError(
                 f"No path leads from wrt to {graph.name(graph.root)}: nothing to draw."
             )
-        self.params = usual_params(graph.nodes) if params is None else params
-        self.derivatives = graph.grads if seed is None else graph.tangents(seed)
-        self._undefined: set[Link] = set()
-        if seed is None and any(map(math.isnan, graph.grads.values())):
-            self._undefined = {flow.edge for flow in first_nans(graph.flows()).values()}
+        self._given_params = params
+
+    @cached_property
+    def params(self) -> Collection[Value]:
+        given = self._given_params
+        return usual_params(self.graph.nodes) if given is None else given
+
+    @cached_property
+    def derivatives(self) -> dict[Value, float]:
+        return self.graph.grads if self.seed is None else self.graph.tangents(self.seed)
+
+    @cached_property
+    def _undefined(self) -> set[Link]:
+        """The links where a NaN arises."""
+        if self.seed is not None or not any(map(math.isnan, self.derivatives.values())):
+            return set()
+        return {flow.edge for flow in first_nans(self.graph.flows()).values()}
 
     def links(self, node: Value) -> list[Link]:
         links = self.graph.links[node]
@@ -86,27 +103,6 @@ class Numbers:
             if part.label:
                 part.label.edges, part.label.state = part.edges, part.state
 
-    def picture(
-        self, cards: list[Card], wires: list[Wire], detail: str, size: str, rule: Iterable[str]
-    ) -> Picture:
-        """Weigh the wires against each other, and add the legend that they need."""
-        largest = max((w.flow for w in wires if w.flow and w.flow < math.inf), default=1.0)
-        for wire in wires:
-            wire.flow = min((wire.flow or 0.0) / largest, 1.0)
-            if not wire.state and 0 < wire.flow < VANISHING:
-                wire.state = "faint"
-        what = "gradient" if self.seed is None else "tangent"
-        notes: dict[State, str] = {
-            "faint": "Pale: under a thousandth of the largest.",
-            "dead": f"Dashed: no {what} flows.",
-            "undefined": "Red: the gradient becomes undefined here.",
-        }
-        states = {wire.state for wire in wires}
-        legend = [*rule, *[f"Thick: a large {what}."] * (len(wires) > 1)]
-        legend += (note for state, note in notes.items() if state in states)
-        summary = f"{self.graph.name(self.graph.root)}: {size}"
-        return Picture(cards, wires, summary, legend, self.graph, detail)
-
 
 class Writer:
     """Those numbers as cells. In a table, rounded numbers keep their zeros so that they line up."""
@@ -114,6 +110,7 @@ class Writer:
     def __init__(self, numbers: Numbers, digits: int, formulas: bool, in_tables: bool) -> None:
         self.numbers, self.graph = numbers, numbers.graph
         self.write, self.formulas, self._in_tables = Notation(digits), formulas, in_tables
+        self.meanings: list[str] = []  # of the symbols in formulas that are no node
 
     def text(self, x: float) -> str:
         text, digits = self.write.number(x), self.write.digits
@@ -150,5 +147,41 @@ class Writer:
 
     def slope_sides(self, link: Link) -> list[str]:
         """The formula, if it says more than the number and is wanted, and the number."""
-        sides = reasons.equation(self.graph, link, self.write)[1:-1] if self.formulas else []
-        return [*sides, self.text(link.local)]
+        graph, number = self.graph, self.text(link.local)
+        term = graph.formulas.slope(link) if self.formulas else None
+        if term is None or isinstance(term, Number):
+            return [number]
+        if len(self.write.formula(term)) > LONG_FORMULA:  # (1 − h₂²)·w, with the node's own name
+            own = Symbol(graph.name(link.node), link.node)
+            term = replaced(term, graph.definition(link.node), own)
+        self.meanings += (" = ".join(x) + "." for x in reasons.aliases([term], self.write))
+        return list(dict.fromkeys([self.write.formula(term), number]))
+
+    def picture(
+        self, cards: list[Card], wires: list[Wire], detail: str, size: str, rule: Iterable[str]
+    ) -> Picture:
+        """Weigh the wires against each other, and add the legend that they need."""
+        largest = max((w.flow for w in wires if w.flow and w.flow < math.inf), default=1.0)
+        for wire in wires:
+            wire.flow = min((wire.flow or 0.0) / largest, 1.0)
+            if not wire.state and 0 < wire.flow < VANISHING:
+                wire.state = "faint"
+        what = "gradient" if self.numbers.seed is None else "tangent"
+        notes: dict[State, str] = {
+            "faint": "Pale: under a thousandth of the largest.",
+            "dead": f"Dashed: no {what} flows.",
+            "undefined": "Red: the gradient becomes undefined here.",
+        }
+        states = {wire.state for wire in wires}
+        legend = [
+            *rule,
+            *list(dict.fromkeys(self.meanings))[:MOST_MEANINGS],
+            *[f"Thick: a large {what}."] * (len(wires) > 1),
+        ]
+        legend += (note for state, note in notes.items() if state in states)
+        summary = f"{self.graph.name(self.graph.root)}: {size}"
+        return Picture(cards, wires, summary, legend, self.graph, detail)
+
+
+def replaced(term: Term, old: Term, new: Term) -> Term:
+    return new if term == old else mapped(term, lambda part: replaced(part, old, new))

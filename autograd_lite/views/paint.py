@@ -7,7 +7,8 @@ import html
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from .layout import LEADING, MARGIN, Layout, Route
+from .arrangement import Route
+from .layout import LEADING, MARGIN, Layout
 from .measure import BLANK_HEIGHT, LINE, Box, text_width, wrapped
 from .picture import TEXT_SIZE, Card, Cell, Heat, Part, Picture, Row, Scene, State, Wire
 from .themes import Theme

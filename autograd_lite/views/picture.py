@@ -2,7 +2,7 @@
 
     levels/   a graph becomes a `Picture`, by edge, by neuron or by layer
     measure   each card gets its size
-    layout    each card gets its place and each wire its route, once
+    layout    each card gets its place and each wire its route, once (arrangement, columns)
     paint     a picture, its layout and a `Scene` become shapes, and those become SVG
     printing  Graphviz turns the same shapes into PNG or PDF
 
@@ -51,6 +51,7 @@ class Heat(NamedTuple):
     width: float
     height: float
     nodes: Sequence[Value] = ()  # of the patches, where each has just one and they are few
+    is_sample: bool = False  # of a larger matrix
 
 
 @dataclass(eq=False)
@@ -152,6 +153,10 @@ class Picture:
             yield from card.rows
             yield card
         yield from self.wires
+
+    def joining(self) -> list[Wire]:
+        """The wires, but for those that only come down from the card above."""
+        return [wire for wire in self.wires if wire.tail is not wire.head.above]
 
     def cells(self) -> Iterator[Cell]:
         return (cell for card in self.all_cards for row in card.rows for cell in row.cells)

@@ -1,7 +1,7 @@
 """The three levels of one graph, and the choice among them: the finest that is readable."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -19,6 +19,7 @@ from ..picture import Picture
 from .edge import by_edge
 from .layer import by_layer
 from .neuron import MOST_COLUMNS, by_neuron
+from .tables import ROOMS, Room
 
 MAX_NODES = 300
 TIMEOUT = 60.0
@@ -83,7 +84,7 @@ class Options:
 class Style(NamedTuple):
     detail: str
     formulas: bool
-    brief: bool = False
+    room: Room = ROOMS[0]
 
 
 class Levels:
@@ -91,6 +92,7 @@ class Levels:
 
     def __init__(self, graph: Graph, options: Options) -> None:
         self.graph, self.options = graph, options
+        self._sizes: dict[str, tuple[int, int]] = {}
         resolve = graph.resolve_all
         self._wrt = None if options.wrt is None else resolve(options.wrt)
         self._params = None if options.params is None else set(resolve(options.params))
@@ -112,35 +114,37 @@ class Levels:
     def _grouped(self) -> Numbers:
         return Numbers(self._tensors.graph, self._wrt, self._params, self._seed)
 
-    def styles(self) -> Iterator[Style]:
+    def styles(self) -> list[Style]:
         """From the finest to the coarsest."""
-        options, levels = self.options, self.options.levels
+        options, levels = self.options, list(self.options.levels)
         formulas = options.formulas is not False
+        edge, neuron = [Style("edge", formulas)], [Style("neuron", formulas)]
+        layer = [Style("layer", formulas, room) for room in ROOMS]
         if options.detail != "auto":
-            yield Style(options.detail, formulas)
-            if options.detail == "layer":
-                yield Style("layer", formulas, brief=True)
-            return
-        rows = neurons = 0
-        if levels != ["edge"]:
-            structure = self._tensors.structure
-            neurons = len(structure.neurons)
-            rows = max((len(tensor.layers) for tensor in self._tensors.all), default=0)
-            # A batch is drawn once. Two like products are not yet a batch, unless grouped.
-            if rows > (1 if structure.recorded else 2) and not (self._wrt or options.keep):
-                levels = [level for level in levels if level != "edge"]
-        order = [Style("edge", formulas)]
+            return [style for style in edge + neuron + layer if style.detail in levels]
         compact = [Style("edge", False)] * (options.formulas is None)
-        if neurons and rows <= MOST_COLUMNS:
-            by_neurons = [Style("neuron", formulas)]
-            order += by_neurons + compact if neurons > 1 else compact + by_neurons
-        else:
-            order += compact
-        order += Style("layer", formulas), Style("layer", formulas, brief=True)
-        yield from [style for style in order if style.detail in levels] or order[-2:]
+        if levels == ["edge"]:
+            return edge + compact
+        structure = self._tensors.structure
+        rows = max(len(tensor.layers) for tensor in self._tensors.all)
+        # A batch is drawn once. Two like products are not yet a batch, unless they are grouped.
+        is_batch = rows > (1 if structure.recorded else 2)
+        if is_batch and not (self._wrt or options.keep):
+            edge = compact = []
+        if not structure.neurons or (rows > MOST_COLUMNS and "layer" in levels):
+            neuron = []
+        if not (structure.neurons or structure.recorded):
+            layer = layer[:1]  # vectors that nobody grouped keep their entries' names
+        middle = neuron + compact if len(structure.neurons) > 1 else compact + neuron
+        return [style for style in edge + middle + layer if style.detail in levels]
 
     def size(self, detail: str) -> tuple[int, int]:
         """About how many boxes and arrows this level has, without making them."""
+        if detail not in self._sizes:
+            self._sizes[detail] = self._count(detail)
+        return self._sizes[detail]
+
+    def _count(self, detail: str) -> tuple[int, int]:
         if detail == "edge":
             if self._wrt is None:
                 nodes = self.graph.nodes
@@ -185,7 +189,7 @@ class Levels:
         elif style.detail == "neuron":
             picture = by_neuron(cells, self._tensors)
         else:
-            picture = by_layer(cells, self._tensors, style.brief)
+            picture = by_layer(cells, self._tensors, style.room)
         picture.rankdir = self.options.rankdir
         return picture
 

@@ -40,11 +40,23 @@ def heading(cells: Writer, name: Name, definition: Term | None, fill: str, size:
     return rows + [Row([Cell(below, align="middle")], fill)] * bool(below)
 
 
-def node_card(cells: Writer, node: Value, share: Sequence[Link] = (), small: bool = False) -> Card:
+def example(cells: Writer, node: Value, fill: str) -> Row:
+    """One entry's definition, for a vector whose entries have none in common."""
+    text = f"{cells.graph.name(node)} = {cells.write.formula(cells.graph.definition(node))}, …"
+    return Row([Cell("\n".join(lines_of(text, 26)), align="middle")], fill)
+
+
+def node_card(
+    cells: Writer,
+    node: Value,
+    share: Sequence[Link] = (),
+    small: bool = False,
+    formula: Term | None = None,
+) -> Card:
     """One node. A leaf that is drawn several times also has the `share` of each place."""
     graph = cells.graph
     border, fill = cells.numbers.colors(node)
-    name, definition = graph.name(node), graph.definition(node) if node.op else None
+    name, definition = graph.name(node), formula or (graph.definition(node) if node.op else None)
     value, derivative = cells.value(node), cells.derivative(node, bold=not small)
     if small and not node.op:
         rows = [Row([Cell(str(name), bold=True), value, derivative], fill)]
@@ -54,7 +66,7 @@ def node_card(cells: Writer, node: Value, share: Sequence[Link] = (), small: boo
         rows = [*heading(cells, name, definition, fill, 14), Row([Cell("value"), value])]
         rows.append(Row([Cell(cells.derivative_name(name), "gradient"), derivative]))
     if share and cells.numbers.seed is None:
-        rows.append(Row([Cell("from here", "gradient"), cells.share(share, node)]))
+        rows.append(Row([Cell("share here", "gradient"), cells.share(share, node)]))
     group = group_of(node)
     return Card(rows, border, node=node, order=(group, node.place[1]) if group else None)
 
@@ -68,7 +80,7 @@ def fraction(cells: Writer, above: Name, below: Name, remark: str) -> Cell:
 def equals(sides: Sequence[str], fact: Fact) -> Cell:
     """= formula = number, on one line if that is short."""
     whole = " = ".join(sides)
-    text = whole if len(whole) <= 26 else "\n= ".join("\n".join(lines_of(s)) for s in sides)
+    text = whole if len(whole) <= 18 else "\n= ".join("\n".join(lines_of(s)) for s in sides)
     return Cell(text, lead="= ", fact=fact)
 
 

@@ -36,7 +36,7 @@ def by_edge(cells: Writer) -> Picture:
         adding = ", and the shares add up" * (numbers.seed is None)
         rule.append(f"Each use of {names}{', …' * (len(copies) > 3)} has its own box{adding}.")
     size = f"{counted(len(nodes), 'node')}, {counted(len(links), 'edge')}"
-    return numbers.picture(cards, wires, "edge", size, rule)
+    return cells.picture(cards, wires, "edge", size, rule)
 
 
 def _copies(nodes: list[Value], links: list[Link]) -> dict[Value, list[list[Link]]]:

@@ -13,10 +13,10 @@ from ...chain.structure_neurons import Neuron
 from ...chain.tensors import Tensor, Tensors
 from ...chain.terms import Call, Number, Symbol, Term, mapped
 from ...core.value import Value
-from ..numbers import Writer
+from ..numbers import Writer, replaced
 from ..picture import Card, Cell, Fact, Picture, Row, Wire
 from . import tables
-from .cards import heading, in_reading_order, lines_of, node_card
+from .cards import example, heading, in_reading_order, lines_of, node_card
 
 MOST_COLUMNS = 6  # of a batch. The shares of the other rows are added up.
 
@@ -59,8 +59,9 @@ class _Neurons:
             share = "share" if self.has_shares else "gradient"
             rule.append(f"δ = {delta}, and a weight's {share} is δ times its input.")
             rule += ["The shares add up to its gradient."] * self.has_shares
+        rule += ["Grey: the neuron is off."] * any(card.state == "dead" for card in self.cards)
         size = f"{counted(self.count, 'neuron')}, {counted(len(wires), 'edge')}"
-        return self.numbers.picture(self.cards, wires, "neuron", size, rule)
+        return self.cells.picture(self.cards, wires, "neuron", size, rule)
 
     def _outputs(self, z: Tensor, i: int) -> list[Value]:
         return [layer.neurons[i].output for layer in z.layers]
@@ -145,7 +146,7 @@ class _Neurons:
         if self.numbers.seed is not None and len(uses) == 1:
             return []
         if len(uses) == 1:
-            return ["from here"] * (users > 1)
+            return ["share"] * (users > 1)
         shown = min(len(uses), MOST_COLUMNS)
         return [f"row {k + 1}" for k in range(shown)] + ["the rest"] * (users > shown)
 
@@ -178,6 +179,7 @@ class _Neurons:
             (link, *_), (function, formula) = self.graph.links[neuron.a], self._activation(neuron)
             fact = Fact("slope", [neuron.a], [neuron.z])
             text = " = ".join([*formula, cells.text(self._slope(neuron))])
+            text += cells.write.remark("off") * link.blocked
             slope = Cell("\n".join(lines_of(text)), "muted", "end", fact=fact, lead="∂a/∂z = ")
             rows += Row([Cell(f"↓ {function}", "muted"), slope], stays=True), row(neuron.a)
             self.numbers.carry(rows[1], [link])
@@ -207,7 +209,8 @@ class _Neurons:
         rows = pair([neuron.z for neuron in shown], self.numbers.seed is None)
         if shown[0].a is not None:
             slopes = [cells.number(self._slope(n), Fact("slope", [n.output], [n.z])) for n in shown]
-            rows.append(row(f"↓ {self._activation(shown[0])[0]}: ∂a/∂z", slopes, "muted"))
+            rows.append(row(f"↓ {self._activation(shown[0])[0]}", slopes, "muted"))
+            rows[-1].cells[1] = Cell("∂a/∂z", "muted", "end")
             rows += pair([neuron.output for neuron in shown], False)
         return rows
 
@@ -224,7 +227,7 @@ class _Neurons:
         simple = isinstance(definition, Call) and definition.arguments == (z,)
         name = definition.function if simple else f"a = {write.formula(definition)}"  # type: ignore[union-attr]
         links = self.graph.links[neuron.output]
-        slope = _in_terms_of_a(brief(self.graph.formulas.slope(links[0])), definition)
+        slope = replaced(brief(self.graph.formulas.slope(links[0])), definition, Symbol(Name("a")))
         useful = self.cells.formulas and len(links) == 1 and not isinstance(slope, Number)
         return "\n".join(lines_of(name)), [write.formula(slope)] * useful
 
@@ -235,29 +238,40 @@ class _Neurons:
         first = nodes[0]
         if tensor.is_batch:
             border, fill = self.numbers.colors(first)
-            definition = self.tensors.definition(tensor) if tensor.shape[0] == 1 else None
+            definition = self._definition(tensor)
             name = self._name(first)
             card = Card(heading(cells, name, definition, fill, 12), border)
+            if first.op and definition is None:
+                card.rows.append(example(cells, first, fill))
             quantities = [
                 tables.values(cells, "value", nodes),
                 tables.derivatives(cells, cells.derivative_name(name), nodes),
             ]
             if len(nodes) > tables.MOST_ROWS:
-                card.rows += tables.as_strips(cells, quantities)
+                card.rows += tables.as_strips(cells, quantities, 112)
             else:
                 card.rows += tables.as_columns(
                     quantities, [f"row {k + 1}" for k in range(len(nodes))]
                 )
         else:
-            card = node_card(cells, first, small=not first.op)
+            over_rows = first.op and any(x.is_batch for x in self.tensors.sources[tensor])
+            formula = self._definition(tensor) if over_rows else None
+            card = node_card(cells, first, small=not first.op, formula=formula)
         card.order = tensor, i
         self.cards.append(card)
         self.ports |= dict.fromkeys(nodes, (card, None))
         links = [link for node in nodes if node.op for link in in_reading_order(cells, node)]
+        links.sort(key=lambda link: not link.source.op)  # data last, and so below the neurons
         for some in self._by_port(links).values():
             for each in [some] if len({k.source for k in some}) > 1 or nodes[1:] else zip(some):
                 card.rows.append(self._slope_row(list(each)))
                 self.landings.append((card, card.rows[-1], list(each)))
+
+    def _definition(self, tensor: Tensor) -> Term | None:
+        """One for all rows of a batch, if each of its symbols has one card here."""
+        parts = [tensor, *self.tensors.sources[tensor]]
+        is_plain = all(x.shape[0] == 1 and x.name == self._name(x.nodes[0]) for x in parts)
+        return self.tensors.definition(tensor) if is_plain else None
 
     def _slope_row(self, links: list[Link]) -> Row:
         cells, first = self.cells, links[0]
@@ -271,17 +285,12 @@ class _Neurons:
             name += cells.write.remark("direct") * bool(remarks)
             text = ", ".join(cells.text(link.local) for link in links[:MOST_COLUMNS])
             text += ", …" * (len(links) > MOST_COLUMNS)
-        text = "\n".join(lines_of(text, max(16, 32 - len(name))))
+            if len({link.local for link in links}) == 1:
+                text = f"{cells.text(first.local)} each"
+        text = "\n".join(lines_of(text, 14 if links[1:] else max(16, 32 - len(name))))
         row = Row([Cell(text, "muted", fact=fact, lead=f"{name} = ")])
         self.numbers.carry(row, links)
         return row
-
-
-def _in_terms_of_a(term: Term, activation: Term) -> Term:
-    """`term`, with a in place of the activation's formula: 1 − a²."""
-    if term == activation:
-        return Symbol(Name("a"))
-    return mapped(term, lambda part: _in_terms_of_a(part, activation))
 
 
 def _width(tensor: Tensor) -> int:

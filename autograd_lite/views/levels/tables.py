@@ -1,7 +1,7 @@
 """Vectors and matrices as the rows of a card: in numbers if they are small, else as heat maps."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from ...core.value import Value
@@ -14,6 +14,30 @@ MOST_PATCHES = 48  # along one side of a heat map
 MOST_CLICKABLE = 400  # patches of one heat map
 
 Shape = tuple[int, int]
+
+
+class Room(NamedTuple):
+    """How much a picture by layer spells out."""
+
+    listed: int  # entries of a vector that is shown in numbers
+    matrices: bool  # whether small matrices are
+    equations: bool  # for the gradients
+    side: int  # of a heat map
+    is_tight: bool = False  # a layer shows only its outputs and its δ
+
+    def lists(self, shape: Shape) -> bool:
+        return 1 in shape and max(shape) <= self.listed
+
+    def spells_out(self, matrices: int, shape: Shape) -> bool:
+        return self.matrices and shape[1] <= MOST_COLUMNS and shape[0] * matrices <= MOST_ROWS
+
+
+ROOMS = (
+    Room(MOST_ROWS, True, True, 112),
+    Room(MOST_ROWS, False, True, 96),
+    Room(4, False, False, 64),
+    Room(1, False, False, 44, is_tight=True),
+)
 
 
 class Quantity(NamedTuple):
@@ -53,10 +77,6 @@ def as_columns(quantities: Sequence[Quantity], names: Sequence[str]) -> list[Row
     return [header, *rows]
 
 
-def fits_as_matrices(quantities: Sequence[Quantity], shape: Shape) -> bool:
-    return shape[1] <= MOST_COLUMNS and shape[0] * len(quantities) <= MOST_ROWS
-
-
 def as_matrices(quantities: Sequence[Quantity], shape: Shape, header: Sequence[str]) -> list[Row]:
     """One matrix under the other, each with its name beside its first row."""
     rows = [Row([Cell(), *(Cell(name, "muted", "end") for name in header)])] * bool(header)
@@ -68,7 +88,7 @@ def as_matrices(quantities: Sequence[Quantity], shape: Shape, header: Sequence[s
     return rows
 
 
-def as_strips(cells: Writer, quantities: Sequence[Quantity]) -> list[Row]:
+def as_strips(cells: Writer, quantities: Sequence[Quantity], room: int) -> list[Row]:
     """A vector's heat maps, each folded into lines of one length: 784 entries make a square."""
     count = len(quantities[0].numbers)
     side = math.isqrt(count)
@@ -76,8 +96,8 @@ def as_strips(cells: Writer, quantities: Sequence[Quantity]) -> list[Row]:
     shape = -(-count // width), width
     rows = []
     for q in quantities:
-        heat, largest = _map_of(q, shape, (128, 112))
-        scale = Cell(f"±{cells.text(largest)}", q.ink, "end", fact=q.fact)
+        heat, largest = _map_of(q, shape, (room + 16, room))
+        scale = Cell(cells.text(largest), q.ink, "end", fact=q.fact, lead="±")
         rows.append(Row([Cell(q.name, q.ink), Cell(heat=heat, fact=q.fact), scale]))
     return rows
 
@@ -94,26 +114,39 @@ def as_maps(cells: Writer, quantities: Sequence[Quantity], shape: Shape, side: i
 
 
 def _map_of(q: Quantity, shape: Shape, room: tuple[int, int]) -> tuple[Heat, float]:
-    heat, largest = heat_map(enumerate(q.numbers), shape, room)
-    has_each = max(shape) <= MOST_PATCHES and len(q.numbers) <= MOST_CLICKABLE
-    is_own = q.fact.kind in ("value", "grad")
-    return heat._replace(nodes=q.fact.nodes if has_each and is_own else ()), largest
+    """The map, and the largest size of all. A large matrix shows every so many rows and columns."""
+    down, across = _strides(shape)
+    starts = range(0, len(q.numbers), shape[1] * down)
+    rows = [list(q.numbers[start : start + shape[1] : across]) for start in starts]
+    rows[-1] += [0.0] * (len(rows[0]) - len(rows[-1]))
+    heat, largest = _scaled(rows, q.numbers, room)
+    if down > 1 or across > 1:
+        return heat._replace(is_sample=True), largest
+    is_clickable = q.fact.kind in ("value", "grad") and len(q.numbers) <= MOST_CLICKABLE
+    return heat._replace(nodes=q.fact.nodes if is_clickable else ()), largest
 
 
-def heat_map(
-    entries: Iterable[tuple[int, float]], shape: Shape, room: tuple[int, int]
+def sparse_map(
+    entries: dict[int, float], shape: Shape, room: tuple[int, int]
 ) -> tuple[Heat, float]:
-    """The map, and its largest size. Where entries must share a patch, it shows the largest."""
-    down, across = (-(-count // MOST_PATCHES) for count in shape)
+    """Of a matrix that is 0 elsewhere. Where entries must share a patch, it shows the largest."""
+    down, across = _strides(shape)
     rows = [[0.0] * -(-shape[1] // across) for _ in range(-(-shape[0] // down))]
-    for position, x in entries:
+    for position, x in entries.items():
         i, j = divmod(position, shape[1])
-        row = rows[i // down]
-        if abs(x) > abs(row[j // across]) or x != x:
-            row[j // across] = x
-    sizes = [abs(x) for row in rows for x in row]
-    scale = max(filter(math.isfinite, sizes), default=0.0) or 1.0
+        rows[i // down][j // across] = max(x, rows[i // down][j // across], key=abs)
+    return _scaled(rows, entries.values(), room)
+
+
+def _strides(shape: Shape) -> Shape:
+    return -(-shape[0] // MOST_PATCHES), -(-shape[1] // MOST_PATCHES)
+
+
+def _scaled(
+    rows: list[list[float]], numbers: Collection[float], room: tuple[int, int]
+) -> tuple[Heat, float]:
+    scale = max(filter(math.isfinite, map(abs, numbers)), default=0.0) or 1.0
+    largest = math.nan if any(map(math.isnan, numbers)) else max(map(abs, numbers))
     patch = max(2, min(12, room[0] // len(rows[0]), room[1] // len(rows)))
     tall = max(patch, 10) if len(rows) == 1 else patch
-    largest = math.nan if any(map(math.isnan, sizes)) else max(sizes)
     return Heat([[x / scale for x in row] for row in rows], patch, tall), largest
