@@ -114,7 +114,6 @@ def _test(ufunc: numpy.ufunc, f: Rule, method: str, inputs: Sequence[Any], optio
     return out
 
 
-@numpy.errstate(all="ignore")
 def _run(ufunc: Any, method: str, inputs: Sequence[Any], options: Options) -> Any:
     """Let NumPy run a ufunc. Values raise errors of their own, so its warnings are off."""
     arrays = [x.items if isinstance(x, Mask) else bare(x) for x in inputs]
@@ -124,7 +123,8 @@ def _run(ufunc: Any, method: str, inputs: Sequence[Any], options: Options) -> An
         options["out"] = tuple(bare(asked(out)) for out in outs)
     if "where" in options:
         options["where"] = asked(options["where"])
-    result = getattr(ufunc, method)(*arrays, **options)
+    with numpy.errstate(all="ignore"):
+        result = getattr(ufunc, method)(*arrays, **options)
     return outs[0] if len(outs) == 1 else wrapped(result)
 
 

@@ -190,10 +190,11 @@ def dots(
 def products(rows: list[list[Any]], columns: list[list[Any]]) -> list[Any]:
     """`dot(row, column)` for each pair, all of one length: a matrix product, read just once."""
     dot, nodes = rules.dot, []
+    usual = not tracers and value.Value in map(type, chain(*columns[:1], *rows[:1]))
     try:
-        lefts = [[x if type(x) is float else x.number for x in row] for row in rows]
-        rights = [[x if type(x) is float else x.number for x in column] for column in columns]
-        usual = not tracers and value.Value in map(type, chain(*columns[:1], *rows[:1]))
+        if usual:
+            lefts = [[x if type(x) is float else x.number for x in row] for row in rows]
+            rights = [[x if type(x) is float else x.number for x in column] for column in columns]
     except AttributeError:  # some other kind of number
         usual = False
     if not usual:

@@ -22,7 +22,6 @@ from .rules import (
     maximum,
     minimum,
     one_minus_square,
-    power,
     select,
     sigmoid,
     sign,
@@ -185,9 +184,12 @@ floor, ceil = _step("floor", math.floor, public), _step("ceil", math.ceil, publi
 trunc, rint = _step("trunc", math.trunc, define), _step("rint", round, define)
 
 
+MOST_DIGITS = 22  # a float holds no higher power of 10 exactly
+
+
 def _round(x: Any, digits: Any) -> Any:
-    """Python's `round`, for as many digits as a float holds the power of 10 exactly."""
-    scale, finer = power(10.0, abs(digits)), digits > 0
+    """As Python's, which rounds the exact number."""
+    scale, finer = 10.0 ** minimum(abs(digits), MOST_DIGITS), digits > 0
     scaled = select(finer, x * scale, x / scale)
     # Scaling may itself round to a half. What it dropped then decides the way.
     dropped = select(finer, _excess(x, scale, scaled), -_excess(scaled, scale, x))
@@ -213,8 +215,8 @@ round_to = define("round", _round, _flat, arity=2, gate=True)
 def rounded(x: Any, digits: int | None) -> Any:
     if digits is None:
         return rint(x)
-    if abs(index(digits)) > 22:
-        raise ValueError(f"A Value rounds to at most 22 places, not {abs(digits)}.")
+    if abs(index(digits)) > MOST_DIGITS:
+        raise ValueError(f"A Value rounds to at most {MOST_DIGITS} places, not {abs(digits)}.")
     return round_to(x, digits)
 
 
