@@ -163,26 +163,28 @@ def dots(
     rows_of_weights: Sequence[Sequence[Any]], xs: Sequence[Any], biases: Sequence[Any]
 ) -> list[Any]:
     """`dot(weights, xs, bias)` for each row: a layer's sums, which read their inputs just once."""
-    dot, nodes = rules.dot, []
+    dot, kind, nodes = rules.dot, value.Value, []
     try:
-        numbers = None if tracers else [x if type(x) is float else x.number for x in xs]
+        numbers: Any = None if tracers else [x if type(x) is float else x.number for x in xs]
     except AttributeError:
         numbers = None
     for row, bias in zip(rows_of_weights, biases, strict=True):
         if len(row) != len(xs):
             raise ValueError(f"Each of {len(xs)} inputs needs one weight, not {len(row)} in all.")
         try:
-            weights, total = [w.number for w in row], 0.0
-            for w, x in zip(weights, numbers, strict=True):  # type: ignore[arg-type]
-                total += w * x
+            slopes, total = numbers.copy(), 0.0
+            for w, x in zip(row, numbers):  # noqa: B905  # strict= costs as much as five weights
+                slopes.append(weight := w.number)
+                total += weight * x
             total += bias if type(bias) is float else bias.number
         except (AttributeError, TypeError):  # not the usual layer
             nodes.append(dot(*row, *xs, bias))
             continue
-        node = new(value.Value)
+        slopes.append(1.0)
+        node = new(kind)
         node.number, node.grad, node.label = total, 0.0, None
         node.op, node.born, node._right = dot, next(clock), MANY
-        node._left, node._by_left = (*row, *xs, bias), (*numbers, *weights, 1.0)  # type: ignore[misc]
+        node._left, node._by_left = (*row, *xs, bias), tuple(slopes)
         nodes.append(node)
     return nodes
 
@@ -220,10 +222,10 @@ def quick_gradients(root: Node, since: int = 0) -> tuple[dict[Node, float], list
     and then a NaN gives it away.
     """
     grads = {root: 1.0}
-    waiting = [(0, root)]  # a heap, youngest on top
-    ends = []
-    while waiting:
-        node = heappop(waiting)[1]
+    ages, waiting, ends = [0], {0: root}, []  # a heap, youngest on top, and the node of each age
+    so_far = grads.get
+    while ages:
+        node = waiting.pop(heappop(ages))
         if node.op is None or node.born < since:
             ends.append(node)
             continue
@@ -234,26 +236,32 @@ def quick_gradients(root: Node, since: int = 0) -> tuple[dict[Node, float], list
             idle = not upstream and isfinite(sum(node._by_left))
             if idle and all(map(grads.__contains__, node._left)):
                 continue  # behind an off ReLU there are only zeros to add
-            for source, local in zip(node._left, node._by_left, strict=True):
-                if source in grads:
-                    grads[source] += upstream * local
+            for source, local in zip(node._left, node._by_left):  # noqa: B905
+                if (earlier := so_far(source)) is not None:
+                    grads[source] = earlier + upstream * local
                 elif type(source) is not float:
                     grads[source] = upstream * local
-                    heappush(waiting, (-source.born, source))
+                    if source.op is None:  # a network's weights would only slow the heap
+                        ends.append(source)
+                    else:
+                        heappush(ages, age := -source.born)
+                        waiting[age] = source
             continue
         if type(source) is not float:
             if source in grads:
                 grads[source] += upstream * node._by_right
             else:
                 grads[source] = upstream * node._by_right
-                heappush(waiting, (-source.born, source))
+                heappush(ages, age := -source.born)
+                waiting[age] = source
         source = node._left
         if type(source) is not float:
             if source in grads:
                 grads[source] += upstream * node._by_left
             else:
                 grads[source] = upstream * node._by_left
-                heappush(waiting, (-source.born, source))
+                heappush(ages, age := -source.born)
+                waiting[age] = source
     return grads, ends
 
 

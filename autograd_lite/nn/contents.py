@@ -17,6 +17,7 @@ Path = tuple[Any, str, Any] | None
 Part = tuple[str, Collection[Any], Collection[Any]]  # how a step is written, keys, items
 
 _EMPTY = frozenset({float, int, bool, str, bytes, type(None), complex, range, ModuleType})
+_LISTS, _NODE = frozenset({list, NodeList, tuple}), frozenset({Value})
 _PACKAGE = __name__.partition(".")[0]
 
 
@@ -49,18 +50,20 @@ class Contents:
         if isinstance(holder, Holder):
             self.modules.append((path, holder))
         for form, keys, items in self._parts_of(holder):
-            kinds = set(map(type, items))
-            if kinds == {Value}:
-                self._runs.append((path, form, keys, items))
-            elif not kinds <= _EMPTY:
-                for key, item in zip(keys, items, strict=True):
-                    kind = type(item)
-                    if kind in _EMPTY or (kind is tuple and _EMPTY.issuperset(map(type, item))):
+            for key, item in zip(keys, items, strict=True):
+                kind = type(item)
+                if kind in _EMPTY:
+                    continue
+                if kind in _LISTS:  # weights and data come in long ones, which need no loop
+                    if _EMPTY.issuperset(map(type, item)):
                         continue
-                    if isinstance(item, Value):
-                        self._runs.append((path, form, (key,), (item,)))
-                    elif id(item) not in self._seen:
-                        yield item, (path, form, key)
+                    if _NODE.issuperset(map(type, item)):
+                        self._runs.append(((path, form, key), *_in_order(item)))
+                        continue
+                if isinstance(item, Value):
+                    self._runs.append((path, form, (key,), (item,)))
+                elif id(item) not in self._seen:
+                    yield item, (path, form, key)
 
     def nodes(self) -> Iterable[Value]:
         return dict.fromkeys(chain.from_iterable(run[3] for run in self._runs))
@@ -106,7 +109,10 @@ def _first_parts(holder: Any) -> list[Part]:
 
 def _parts(holder: Any) -> list[Part]:
     kind: Any = type(holder)
-    if kind is list or kind is NodeList or kind is tuple:
+    if isinstance(holder, Holder):
+        items = _items(holder) if isinstance(holder, (list, dict)) else []
+        return [*items, _by_key(attributes_of(holder), ".{}")]
+    if kind in _LISTS:
         return [_in_order(holder)]
     if kind is FunctionType:
         return _captured(holder)
@@ -130,8 +136,6 @@ def _has_objects(table: Any) -> bool:
 
 
 def _items(holder: Any) -> list[Part]:
-    if isinstance(holder, Holder):
-        return []
     if isinstance(holder, Mapping):
         keys, values = list(holder), list(holder.values())
         if all(map(_prints_the_same, keys)):

@@ -11,6 +11,8 @@ FOR_MANY = "For many rows, use nn.predict(model, X), or ag.vmap(model)."
 
 def as_inputs(x: Any, width: int) -> list[Value]:
     """One row as nodes. Plain numbers become the leaves x_1, x_2, ..."""
+    if type(x) is list and len(x) == width and set(map(type, x)) == {Value}:
+        return x  # as from one layer to the next
     xs = numbers_in(x, "A model", FOR_MANY)
     if len(xs) != width:
         hint = f" {FOR_MANY}" * (width == 1 < len(xs))

@@ -4,10 +4,11 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from ..core import functions, rules
+from ..core import rules
 from ..core.groups import Group, group, mark
 from ..core.lists import NodeList
 from ..core.node import clock
+from ..core.shortcuts import dots
 from ..core.value import Value, apply
 from .inputs import as_inputs
 from .module import Module
@@ -16,12 +17,8 @@ from .settings import Seed, generator_for, whole_number
 
 Activation = str | Callable[[Value], Any] | None
 ACTIVATIONS: dict[str, Callable[[Value], Value]] = {
-    "relu": Value.relu,
-    "leaky_relu": functions.leaky_relu,
-    "sigmoid": Value.sigmoid,
-    "tanh": Value.tanh,
-    "softplus": Value.softplus,
-    "threshold": Value.threshold,
+    name: getattr(Value, name)
+    for name in ("relu", "leaky_relu", "sigmoid", "tanh", "softplus", "threshold")
 }
 
 
@@ -69,28 +66,8 @@ class Neuron(Numbered, Module):
         return ()
 
     def __call__(self, x: Any) -> Value:
-        output = self._fire(_input_vector(x, len(self.w)), *_vectors(self._labels, 1), 0)
+        (output,) = _fire([self], _input_vector(x, len(self.w)), self._labels)
         return output.named("ŷ") if self._predicts else output
-
-    def _fire(self, xs: Sequence[Value], sums: Group, outputs: Group, position: int) -> Value:
-        """The output. z and a take this position in their layer's vectors."""
-        if len(xs) != len(self.w):
-            raise ValueError(
-                f"Neuron {self._index} has {len(self.w)} weights for {len(xs)} inputs."
-            )
-        z = apply(rules.dot, (*self.w, *xs, 0.0 if self.b is None else self.b))
-        z.label, z.place = self._labels[0], (sums, position)
-        activation = self.activation
-        if activation is None:
-            return z
-        if isinstance(activation, str):
-            a = ACTIVATIONS[activation](z)
-        else:
-            a = activation(z)
-            if not isinstance(a, Value) or a.born <= z.born:  # a constant, or some older node
-                a = apply(rules.identity, (a,))
-        a.label, a.place = self._labels[1], (outputs, position)
-        return a
 
     def _parts(self) -> Iterator[tuple[str, Any]]:
         yield "neuron", self
@@ -137,15 +114,15 @@ class Layer(Numbered, Module):
         return self.neurons
 
     def __call__(self, x: Any) -> Any:
-        outputs = self._fire(_input_vector(x, len(self.neurons[0].w)))
+        neurons = self.neurons
+        xs = _input_vector(x, len(neurons[0].w))
+        if set(map(type, neurons)) == {Neuron}:
+            outputs = _fire(neurons, xs, self._labels)
+        else:
+            outputs = [
+                _fire([n], xs, n._labels)[0] if type(n) is Neuron else n(xs) for n in neurons
+            ]
         return outputs[0] if len(outputs) == 1 else outputs
-
-    def _fire(self, xs: Sequence[Value]) -> list[Value]:
-        sums, outputs = _vectors(self._labels, len(self.neurons))
-        return [
-            neuron._fire(xs, sums, outputs, i) if type(neuron) is Neuron else neuron(xs)
-            for i, neuron in enumerate(self.neurons)
-        ]
 
     def _parts(self) -> Iterator[tuple[str, Any]]:
         yield "layer", self
@@ -215,9 +192,27 @@ def _input_vector(x: Any, width: int) -> list[Value]:
     return xs
 
 
-def _vectors(labels: tuple[str, str], size: int) -> tuple[Group, Group]:
-    """The z and the a of one call."""
-    return Group(labels[0], (size,)), Group(labels[1], (size,))
+def _fire(neurons: Sequence[Neuron], xs: Sequence[Value], labels: tuple[str, str]) -> list[Value]:
+    """The outputs of these neurons. Their z and their a become vectors with these labels."""
+    shape = (len(neurons),)
+    zs = dots([n.w for n in neurons], xs, [0.0 if n.b is None else n.b for n in neurons])
+    sums, vector, outputs = Group(labels[0], shape), Group(labels[1], shape), []
+    for position, z in enumerate(zs):
+        neuron = neurons[position]
+        z.label, z.place = neuron._labels[0], (sums, position)
+        activation = neuron.activation
+        if activation is None:
+            outputs.append(z)
+            continue
+        if isinstance(activation, str):
+            a = ACTIVATIONS[activation](z)
+        else:
+            start, a = next(clock), activation(z)
+            if not isinstance(a, Value) or a.born < start:  # a constant, or some older node
+                a = apply(rules.identity, (a,))
+        a.label, a.place = neuron._labels[1], (vector, position)
+        outputs.append(a)
+    return outputs
 
 
 def layers_of(model: Any) -> list[list[Neuron]] | None:

@@ -113,6 +113,7 @@ class Module(Holder):
         """A test of whether every attribute and item inside is still the same object."""
         seen = Contents(self, narrow=True)._seen.values()
         holders = [vars(x) if isinstance(x, Module) else x for x in seen]
+        holders += [x for h in holders if isinstance(h, dict) for x in h.values()]
         views = [
             x.values() if isinstance(x, dict) else x
             for x in holders

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
+from itertools import repeat
 from typing import Any, NamedTuple
 
 from ..core.operation import as_float
@@ -70,9 +71,7 @@ class Optimizer:
         plan = self._plan()
         rule, shared = plan.rule, (self.steps + 1, *plan.settings)
         current = [p.number for p in self.params], [p.grad for p in self.params]
-        results = [
-            rule(*own, *shared) for own in zip(*current, *self._state_for(plan), strict=True)
-        ]
+        results = map(rule, *current, *self._state_for(plan), *map(repeat, shared))
         numbers, *state = (list(map(float, column)) for column in zip(*results, strict=True))
         if not all(all(map(math.isfinite, column)) for column in (numbers, *state)):
             raise FloatingPointError(

@@ -40,6 +40,10 @@ class Frozen(nn.Module):
     more: list = field(default_factory=list)
 
 
+class Several(nn.Module, list):
+    pass
+
+
 class Plain:
     __slots__ = ("__hidden", "empty", "seen")
 
@@ -67,6 +71,7 @@ COPYABLE = {
     "namespace": lambda a, b: Box(SimpleNamespace(a=a, b=b)),
     "plain object": lambda a, b: Box(Plain(a, b)),
     "method": lambda a, b: Box(Plain(a, b).method),
+    "list": lambda a, b: Several([a, b]),
     "deque": lambda a, b: Box(deque([a, b])),
     "set": lambda a, b: Box({a, b}),
     "set of modules": lambda a, b: Box(frozenset([Box(a), Box(b)])),
