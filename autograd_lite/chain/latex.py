@@ -51,10 +51,17 @@ _ACCENTS = {
     "\u030c": ("v", "check"),
     "\u0327": ("c", "underline"),
 }
+_INDEX = re.compile("[₀-₉]{1,9}(?:,[₀-₉]{1,9}){1,3}")  # whose commas go down as well
 
 
 def escape(text: str) -> str:
     """`text` for LaTeX's text mode, where it shows as typed."""
+    first, *others = _INDEX.split(text)
+    lowered = (unicodedata.normalize("NFKC", index) for index in _INDEX.findall(text))
+    return _escaped(first) + "".join(map("${{}}_{{{}}}${}".format, lowered, map(_escaped, others)))
+
+
+def _escaped(text: str) -> str:
     pieces: list[str] = []
     for whole in text:
         for character in whole if whole in _MATH else unicodedata.normalize("NFD", whole):
@@ -69,10 +76,16 @@ def escape(text: str) -> str:
     return "".join(pieces)
 
 
-def paragraph(text: str) -> str:
-    """Running text. It is ragged, since TeX cannot hyphenate labels and formulas."""
-    lines = "\n".join(map(escape, textwrap.wrap(text, 30, break_on_hyphens=False)))
-    return f"\\begin{{flushleft}}\\relax\n{lines}\n\\end{{flushleft}}"
+def paragraph(text: str, display: str = "") -> str:
+    """Running text. It is ragged, since TeX cannot hyphenate labels and formulas.
+
+    A display that it introduces stays on the same page.
+    """
+    lines = [
+        *map(escape, textwrap.wrap(text, 30, break_on_hyphens=False)),
+        *filter(None, [display]),
+    ]
+    return "\n".join([r"\begin{flushleft}\relax", *lines, r"\end{flushleft}"])
 
 
 @lru_cache(maxsize=4096)
@@ -105,6 +118,7 @@ def _fits(tex: str) -> bool:
 class Latex(Notation):
     dot, wide_dot, space, ellipsis, minus = r" \cdot ", r" \cdot ", r"\,", r"\dots", "-"
     comma, entrywise, partial = f",{BREAK}", r" \odot ", r"\partial "
+    gap_or_break = rf"\,{BREAK}"
 
     def number(self, x: float, digits: int | None = None) -> str:
         text = number_text(x, self.digits if digits is None else digits)
@@ -165,3 +179,9 @@ class Latex(Notation):
     def quotient(self, above: str, below: Sequence[Term]) -> str:
         alone = len(below) == 1
         return self.fraction(above, self.formula(below[0]) if alone else self.factors(below))
+
+
+class FlatLatex(Latex):
+    """For the cells of a table, where a built-up fraction would be tiny."""
+
+    fraction, quotient = Notation.fraction, Notation.quotient

@@ -54,7 +54,7 @@ class Notation:
     """Plain text. `latex.Latex` overrides the small methods at the top."""
 
     dot, wide_dot, space, ellipsis, minus = "·", " · ", " ", "…", "−"
-    comma, entrywise, partial = ", ", " ⊙ ", "∂"
+    comma, entrywise, partial, gap_or_break = ", ", " ⊙ ", "∂", " "
 
     def __init__(self, digits: int = 4) -> None:
         self.digits = checked_digits(digits)

@@ -15,11 +15,13 @@ BREAK = r"\allowbreak "
 
 _TOKEN = re.compile(r"\\[a-zA-Z]+|\\.|.")
 _BREAKS_BEFORE = re.compile(r" (?:[-+=/]|\\cdot|\\odot|\\times) |\\allowbreak")
+_OPEN_ENDED = re.compile(r"(?:\+|\\cdot|\\odot|\() *$")
 _UNSEEN = r"text mathrm mathit boldsymbol operatorname hat bar tilde dot bigl bigr allowbreak"
-_WIDTHS = {f"\\{command}": 0.0 for command in _UNSEEN.split()}
-_WIDTHS |= dict.fromkeys([*"+-=<>", r"\times", r"\odot", r"\leq", r"\geq", r"\neq", r"\dots"], 1.35)
+_WIDTHS: dict[str, float] = {f"\\{command}": 0.0 for command in _UNSEEN.split()}
+_WIDTHS |= dict.fromkeys([*"+-=<>", r"\times", r"\odot", r"\leq", r"\geq", r"\neq", r"\dots"], 0.8)
 _WIDTHS |= dict.fromkeys([*"mwMW@%", r"\infty", r"\sqrt", r"\quad", r"\cdots"], 1.1)
-_WIDTHS |= dict.fromkeys("0123456789", 0.5) | dict.fromkeys(",.()[]|", 0.42) | {" ": 0.08}
+_WIDTHS |= dict.fromkeys("0123456789", 0.5) | dict.fromkeys(",()[]|", 0.42) | {".": 0.3}
+_WIDTHS |= {" ": 0.29, r"\cdot": 0.3, r"\,": 0.2, r"\partial": 0.35}  # each with a space
 
 
 class Piece(NamedTuple):
@@ -49,14 +51,32 @@ def _width_of(token: str, rest: Iterator[str]) -> float:
 
 
 def pieces(tex: str) -> list[Piece]:
-    """A formula, cut before each sign that stands outside all braces."""
-    cuts, depth = [0], 0
+    """A formula, cut before signs outside all braces, and inside brackets only if need be."""
+    cuts, braces, brackets = [], 0, 0
     for token in _TOKEN.finditer(tex):
-        depth += (token[0] == "{") - (token[0] == "}")
-        if depth == 0 and _BREAKS_BEFORE.match(tex, token.start()):
-            cuts.append(token.start())
-    parts = (tex[start:end] for start, end in itertools.pairwise([*cuts, len(tex)]))
-    return [Piece(part.replace(BREAK, " "), width(part)) for part in parts]
+        braces += (token[0] == "{") - (token[0] == "}")
+        if braces == 0:
+            brackets += (token[0] in ("(", "[")) - (token[0] in (")", "]"))
+            if _BREAKS_BEFORE.match(tex, token.start()):
+                cuts.append((token.start(), brackets))
+    found, waiting = [], [(0, len(tex), cuts)]
+    while waiting:
+        start, end, cuts = waiting.pop()
+        size = width(tex[start:end])
+        if not cuts or (size <= WIDEST_PIECE and (start, end) != (0, len(tex))):
+            found.append(Piece(tex[start:end].replace(BREAK, " "), size))
+            continue
+        outermost = min(depth for _, depth in cuts)
+        parts: list[tuple[int, int, list[tuple[int, int]]]] = []
+        inner: list[tuple[int, int]] = []
+        for place, depth in [*cuts, (end, outermost)]:
+            if depth == outermost:
+                parts.append((start, place, inner))
+                start, inner = place, []
+            else:
+                inner.append((place, depth))
+        waiting += reversed(parts)
+    return found
 
 
 def _runs(widths: Iterable[float], room: float) -> list[slice]:
@@ -76,6 +96,16 @@ def _wrapped(formula: str | Sequence[Piece], room: float) -> list[str]:
     parts = pieces(formula) if isinstance(formula, str) else formula
     runs = _runs((part.width for part in parts), room)
     return ["".join(part.tex for part in parts[run]).strip() for run in runs]
+
+
+def glued(parts: Sequence[Piece]) -> list[Piece]:
+    """With each lone sign or opening bracket fixed to what follows it."""
+    found: list[Piece] = []
+    for part in parts:
+        if found and _OPEN_ENDED.search(found[-1].tex) and found[-1].width < 4:
+            part = Piece(found[-1].tex + part.tex, found.pop().width + part.width)
+        found.append(part)
+    return found
 
 
 def together(sides: Sequence[Sequence[Piece]]) -> list[list[Piece]]:
@@ -108,22 +138,28 @@ def align(rows: Sequence[tuple[str, Sequence[str | Sequence[Piece]]]]) -> str:
 def matrix(rows: Sequence[Sequence[str]]) -> list[Piece]:
     """A matrix in brackets. One that is too wide goes on in the next line."""
     widths = [max(map(width, column)) + 1 for column in zip(*rows, strict=True)]
-    runs = _runs(widths, LINE * 0.6)
+    runs = _runs(widths, LINE * 0.65)
     parts = []
     for run in runs:
         body = r" \\ ".join(" & ".join(row[run]) for row in rows)
         left, right = "[" if run is runs[0] else ".", "]" if run is runs[-1] else "."
         # Unlike bmatrix, array takes more than ten columns.
-        array = rf"\begin{{array}}{{{'r' * len(widths[run])}}} {body} \end{{array}}"
-        parts.append(Piece(rf"\left{left}{array}\right{right}", sum(widths[run]) + 1.6))
+        columns = f"{'@{}' * (left != '.')}{'r' * len(widths[run])}{'@{}' * (right != '.')}"
+        array = rf"\begin{{array}}{{{columns}}} {body} \end{{array}}"
+        parts.append(Piece(rf"\left{left}{array}\right{right}", sum(widths[run]) + 1))
     return parts
 
 
 def tabular(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     """A table of formulas. One that is too wide or too long becomes several."""
     columns = list(zip(header, *rows, strict=True))
-    natural = [max(map(width, column)) + 1.2 for column in columns]
-    rooms = [min(size, max(WIDEST_PIECE + 1.2, LINE - sum(natural) + size)) for size in natural]
+    widest = [max(x.width for cell in column for x in pieces(cell)) + 1.2 for column in columns]
+    natural = [
+        max([w, *(width(cell) + 1.2 for cell in x[1:])])
+        for w, x in zip(widest, columns, strict=True)
+    ]
+    spare = min(LINE - sum(natural), 0)
+    rooms = [max(least, size + spare) for least, size in zip(widest, natural, strict=True)]
     tables = []
     for run in _runs(rooms[1:], LINE - rooms[0]):
         chosen = [0, *range(1, len(columns))[run]]

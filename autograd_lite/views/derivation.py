@@ -63,7 +63,7 @@ class Derivation(Readable):
                 (left, _typeset(sides, write, section.is_brief))
                 for left, sides in section.equations
             ]
-            blocks += [latex.paragraph(f"{plain.title}:"), typesetting.align(rows)]
+            blocks += [latex.paragraph(f"{plain.title}:", typesetting.align(rows))]
             blocks += map(latex.paragraph, plain.notes)
         return "\n".join([*blocks, *map(latex.paragraph, self._notes)])
 
@@ -85,7 +85,9 @@ def _typeset(
             return [*first, typesetting.Piece(write.transposed(last.tex), last.width + 1)]
         return typesetting.matrix(piece.cells(write))
 
-    return typesetting.together([[x for piece in side for x in pieces(piece)] for side in sides])
+    return typesetting.together(
+        [typesetting.glued([x for p in side for x in pieces(p)]) for side in sides]
+    )
 
 
 # ---- Plain text

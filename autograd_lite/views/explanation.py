@@ -186,10 +186,8 @@ class Explanation:
             blocks.append(typesetting.align(rows))
             blocks += [latex.paragraph(gradient.note)] * bool(gradient.note)
         if definitions := self._definitions(write):
-            blocks += [
-                "where",
-                typesetting.align([(v, [" = ".join(sides)]) for v, *sides in definitions]),
-            ]
+            legend = typesetting.align([(v, [" = ".join(sides)]) for v, *sides in definitions])
+            blocks.append(latex.paragraph("where", legend))
         return "\n".join([*blocks, *map(latex.paragraph, self._warnings)])
 
 

@@ -70,5 +70,5 @@ class MathTable(Table):
 
     def latex(self) -> str:
         """`tabular` blocks for a document that loads amsmath."""
-        cells = self._cells(latex.Latex(self._digits))
+        cells = self._cells(latex.FlatLatex(self._digits))
         return "\n".join([typesetting.tabular(*cells), *map(latex.paragraph, self.notes)])

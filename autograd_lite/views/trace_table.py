@@ -15,8 +15,13 @@ _ROW = Name("•")  # stands for each row's node in a heading
 def _cells(graph: Graph, wrt: list[Value], write: Notation) -> Cells:
     """Reverse mode's gradients beside forward mode's tangents."""
     header = [write.words(word) for word in ("node", "formula", "value")]
-    header.append(write.words("gradient ") + write.derivative(graph.name(graph.root), _ROW))
-    header += (write.words("tangent ") + write.derivative(_ROW, graph.name(x)) for x in wrt)
+    titles = [
+        ("gradient", graph.name(graph.root), _ROW),
+        *(("tangent", _ROW, graph.name(x)) for x in wrt),
+    ]
+    header += (
+        write.words(word) + write.gap_or_break + write.derivative(of, by) for word, of, by in titles
+    )
     columns = [graph.grads, *map(graph.tangents, wrt)]
     rows = []
     for node in graph.nodes:

@@ -192,7 +192,9 @@ def _matrix(match):
 
 
 def plain(tex):
-    tex = re.sub(r"\\left([\[.])\\begin\{array\}\{r+\}(.*?)\\end\{array\}\\right[].]", _matrix, tex)
+    tex = re.sub(
+        r"\\left([\[.])\\begin\{array\}\{[@{}r]+\} (.*?)\\end\{array\}\\right[].]", _matrix, tex
+    )
     while found := re.search(r"⟦\[([^⟧]*)⟧\s*⟦\.([^⟧]*)⟧", tex):  # a matrix in two parts
         rows = zip(found[1].split(";"), found[2].split(";"), strict=True)
         tex = tex.replace(found[0], f"⟦[{';'.join(map(','.join, rows))}⟧")
