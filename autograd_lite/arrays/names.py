@@ -85,13 +85,16 @@ NUMBERS |= {
     "xlog1py": lambda x, y: x * rules.log1p(select((x == 0) & ((y <= -1) | (y == inf)), 0.0, y)),
     "entr": lambda x: select(x < 0, -inf, -special.xlogy(x, abs(x))),
 }
-TESTS: dict[str, Rule] = {
+COMPARISONS: dict[str, Rule] = {
     "less": operator.lt,
     "less_equal": operator.le,
     "greater": operator.gt,
     "greater_equal": operator.ge,
     "equal": operator.eq,
     "not_equal": operator.ne,
+}
+TESTS: dict[str, Rule] = {
+    **COMPARISONS,
     "isnan": lambda x: x != x,
     "isinf": lambda x: abs(x) == inf,
     "isfinite": lambda x: abs(x) < inf,

@@ -8,10 +8,11 @@ from typing import Any
 import numpy
 
 from ..core.boundary import advise, callers, unsupported
+from ..core.conditions import truth
 from ..core.operand import Operand, is_number
 from ..core.operation import Rule
 from .masks import Mask, asked, truths
-from .names import BITWISE, NUMBERS, OF_MANY, TESTS, is_true
+from .names import BITWISE, COMPARISONS, NUMBERS, OF_MANY, TESTS, is_true
 from .products import PRODUCTS, matmul
 from .value_array import (
     along,
@@ -35,7 +36,10 @@ def call(ufunc: numpy.ufunc, method: str, inputs: Sequence[Any], options: Option
     f = NUMBERS.get(name) or TESTS.get(name)
     is_simple = method == "__call__" and not options and name not in BITWISE
     if f and is_simple and (numbers := _single_numbers(inputs)):  # as in `data[i] * x`
-        return f(*numbers)
+        result = f(*numbers)
+        # Only a comparison keeps its nodes. Other tests give NumPy's bool, which has ~ and .all().
+        is_known = name in TESTS and name not in COMPARISONS and type(truth(result)) is bool
+        return numpy.bool_(result) if is_known else result
     arrays = (inputs[0], *inputs[2:]) if method in ("at", "reduceat") else inputs
     is_test = name in TESTS and (name not in BITWISE or all(map(_is_truth, arrays)))
     if not any(map(_has_objects, arrays)) and not (is_test and method == "__call__"):
@@ -125,6 +129,8 @@ def _run(ufunc: Any, method: str, inputs: Sequence[Any], options: Options) -> An
         options["where"] = asked(options["where"])
     with numpy.errstate(all="ignore"):
         result = getattr(ufunc, method)(*arrays, **options)
+    if hasattr(result, "iloc") and result.ndim == 1 and result.dtype == object:
+        return type(result)(wrapped(result.to_numpy()), result.index, name=result.name)
     return outs[0] if len(outs) == 1 else wrapped(result)
 
 

@@ -37,9 +37,10 @@ def _refusal(message: str) -> TypeError:
 
 
 def unsupported(name: str, cause: Exception | None = None) -> TypeError:
+    detail = "" if cause is None or hasattr(cause, "advised") else f" ({cause})"
     return _refusal(
-        f"{name} does not work on Values{f' in this way ({cause})' if cause else ''}. Write it "
-        f"with the functions that do, which docs/numpy.md lists, or {PRIMITIVE}."
+        f"{name} does not work on Values{detail}. Write it with the functions that do, which "
+        f"docs/numpy.md lists, or {PRIMITIVE}."
     )
 
 
@@ -111,7 +112,8 @@ def _advice(frames: Sequence[FrameType], has_values: bool = False) -> str | None
         package = _module(frame).partition(".")[0]
         if package in ADVICE:
             has_values = has_values or any(map(_holds_values, frame.f_locals.values()))
-            called = called if "._lib." in _module(frame) else _module(frame)
+            only_passes_on = package == "numpy" or "._lib." in _module(frame)
+            called = called if called and only_passes_on else _module(frame)
         elif package != OURS:
             break
     return next((ADVICE[m] for m in ADVICE if has_values and called.startswith(m)), None)

@@ -1,7 +1,7 @@
 """The public forms of the operations that take lists, branches or defaults."""
 
 from collections.abc import Iterable, Set
-from math import inf, nan
+from math import nan
 from typing import Any
 
 from . import rules, special
@@ -22,7 +22,10 @@ def leaky_relu(x: Any, slope: Any = 0.01) -> Any:
 
 def clip(x: Any, low: Any = None, high: Any = None) -> Any:
     """The number between `low` and `high` that is nearest to x. None is no bound."""
-    return special.clip(x, -inf if low is None else low, inf if high is None else high)
+    if low is not None and high is not None:
+        return special.clip(x, low, high)
+    x = x if low is None else rules.maximum(x, low)
+    return +x if high is None else rules.minimum(x, high)
 
 
 def where(condition: Any, a: Any, b: Any) -> Any:

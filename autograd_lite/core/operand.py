@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import cache
 from importlib import import_module
-from numbers import Real
+from numbers import Number, Real
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -91,6 +91,14 @@ class Operand(AnswersNumPy):
 
     def conjugate(self) -> Any:
         return self
+
+    # NumPy's own single numbers have these, so code that is written for arrays may ask too.
+
+    sum = mean = conjugate
+    real, imag = property(conjugate), 0.0
+
+
+Number.register(Operand)  # for np.isscalar. It is no `Real`, since it does not turn into a float.
 
 
 def is_number(x: Any) -> bool:

@@ -29,6 +29,7 @@ CASES = [
     ("added(v, np.zeros(2))", "ag.array(a)", "added(v, ag.array(np.zeros(2)))"),
     ("np.asarray(v, dtype=float)", "ag.array(v)", "ag.array(v)"),
     ("pd.Series([*v]).mean()", ".to_numpy()", "ag.array(pd.Series([*v]).to_numpy()).mean()"),
+    ("np.mean(pd.Series([*v]))", ".to_numpy()", "v.mean()"),
     ("pd.DataFrame([v]).std(axis=1, ddof=0)", ".to_numpy()", "v.std()"),
     ("np.log(np.array([v[0], 2.0]))", "ag.array([a, b])", "np.log(ag.array([v[0], 2.0]))"),
     ("np.logaddexp(0, [v[0], v[1]])", "ag.array([a, b])", "np.logaddexp(0, v)"),
