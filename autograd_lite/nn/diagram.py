@@ -100,7 +100,7 @@ class _Diagram:
         if uses:
             cells += self._cells(uses[0].output if layer else uses[0].inputs[i])
         rows = [Row([cell]) for cell in cells] if self.is_round else [Row(cells)]
-        card = Card(rows, border, "circle" if self.is_round else "label", fill)
+        card = Card(rows, border, "circle" if self.is_round else "label", fill, order=(layer, i))
         if self.run and layer and uses and uses[0].a is not None:
             links = (
                 k for use in self.run.uses[neurons[0]] for k in self.run.graph.links[use.output]
@@ -162,8 +162,8 @@ class _Diagram:
             max(layout.plans[u.id][k] for column in units for u in column) for k in (0, 1)
         )
         row = tall + (50 if self.is_round else 8)
-        row = max(row, min(140, 640 / max(self.sizes))) if labelled else row
-        roomy = 330 if labelled and self.run else max(190, row * max(self.sizes) / 2.5)
+        row = max(row, min(125, 640 / max(self.sizes))) if labelled else row
+        roomy = 340 if labelled and (self.run or max(self.sizes) > 2) else max(190, row * max(self.sizes) / 2.5)
         column = wide + max(70, min(roomy, (1500 - wide) / len(self.layers) - wide))
         for k, (heading, cards) in enumerate(zip(headings, units, strict=True)):
             put(heading, complex(k * column, -(max(self.sizes) - 1) / 2 * row - tall / 2 - 20))
@@ -218,12 +218,12 @@ def _place_label(layout: Layout, wire: Wire, taken: list[Box]) -> bool:
     (start,), (end,) = layout.routes[wire.id]
     others = [(a, b) for (a,), (b,) in layout.routes.values() if (a, b) != (start, end)]
     choices = []
-    for step in range(8, 43):
+    for step in range(7, 45):
         at = start + (end - start) * step / 50
         box = Box(at.real - width / 2, at.imag - height / 2, width, height)
         if not any(box.is_near(other, 3) for other in taken):
             covered = sum(_crosses(a, b, box) for a, b in others)
-            choices.append((covered, abs(step - 33), box))
+            choices.append((covered, abs(step - 38), box))
     if choices:
         taken.append(min(choices)[2])
         layout.corners[wire.label.id] = complex(*taken[-1][:2])
@@ -232,5 +232,6 @@ def _place_label(layout: Layout, wire: Wire, taken: list[Box]) -> bool:
 
 def _crosses(a: complex, b: complex, box: Box) -> bool:
     left, right = max(a.real, box.x), min(b.real, box.x + box.width)
+    box = box._replace(y=box.y - 3, height=box.height + 6)
     ys = [a.imag + (b - a).imag * (x - a.real) / (b - a).real for x in (left, right)]
     return left < right and min(ys) < box.y + box.height and max(ys) > box.y

@@ -79,16 +79,20 @@ def text_width(text: str, size: int = TEXT_SIZE, bold: bool = False) -> float:
 
 
 def wrapped(paragraphs: Iterable[str], width: float) -> list[str]:
-    """Lines no wider than this, unless one word is."""
+    """Lines no wider than this, unless one word is. They break at double spaces if they can."""
     lines = []
     for paragraph in paragraphs:
-        first, *words = paragraph.split(" ")
+        first, *pieces = (
+            piece
+            for sentence in paragraph.split("  ")
+            for piece in ([sentence] if text_width(sentence) <= width else sentence.split(" "))
+        )
         lines.append(first)
-        for word in words:
-            if text_width(f"{lines[-1]} {word}") <= width:
-                lines[-1] += f" {word}"
+        for piece in pieces:
+            if text_width(f"{lines[-1]} {piece}") <= width:
+                lines[-1] += f" {piece}"
             else:
-                lines.append(word)
+                lines.append(piece)
     return lines
 
 
@@ -106,7 +110,7 @@ def _needs(cell: Cell) -> tuple[float, float, int]:
 def plan(cards: Sequence[Card]) -> Plan:
     """One plan that has room for any of these cards, which have the same rows and cells."""
     shape = cards[0].shape
-    pad, margin = {"label": (3, 4), "note": (2.5, 0), "circle": (0, 0)}.get(shape, (PAD, 1))
+    pad, margin = {"label": (3, 4), "note": (3.5, 0), "circle": (0, 0)}.get(shape, (PAD, 1))
     rows = [
         [
             tuple(map(max, zip(*map(_needs, cells), strict=True)))

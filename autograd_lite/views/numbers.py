@@ -175,10 +175,10 @@ class Writer:
         states = {wire.state for wire in wires}
         legend = [
             *rule,
-            *list(dict.fromkeys(self.meanings))[:MOST_MEANINGS],
-            *[f"Thick: a large {what}."] * (len(wires) > 1),
+                        *[f"Thick: a large {what}."] * (len(wires) > 1),
         ]
         legend += (note for state, note in notes.items() if state in states)
+        legend += sorted(list(dict.fromkeys(self.meanings))[:MOST_MEANINGS])
         summary = f"{self.graph.name(self.graph.root)}: {size}"
         return Picture(cards, wires, summary, legend, self.graph, detail)
 

@@ -79,7 +79,7 @@ class Painter(NamedTuple):
             for ink in ["text" if self.scene.lit else "muted"]
             for i, line in enumerate(wrapped(self.scene.caption, caption.width))
         ]
-        wires = sorted(picture.wires, key=self.scene.lit.__contains__)
+        wires = sorted(picture.wires, key=lambda w: (w in self.scene.lit, self._state(w) != "dead"))
         return [
             _rect("", Box(0, 0, layout.width, layout.height), self.theme.background),
             *heading,
@@ -105,6 +105,8 @@ class Painter(NamedTuple):
         width = 1.3
         if wire.flow is not None and wire not in self.scene.plain and state != "dead":
             width = 0.6 + 2.8 * wire.flow**0.5
+        elif state == "dead":
+            width = 1.0 if wire.has_arrow or wire.label else 0.4
         route = self.layout.routes[wire.id]
         tip, before = route[-1][-1], route[-2][-1]
         back = (before - tip) / abs(before - tip) if before != tip else -1

@@ -67,7 +67,7 @@ class _Layers:
                 (node,) = tensor.nodes
                 definition = self.tensors.definition(tensor)
                 small = not node.op and self.room.is_tight
-                self.cards[tensor] = node_card(self.cells, node, small=small, formula=definition)
+                self.cards[tensor] = node_card(self.cells, node, small=small, formula=definition, name=tensor.name)
             else:
                 self.cards[tensor] = self._other(tensor)
         return self.cards[tensor]
@@ -167,12 +167,12 @@ class _Layers:
             for link in self.numbers.links(node):
                 if link.source not in own:
                     by_source.setdefault(self.tensors.of[link.source], []).append(link)
+        singles = (x for x in (user, *self.tensors.sources[user]) if len(x.nodes) == 1)
+        is_plain = len(user.nodes) == 1 and all(x.name == self.graph.name(x.nodes[0]) for x in singles)
         # Data comes last, which puts it below the layers and clear of their weights.
         for source in sorted(by_source, key=lambda source: not source.nodes[0].op):
             links = by_source[source]
-            alone = all(
-                len(x.nodes) == 1 and x.name == self.graph.name(x.nodes[0]) for x in (user, source)
-            )
+            alone = is_plain and len(source.nodes) == 1
             for some in ([link] for link in links) if alone else [links]:
                 tag = link_label(self.cells, some[0]) if alone else self._label(user, source, some)
                 self.wires.append(Wire(self._card(source), card, tag))
@@ -183,8 +183,14 @@ class _Layers:
         formula, is_weights = share.slope(self.write), share.kind == "input"
         one_each = len({link.source for link in links}) == len(links)
         numbers = [] if is_weights else self._slopes(user, source, links, one_each, fact)
+        sides = [formula] * bool(formula)
         if formula and one_each and not is_weights and user.shape[0] > 1:
-            formula = f"diag({formula})" if user.shape == source.shape else ""
+            sides = [f"diag({formula})"] * (user.shape == source.shape)
+            if sides and formula == "1" and self.cells.formulas:
+                sides, numbers = ["I"], []
+        if len(user.nodes) == len(source.nodes) == 1 and self.cells.formulas:
+            number = self.cells.text(sum(link.local for link in links))
+            sides, numbers = list(dict.fromkeys([*sides, number])), []
         if is_weights and (self.room.is_tight or not self.cells.formulas):
             return label([Row([Cell(formula, align="middle", fact=fact)])])
         if not self.cells.formulas:
@@ -194,8 +200,8 @@ class _Layers:
             meaning = f"{p.left} = {p.sides[0][0]}, and {y.left} is 1 for the right class, else 0."
             self.cells.meanings.append(meaning)
         top = [fraction(self.cells, user.name, source.name, "direct" * self._detour(user, source))]
-        top += [equals([formula], fact)] * bool(formula)
-        return label([Row(top), *(() if formula and not self.room.equations else numbers)])
+        top += [equals(sides, fact)] * bool(sides)
+        return label([Row(top), *(() if sides and not self.room.equations else numbers)])
 
     def _slopes(
         self, user: Tensor, source: Tensor, links: list[Link], one_each: bool, fact: Fact
