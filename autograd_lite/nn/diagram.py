@@ -163,7 +163,11 @@ class _Diagram:
         )
         row = tall + (50 if self.is_round else 8)
         row = max(row, min(125, 640 / max(self.sizes))) if labelled else row
-        roomy = 340 if labelled and (self.run or max(self.sizes) > 2) else max(190, row * max(self.sizes) / 2.5)
+        roomy = (
+            340
+            if labelled and (self.run or max(self.sizes) > 2)
+            else max(190, row * max(self.sizes) / 2.5)
+        )
         column = wide + max(70, min(roomy, (1500 - wide) / len(self.layers) - wide))
         for k, (heading, cards) in enumerate(zip(headings, units, strict=True)):
             put(heading, complex(k * column, -(max(self.sizes) - 1) / 2 * row - tall / 2 - 20))

@@ -9,6 +9,7 @@ from .measure import Plan
 from .picture import Card, Picture, Row, Wire
 
 _LANE = 7  # between two wires from one band to the next
+_FEW = 3  # long wires at one card, which each keep a way of their own
 _HANG = 22  # between a card and the one above it
 
 # A route starts with one point. Then one point makes a line, and three a Bézier curve.
@@ -88,15 +89,18 @@ class Arrangement:
         return strip.y + strip.height / 2 - size.height / 2
 
     def _chain(self, wire: Wire, from_leaf: bool) -> list[Tie]:
-        """Long wires from one place, or to one place, share their way."""
+        """Many long wires from one place, or to one place, share their way."""
         first, last = self._column[wire.tail], self._column[wire.head]
         leaves, lands = self._port(wire.tail, wire.tail_row), self._port(wire.head, wire.head_row)
         tail, head = self._items[wire.tail], self._items[wire.head]
         late = self._leaving[wire.tail] >= self._landing[wire.head] or first + 2 in self._starts
         late = late or wire.head_row is not None
+        crowd = max(self._leaving[wire.tail], self._landing[wire.head])
+        is_shared = crowd > _FEW or any(first < start <= last for start in self._starts)
         items = [tail]
         for column in range(first + 1, last):
             key: Hashable = (wire.tail, leaves, column) if late else (wire.head, column)
+            key = key if is_shared else (wire, column)
             if column == (last - 1 if late else first + 1):
                 key = wire.label or (wire, column)
             if key not in self._items:

@@ -42,7 +42,7 @@ def dot_source(painter: Painter) -> str:
 
 
 def _table(painter: Painter, card: Card) -> str:
-    frame = painter.card(card).inside[0].attributes
+    frame = painter.frame(card).attributes
     columns = math.lcm(*(len(row.cells) for row in card.rows))
     rows = "".join(f"<tr>{_cells(painter, row, columns)}</tr>" for row in card.rows)
     style = ' style="rounded"' * (card.shape != "card")

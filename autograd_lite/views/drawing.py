@@ -15,7 +15,8 @@ from . import pages, paint
 from .dot_source import dot_source
 from .files import PathLike, write_whole
 from .layout import lay_out
-from .levels import MAX_NODES, TIMEOUT, Options, TooBig as TooBig, choose, refuse_early
+from .levels import TIMEOUT, Options, choose
+from .levels.limits import MAX_NODES, TooBig as TooBig, refuse_early
 from .paint import Painter
 from .picture import Picture, Scene
 from .printing import printed
@@ -124,13 +125,14 @@ def draw(
         *(rankdir, digits, max_nodes, timeout),
         among=DETAILS if fold else ["edge"],  # where each operation has its own box
     )
-    refuse_early(checked_root(root).ancestry(), options)
+    refuse_early(checked_root(root).ancestry(), options.levels[-1], wrt, max_nodes)
     graph = Graph(root, fold, keep=[*(wrt or ()), *route, tangents])
     links, changed = links_along(graph, highlight), warnings(graph)
 
     def prepare(pictures: list[Picture]) -> bool:
         (picture,) = pictures
-        picture.captions = [["  ".join(picture.legend), *changed], [_TASK, *changed]]
+        notes = ["  ".join(each) for each in (picture.meanings, picture.legend) if each]
+        picture.captions = [[*notes, *changed], [_TASK, *changed]]
         for cell in picture.cells():
             cell.room += [_BLANK] * bool(cell.fact)
         return True

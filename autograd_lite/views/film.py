@@ -16,13 +16,14 @@ from . import paint
 from .drawing import Drawing, warnings
 from .files import PathLike, write_whole
 from .levels import Options, choose
+from .levels.limits import refuse_early
 from .paint import Attributes, Painter, Shape
 from .picture import Card, Cell, Fact, Part, Picture, Row, Scene, Wire
 from .printing import printed
 from .themes import theme_named
 
 UNKNOWN = "?"
-_OPTIONS = ("detail", "formulas", "params", "rankdir", "max_nodes", "timeout")
+_OPTIONS = ("detail", "formulas", "params", "rankdir", "max_nodes", "timeout", "frame")
 
 Changes = dict[str, Attributes]
 
@@ -51,8 +52,8 @@ class _Timeline:
             if isinstance(part, Card | Row) and part.node is not None:
                 self._homes.setdefault(part.node, []).append(part)
         for cell in picture.cells():
-            if cell.fact and cell.fact.kind == "grad" and len(cell.fact.nodes) == 1:
-                self._single.setdefault(cell.fact.nodes[0], []).append(cell)
+            if cell.node is not None and cell.fact and cell.fact.kind == "grad" and not cell.heat:
+                self._single.setdefault(cell.node, []).append(cell)
         for step in stream:
             self._note(step)
         for cell in picture.cells():
@@ -114,7 +115,7 @@ class Film:
         for name in options.keys() - {*_OPTIONS}:
             raise TypeError(
                 f"The pictures of a stepper have no option {name}=. They take wrt=, digits=, "
-                f"theme=, {'=, '.join(_OPTIONS)}=."
+                f"theme=, {'=, '.join(_OPTIONS[:-1])}=."
             )
         if options.get("params") is not None:
             options["params"] = listed(options["params"])
@@ -122,6 +123,8 @@ class Film:
         common = Options(
             digits=first.write.digits, among=DETAILS[DETAILS.index(first.detail) :], **options
         )
+        for stream in streams:
+            refuse_early(stream.graph.everything, common.levels[-1], stream.wrt, common.max_nodes)
         timelines: dict[Picture, _Timeline] = {}
 
         def prepare(pictures: list[Picture]) -> bool:
@@ -136,7 +139,11 @@ class Film:
         self._pictures, self._layout, _ = choose([s.graph for s in streams], each, prepare)
         self._timelines = [timelines[picture] for picture in self._pictures]
         self._timeout = common.timeout
-        self.detail, self.legend = self._pictures[0].detail, self._pictures[0].legend
+        self.detail = self._pictures[0].detail
+        first_meanings, *others = (picture.meanings for picture in self._pictures)
+        notes = [note for picture in self._pictures for note in picture.legend]
+        notes += (note for note in first_meanings if all(note in each for each in others))
+        self.legend = list(dict.fromkeys(notes))
         self.size = self._layout.width, self._layout.height
 
     def _painter(self, k: int, scene: Scene, theme: str = "light") -> Painter:
@@ -166,18 +173,30 @@ class Film:
     def changes(self, k: int) -> list[Changes]:
         """What turns `svg()` into this stream's start, and then what each step changes."""
         picture, timeline = self._pictures[k], self._timelines[k]
-        owner: dict[Cell | Part, Card | Wire] = {wire: wire for wire in picture.wires}
-        for card in picture.all_cards:
-            owner |= {x: card for row in card.rows for x in (card, row, *row.cells)}
-        state = {s.id: s.attributes for top in self._start.shapes() for s in top.walk()}
+        place = {
+            x: (card, number)
+            for card in picture.all_cards
+            for number, row in enumerate(card.rows)
+            for x in (row, *row.cells)
+        }
+        state = self._first_state.copy()
         found = []
         for time, scene in enumerate(timeline.scenes()):
             painter = self._painter(k, scene)
-            touched = [*timeline.texts[time], *timeline.shown[time]] if time else owner
-            tops = dict.fromkeys(map(owner.__getitem__, touched))
-            shapes = (painter.card(x) if isinstance(x, Card) else painter.wire(x) for x in tops)
+            if time:  # only what has its turn is painted again, and only if it has a state to show
+                parts = [x for x in timeline.shown[time] if x.state or isinstance(x, Wire)]
+                rows = {place[x]: None for x in (*timeline.texts[time], *parts) if x in place}
+                shapes = list(itertools.starmap(painter.row, rows))
+            else:
+                parts, shapes = [*picture.all_cards, *picture.wires] if k else [], []
+            shapes += (painter.card(part) for part in parts if isinstance(part, Card))
+            shapes += (painter.wire(part) for part in parts if isinstance(part, Wire))
             found.append(_differences(state, [s for top in shapes for s in top.walk()]))
         return found
+
+    @cached_property
+    def _first_state(self) -> Changes:
+        return {shape.id: shape.attributes for top in self._start.shapes() for shape in top.walk()}
 
     def lit(self, k: int) -> list[list[str]]:
         """For the start and each step, the ids of the groups to light. Wires come last."""
@@ -194,10 +213,10 @@ class Film:
     def nodes(self, k: int) -> list[Value]:
         """Those that something in the picture stands for alone."""
         picture = self._pictures[k]
-        shapes = (s for top in self._painter(k, Scene()).shapes() for s in top.walk())
-        marks = (s.attributes.get(key, "") for s in shapes for key in ("data-node", "data-nodes"))
-        marked = set(" ".join(marks).split())
-        return [node for node, name in picture.node_ids.items() if name in marked]
+        cells = list(picture.cells())
+        marked = {x.node for x in (*picture.parts(), *cells) if not isinstance(x, Wire)}
+        marked.update(node for cell in cells if cell.heat for node in cell.heat.nodes)
+        return [node for node in picture.node_ids if node in marked]
 
 
 def _differences(state: Changes, shapes: Sequence[Shape]) -> Changes:

@@ -91,7 +91,7 @@ def lay_out(pictures: Sequence[Picture], frame: Frame = SCREEN) -> Layout:
             layout = Layout(plans, found.corners, found.routes, bands=len(cuts) + 1)
             layout.finish(pictures)
             is_tall = layout.height / frame[1] > layout.width / frame[0]
-            if is_tall or layout.text_size(frame) >= TEXT_SIZE:
+            if is_tall or not SMALLEST_TEXT / 2 < layout.text_size(frame) < TEXT_SIZE:
                 break
         return layout, found
 
@@ -101,7 +101,8 @@ def lay_out(pictures: Sequence[Picture], frame: Frame = SCREEN) -> Layout:
     # So many bands would give the frame's own proportions.
     ideal = (best.width / whole.thickness * frame[1] / frame[0]) ** 0.5
     fewest = min(ideal, best.width / frame[0] * SMALLEST_TEXT / TEXT_SIZE + 1)
-    for bands in sorted({int(fewest), int(fewest) + 1, int(ideal), int(ideal) + 1} - {0, 1}):
+    tries = {int(fewest), int(fewest) + 1, int(ideal), int(ideal) + 1} - {0, 1}
+    for bands in sorted(tries) if ideal < 8 else [round(ideal)]:
         if cuts := _cuts(picture, ranks, whole.ends, bands):
             layout, _ = arranged(cuts)
             if layout.is_readable(frame):

@@ -114,7 +114,9 @@ class Writer:
 
     def text(self, x: float) -> str:
         text, digits = self.write.number(x), self.write.digits
-        if not (self._in_tables and digits and 0.1 <= abs(x) < 1e9) or x == round(x):
+        if not (self._in_tables and digits and 0.1 <= abs(x) < 1e9):
+            return text
+        if x == round(x, 0 if digits <= 2 else digits):  # it is exact, and zeros would be noise
             return text
         return f"{x:.{digits}f}".replace("-", "−")
 
@@ -175,12 +177,12 @@ class Writer:
         states = {wire.state for wire in wires}
         legend = [
             *rule,
-                        *[f"Thick: a large {what}."] * (len(wires) > 1),
+            *[f"Thick: a large {what}."] * (len(wires) > 1),
         ]
         legend += (note for state, note in notes.items() if state in states)
-        legend += sorted(list(dict.fromkeys(self.meanings))[:MOST_MEANINGS])
+        meanings = sorted(list(dict.fromkeys(self.meanings))[:MOST_MEANINGS])
         summary = f"{self.graph.name(self.graph.root)}: {size}"
-        return Picture(cards, wires, summary, legend, self.graph, detail)
+        return Picture(cards, wires, summary, legend, self.graph, detail, meanings)
 
 
 def replaced(term: Term, old: Term, new: Term) -> Term:

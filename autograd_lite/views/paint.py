@@ -5,6 +5,7 @@ A part gives the same shapes under the same ids in every scene: only their attri
 
 import html
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from .arrangement import Route
@@ -33,8 +34,9 @@ class Shape(NamedTuple):
             yield from shape.walk()
 
 
+@lru_cache(maxsize=4096)
 def _n(number: float) -> str:
-    return f"{round(number, 1) + 0:g}"
+    return f"{round(number, 1) + 0:.10g}"
 
 
 def _point(point: complex) -> str:
@@ -53,12 +55,10 @@ def blank_box(cell: Cell, box: Box) -> Box:
     return Box(x, box.y + (box.height - BLANK_HEIGHT) / 2, cell.blank, BLANK_HEIGHT)
 
 
-def cell_boxes(card: Card, layout: Layout) -> Iterator[tuple[Row, Box, list[Box]]]:
-    """Each row with its own box, and those of its cells."""
-    x, y, width, _ = layout.box(card)
-    for row, (top, height, slots) in zip(card.rows, layout.plans[card.id].strips, strict=True):
-        cells = [Box(x + slot.x, y + top, slot.width, height) for slot in slots]
-        yield row, Box(x, y + top, width, height), cells
+def cell_boxes(card: Card, layout: Layout, number: int) -> list[Box]:
+    """Those of one row."""
+    corner, (top, height, slots) = layout.corners[card.id], layout.plans[card.id].strips[number]
+    return [Box(corner.real + slot.x, corner.imag + top, slot.width, height) for slot in slots]
 
 
 class Painter(NamedTuple):
@@ -126,12 +126,17 @@ class Painter(NamedTuple):
         return Shape("g", wire.id, {"class": "wire"}, shapes)
 
     def card(self, card: Card) -> Shape:
+        rows = (self.row(card, number) for number in range(len(card.rows)))
+        kind = "label" if card.shape in ("label", "note") else "card"
+        return self._group(kind, card, [self.frame(card), *rows])
+
+    def frame(self, card: Card) -> Shape:
         box, state, lit = self.layout.box(card), self._state(card), card in self.scene.lit
         label = card.shape in ("label", "note")
         borders = {"dead": "label_border" if label else "faint_edge", "undefined": "undefined"}
         border = self._color("highlight" if lit else borders.get(state, card.border))
         fill = "highlight_fill" if lit and label else card.fill
-        frame = _rect(
+        return _rect(
             f"{card.id}f",
             box,
             self._color("background" if state == "dead" and not lit else fill),
@@ -140,20 +145,19 @@ class Painter(NamedTuple):
             stroke_width="2" if lit else "1.2",
             stroke_dasharray="5 3" * (state == "dead" and not label),
         )
-        rows = [self._row(card, *each) for each in cell_boxes(card, self.layout)]
-        return self._group("label" if label else "card", card, [frame, *rows])
 
-    def _row(self, card: Card, row: Row, box: Box, boxes: list[Box]) -> Shape:
+    def row(self, card: Card, number: int) -> Shape:
+        row, strip = card.rows[number], self.layout.plans[card.id].strips[number]
         states = {self._state(card), self._state(row)}
         shapes = []
         if card.shape == "card":
             fill = "step_fill" if row.fill and self._state(card) == "dead" else row.fill
             fill = "highlight_fill" if row in self.scene.lit else fill
-            inset = 0.6 * (row is card.rows[0])
-            band = Box(box.x + 0.6, box.y + inset, box.width - 1.2, box.height - inset)
+            box, inset = self.layout.box(card), 0.6 * (number == 0)
+            band = Box(box.x + 0.6, box.y + strip.y + inset, box.width - 1.2, strip.height - inset)
             shapes.append(_rect(f"{row.id}f", band, self._color(fill or card.fill)))
-        slots = self.layout.plans[card.id].strips[card.rows.index(row)].slots
-        for i, (cell, place, slot) in enumerate(zip(row.cells, boxes, slots, strict=True)):
+        boxes = cell_boxes(card, self.layout, number)
+        for i, (cell, place, slot) in enumerate(zip(row.cells, boxes, strip.slots, strict=True)):
             ink = cell.ink
             if "dead" in states or cell in self.scene.texts:
                 ink = "muted"
@@ -177,8 +181,8 @@ class Painter(NamedTuple):
         for i, line in enumerate(lines + [""] * (count - len(lines))):
             at = complex(x, middle + pitch * (i - (len(lines) - 1) / 2))
             shape = self._text(f"{name}l{i}" if i else name, line, at, cell, ink)
-            if (fact := cell.fact) and fact.kind in ("value", "grad") and len(fact.nodes) == 1:
-                shape.attributes["data-node"] = self.picture.node_ids.get(fact.nodes[0], "")
+            if cell.node is not None:
+                shape.attributes["data-node"] = self.picture.node_ids[cell.node]
             yield shape
         if cell.fraction:
             yield _rect(f"{name}r", Box(box.x, middle - 0.2, box.width, 0.9), self._color(ink))

@@ -68,6 +68,13 @@ class Cell:
     blank: float = 0  # the width of a box to write in, in place of a text
     room: list[str] = field(default_factory=list)  # other texts that some scene puts here
 
+    @property
+    def node(self) -> Value | None:
+        """The one node whose value or gradient it has."""
+        fact = self.fact
+        is_own = fact is not None and fact.kind in ("value", "grad") and len(fact.nodes) == 1
+        return fact.nodes[0] if fact and is_own else None
+
 
 @dataclass(eq=False, kw_only=True)
 class Part:
@@ -130,6 +137,7 @@ class Picture:
     legend: list[str]
     graph: Graph | None = None
     detail: str = ""
+    meanings: Sequence[str] = ()  # of the symbols in its formulas that are no node
     rankdir: str = "LR"
     heading: Sequence[str] = ()
     captions: list[Sequence[str]] = field(default_factory=list)  # that some scene puts below it

@@ -125,6 +125,6 @@ def _boxes(picture: Picture, layout: Layout) -> dict[Cell, Box]:
     return {
         cell: box
         for card in picture.all_cards
-        for row, _, boxes in cell_boxes(card, layout)
-        for cell, box in zip(row.cells, boxes, strict=True)
+        for number, row in enumerate(card.rows)
+        for cell, box in zip(row.cells, cell_boxes(card, layout, number), strict=True)
     }

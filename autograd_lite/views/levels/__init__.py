@@ -18,33 +18,13 @@ from ..numbers import Numbers, Writer
 from ..picture import Picture
 from .edge import by_edge
 from .layer import by_layer
+from .limits import EDGES_PER_NODE, MAX_NODES, longest_chain, too_big
 from .neuron import MOST_COLUMNS, by_neuron
 from .tables import ROOMS, Room
 
-MAX_NODES = 300
 TIMEOUT = 60.0
-EDGES_PER_NODE = 3
-GROUPED_PER_NODE = 3000  # edges of the whole graph, for each box that a picture may have
 # No frame has room for more wires than this at a readable size.
 MOST_READABLE = {"edge": 150, "neuron": 300, "layer": 200}
-
-
-class TooBig(ValueError):
-    """A graph past the limit for drawings."""
-
-    def __init__(self, detail: str, max_nodes: int | None) -> None:
-        assert max_nodes is not None
-        coarser = " or ".join(
-            f'detail="{d}"' for d in DETAILS[(*DETAILS, detail).index(detail) + 1 :]
-        )
-        advice = f"Group it with {coarser}" if coarser else "No detail= makes it small enough"
-        super().__init__(
-            f"This graph is too big to draw legibly: the limit is {max_nodes} boxes and "
-            f"{EDGES_PER_NODE * max_nodes} arrows, from {GROUPED_PER_NODE * max_nodes:,} edges. "
-            f"{advice}. Draw fewer rows of data, or only the paths from one node with wrt=, label "
-            "the nodes that matter so that the rest fold into them, mark vectors with ag.group, "
-            "or lift the limit with max_nodes=None."
-        )
 
 
 @dataclass(frozen=True)
@@ -134,9 +114,11 @@ class Levels:
         if not structure.neurons or (rows > MOST_COLUMNS and "layer" in levels):
             neuron = []
         if not (structure.neurons or structure.recorded):
-            layer = layer[:1]  # vectors that nobody grouped keep their entries' names
+            # Vectors that nobody grouped keep their entries' names, and a chain is not one box.
+            layer = layer[: longest_chain(self.graph.everything) <= 2 * MOST_OPERATIONS]
         middle = neuron + compact if len(structure.neurons) > 1 else compact + neuron
-        return [style for style in edge + middle + layer if style.detail in levels]
+        styles = [style for style in edge + middle + layer if style.detail in levels]
+        return styles or [Style(levels[0], formulas)]
 
     def size(self, detail: str) -> tuple[int, int]:
         """About how many boxes and arrows this level has, without making them."""
@@ -146,10 +128,9 @@ class Levels:
 
     def _count(self, detail: str) -> tuple[int, int]:
         if detail == "edge":
-            if self._wrt is None:
-                nodes = self.graph.nodes
-                if len(nodes) > 10 * MOST_READABLE["edge"]:
-                    return len(nodes), len(nodes) - 1
+            nodes, limit = self.graph.nodes, self.options.max_nodes
+            if self._wrt is None and limit is not None and len(nodes) > limit:
+                return len(nodes), len(nodes) - 1  # too many already
             numbers = self._plain
             return len(numbers.nodes), sum(len(numbers.links(node)) for node in numbers.nodes)
         tensors, shown = self._tensors, self._grouped.nodes
@@ -187,7 +168,7 @@ class Levels:
         if is_edge:
             picture = by_edge(cells)
         elif style.detail == "neuron":
-            picture = by_neuron(cells, self._tensors)
+            picture = by_neuron(cells, self._tensors, self.options.rankdir in ("TB", "BT"))
         else:
             picture = by_layer(cells, self._tensors, style.room)
         picture.rankdir = self.options.rankdir
@@ -212,10 +193,14 @@ def choose(
     first, start = options[0], time.monotonic()
     all_levels = list(map(Levels, graphs, options))
     levels = all_levels[0]
-    styles = [style for style in levels.styles() if levels.is_allowed(style.detail)]
+    wanted = levels.styles()
+    styles = [style for style in wanted if levels.is_allowed(style.detail)]
     hopeful = [x for x in styles if levels.size(x.detail)[1] <= MOST_READABLE[x.detail]]
     best: Chosen | None = None
-    for style in hopeful or styles:
+    # Where nothing can be readable, the choice is not worth a layout for each style.
+    for style in hopeful or sorted(styles, key=lambda x: levels.size(x.detail)[0]):
+        if best and not hopeful:
+            break
         pictures = [each.picture(style) for each in all_levels]
         if any(picture.outline() != pictures[0].outline() for picture in pictures[1:]):
             raise ValueError("These graphs differ in shape, so they cannot share one picture.")
@@ -229,34 +214,9 @@ def choose(
             )
         if layout.is_readable(first.frame):
             return Chosen(pictures, layout, style)
-        if not best or layout.text_size(first.frame) > 1.25 * best.layout.text_size(first.frame):
+        gain = 1.05 if best and best.style.detail == style.detail else 1.25  # worth the loss
+        if not best or layout.text_size(first.frame) > gain * best.layout.text_size(first.frame):
             best = Chosen(pictures, layout, style)
     if not best:
-        raise TooBig(first.levels[-1], first.max_nodes or MAX_NODES)
+        raise too_big(wanted[-1].detail, first.max_nodes or MAX_NODES)
     return best
-
-
-def refuse_early(nodes: Sequence[Value], options: Options) -> None:
-    """Spare the work of folding and grouping these nodes, if none could make them few enough."""
-    limit = options.max_nodes
-    if limit is None:
-        return
-    if options.wrt is not None:
-        wanted = set(options.wrt)  # type: ignore[arg-type]
-        reached: set[Value] = set()
-        for node in nodes:
-            if node in wanted or node.label in wanted or not reached.isdisjoint(node.inputs):
-                reached.add(node)
-        nodes = [node for node in nodes if node in reached]
-    elif sum(len(node.inputs) for node in nodes) > GROUPED_PER_NODE * limit:
-        raise TooBig("layer", limit)
-    if list(options.levels) == ["edge"] and len(nodes) > MOST_OPERATIONS * limit:
-        raise TooBig("edge", limit)
-    # A long chain stays long at every level, unless it is one sum.
-    depth: dict[Value, float] = {}
-    for node in nodes:
-        if node.op:
-            step = 0.02 if node.op is rules.add else 1
-            depth[node] = step + max(depth.get(x, 0) for x in node.inputs)
-    if max(depth.values(), default=0) > MOST_OPERATIONS * limit:
-        raise TooBig("layer", limit)

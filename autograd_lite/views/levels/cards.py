@@ -51,12 +51,16 @@ def node_card(
     node: Value,
     share: Sequence[Link] = (),
     small: bool = False,
-    formula: Term | None = None, name: Name | None = None,
+    formula: Term | None = None,
+    name: Name | None = None,
 ) -> Card:
     """One node. A leaf that is drawn several times also has the `share` of each place."""
     graph = cells.graph
     border, fill = cells.numbers.colors(node)
-    name, definition = name or graph.name(node), formula or (graph.definition(node) if node.op else None)
+    name, definition = (
+        name or graph.name(node),
+        formula or (graph.definition(node) if node.op else None),
+    )
     value, derivative = cells.value(node), cells.derivative(node, bold=not small)
     if small and not node.op:
         rows = [Row([Cell(str(name), bold=True), value, derivative], fill)]

@@ -63,14 +63,23 @@ class _Layers:
             if tensor.layers:
                 self.cards[tensor] = self._layer(tensor)
                 self.cards[self.tensors.activation(tensor) or tensor] = self.cards[tensor]
+            elif self._is_weights(tensor):  # its numbers stand above its layer
+                name = Row([Cell(str(tensor.name), align="middle", bold=True)], "parameter_fill")
+                self.cards[tensor] = Card([name], "parameter_border")
             elif len(tensor.nodes) == 1:
                 (node,) = tensor.nodes
                 definition = self.tensors.definition(tensor)
                 small = not node.op and self.room.is_tight
-                self.cards[tensor] = node_card(self.cells, node, small=small, formula=definition, name=tensor.name)
+                self.cards[tensor] = node_card(
+                    self.cells, node, small=small, formula=definition, name=tensor.name
+                )
             else:
                 self.cards[tensor] = self._other(tensor)
         return self.cards[tensor]
+
+    def _is_weights(self, tensor: Tensor) -> bool:
+        users = (x for x in self.tensors.users[tensor] if x.layers)
+        return any(tensor in (self.tensors.weights(z), self.tensors.bias(z)) for z in users)
 
     def _table(self, tensor: Tensor, quantities: list[Quantity]) -> list[Row]:
         batch = [f"row {j + 1}" for j in range(tensor.shape[1])] * tensor.is_batch
@@ -168,7 +177,9 @@ class _Layers:
                 if link.source not in own:
                     by_source.setdefault(self.tensors.of[link.source], []).append(link)
         singles = (x for x in (user, *self.tensors.sources[user]) if len(x.nodes) == 1)
-        is_plain = len(user.nodes) == 1 and all(x.name == self.graph.name(x.nodes[0]) for x in singles)
+        is_plain = len(user.nodes) == 1 and all(
+            x.name == self.graph.name(x.nodes[0]) for x in singles
+        )
         # Data comes last, which puts it below the layers and clear of their weights.
         for source in sorted(by_source, key=lambda source: not source.nodes[0].op):
             links = by_source[source]
@@ -201,7 +212,8 @@ class _Layers:
             self.cells.meanings.append(meaning)
         top = [fraction(self.cells, user.name, source.name, "direct" * self._detour(user, source))]
         top += [equals(sides, fact)] * bool(sides)
-        return label([Row(top), *(() if sides and not self.room.equations else numbers)])
+        is_said = sides and (not self.room.equations or self._is_weights(source))
+        return label([Row(top), *(() if is_said else numbers)])
 
     def _slopes(
         self, user: Tensor, source: Tensor, links: list[Link], one_each: bool, fact: Fact

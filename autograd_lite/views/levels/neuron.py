@@ -23,8 +23,9 @@ MOST_COLUMNS = 6  # of a batch. The shares of the other rows are added up.
 Port = tuple[Card, Row | None]
 
 
-def by_neuron(cells: Writer, tensors: Tensors) -> Picture:
-    return _Neurons(cells, tensors).picture()
+def by_neuron(cells: Writer, tensors: Tensors, upright: bool) -> Picture:
+    """In an `upright` picture the wires run up or down, and so cannot land on rows."""
+    return _Neurons(cells, tensors).picture(upright)
 
 
 class _Neurons:
@@ -36,7 +37,7 @@ class _Neurons:
         self.landings: list[tuple[Card, Row, list[Link]]] = []
         self.count, self.has_shares = 0, False
 
-    def picture(self) -> Picture:
+    def picture(self, upright: bool) -> Picture:
         for tensor in self.tensors.all:
             for i in range(len(tensor.nodes) // _width(tensor)):
                 nodes = _entry(tensor, i)
@@ -54,6 +55,8 @@ class _Neurons:
         self._port(self.graph.root)
 
         rule = ["An arrow's derivative is in the row where it lands: in a neuron, the weight."]
+        if upright:
+            rule = ["The derivative of an arrow into a neuron is the weight of that input."]
         if self.numbers.seed is None:
             delta = self.cells.derivative_name(Name("z"))
             share = "share" if self.has_shares else "gradient"
