@@ -14,6 +14,7 @@ SUBSCRIPTS = dict(
     zip("0123456789+-,aehijklmnoprstuvx", "₀₁₂₃₄₅₆₇₈₉₊₋,ₐₑₕᵢⱼₖₗₘₙₒₚᵣₛₜᵤᵥₓ", strict=True)
 )
 SUPERSCRIPTS = dict(zip("0123456789-()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁽⁾", strict=True))
+_LOWERED = str.maketrans(SUBSCRIPTS)
 
 _LETTER = r"[^\W\d_]"
 _INDEXED = re.compile(
@@ -32,7 +33,7 @@ class Name(NamedTuple):
 
     def __str__(self) -> str:
         repeat = superscript(f"({self.repeat})") if self.repeat else ""
-        return self.base + "".join(SUBSCRIPTS[character] for character in self.subscript) + repeat
+        return self.base + self.subscript.translate(_LOWERED) + repeat
 
 
 def printable(text: str) -> str:

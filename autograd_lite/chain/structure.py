@@ -95,7 +95,8 @@ class Structure:
     def sources(self, block: Block) -> list[Block]:
         """The blocks that feed this one, but for a layer's own weights and biases."""
         layer = self.layer_of.get(block.nodes[0])
-        feeders: Iterable[Any] = (x for node in block.nodes for x in self.graph.sources(node))
+        computed = (node for node in block.nodes if node.op)
+        feeders: Iterable[Any] = (x for node in computed for x in self.graph.sources(node))
         if layer and block is layer.z:
             feeders = layer.x.nodes
         return list(dict.fromkeys(self.block_of[x] for x in feeders if type(x) is not float))
@@ -170,7 +171,9 @@ class Structure:
         user: dict[Value, Value] = {}
         for node in graph.nodes:
             layer = self.layer_of.get(node)
-            if layer and layer.z.nodes[0] in depth and node is self.neuron_of[node].z:
+            if not node.op:
+                depth[node] = 0
+            elif layer and layer.z.nodes[0] in depth and node is self.neuron_of[node].z:
                 depth[node] = depth[layer.z.nodes[0]]
             else:
                 sources = list(graph.sources(node))

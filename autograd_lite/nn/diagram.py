@@ -100,7 +100,8 @@ class _Diagram:
         if uses:
             cells += self._cells(uses[0].output if layer else uses[0].inputs[i])
         rows = [Row([cell]) for cell in cells] if self.is_round else [Row(cells)]
-        card = Card(rows, border, "circle" if self.is_round else "label", fill, order=(layer, i))
+        family = 0 if self.is_round else layer  # whose members are of one size
+        card = Card(rows, border, "circle" if self.is_round else "label", fill, order=(family, i))
         if self.run and layer and uses and uses[0].a is not None:
             links = (
                 k for use in self.run.uses[neurons[0]] for k in self.run.graph.links[use.output]
@@ -158,9 +159,8 @@ class _Diagram:
         def put(card: Card, middle: complex) -> None:
             layout.corners[card.id] = middle - complex(*layout.plans[card.id][:2]) / 2
 
-        wide, tall = (
-            max(layout.plans[u.id][k] for column in units for u in column) for k in (0, 1)
-        )
+        plans = [layout.plans[unit.id] for column in units for unit in column]
+        wide, tall = max(plan.width for plan in plans), max(plan.height for plan in plans)
         row = tall + (50 if self.is_round else 8)
         row = max(row, min(125, 640 / max(self.sizes))) if labelled else row
         roomy = (
@@ -173,14 +173,6 @@ class _Diagram:
             put(heading, complex(k * column, -(max(self.sizes) - 1) / 2 * row - tall / 2 - 20))
             for i, card in enumerate(cards):
                 middle = complex(k * column, (i - (len(cards) - 1) / 2) * row)
-                if self.is_round:  # all circles are as large as the largest
-                    size = layout.plans[card.id]
-                    grow = (wide - size.width) / 2
-                    strips = [
-                        s._replace(y=s.y + grow, slots=[x._replace(x=x.x + grow) for x in s.slots])
-                        for s in size.strips
-                    ]
-                    layout.plans[card.id] = size._replace(width=wide, height=wide, strips=strips)
                 put(card, middle)
                 if card in notes:
                     put(notes[card], middle + 1j * (tall / 2 + 11))

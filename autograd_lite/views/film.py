@@ -214,7 +214,8 @@ class Film:
         """Those that something in the picture stands for alone."""
         picture = self._pictures[k]
         cells = list(picture.cells())
-        marked = {x.node for x in (*picture.parts(), *cells) if not isinstance(x, Wire)}
+        marked = {part.node for part in picture.parts() if isinstance(part, Card | Row)}
+        marked.update(cell.node for cell in cells)
         marked.update(node for cell in cells if cell.heat for node in cell.heat.nodes)
         return [node for node in picture.node_ids if node in marked]
 

@@ -26,7 +26,7 @@ from ..core.value import Value
 from . import pages
 from .drawing import links_along
 from .files import PathLike, write_whole
-from .levels import TooBig
+from .levels.limits import TooBig
 from .player_paths import PathLists
 from .player_views import TooLong, View, Views
 from .themes import theme_named

@@ -132,7 +132,7 @@ def _outlines(tag: str, attributes: Attributes) -> Iterator[tuple[str, list[comp
         x, y, width, height = (float(attributes[key]) for key in ("x", "y", "width", "height"))
         yield _rectangle(complex(x, y), width, height, float(attributes.get("rx", 0)))
     elif attributes["fill"] == "none":
-        points = []
+        points: list[complex] = []
         for letter, piece in re.findall(r"([MLC])([^MLC]+)", attributes["d"]):
             new = _points(piece)
             points += [points[-1], *new, *new] if letter == "L" else new

@@ -11,7 +11,6 @@ from ...chain.rounding import checked_digits
 from ...chain.structure import Structure
 from ...chain.tensors import Tensors
 from ...chain.units import DETAILS
-from ...core import rules
 from ...core.value import Value
 from ..layout import SCREEN, Frame, Layout, lay_out
 from ..numbers import Numbers, Writer

@@ -212,6 +212,9 @@ class _Layers:
             self.cells.meanings.append(meaning)
         top = [fraction(self.cells, user.name, source.name, "direct" * self._detour(user, source))]
         top += [equals(sides, fact)] * bool(sides)
+        if not sides and not self.room.equations and self._is_weights(source):
+            largest = max(abs(link.local) for link in links)
+            top, numbers = [*top, Cell(self.cells.text(largest), fact=fact, lead="up to ±")], []
         is_said = sides and (not self.room.equations or self._is_weights(source))
         return label([Row(top), *(() if is_said else numbers)])
 

@@ -147,6 +147,6 @@ def _scaled(
 ) -> tuple[Heat, float]:
     scale = max(filter(math.isfinite, map(abs, numbers)), default=0.0) or 1.0
     largest = math.nan if any(map(math.isnan, numbers)) else max(map(abs, numbers))
-    patch = max(2, min(12, room[0] // len(rows[0]), room[1] // len(rows)))
-    tall = max(patch, 10) if len(rows) == 1 else patch
-    return Heat([[x / scale for x in row] for row in rows], patch, tall), largest
+    wide, tall = (max(2, min(12, n)) for n in (room[0] // len(rows[0]), room[1] // len(rows)))
+    tall = min(tall, max(wide, 12 // len(rows)))
+    return Heat([[x / scale for x in row] for row in rows], wide, tall), largest

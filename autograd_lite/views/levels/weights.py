@@ -11,7 +11,7 @@ from . import tables
 from .cards import lines_of
 from .tables import Quantity, Room
 
-MOST_SHARES = 4  # rows of a batch that have a matrix of their own
+MOST_SHARES = 4  # matrices for the rows of a batch. The last may stand for all the rest.
 
 
 class Weights:
@@ -73,7 +73,7 @@ class Weights:
 
     def _shares(self, z: Tensor, nodes: Sequence[Value]) -> list[Quantity]:
         """What comes back from each row of a batch, or else from this use."""
-        shown = min(z.shape[1], MOST_SHARES)
+        shown = z.shape[1] if z.shape[1] <= MOST_SHARES else MOST_SHARES - 1
         column = {x: j for j in range(shown) for x in z.column(j)}
         parts = [[0.0] * len(nodes) for _ in range(shown + 1)]
         users: list[dict[Value, None]] = [{} for _ in parts]
