@@ -135,6 +135,7 @@ class _Diagram:
                 unit: _note([Cell(printable(str(name)), "muted", "middle")])
                 for unit, name in zip(units[0], self.columns, strict=False)
             }
+        wires.sort(key=lambda wire: not wire.state)  # the dead ones lie underneath
         cards = [*(unit for column in units for unit in column), *headings, *notes.values()]
         picture = Picture(cards, wires, f"a {'-'.join(map(str, self.sizes))} network", [])
         picture.captions = [self._legend(wires)]

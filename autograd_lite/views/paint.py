@@ -79,11 +79,10 @@ class Painter(NamedTuple):
             for ink in ["text" if self.scene.lit else "muted"]
             for i, line in enumerate(wrapped(self.scene.caption, caption.width))
         ]
-        wires = sorted(picture.wires, key=lambda w: (w in self.scene.lit, self._state(w) != "dead"))
         return [
             _rect("", Box(0, 0, layout.width, layout.height), self.theme.background),
             *heading,
-            *map(self.wire, wires),
+            *map(self.wire, picture.wires),
             *map(self.card, picture.all_cards),
             Shape("g", "", {"class": "caption"}, lines),
         ]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from ..chain.steps import Stream
 from ..chain.units import DETAILS
 from .film import Film
-from .levels import MAX_NODES, TooBig
+from .levels.limits import MAX_NODES, TooBig
 
 STEPS_A_NODE = 5  # so max_nodes= limits the steps of a pass too
 FULL_PASSES = 12  # a slider may have as many steps in all as this many of the longest passes
