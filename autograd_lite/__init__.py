@@ -44,7 +44,7 @@ _HOMES = {
     ".homework.homework": "Homework",
 }
 _HOME = {name: module for module, names in _HOMES.items() for name in names.split()}
-_NEED_AN_EXTRA = ("array", "jit", "vmap", "Player", "Homework")
+_NEED_AN_EXTRA = ("array", "jit", "vmap", "Player")
 
 if TYPE_CHECKING:  # the same names, spelled out for editors and type checkers
     from . import nn as nn
@@ -55,6 +55,7 @@ if TYPE_CHECKING:  # the same names, spelled out for editors and type checkers
     from .core.groups import group as group
     from .core.operation import Operation
     from .homework.answers import check_answers as check_answers
+    from .homework.homework import Homework as Homework
     from .transforms.checking import gradcheck as gradcheck
     from .transforms.derivatives import (
         grad as grad,

@@ -112,7 +112,7 @@ def report_on(graph: Graph, answers: Mapping[Question, Answer]) -> Report:
     report = Report([], reasons.changed_leaves(graph))
     for question, answer in answers.items():
         ok, causes, kind, rivals = findings.get(question, Finding(False))
-        name = "the edge " * (question.kind == "edge") + question.name(graph)
+        name = question.title(graph)
         working = "" if ok and question.kind == "grad" else solution(graph, question)
         if rivals:
             working = f"By chance this fits too: {'; '.join(rivals[:MOST_CAUSES])}.\n{working}"

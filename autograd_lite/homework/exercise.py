@@ -1,6 +1,7 @@
 """Judging answers: right, a known slip, or an earlier slip carried on."""
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -18,6 +19,7 @@ LOOSEST = 0.05  # a last digit excuses no more than this share of the right numb
 TIGHTEST = 1e-4
 DUST = 1e-12  # below this, as for sin π, a plain 0 is right too
 CHANCE = 0.02  # a cause is likely if a random number would fit as well less often than this
+EXACT_BLUR = 0.005  # 3 for exactly 3 is taken as 3.00
 
 CARRIED = "an earlier slip, carried on"
 ON_TOP = ", on top of an earlier slip"
@@ -144,7 +146,8 @@ class _Suspects:
         wrong: Sequence[Question],
         right: Mapping[Question, float],
     ) -> None:
-        self.answers, self.known, self.right = script.answers, known, right
+        self.answers, self.right = script.answers, right
+        self.crowds = {question: Crowd(question, right[question], known) for question in wrong}
         self.fitting: dict[Question, list[tuple[Slip, float, int]]] = {q: [] for q in wrong}
         for slip in known:
             explained = [
@@ -168,9 +171,7 @@ class _Suspects:
         fitting.sort(key=lambda fit: round(abs(fit[0].numbers[question] - number), 9))
         suspects: dict[str, tuple[Slip, float]] = {}
         for slip, chance, _ in fitting:
-            suspects.setdefault(
-                slip.cause if slip.kind == slips.FACTOR else slip.kind, (slip, chance)
-            )
+            suspects.setdefault(slip.family, (slip, chance))
         causes = [slip.cause for slip, _ in suspects.values()]
         if slips.SIGN in suspects and same(number, -self.right[question]):
             sign = suspects[slips.SIGN][0].cause
@@ -188,21 +189,34 @@ class _Suspects:
         for question in witnesses:
             answer, number = self.answers[question], slip.numbers[question]
             miss = max(abs(answer.number - number), answer.half_digit)
-            if same(answer.number, number):  # 3 for exactly 3 may be 3.000
-                miss = min(miss, 0.005)
+            if same(answer.number, number):
+                miss = min(miss, EXACT_BLUR)
             distance = abs(number - self.right[question])
             chance *= min(1.0, miss / distance)
-            rivals = max(
-                rivals, distance * crowding(question, number, self.right[question], self.known)
-            )
+            rivals = max(rivals, distance * self.crowds[question].density(number))
         return chance * rivals
 
 
-def crowding(question: Question, number: float, right: float, known: Sequence[Slip]) -> float:
-    """The chance, per unit of distance, that a random number near `number` lands by some slip."""
-    others = {round(s.numbers[question], 9) for s in known if question in s.numbers}
-    radii = (abs(number - right), max(abs(number), abs(right)))
-    return max(sum(abs(other - number) <= r for other in others) / r for r in radii if r)
+class Crowd:
+    """The numbers that slips give for one question."""
+
+    def __init__(self, question: Question, right: float, known: Sequence[Slip]) -> None:
+        self._right = right
+        self._numbers = sorted(
+            {round(s.numbers[question], 9) for s in known if question in s.numbers}
+        )
+
+    def density(self, number: float) -> float:
+        """The chance, per unit of distance, that a random number near this lands by some slip."""
+        numbers, radii = (
+            self._numbers,
+            (abs(number - self._right), max(abs(number), abs(self._right))),
+        )
+        return max(
+            (bisect_right(numbers, number + r) - bisect_left(numbers, number - r)) / r
+            for r in radii
+            if r
+        )
 
 
 def _last_cut(answer: Answer, precision: Precision, number: float) -> float:

@@ -30,6 +30,9 @@ class Question(NamedTuple):
             return graph.grads.get(self.node, 0.0)
         return sum((link.local for link in self.links(graph) if not link.blocked), 0.0)
 
+    def title(self, graph: Graph) -> str:
+        return "the edge " * (self.kind == "edge") + self.name(graph)
+
     def name(self, graph: Graph) -> str:
         """ŷ, ∂ŷ/∂a or ∂J/∂w."""
         write = Notation()

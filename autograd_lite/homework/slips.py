@@ -50,6 +50,11 @@ class Slip(NamedTuple):
     cause: str
     numbers: Mapping[Question, float]  # the answers that it changes
 
+    @property
+    def family(self) -> str:
+        """Slips of one family count as one cause."""
+        return self.cause if self.kind == FACTOR else self.kind
+
 
 def slips(working: Working) -> list[Slip]:
     """Every slip that changes some answer. Of one kind, the widest comes first."""

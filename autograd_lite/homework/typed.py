@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from unicodedata import normalize
 
 _NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]{1,3})?"
-_LONGEST = 60  # characters
+LONGEST = 60  # characters
 _THOUSANDS = r"[-+]?[1-9][0-9]{0,2},[0-9]{3}"
 _DATE = r"[0-9]{1,2}[-. ]+[a-z]{3}|[a-z]{3}[-. ]+[0-9]{1,2}|[0-9]+([-./])[0-9]+\1[0-9]+"
 
@@ -37,8 +37,8 @@ def read_answer(typed: Any, decimal_comma: bool = False) -> Answer:
     shown = " ".join(typed.split())
     if not shown:
         return Answer("")
-    if len(shown) > _LONGEST:
-        return Answer(shown[:_LONGEST] + "…", problem="it is too long for a number")
+    if len(shown) > LONGEST:
+        return Answer(shown[:LONGEST] + "…", problem="it is too long for a number")
     text = _tidied(shown)
     if re.fullmatch(_THOUSANDS, text) and not decimal_comma:
         return Answer(shown, problem="its comma could mean thousands; write a decimal point")

@@ -1,0 +1,64 @@
+"""What a practice page needs to mark an entry: the numbers that count as right, and each slip's."""
+
+from typing import Any
+
+from . import exercise
+from .draws import Draw
+from .exercise import Crowd, Exercise
+from .questions import Question
+from .rounding import FEWEST_PLACES, USUAL_DIGITS, Precision
+from .slips import SIGN, Slip
+
+_PLACES = [Precision(USUAL_DIGITS + more) for more in range(3)]
+_FIGURES = Precision(USUAL_DIGITS, significant=True, doubtful=True)
+
+
+def marking_data(draw: Draw) -> dict[str, Any]:
+    """As practice.js reads it."""
+    worked = Exercise(draw.graph, draw.asked)
+    causes = {slip.cause: slip for slip in worked.slips}
+    numbering = {cause: i for i, cause in enumerate(causes)}
+    return {
+        "limits": {
+            "loosest": exercise.LOOSEST,
+            "tightest": exercise.TIGHTEST,
+            "chance": exercise.CHANCE,
+            "exact": exercise.EXACT_BLUR,
+            "places": USUAL_DIGITS,
+        },
+        "sign": SIGN,
+        "coincidence": exercise.COINCIDENCE,
+        "causes": [[cause, slip.family] for cause, slip in causes.items()],
+        "questions": [_question(worked, question, numbering) for question in draw.asked],
+    }
+
+
+def _question(worked: Exercise, question: Question, numbering: dict[str, int]) -> dict[str, Any]:
+    right, rounding = worked.right[question], worked.rounding
+    known = [slip for slip in worked.slips if question in slip.numbers]
+    crowd = Crowd(question, right, known)
+
+    def entry(slip: Slip) -> list[float]:
+        number = slip.numbers[question]
+        spread = worked.spread(question, _PLACES[0], number)
+        density = crowd.density(number)
+        return [
+            float(f"{number:.12g}"),
+            numbering[slip.cause],
+            float(f"{spread:.3g}"),
+            float(f"{density:.3g}"),
+        ]
+
+    fine = rounding.spread(question, _PLACES[-1])  # too small to be worth replaying
+    rounded = (rounding.rounded(question, way) for way in [Precision(FEWEST_PLACES), *_PLACES])
+    return {
+        "right": right,
+        "byPlaces": [
+            *([*rounding.ranges(question, way)][-1] for way in _PLACES[:-1]),
+            [right - fine, right + fine],
+        ],
+        "byFigures": [*rounding.ranges(question, _FIGURES)][-1],
+        "rounded": list(map(str, rounded)),
+        "roundedToFigures": str(rounding.rounded(question, _FIGURES)),
+        "slips": list({(e[0], e[1]): e for e in map(entry, known)}.values()),
+    }

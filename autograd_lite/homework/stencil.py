@@ -1,0 +1,139 @@
+"""One picture for all the students whose graphs differ only in the given numbers."""
+
+from collections.abc import Hashable, Sequence
+from copy import copy
+from typing import NamedTuple
+
+from ..chain.notation import number_text
+from ..core.value import Value
+from ..views.drawing import Drawing, TooBig
+from ..views.measure import text_width
+from ..views.pages import inline
+from ..views.picture import TEXT_SIZE, Cell
+from ..views.worksheet import Worksheet, worksheet
+from .draws import Draw
+
+PORTRAIT, LANDSCAPE = (595.28, 841.89), (841.89, 595.28)  # A4, in points
+MARGIN = 28
+HEADER = 56  # above the picture
+AMPLE_TEXT, WANTED_TEXT, SMALLEST_TEXT = 9, 7.5, 6  # points
+_READABLE = 10  # what `worksheet` wants its text to measure in the frame that it is given
+_MARK = "\0"  # no label can hold one
+
+Paper = tuple[float, float]
+
+
+class Gap(NamedTuple):
+    """Where a given number goes: its right end, on its baseline."""
+
+    given: int
+    x: float
+    y: float
+    size: int
+
+
+class Stencil:
+    """Laid out with room for the widest number that any of `draws` has in each place.
+
+    For the screen: `svg`, its `size`, and the `blanks` where the answers go.
+    For `paper`: a `drawing` with `gaps` for the given numbers, its `printed_size` and `scale`.
+    """
+
+    def __init__(self, draws: Sequence[Draw]) -> None:
+        graph, asked = copy(draws[0].graph), draws[0].asked
+        leaves = [node for node in graph.everything if node.op is None]
+        columns = zip(*(draw.givens for draw in draws), strict=True)
+        widest = (max({*xs}, key=lambda x: (text_width(number_text(x)), x)) for xs in columns)
+        graph.numbers = graph.numbers | dict(zip(leaves, widest, strict=True))
+        on_screen, self.paper, on_paper = _laid_out(Draw(graph, asked))
+        self.size, self.blanks = on_screen.size, on_screen.blanks
+        self.scale, self.printed_size = _scale(on_paper, self.paper), on_paper.size
+
+        _mark_givens(on_screen, leaves)
+        self._pieces = inline(on_screen.svg).split(_MARK)
+        cells, painter = _mark_givens(on_paper, leaves), on_paper.drawing.painter
+        texts = (shape.attributes for group in painter.shapes() for shape in group.walk())
+        self.gaps = [
+            Gap(int(at["text"].strip(_MARK)), float(at["x"]), float(at["y"]), int(at["font-size"]))
+            for at in texts
+            if _MARK in at.get("text", "")
+        ]
+        for cell in cells:
+            cell.text = ""
+        self.drawing = Drawing(painter)
+
+    def svg(self, draw: Draw) -> str:
+        pieces, givens = list(self._pieces), draw.givens
+        pieces[1::2] = (number_text(givens[int(place)]) for place in pieces[1::2])
+        return "".join(pieces)
+
+
+def stencils_for(draws: Sequence[Draw]) -> list[Stencil]:
+    """The stencil of each draw."""
+    shapes = list(map(_shape, draws))
+    groups: dict[Hashable, list[Draw]] = {}
+    for shape, draw in zip(shapes, draws, strict=True):
+        groups.setdefault(shape, []).append(draw)
+    stencils = {shape: Stencil(group) for shape, group in groups.items()}
+    return [stencils[shape] for shape in shapes]
+
+
+def _shape(draw: Draw) -> Hashable:
+    places = {node: place for place, node in enumerate(draw.graph.everything)}
+    return tuple(
+        (
+            str(node.op),
+            node.label,
+            *(places[x] if isinstance(x, Value) else repr(x) for x in node.inputs),
+        )
+        for node in places
+    )
+
+
+def _mark_givens(sheet: Worksheet, leaves: Sequence[Value]) -> list[Cell]:
+    """Put each leaf's place in the list where its number stood."""
+    places, cells = {leaf: i for i, leaf in enumerate(leaves)}, []
+    for cell in sheet.drawing.painter.picture.cells():
+        if cell.fact and cell.fact.is_given and len(cell.fact.nodes) == 1:
+            cell.text = f"{_MARK}{places[cell.fact.nodes[0]]}{_MARK}"
+            cells.append(cell)
+    if len({cell.text for cell in cells}) < len(leaves):
+        raise _too_large("its picture has no room for all the given numbers")
+    return cells
+
+
+def _too_large(why: str) -> ValueError:
+    return ValueError(
+        f"This graph is too large for a sheet: {why}. Use a smaller network, or fewer labels, so "
+        "that more steps share a box."
+    )
+
+
+def _laid_out(draw: Draw) -> tuple[Worksheet, Paper, Worksheet]:
+    """Landscape for the screen. On paper too, unless the text is small and portrait does better."""
+    blanks = {
+        i: (q.kind, q.node) if q.source is None else ("slope", q.node, q.source)
+        for i, q in enumerate(draw.asked)
+    }
+    tried = []
+    for paper in LANDSCAPE, PORTRAIT:
+        width, height = (side * _READABLE / WANTED_TEXT for side in _room(paper))
+        try:
+            sheet = worksheet(draw.graph, blanks, frame=(width, height))
+        except TooBig:
+            raise _too_large("it has too many boxes to draw") from None
+        tried.append((TEXT_SIZE * _scale(sheet, paper), paper, sheet))
+        if tried[-1][0] >= AMPLE_TEXT:
+            break
+    size, paper, sheet = max(tried, key=lambda each: each[0])
+    if size < SMALLEST_TEXT:
+        raise _too_large(f"on A4 its text would be {size:.1f} pt")
+    return tried[0][2], paper, sheet
+
+
+def _room(paper: Paper) -> tuple[float, float]:
+    return paper[0] - 2 * MARGIN, paper[1] - 2 * MARGIN - HEADER
+
+
+def _scale(sheet: Worksheet, paper: Paper) -> float:
+    return min(1, *(room / size for room, size in zip(_room(paper), sheet.size, strict=True)))

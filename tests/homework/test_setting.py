@@ -1,0 +1,263 @@
+import html
+import math
+import random
+import re
+from pathlib import PureWindowsPath
+
+import pytest
+from pypdf import PdfReader
+
+import autograd_lite as ag
+from autograd_lite import Value as V, nn
+from tests.homework.classes import (
+    ASKED,
+    HEADINGS,
+    Sigmoids,
+    by_hand,
+    read,
+    three_neurons,
+    week,
+    write,
+)
+
+CLASS = [f"s{i:03}" for i in range(6)]
+
+
+def givens(root):
+    return [node.data for node in root.ancestry() if not node.op]
+
+
+def texts(page):
+    return [html.unescape(text) for text in re.findall(r"<text[^>]*>([^<]+)</text>", page)]
+
+
+def printed_texts(page):
+    """Each text on a PDF page, with its size in points."""
+    found = []
+
+    def note(text, outer, inner, font, size):
+        found.append((text.strip(), size * math.hypot(*outer[:2]) * math.hypot(*inner[:2])))
+
+    page.extract_text(visitor_text=note)
+    return [(text, size) for text, size in found if text]
+
+
+def test_the_draws_never_change():
+    """Sheets that were handed out with one release are marked with the next."""
+    homework = ag.Homework(lambda rng: V(rng.random(), "x") * 2, grads=["x"], seed=7)
+    assert homework.root("S017").data == 2 * random.Random("7/0/s017").random()
+    assert givens(week().root("s017")) == [0.4, 1.8, -0.6, -0.5, -2.0, 0.5, -1.8, -3.0, 4.0]
+
+
+def test_each_student_and_seed_has_other_numbers():
+    draws = [givens(week(seed=seed).root(name)) for name in CLASS for seed in (0, 1, "spring")]
+    assert len(set(map(tuple, draws))) == len(draws)
+
+
+def test_no_draw_has_a_zero_gradient_or_sits_on_a_kink():
+    homework = week()
+    for student in range(200):
+        root = homework.root(student)
+        assert abs(by_hand(root)[2]) > 0
+        assert all(abs(ag.find(root, z).data) > 1e-6 for z in ("z_{1,1}", "z_{1,2}"))
+
+
+@pytest.mark.parametrize(
+    "kinked",
+    [
+        abs,
+        ag.leaky_relu,
+        ag.threshold,
+        ag.sqrt,
+        lambda t: ag.maximum(t, 0),
+        lambda t: ag.where(t > 0, t, 2 * t),
+        lambda t: ag.relu(t + 0.1 + 0.2 - 0.3),
+        ag.log,
+    ],
+)
+def test_every_kind_of_kink_is_skipped(kinked):
+    def problem(rng):
+        return (kinked(V(rng.choice([0, 0.5]), "t")) + V(1, "x")).named("J")
+
+    homework = ag.Homework(problem, grads=["x"])
+    assert {ag.find(homework.root(student), "t").data for student in range(12)} == {0.5}
+
+
+def test_tiny_gradients_are_avoided_if_they_can_be():
+    def scaled(*factors):
+        homework = ag.Homework(lambda rng: V(1, "x") * rng.choice(factors), grads="x")
+        return {homework.root(student).data for student in range(12)}
+
+    assert scaled(1e-6, 0.5) == {0.5}
+    assert scaled(1e-6, 0) == {1e-6}
+
+
+@pytest.mark.parametrize(
+    ("problem", "words"),
+    [
+        (lambda rng: V(-rng.random(), "x").relu(), r"No good draw.*∂out/∂x was 0"),
+        (lambda rng: V(0, "t").relu().named("a") + V(1, "x"), "No good draw.*a sat on a kink"),
+        (lambda rng: V(-1, "x").log(), "No good draw.*raised ValueError"),
+        (lambda rng: V(random.random(), "x") ** 2, "Take every random number from rng"),
+        (lambda rng: nn.MLP(1, [1])(V(1, "x")), "seed=rng"),
+    ],
+)
+def test_a_hopeless_problem_is_refused_and_nothing_is_written(problem, words, tmp_path):
+    with pytest.raises(ValueError, match=words):
+        ag.Homework(problem, grads=["x"]).save(tmp_path / "week", CLASS)
+    assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("asked", "words"),
+    [
+        ({}, "Nothing is asked"),
+        ({"grads": ["w"]}, "No node"),
+        ({"values": ["x"]}, "x is given"),
+        ({"grads": ["x", "x"]}, "twice"),
+        ({"grads": [V(1)]}, "by its label"),
+        ({"edges": ("q", "x")}, "list of pairs"),
+        ({"edges": [("q", "x")]}, "two edges"),
+    ],
+)
+def test_bad_questions_are_named(asked, words):
+    def problem(rng):
+        x = V(2, "x")
+        return (x * x).named("q")
+
+    with pytest.raises((TypeError, ValueError), match=words):
+        ag.Homework(problem, **asked)
+
+
+@pytest.mark.parametrize(
+    ("students", "words"),
+    [("class.csv", "list of names"), ([], "empty"), (["a", " a"], "twice"), ([math.nan], "a name")],
+)
+def test_bad_class_lists_are_named(students, words, tmp_path):
+    with pytest.raises((TypeError, ValueError), match=words):
+        week().save(tmp_path, students)
+
+
+def test_what_is_saved(tmp_path):
+    homework = week()
+    homework.save(tmp_path, CLASS)
+    assert read(tmp_path / "answers.csv") == [HEADINGS, *([name, "", "", ""] for name in CLASS)]
+    headings, *key = read(tmp_path / "key.csv")
+    assert headings == HEADINGS
+    pages = PdfReader(tmp_path / "sheets.pdf").pages
+    for name, row, page in zip(CLASS, key, pages, strict=True):
+        root = homework.root(name)
+        assert [row[0], *map(float, row[1:])] == [name, *map(pytest.approx, by_hand(root))]
+        assert sorted(map(round, page.mediabox[2:])) == [595, 842]
+        assert page.extract_text().split("\n")[:2] == ["Week 2", name]
+
+        numbers = sorted(f"{x:g}".replace("-", "−") for x in givens(root))
+        on_screen = texts((tmp_path / "sheets" / f"{name}.html").read_text("utf-8"))
+        for shown in on_screen, [text for text, _ in printed_texts(page)]:
+            assert sorted(t for t in shown if re.fullmatch(r"−?[0-9.]+", t)) == numbers
+
+
+def test_a_graded_page_depends_on_nothing_but_the_given_numbers(tmp_path):
+    """So neither a number, nor a line's weight, nor a box's width can give an answer away."""
+    week().save(tmp_path, range(20))
+
+    def without_givens(student):
+        page = (tmp_path / "sheets" / f"{student}.html").read_text("utf-8")
+        page = re.sub(r"(>|= |: )−?[0-9.]+<", "<", page)
+        return re.sub(r'"(storageKey|file|student)":"[^"]*"', "", page)
+
+    assert len(set(map(without_givens, range(20)))) == 1
+
+
+def test_only_a_practice_page_holds_the_answers(tmp_path):
+    for practice in False, True:
+        Sigmoids(practice=practice).homework.save(tmp_path, ["ann"])
+        page = (tmp_path / "sheets/ann.html").read_text("utf-8")
+        for answer in read(tmp_path / "key.csv")[1][1:]:
+            assert (answer.lstrip("-")[:6] in page) is practice
+
+
+def test_graphs_may_differ_in_shape_and_share_a_model(tmp_path):
+    w = V(0, "w")
+
+    def problem(rng):
+        w.data = rng.randint(1, 9) / 10
+        return rng.choice([ag.sin, ag.tanh])(w * rng.randint(2, 3)).named("J")
+
+    homework = ag.Homework(problem, grads=["w"])
+    homework.save(tmp_path, CLASS)
+    for name in CLASS:
+        root = homework.root(name)
+        shown = " ".join(texts((tmp_path / "sheets" / f"{name}.html").read_text("utf-8")))
+        assert f"{root.op}({root.inputs[0].inputs[1]:g}w)" in shown
+        assert f"value {w.data:g}" in shown
+    assert set(homework.mark(tmp_path / "key.csv").scores.values()) == {(1, 1)}
+
+
+def network(*sizes):
+    def problem(rng):
+        model = nn.MLP(sizes[0], sizes[1:], "tanh", seed=rng)
+        return nn.squared_error(model([1] * sizes[0]), [1] * sizes[-1]).named("J")
+
+    return ag.Homework(problem, values=["a_{1,1}"], grads=["w_{1,1,1}"])
+
+
+@pytest.mark.parametrize("sizes", [(2, 2, 2), (3, 3, 2, 1), (3, 4, 4, 1)])
+def test_printed_networks_can_be_read_and_have_every_number(sizes, tmp_path):
+    homework = network(*sizes)
+    homework.save(tmp_path, ["ann"])
+    (page,) = PdfReader(tmp_path / "sheets.pdf").pages
+    numbers = [(t, size) for t, size in printed_texts(page) if re.fullmatch(r"−?[0-9.]+", t)]
+    assert min(size for _, size in numbers) >= 6.5
+    shown = sorted(float(text.replace("−", "-")) for text, _ in numbers)
+    assert shown == pytest.approx(sorted(givens(homework.root("ann"))), abs=5.1e-5)
+
+
+def test_a_network_too_large_for_the_paper_is_refused(tmp_path):
+    with pytest.raises(ValueError, match="too large for a sheet"):
+        network(8, 12, 12, 2).save(tmp_path, ["ann"])
+
+
+def test_names_stay_text(tmp_path):
+    names = ["../../evil", "a/b", "a_b", "A_B", "C:\\x", "..", "CON", "nul.txt", "-rf", "é" * 200]
+    names += ["=1+1", "'=2", "@x", "+1", 'O"Neil, Pat', "</script><b>", "Łukasz 李", "$title (\\"]
+    homework = week(title="<i>$x</i> — ü")
+    homework.save(tmp_path / "a/week", names)
+    sheets = list(tmp_path.rglob("*.html"))
+    assert {sheet.parent for sheet in sheets} == {tmp_path / "a/week/sheets"}
+    assert len({sheet.name.casefold() for sheet in sheets}) == len(names)
+    for sheet in sheets:
+        assert PureWindowsPath(sheet.name).name == sheet.name
+        assert not re.match(r"[-.]|(con|nul)\.", sheet.name, re.IGNORECASE)
+        assert not re.search("<[bi]>", sheet.read_text("utf-8"))
+    pages = PdfReader(tmp_path / "a/week/sheets.pdf").pages
+    assert "$title (\\" in pages[-1].extract_text()
+    assert "Łukasz" in pages[-2].extract_text()
+
+    marks = homework.mark(tmp_path / "a/week/key.csv")
+    assert marks.scores == dict.fromkeys(names, (3, 3))
+    marks.save(tmp_path / "a/week/marks.csv")
+    for table in tmp_path.rglob("*.csv"):
+        assert not any(row[0].startswith(tuple("=+-@")) for row in read(table))
+
+
+@pytest.mark.parametrize("dialect", [{}, {"delimiter": ";"}, {"encoding": "utf-16"}])
+def test_a_table_with_answers_is_never_overwritten(dialect, tmp_path):
+    week().save(tmp_path, CLASS)
+    table = write(tmp_path / "answers.csv", [HEADINGS, ["s001", "", "2", ""]], **dialect)
+    before = table.read_bytes()
+
+    week().save(tmp_path, ["late"])
+    assert [row[0] for row in read(tmp_path / "key.csv")[1:]] == [*CLASS, "late"]
+    key = (tmp_path / "key.csv").read_bytes()
+    with pytest.raises(FileExistsError, match="another folder"):
+        week(seed=1).save(tmp_path, CLASS)
+    with pytest.raises(FileExistsError, match="another file name"):
+        week().mark(tmp_path / "key.csv").save(table)
+    assert (table.read_bytes(), (tmp_path / "key.csv").read_bytes()) == (before, key)
+
+
+def test_a_blank_table_is_replaced(tmp_path):
+    week().save(tmp_path, CLASS)
+    ag.Homework(three_neurons, grads=ASKED["grads"]).save(tmp_path, ["ann"])
+    assert read(tmp_path / "answers.csv") == [["student", "∂J/∂w₁,₁,₁"], ["ann", ""]]
