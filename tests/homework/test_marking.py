@@ -118,6 +118,11 @@ def test_blank_and_unreadable_cells(mark):
     assert "With unreadable answers: ann." in str(marks)
 
 
+def test_an_accountants_negative_is_not_read_as_positive(mark):
+    marks = mark([HEADINGS, ["ann", "(1.65)", "(-1.65)", "'(1.65)"]])
+    assert list(marks.reports["ann"].unreadable) == ["ŷ"]
+
+
 def test_unknown_repeated_and_missing_students(mark, tmp_path):
     ann, bo, _ = rows()
     marks = mark([HEADINGS, ["ann", 9, 9, 9], ["=eve", 1, 2, 3], bo, ["ANN", *ann[1:]], ["ann"]])

@@ -159,14 +159,19 @@ def test_what_is_saved(tmp_path):
 
 def test_a_graded_page_depends_on_nothing_but_the_given_numbers(tmp_path):
     """So neither a number, nor a line's weight, nor a box's width can give an answer away."""
-    week().save(tmp_path, range(20))
 
-    def without_givens(student):
-        page = (tmp_path / "sheets" / f"{student}.html").read_text("utf-8")
-        page = re.sub(r"(>|= |: )−?[0-9.]+<", "<", page)
-        return re.sub(r'"(storageKey|file|student)":"[^"]*"', "", page)
+    def problem(rng):  # the given numbers are equally wide, and the second neuron may be off
+        model = nn.MLP(1, [2, 1])
+        model.set_parameters([sign * rng.randint(2, 9) for sign in (1, 1, 1, -1, 1, 1, 1)])
+        return nn.squared_error(model(1), 4).named("J")
 
-    assert len(set(map(without_givens, range(20)))) == 1
+    homework, pages = ag.Homework(problem, **ASKED), set()
+    for name in CLASS:
+        homework.save(tmp_path, [name])
+        page = (tmp_path / "sheets" / f"{name}.html").read_text("utf-8").replace(name, "")
+        pages.add(re.sub(r'(>|= )−?[0-9]<|"storageKey":"[^"]*"', "", page))
+    assert {ag.find(homework.root(name), "a_{1,2}").data > 0 for name in CLASS} == {True, False}
+    assert len(pages) == 1
 
 
 def test_only_a_practice_page_holds_the_answers(tmp_path):
