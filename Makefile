@@ -1,16 +1,18 @@
 PYTHON ?= python3
-BIN = .venv/bin
+VENV ?= .venv
+BIN = $(VENV)/bin
 export DENO_NO_UPDATE_CHECK = 1
 
 .PHONY: demo test lint test-outside bench
 
-demo: .venv/has-default
+demo: $(VENV)/has-default
 	$(BIN)/python examples/two_paths.py
 
-test: .venv/has-test
-	$(BIN)/python -m pytest -q
+# `make test OPTIONS=tests/nn` passes these on to pytest.
+test: $(VENV)/has-test
+	$(BIN)/python -m pytest -q $(OPTIONS)
 
-lint: .venv/has-ci
+lint: $(VENV)/has-ci
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/deno fmt --check
@@ -18,16 +20,16 @@ lint: .venv/has-ci
 	$(BIN)/mypy
 
 # Needs chromium and pdflatex on PATH.
-test-outside: .venv/has-ci
+test-outside: $(VENV)/has-ci
 	$(BIN)/python -m pytest -q -m outside
 
 # `make bench ONLY=fit` runs the rows whose name contains "fit".
-bench: .venv/has-bench
+bench: $(VENV)/has-bench
 	$(BIN)/python -m tests.benchmarks $(ONLY)
 
 $(BIN)/python:
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 
-.venv/has-%: pyproject.toml | $(BIN)/python
+$(VENV)/has-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -q -e ".$(if $(filter default,$*),,[$*])"
 	@touch $@
