@@ -6,6 +6,8 @@ own gets its items as they were given, but for NumPy's small types, which wrap a
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Set, Sized
+from contextlib import suppress
+from importlib.util import find_spec
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -20,6 +22,7 @@ from .losses import LOSSES, Loss, accepts, checked_target, cross_entropy
 from .module import Module
 
 Rows = Any  # a list, or a NumPy array
+LONG = 200  # rows
 _PLAIN = frozenset({float, int, bool})
 
 
@@ -108,6 +111,8 @@ def _read(data: Any, name: str, wanted: Names | None, built_in: bool) -> tuple[R
     rows = list(data)
     if not built_in:
         return _widened(rows), None
+    if (table := _stacked(rows)) is not None:
+        return table, None
     # Each row may have names of its own, as a series and a dict do.
     first = names_of(rows[0]) if rows else None
     if (wanted := wanted or first) and _numbers_of_table(rows) is None:
@@ -115,6 +120,20 @@ def _read(data: Any, name: str, wanted: Names | None, built_in: bool) -> tuple[R
             with located(f"Row {i} of {name}"):
                 rows[i] = by_name(row, wanted)
     return rows, wanted if first else None
+
+
+def _stacked(rows: list[Any]) -> Any:
+    """A long list of numbers, or of equal rows of them, as an array, which is quicker to check."""
+    if len(rows) < LONG or not find_spec("numpy"):
+        return None
+    import numpy
+
+    kinds = set(map(type, rows)) - {list, tuple, numpy.ndarray, *_PLAIN}
+    if all(issubclass(kind, numpy.generic) for kind in kinds):
+        with suppress(ValueError):  # of unequal lengths
+            table = numpy.array(rows)
+            return as_table(table) if table.dtype.kind in "biuf" else None
+    return None
 
 
 def _widened(item: Any) -> Any:

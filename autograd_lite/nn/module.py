@@ -10,6 +10,7 @@ from itertools import chain
 from operator import is_
 from typing import Any, Self, SupportsFloat
 
+from ..core import mode
 from ..core.lists import NodeList
 from ..core.node import clock
 from ..core.rows import numbers_in
@@ -201,10 +202,17 @@ def by_path(model: Module, narrow: bool = False) -> dict[str, Value]:
 
 
 def assign(params: Sequence[Value], numbers: Sequence[float]) -> None:
-    """Set all the parameters, even if Ctrl-C arrives half way."""
+    """Set all the parameters to these floats, even if Ctrl-C arrives half way."""
+    pairs, now = zip(params, numbers, strict=True), next(clock)
     try:
-        for parameter, number in zip(params, numbers, strict=True):
-            parameter.data = number
+        if mode.transform.get():  # which must hear of each change
+            for parameter, number in pairs:
+                parameter.data = number
+            return
+        for parameter, number in pairs:  # the same, several times sooner
+            if number != parameter.number:
+                parameter.change = now, parameter.number
+            parameter.number = number
     except KeyboardInterrupt:
         assign(params, numbers)
         raise

@@ -164,9 +164,13 @@ def _trained(model: Any, optimizer: Any) -> list[Value]:
         raise TypeError(
             f"Expected an optimiser such as nn.SGD(model.parameters(), lr=0.1), not {optimizer!r}."
         )
+    layers, params = layers_of(model), list(getattr(optimizer, "params", ()))
+    if layers and params and params[0] is layers[0][0].w[0]:
+        return params  # the usual case, with no search through a large model
     own = model.parameters() if isinstance(model, Module) else []
-    params = list(getattr(optimizer, "params", own))
-    if not layers_of(model):
+    if not hasattr(optimizer, "params"):
+        params = list(own)
+    if not layers:
         refuse_computed_parameters(model, {*own, *params})
     if not params or (own and set(own).isdisjoint(params)):
         raise ValueError(

@@ -155,3 +155,16 @@ def test_infinite_logits(way):
 
 def test_losses_follow_on_error():
     assert math.isnan(ag.value_and_grad(nn.binary_cross_entropy, on_error="nan")(1.5, 1)[0])
+
+
+def test_every_update_shows_as_a_change_in_an_older_graph():
+    model = nn.Neuron(1, None).with_parameters([2, 1])
+    optimizer = nn.SGD(model.parameters(), 0.1)
+    for update in (
+        lambda: model.set_parameters([3, 1]),
+        lambda: (model(1).backward(), optimizer.step()),
+        lambda: nn.fit(model, [1], [0], nn.squared_error, optimizer, epochs=2, compiled=True),
+    ):
+        out = model(5)
+        update()
+        assert model.w[0].change[0] > out.born

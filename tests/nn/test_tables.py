@@ -253,3 +253,17 @@ def test_the_plot_follows_and_shows_the_names():
     axes = nn.plot(model, FRAME[["b", "a"]], Y)
     assert (axes.get_xlabel(), axes.get_ylabel()) == ("a", "b")
     assert axes.collections[-1].get_offsets().tolist() == FRAME[["a", "b"]].to_numpy().tolist()
+
+
+def test_a_long_list_is_read_and_checked_as_a_short_one(fit):
+    X, y = FRAME.to_numpy(float).tolist() * 60, Y.tolist() * 60
+    assert numbers(trained(neuron(), X, y, fit=fit)) == pytest.approx(numbers(trained(neuron())))
+    for row, words in [
+        ([1, 2], "2 number"),
+        ([1, "2", 3], "'2' is not a number"),
+        ([1, None, 3], "missing"),
+        ([1, math.nan, 3], "NaN in column 1"),
+        (np.ma.array([1, 2, 3], mask=[0, 1, 0]), "missing"),
+    ]:
+        with pytest.raises((ValueError, TypeError), match=f"Row 239 of X.*{words}"):
+            trained(neuron(), [*X[:-1], row], y, fit=fit)
