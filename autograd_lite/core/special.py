@@ -250,6 +250,7 @@ floordiv = define(
     gate=True,
     numpy="floor_divide",
 )
+STEPS = (floor, ceil, trunc, rint, round_to, floordiv)
 mod = define(
     "mod",
     lambda a, b: _divmod(a, b)[1],

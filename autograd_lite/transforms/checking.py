@@ -7,13 +7,22 @@ from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, Literal, NamedTuple
 
-from ..core import mode
+from ..core import mode, special
 from ..core.value import Value, number_of
 from .derivatives import jacobian
-from .differences import TOLERANCE, Estimate, Side, rounding_error, step_sizes, weights_at_zero
+from .differences import (
+    TOLERANCE,
+    Estimate,
+    Side,
+    rounding_error,
+    slope_errors,
+    step_sizes,
+    weights_at_zero,
+)
 from .nests import Shape, build, flatten
 
 ROUGH = 0.1  # relative: differences with a wider error bar decide nothing
+WIDE = 1e-6  # where a sloping function is level this far to each side, that is a stair
 
 Verdict = Literal["ok", "wrong", "undecided"]
 
@@ -92,7 +101,8 @@ def gradcheck(f: Callable[..., Any], *args: Any) -> Report:
     rows = differentiate(point)
     if any(isinstance(slope, Value) for row in rows for slope in row):
         differentiate(leaves)  # f closes over Values: this refuses if they are its arguments
-    outputs, output_shape = run(list(map(Value, point)))
+    variables = list(map(Value, point))
+    outputs, output_shape = run(variables)
     if repr(_numbers(outputs)) != repr(_numbers(values(point))):  # as text, NaN equals NaN
         raise ValueError(
             "gradcheck needs a function that gives the same result each time, and this one does "
@@ -101,19 +111,28 @@ def gradcheck(f: Callable[..., Any], *args: Any) -> Report:
 
     input_names = [name for i, arg in enumerate(shape.children) for name in _names(arg, f"arg{i}")]
     output_names, noises = list(_names(output_shape, "f")), list(map(rounding_error, outputs))
+    doubts = [slope_errors(output, variables) for output in outputs]
     checks = []
     for j, x in enumerate(point):
         heights = _along(j, point, values)
         slopes = _along(j, point, lambda xs, j=j: [row[j] for row in differentiate(xs)])
+        stairs = _along(j, point, lambda xs: list(map(_stairs, values(xs))))
         for i, (output, row) in enumerate(zip(outputs, rows, strict=True)):
             sides = Side(number_of(output), noises[i]), Side(number_of(output), noises[i])
-            curve = _Curve(x, number_of(row[j]), partial(heights, i), partial(slopes, i), sides)
+            after = (partial(along, i) for along in (heights, slopes, stairs))
+            curve = _Curve(x, Estimate(number_of(row[j]), doubts[i][j]), sides, *after)
             checks.append(curve.check(f"∂{output_names[i]}/∂{input_names[j]}"))
     return Report(checks)
 
 
 def _numbers(xs: list[Any]) -> list[float]:
     return [float(number_of(x)) for x in xs]
+
+
+def _stairs(y: Any) -> float:
+    """A number that changes when one of the steps behind `y`, such as a `floor`, does."""
+    nodes = y.ancestry() if isinstance(y, Value) else []
+    return hash(tuple(node.number for node in nodes if node.op in special.STEPS))
 
 
 def _names(shape: Shape, name: str) -> Iterator[str]:
@@ -145,14 +164,15 @@ class _Curve(NamedTuple):
     """One output along one input."""
 
     x: float
-    slope: float  # by the rules
+    rule: Estimate
+    sides: tuple[Side, Side]
     height_after: Callable[[float], float]  # a step
     slope_after: Callable[[float], float]
-    sides: tuple[Side, Side]
+    stairs_after: Callable[[float], float]
 
     @property
-    def rule(self) -> Estimate:
-        return Estimate(self.slope, error=0.0)
+    def slope(self) -> float:
+        return self.rule.slope
 
     def check(self, name: str) -> Check:
         contradicted = self._measure()
@@ -162,7 +182,8 @@ class _Curve(NamedTuple):
         witnesses = [side for side in self.sides if side.samples]
         verdict: Verdict = "undecided"
         if agreeing:
-            verdict = "ok" if any(self._is_within(ROUGH, side) for side in agreeing) else verdict
+            scale = max(1.0, abs(agreeing[0].centre)) if abs(self.slope) < TOLERANCE else 1.0
+            verdict = "ok" if any(self._is_within(ROUGH, s, scale) for s in agreeing) else verdict
         elif kink and min(left.slope, right.slope) <= self.slope <= max(left.slope, right.slope):
             verdict = "ok"
         elif witnesses and not contradicted and all(map(self._has_settled, witnesses)):
@@ -186,7 +207,9 @@ class _Curve(NamedTuple):
                 sloping = True
                 support = left.best if left.best.overlaps(self.rule) else support
             if sloping and heights == [left.centre] * 2:
-                break  # rounding has swallowed the step
+                blur = math.ulp(left.centre) + left.noise
+                if size < WIDE or abs(left.best.slope) * size < 1000 * blur:
+                    break  # rounding has swallowed the step
             for side, step, height in zip(self.sides, steps, heights, strict=True):
                 side.add(step, height)
             if all(
@@ -195,18 +218,25 @@ class _Curve(NamedTuple):
                 break
         return support is not None and not any(support.overlaps(s.best) for s in self.sides)
 
-    def _is_within(self, share: float, side: Side) -> bool:
+    def _is_within(self, share: float, side: Side, scale: float = 1.0) -> bool:
         """Whether the error bar is within this share of the slope, or pins down a slope of 0."""
         slope, error = side.best.slope, side.best.error
         if abs(slope) > error:
             return error <= share * abs(slope)
-        return slope == self.slope or error <= TOLERANCE * max(1.0, side.steepest)
+        return slope == self.slope or error <= TOLERANCE * scale
 
     def _has_settled(self, side: Side) -> bool:
         """Whether this side's differences are firm enough to call the rule wrong."""
         best, gap = side.best, abs(side.best.slope - self.slope)
         if not best.above_noise or best.error > ROUGH * max(abs(best.slope), gap):
             return False
+        # A slope may be infinite at a point, and yet tame or rounded away as near as floats get.
+        if math.isinf(self.slope) and (
+            abs(best.slope) <= best.error or math.isfinite(self.slope_after(best.steps[-1]))
+        ):
+            return False
+        if self.stairs_after(best.steps[-1]) != self.stairs_after(0.0):
+            return False  # stairs too fine to stand on look like a slope
         # A ripple too faint for differences still shows in the rule, which then is not smooth
         # between the measuring steps and the point.
         weights = weights_at_zero(best.steps)

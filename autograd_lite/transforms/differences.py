@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..core.backward import steps
+from ..core.node import Edge
 from ..core.value import Value, number_of
 
 CHORDS = 4  # how many go into one extrapolation to a step of 0
@@ -38,6 +39,19 @@ def rounding_error(y: Value | float) -> float:
             terms = zip(node.inputs, node.slopes, strict=True)
             errors += [grad * math.ulp(number_of(x) * slope) for x, slope in terms]
     return sum(abs(error) for error in errors if math.isfinite(error))
+
+
+def slope_errors(y: Value | float, variables: Sequence[Value]) -> list[float]:
+    """How far rounding can have moved the rules' own slopes, whose paths may cancel."""
+    sizes = {y: 1.0}
+    for _ in steps(reversed(y.ancestry() if isinstance(y, Value) else []), sizes, _unsigned):
+        pass
+    found = (sizes.get(x, 0.0) for x in variables)
+    return [8 * math.ulp(size) if 0 < size < math.inf else 0.0 for size in found]
+
+
+def _unsigned(node: Value) -> list[Edge]:
+    return [edge._replace(local=abs(edge.local)) for edge in node.edges]
 
 
 def weights_at_zero(points: Sequence[float]) -> list[float]:

@@ -23,6 +23,7 @@ def test_right_rules_pass(seed):
         (ag.sin, 1e6),
         (ag.relu, -1e-6),
         (ag.exp, 300),
+        (lambda x: x / (651075.9003341569 * x), 8.751369138109451e-06),
         (lambda x: x**2, 0),
     ],
 )
@@ -74,6 +75,7 @@ MEASURABLE = {
     "near the edge": (ag.asin, 1 - 1e-9),
     "on the edge": (lambda x: x + x**1.5, 0),
     "tiny": (ag.log, 1e-250),
+    "steep walls": (lambda x: ag.sinh(339 * (x - 1.0046)), 1),
     "steep": (lambda x: ag.tanh(1e20 * x), 0),
     "hidden rounding": (ag.primitive("e", lambda x: math.exp(x) - 1, lambda x, out: [out + 1]), 0),
 }
@@ -96,7 +98,11 @@ def test_awkward_functions_are_measured(name):
         (lambda x: x + 1e-9 * ag.sin(1e20 * x), 0.3),
         (lambda x: (x + 1e20) - 1e20, 1),
         (ag.sin, 1e19),
+        (lambda x: ag.floor(ag.cosh(x)), 430.6),
         (ag.sqrt, 0),
+        (lambda x: 17 * x + 1e-14 * ag.asin(x), 1),
+        (lambda x: ag.acosh(ag.exp(1e-5 * x)), 0),
+        (lambda x: 1e17 + x, 1),
         (lambda x: x + x**1.02, 0),
         (ag.primitive("f", lambda x: round(x, 7) + x, lambda x, out: [2.0]), 0.3),
     ],
@@ -119,6 +125,11 @@ def test_what_differences_cannot_measure_is_not_called_wrong(f, x):
 )
 def test_cut_gradients_and_wrong_slopes_at_one_point_fail(f, x):
     assert "WRONG" in str(ag.gradcheck(f, x))
+
+
+@pytest.mark.parametrize("f", [ag.floor, lambda x: round(x, 3), lambda x: x * 0 + int(x)])
+def test_fine_stairs_are_flat(f):
+    assert [check.verdict for check in ag.gradcheck(f, 1148707.2552).checks] == ["ok"]
 
 
 def test_a_random_function_is_refused():
