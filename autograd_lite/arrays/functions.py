@@ -135,6 +135,25 @@ def _either(condition: Any, a: Function, b: Function) -> Any:
     return select(condition, *functions.run_branches(truth(condition), a, b))
 
 
+def linspace(
+    start: Any,
+    stop: Any,
+    num: int = 50,
+    endpoint: bool = True,
+    retstep: bool = False,
+    dtype: Any = None,
+    axis: int = 0,
+) -> Any:
+    start, stop = array(start), array(stop)
+    counts = numpy.linspace(0, num, num, endpoint=False)  # NumPy checks `num`
+    step = (stop - start) / (num - endpoint) if num > endpoint else 0 * (stop - start)
+    points = numpy.multiply.outer(counts, step) + start
+    if endpoint and num > 1:
+        points[-1, ...] = stop
+    points = numpy.moveaxis(points, 0, axis).astype(dtype or float)
+    return (points, step) if retstep else points
+
+
 def sinc(x: Any) -> Any:
     """Near 0, where the slopes of sin y / y cancel, its series stands in."""
     y = pi * x
@@ -198,6 +217,7 @@ OURS: dict[Function, Function] = {
     numpy.allclose: lambda *args, **options: bool(numpy.all(isclose(*args, **options))),
     numpy.nan_to_num: nan_to_num,
     numpy.interp: interp,
+    numpy.linspace: linspace,
     numpy.sinc: sinc,
     numpy.quantile: quantile,
     numpy.percentile: lambda a, q, *args, **options: quantile(

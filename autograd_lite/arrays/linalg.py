@@ -1,6 +1,6 @@
 """`np.linalg` as scalar code on our own operations, so that it draws and compiles like the rest.
 
-Every inner sum is one `dot` node, and an n × n matrix takes about 3n² nodes. Compiled code is
+Every inner sum is one `dot` node, and an n × n matrix takes about 2n² nodes. Compiled code is
 specific to the way each `if` on a value went, so rows are swapped only when they must be.
 """
 
@@ -17,7 +17,7 @@ from ..core import rules, special
 from ..core.errors import undefined
 from ..core.operation import Operation
 from ..core.rules import select
-from .value_array import Array, along, delivered, items_of, objects, wrapped
+from .value_array import Array, along, delivered, items_of, wrapped
 
 Matrix = list[list[Any]]
 
@@ -189,7 +189,8 @@ def _each(f: Callable[..., Any], shape: tuple[int, ...], *stacks: Array) -> Arra
     stack = numpy.broadcast_shapes(*(x.shape[:-2] for x in stacks))
     spread = [numpy.broadcast_to(x, stack + x.shape[-2:]) for x in stacks]
     results = [f(*(x[index].tolist() for x in spread)) for index in numpy.ndindex(stack)]
-    return objects(numpy.array(results, object).ravel().tolist(), stack + shape)
+    found: Array = numpy.array(results, object).reshape(stack + shape)
+    return found
 
 
 def solve(a: Any, b: Any) -> Any:

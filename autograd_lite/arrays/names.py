@@ -99,13 +99,15 @@ TESTS: dict[str, Rule] = {
     "isinf": lambda x: abs(x) == inf,
     "isfinite": lambda x: abs(x) < inf,
     "signbit": _is_signed,
-    **dict.fromkeys(["logical_and", "bitwise_and"], lambda a, b: is_true(a) & is_true(b)),
-    **dict.fromkeys(["logical_or", "bitwise_or"], lambda a, b: is_true(a) | is_true(b)),
-    **dict.fromkeys(["logical_xor", "bitwise_xor"], lambda a, b: is_true(a) ^ is_true(b)),
-    **dict.fromkeys(["logical_not", "invert"], lambda x: is_true(x) ^ True),
+    "logical_and": lambda a, b: is_true(a) & is_true(b),
+    "logical_or": lambda a, b: is_true(a) | is_true(b),
+    "logical_xor": lambda a, b: is_true(a) ^ is_true(b),
+    "logical_not": lambda x: is_true(x) ^ True,
 }
 # These are tests on truth values alone. On whole numbers they are Python's operators.
-BITWISE = {"bitwise_and", "bitwise_or", "bitwise_xor", "invert"}
+BITWISE = {"invert": TESTS["logical_not"]}
+BITWISE |= {f"bitwise_{name}": TESTS[f"logical_{name}"] for name in ("and", "or", "xor")}
+TESTS |= BITWISE
 # Reductions that make one node.
 OF_MANY = {
     "add": rules.total,

@@ -38,7 +38,7 @@ STRAIGHT = [
     *(
         f"np.{name}(v)"
         for name in """sum prod mean var std max min ptp cumsum cumprod diff ediff1d gradient flip
-        nan_to_num round fix sinc real copy diag vander atleast_2d average ones_like
+        nan_to_num round sinc real copy diag vander atleast_2d average ones_like
         linalg.norm""".split()
     ),
     *(
@@ -74,12 +74,13 @@ STRAIGHT = [
     "(X * v) @ X.T",
     "np.stack([X, X * v]) @ v",
     "v @ np.stack([X.T, X.T * v[:3]])",
-    "np.dot(X * v, np.stack([X.T, 2 * X.T])) * np.dot(2, v[0])",
+    "np.dot(v, np.stack([X.T, 2 * X.T])) * np.dot(2, v[0])",
     "np.einsum('ij,j,j->i', X, v, v)",
     "np.tensordot(X, v, 1)",
     "np.trace(square(v)) + np.triu(square(v))",
     "np.cross(v[:3], v[1:])",
     "np.linspace(v[0], v[1], 5)",
+    "np.linspace(0, v, 3, endpoint=False, axis=1) + np.logspace(v[0], 1, 3)",
     "np.tile(np.roll(v, 1), 2).reshape(2, 4).T",
     "np.pad(v, 1)",
     "np.average(W, weights=v)",

@@ -53,6 +53,7 @@ CASES = [
 
 
 @pytest.mark.parametrize(("refused", "words", "cure"), CASES, ids=[case[0] for case in CASES])
+@pytest.mark.filterwarnings("ignore:Calling .* dtype=object:DeprecationWarning")
 def test_errors_name_a_way_out_that_keeps_the_gradient(refused, words, cure):
     f, cured = (eval(f"lambda v: {code}", NAMES) for code in (refused, cure))
     point = np.array([2.0, 3.0])
