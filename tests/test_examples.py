@@ -17,6 +17,7 @@ PRINTS = {
     "deeper_network": "Paths from x_1 to the output: 6",
     "vanishing_gradient": "= 0.04797",
     "sigmoid_layer": "−2(y₃ − a₁,₃) · σ(z₁,₃)(1 − σ(z₁,₃)) · x₂",
+    "network_picture": "6 neurons, 19 edges",
     "two_moons": "Accuracy: 100%",
     "digits": "which is over 95%",
     "restarts_with_dask": "8 restarts on 2 workers",

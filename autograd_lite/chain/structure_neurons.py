@@ -50,11 +50,15 @@ def find_neurons(nodes: Sequence[Value], unnamed: dict[Value, Value]) -> list[Ne
     """The neurons among `nodes`. Both come oldest first."""
     sums: dict[Value, Neuron] = {}
     seen: set[Value] = set()
+    habit = 0  # how much more often a weight has stood on the right than on the left
     for node in reversed(nodes):
         if node.op in (*_SUMS, *_PRODUCTS) and node not in seen:
             neuron = Neuron(node)
-            if _read_sum(neuron, unnamed):
+            if _read_sum(neuron, unnamed, habit > 0):
                 sums[node] = neuron
+                products = (x for x in (node, *neuron.inner) if x.op is rules.mul)
+                sides = [[_weightiness([x]) for x in product.inputs] for product in products]
+                habit += sum((right > left) - (left > right) for left, right in sides)
                 seen.update(neuron.inner)
             else:  # a part of a longer sum is no neuron either, unless it is one dot
                 seen.update(step for step in neuron.inner if step.op is not rules.dot)
@@ -72,8 +76,11 @@ def find_neurons(nodes: Sequence[Value], unnamed: dict[Value, Value]) -> list[Ne
     ]
 
 
-def _read_sum(neuron: Neuron, unnamed: Collection[Value]) -> bool:
-    """Fill in the weights, inputs and bias, if z is such a sum however it was spelled."""
+def _read_sum(neuron: Neuron, unnamed: Collection[Value], weights_right: bool) -> bool:
+    """Fill in the weights, inputs and bias, if z is such a sum however it was spelled.
+
+    In a product of two like leaves, the weight is on the side where later layers have theirs.
+    """
     waiting: list[Any] = [neuron.z]
     biases = []
     while waiting:
@@ -91,7 +98,8 @@ def _read_sum(neuron: Neuron, unnamed: Collection[Value]) -> bool:
             continue
         half = len(inputs) // 2
         left, right = inputs[:half], inputs[half : 2 * half]
-        if _weightiness(right) > _weightiness(left):
+        leaning = 0.5 * (weights_right and node.op is rules.mul)
+        if _weightiness(right) + leaning > _weightiness(left):
             left, right = right, left
         if not _weightiness(left) or (type(right[0]) is float and not group_of(left[0])):
             return False
@@ -108,7 +116,7 @@ def _read_sum(neuron: Neuron, unnamed: Collection[Value]) -> bool:
 
 
 def _weightiness(factors: Sequence[Any]) -> int:
-    """Only leaves are weights, and those of a matrix come first. In a tie the left ones win."""
+    """Only leaves are weights, and those of a matrix come first."""
     if not factors or any(type(x) is float or x.op for x in factors):
         return 0
     group = group_of(factors[0])

@@ -5,6 +5,7 @@ import math
 
 import graphviz
 
+from ..chain.names import printable
 from .paint import Painter
 from .picture import Card, Cell, Row
 
@@ -14,7 +15,8 @@ _ALIGN = {"start": "left", "middle": "center", "end": "right"}
 
 def escaped(text: str) -> str:
     """Text for an HTML-like label. Graphviz reads backslashes even there, and wants no void."""
-    return html.escape(text, quote=False).replace("\\", "\\\\").replace("]", "&#93;") or " "
+    safe = html.escape(printable(text), quote=False)
+    return safe.replace("\\", "\\\\").replace("]", "&#93;") or " "
 
 
 def dot_source(painter: Painter) -> str:

@@ -129,13 +129,12 @@ def draw(
     graph = Graph(root, fold, keep=[*(wrt or ()), *route, tangents])
     links, changed = links_along(graph, highlight), warnings(graph)
 
-    def prepare(pictures: list[Picture]) -> bool:
+    def prepare(pictures: list[Picture]) -> None:
         (picture,) = pictures
         notes = ["  ".join(each) for each in (picture.meanings, picture.legend) if each]
         picture.captions = [[*notes, *changed], [_TASK, *changed]]
         for cell in picture.cells():
             cell.room += [_BLANK] * bool(cell.fact)
-        return True
 
     (picture,), layout, _ = choose([graph], [options], prepare)
     lit = {part for link in links for part in picture.parts_of(link)}

@@ -127,13 +127,12 @@ class Film:
             refuse_early(stream.graph.everything, common.levels[-1], stream.wrt, common.max_nodes)
         timelines: dict[Picture, _Timeline] = {}
 
-        def prepare(pictures: list[Picture]) -> bool:
+        def prepare(pictures: list[Picture]) -> None:
             for picture, stream in zip(pictures, streams, strict=True):
                 timelines[picture] = _Timeline(picture, stream)
                 changed = warnings(stream.graph)
                 lines = itertools.chain([wording.opening(stream)], (s.lines() for s in stream))
                 picture.captions = [[*each, *changed] for each in lines] if captions else []
-            return True
 
         each = [replace(common, wrt=stream.wrt) for stream in streams]
         self._pictures, self._layout, _ = choose([s.graph for s in streams], each, prepare)

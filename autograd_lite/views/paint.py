@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from ..chain.names import printable
 from .arrangement import Route
 from .layout import LEADING, MARGIN, Layout
 from .measure import BLANK_HEIGHT, LINE, Box, text_width, wrapped
@@ -17,7 +18,7 @@ from .themes import Theme
 FONT = "'Liberation Sans',Arial,Helvetica,'Nimbus Sans',sans-serif"
 SHADES = 8  # of each colour in a heat map
 ARROW = 9
-_PINNED = 50  # a wider text is held to its measured width, whichever font the reader has
+_PINNED = 28  # a wider text is held to its measured width, whichever font the reader has
 
 Attributes = dict[str, str]  # "text" is the content, and "" stands for none
 
@@ -151,6 +152,7 @@ class Painter(NamedTuple):
         shapes = []
         if card.shape == "card":
             fill = "step_fill" if row.fill and self._state(card) == "dead" else row.fill
+            fill = "step_fill" if self._state(row) == "dead" else fill
             fill = "highlight_fill" if row in self.scene.lit else fill
             box, inset = self.layout.box(card), 0.6 * (number == 0)
             band = Box(box.x + 0.6, box.y + strip.y + inset, box.width - 1.2, strip.height - inset)
@@ -187,6 +189,7 @@ class Painter(NamedTuple):
             yield _rect(f"{name}r", Box(box.x, middle - 0.2, box.width, 0.9), self._color(ink))
 
     def _text(self, name: str, text: str, middle: complex, style: Cell, ink: str) -> Shape:
+        text = printable(text)
         width = text_width(text, style.size, style.bold)
         attributes = {
             "x": _n(middle.real),

@@ -4,13 +4,16 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from ..chain import reasons
 from ..chain.graph import Graph
+from ..chain.notation import Notation
+from ..core.value import Value
 from .drawing import Drawing
 from .layout import SCREEN, Frame, Layout, plans_of
 from .levels import Chosen, Levels, Options, Style, choose
 from .measure import Box
 from .paint import Painter, blank_box, cell_boxes
-from .picture import Cell, Fact, Picture, Row, Scene
+from .picture import Card, Cell, Fact, Picture, Row, Scene
 from .themes import THEMES
 
 BLANK_WIDTH = 62
@@ -56,16 +59,16 @@ def worksheet(
     )
     places: dict[Picture, dict[Any, Cell]] = {}
 
-    def prepare(pictures: list[Picture]) -> bool:
+    def prepare(pictures: list[Picture]) -> None:
         (picture,) = pictures
         places[picture] = _empty(picture, blanks)
         picture.heading = heading
-        return len(places[picture]) == len(blanks)
 
     chosen = None
     if like:
         picture = Levels(graph, options).picture(like.style)
-        if prepare([picture]) and _fits(picture, like.drawing.painter):
+        prepare([picture])
+        if _fits(picture, like.drawing.painter):
             chosen = Chosen([picture], like.drawing.painter.layout, like.style)
         else:
             options = replace(options, detail=detail)
@@ -81,7 +84,10 @@ def _key(kind: str, *nodes: Any) -> Hashable:
 
 
 def _empty(picture: Picture, blanks: Blanks) -> dict[Any, Cell]:
-    """Turn the asked cells into blanks, and take out every other answer."""
+    """Turn the asked cells into blanks, and take out every other answer.
+
+    A blank that this level has no cell for goes on a card of its own.
+    """
     asked: dict[Hashable, list[Any]] = {}
     for key, blank in blanks.items():
         asked.setdefault(_key(*blank), []).append(key)
@@ -97,6 +103,14 @@ def _empty(picture: Picture, blanks: Blanks) -> dict[Any, Cell]:
                 cell.text, cell.lead, cell.heat, cell.ink = "", "", None, "text"
                 absent.add(cell)
 
+    if others := {key: blank for key, blank in blanks.items() if key not in places}:
+        assert picture.graph is not None
+        rows = [Row([Cell("Also find", align="middle", bold=True)], "step_fill")]
+        for key, (kind, *nodes) in others.items():
+            places[key] = Cell(align="end", blank=BLANK_WIDTH)
+            rows.append(Row([Cell(_name(picture.graph, kind, *nodes)), places[key]]))
+        picture.cards.append(Card(rows))
+
     def is_idle(row: Row) -> bool:
         facts = [cell for cell in row.cells if cell.fact]
         return bool(facts) and absent.issuperset(facts) and not row.stays
@@ -108,6 +122,14 @@ def _empty(picture: Picture, blanks: Blanks) -> dict[Any, Cell]:
         wire.head_row = wire.head_row if wire.head_row in wire.head.rows else None
     picture.number_parts()
     return places
+
+
+def _name(graph: Graph, kind: str, node: Value, source: Value | None = None) -> str:
+    write = Notation()
+    if source is not None:
+        link = next(link for link in graph.links[node] if link.source is source)
+        return reasons.link_name(graph, link, write)
+    return graph.gradient_name(node, write) if kind == "grad" else str(graph.name(node))
 
 
 def _ink(fact: Fact) -> str:

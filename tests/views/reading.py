@@ -45,7 +45,7 @@ class Card:
         self.is_dashed = bool(group[0].get("stroke-dasharray"))
         rows = group.findall(f"{SVG}g")
         self.rows = [[t.text for t in row.iter(f"{SVG}text") if t.text] for row in rows]
-        self.bands = [box_of(row[0]) for row in rows if group.get("class") == "card"]
+        self.bands = [box_of(row[0]) for row in rows if row[0].tag == f"{SVG}rect"]
         self.texts = [text for row in self.rows for text in row]
         self.title = self.texts[0] if self.texts else ""
         self.name = self.title.split(" = ")[0]
@@ -55,7 +55,9 @@ class Card:
         return next(row[1:] for row in self.rows if row[:1] == [start])
 
     def row_at(self, point):
-        return next(r for r, band in zip(self.rows, self.bands, strict=True) if band.holds(point, 1))
+        return next(
+            r for r, band in zip(self.rows, self.bands, strict=True) if band.holds(point, 1)
+        )
 
     def maps(self):
         """Each heat map, as {(row, column): shade from −1 to 1}, without the white patches."""
@@ -133,5 +135,7 @@ class Reading:
         found += [k.title for k in boxes if not page.holds(complex(*k.box[2:])) or min(k.box) < 0]
         for wire in self.wires():
             crossed = [k for k in self.cards if any(k.box.holds(p, -1) for p in wire.points)]
-            found += [(wire.tail.title, wire.head.title, k.title) for k in crossed + wire.labels[1:]]
+            found += [
+                (wire.tail.title, wire.head.title, k.title) for k in crossed + wire.labels[1:]
+            ]
         return found

@@ -1,15 +1,39 @@
+import base64
+import io
 import os
 import re
+import runpy
 import shutil
 import sys
+import tempfile
+import webbrowser
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+from matplotlib.image import imread
 
 import autograd_lite as ag
 from autograd_lite import Value as V
+from tests import networks
+from tests.browser import browser, page  # noqa: F401
 from tests.graphs import AWKWARD_LABELS, svg_texts, three_neurons, two_paths
+from tests.views.reading import Reading
 
+ROOT = Path(__file__).parents[2]
 DOT = shutil.which("dot")
+MISPLACED = """() => {
+  const texts = [...document.querySelectorAll("text")].filter((text) => text.textContent);
+  const boxes = texts.map((text) => text.getBoundingClientRect());
+  const meet = (a, b) =>
+    a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+  return texts.filter((text, i) => {
+    const frame = (text.closest(".card, .label") ?? text.closest("svg")).querySelector("rect");
+    const [box, room] = [boxes[i], frame.getBoundingClientRect()];
+    const leaves = box.left < room.left || box.right > room.right;
+    return leaves || boxes.slice(0, i).some((other) => meet(box, other));
+  }).map((text) => text.textContent);
+}"""
 
 
 def outlines(svg):
@@ -36,6 +60,18 @@ def test_labels_show_as_typed():
     leaves = [V(1, label) for label in [*AWKWARD_LABELS, "a\x00b", "x" * 500]]
     texts = svg_texts(ag.draw(ag.total(leaves)).svg)
     assert {*AWKWARD_LABELS, "ab", "x" * 500} <= set(texts)
+
+
+@pytest.mark.parametrize("detail", ["edge", "neuron", "layer"])
+def test_labels_stay_text_in_every_format(detail):
+    pygraphviz = pytest.importorskip("pygraphviz")
+    xs = [V(1, label) for label in [*AWKWARD_LABELS, "a\x00b"]]
+    weights = ag.group("<W>\\", [[V(2) for _ in xs]])
+    drawing = ag.draw(ag.dot(weights[0], xs).named('"z"').tanh(), detail=detail)
+    from_dot = pygraphviz.AGraph(string=drawing.dot).draw(format="svg", prog="dot").decode()
+    for svg in drawing.svg, from_dot:
+        assert {*AWKWARD_LABELS, "ab"} <= set(svg_texts(svg))
+    assert drawing.png.startswith(b"\x89PNG")
 
 
 def test_the_same_graph_gives_the_same_bytes():
@@ -93,6 +129,9 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
         {"digits": -1},
         {"highlight": ["h", "x"]},
         {"wrt": V(1)},
+        {"detail": "node"},
+        {"formulas": "no"},
+        {"tangents": V(1)},
     ],
 )
 def test_bad_options_are_named(options):
@@ -100,9 +139,70 @@ def test_bad_options_are_named(options):
         ag.draw(two_paths()[0], **options)
 
 
+def test_png_has_the_svgs_shapes_and_text():
+    drawing = ag.draw(networks.mlp(4, 8, 3))
+    picture, pixels = Reading(drawing), imread(io.BytesIO(drawing.png))[:, :, :3]
+    assert pixels.shape[:2] == pytest.approx((2 * picture.height, 2 * picture.width), abs=3)
+    left, top, right, bottom = (round(2 * side) for side in picture.card("J").bands[0])
+    heading = pixels[top + 3 : bottom - 3, left + 3 : right - 3]
+    assert bytes((heading[0, 0] * 255).round().astype("uint8")).hex() == "fdebc4"
+    assert 0.03 < (heading.max(2) < 0.4).mean() < 0.3  # ink
+
+
+def test_graphviz_reads_the_dot_of_every_level():
+    pygraphviz = pytest.importorskip("pygraphviz")
+    for detail in ("edge", "neuron", "layer"):
+        drawing = ag.draw(networks.mlp(2, 7, 1), detail=detail)
+        drawn = pygraphviz.AGraph(string=drawing.dot).draw(format="svg", prog="dot").decode()
+        titles = {card.title for card in Reading(drawing).cards}
+        assert titles <= set(svg_texts(drawn))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems always have fonts")
+def test_with_no_font_a_png_names_a_package(tmp_path, monkeypatch):
+    (tmp_path / "fonts.conf").write_text("<fontconfig/>")
+    monkeypatch.setenv("FONTCONFIG_FILE", str(tmp_path / "fonts.conf"))
+    with pytest.raises(RuntimeError, match="fonts-dejavu-core"):
+        ag.draw(V(1)).save(tmp_path / "x.png")
+    assert not (tmp_path / "x.png").exists()
+    ag.draw(V(1)).save(tmp_path / "x.svg")
+
+
+def test_show_opens_the_picture(tmp_path, monkeypatch):
+    opened = []
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr(webbrowser, "open", lambda address: opened.append(address) or True)
+    drawing = ag.draw(two_paths()[0])
+    drawing.show()
+    (path,) = tmp_path.iterdir()
+    assert opened == [path.as_uri()] and path.read_text("utf-8") == drawing.svg
+
+
+def test_in_a_notebook_a_long_picture_is_cut_to_the_cell():
+    drawing = ag.draw(networks.through_time())
+    packed = re.search(r'base64,([^"]*)', drawing._repr_html_())[1]
+    in_cell = Reading(SimpleNamespace(svg=base64.b64decode(packed).decode()))
+    assert Reading(drawing).smallest_text(850, 2000) < 10 <= in_cell.smallest_text(850, 2000)
+
+
+@pytest.mark.outside
+@pytest.mark.parametrize("font", ["", "DejaVu Sans"])
+def test_in_a_browser_no_text_touches_another_or_leaves_its_box(page, font):  # noqa: F811
+    for name, root in networks.NETWORKS.items():
+        page.set_content(ag.draw(root()).svg + f"<style>text {{font-family: {font}}}</style>")
+        assert page.evaluate(MISPLACED) == [], name
+
+
+def test_the_stored_network_picture_is_current(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(str(ROOT / "examples/network_picture.py"))
+    stored = ROOT / "docs/pictures/network.svg"
+    assert (tmp_path / "network.svg").read_text("utf-8") == stored.read_text("utf-8")
+
+
 def test_layout_has_a_time_limit():
     with pytest.raises(TimeoutError, match="timeout="):
-        assert ag.draw(two_paths()[0], timeout=1e-3).svg
+        assert ag.draw(two_paths()[0], timeout=1e-6).svg
 
 
 @pytest.mark.skipif(os.name == "nt", reason="it needs a symbolic link")

@@ -183,11 +183,11 @@ class Chosen(NamedTuple):
 def choose(
     graphs: Sequence[Graph],
     options: Sequence[Options],
-    prepare: Callable[[list[Picture]], bool],
+    prepare: Callable[[list[Picture]], None],
 ) -> Chosen:
     """Graphs of one shape in the finest readable style, or else in that with the largest text.
 
-    `prepare` makes room in the pictures for all that they will show, or rejects them.
+    `prepare` makes room in the pictures for all that they will show.
     """
     first, start = options[0], time.monotonic()
     all_levels = list(map(Levels, graphs, options))
@@ -197,14 +197,11 @@ def choose(
     hopeful = [x for x in styles if levels.size(x.detail)[1] <= MOST_READABLE[x.detail]]
     best: Chosen | None = None
     # Where nothing can be readable, the choice is not worth a layout for each style.
-    for style in hopeful or sorted(styles, key=lambda x: levels.size(x.detail)[0]):
-        if best and not hopeful:
-            break
+    for style in hopeful or sorted(styles, key=lambda x: levels.size(x.detail)[0])[:1]:
         pictures = [each.picture(style) for each in all_levels]
         if any(picture.outline() != pictures[0].outline() for picture in pictures[1:]):
             raise ValueError("These graphs differ in shape, so they cannot share one picture.")
-        if not prepare(pictures):
-            continue
+        prepare(pictures)
         layout = lay_out(pictures, first.frame)
         if first.timeout is not None and time.monotonic() - start > first.timeout:
             raise TimeoutError(

@@ -1,0 +1,96 @@
+import re
+import xml.etree.ElementTree as ET
+
+import pytest
+
+import autograd_lite as ag
+from autograd_lite.chain.graph import Graph
+from autograd_lite.views.film import Film
+from autograd_lite.views.worksheet import worksheet
+from tests import networks
+from tests.graphs import svg_texts, three_neurons, two_paths
+from tests.views.reading import Reading
+
+
+def test_frames_share_one_layout_and_replace_earlier_ones(tmp_path):
+    ag.Stepper(three_neurons()[0]).save_frames(tmp_path)
+    (tmp_path / "step_099.svg").write_text("the user's own")
+    paths = ag.Stepper(two_paths()[0]).save_frames(tmp_path)
+    assert sorted(tmp_path.iterdir()) == [*paths, tmp_path / "step_099.svg"]
+    frames = [path.read_text("utf-8") for path in paths]
+    assert len({tuple(re.findall(r' (?:d|points)="(.*?)"', frame)) for frame in frames}) == 1
+    assert ["2.2232" in svg_texts(frame) for frame in frames] == [False] * 4 + [True]
+
+
+def test_numbers_wait_for_their_turn():
+    stepper = ag.Stepper(three_neurons()[0], forward=True, detail="neuron")
+
+    def rows():
+        card = Reading(stepper.draw()).card("neuron 1,1")
+        return card.row("w₁,₁"), card.row("a₁,₁")
+
+    assert rows() == (["1", "?"], ["?", "?"])
+    stepper.step()
+    assert rows() == (["1", "?"], ["1", "?"])
+    stepper.run("a_{1,1}")
+    assert rows() == (["1", "?"], ["1", "−2"])
+    stepper.run()
+    assert rows() == (["1", "−4"], ["1", "−2"])
+
+
+@pytest.mark.parametrize("detail", ["edge", "neuron", "layer"])
+def test_a_pages_changes_lead_to_each_still(detail):
+    steppers = [ag.Stepper(three_neurons(x)[0], forward=True) for x in (2, 4)]
+    film = Film([stepper.stream for stepper in steppers], captions=False, detail=detail)
+
+    def by_id(svg):
+        elements = ET.fromstring(svg.encode()).iter()
+        return {e.get("id"): {**e.attrib, "text": e.text or ""} for e in elements if e.get("id")}
+
+    for k in range(2):
+        page = by_id(film.svg())
+        for changes, still in zip(film.changes(k), film.stills(k), strict=True):
+            for name, news in changes.items():
+                page[name] = {a: v for a, v in (page[name] | news).items() if v or a == "text"}
+            unlit = still.painter._replace(scene=still.painter.scene._replace(lit=()))
+            assert page == by_id(type(still)(unlit).svg)
+
+
+def test_graphs_of_different_shapes_share_no_film():
+    with pytest.raises(ValueError, match="shape"):
+        Film([ag.Stepper(root).stream for root, _ in (two_paths(), three_neurons())])
+
+
+def test_an_option_that_steps_cannot_have_is_named():
+    with pytest.raises(TypeError, match="tangents="):
+        ag.Stepper(two_paths()[0]).draw(tangents="x")
+
+
+def sheet_of(root, **options):
+    graph = Graph(root)
+    a, w, y = graph.resolve_all(["a_{1,1}", "w_{1,1}", "ŷ"])
+    blanks = {"a": ("value", a), "w": ("grad", w), "edge": ("slope", y, a)}
+    return worksheet(graph, blanks, **options)
+
+
+def test_worksheets_differ_only_in_what_is_given():
+    first = sheet_of(three_neurons(2)[0])
+    second = sheet_of(three_neurons(4)[0], like=first)  # where a neuron is off
+    changed = [
+        (a, b) for a, b in zip(*map(str.split, (first.svg, second.svg)), strict=True) if a != b
+    ]
+    assert [(a.split(">")[1], b.split(">")[1]) for a, b in changed] == [("2</text", "4</text")]
+    picture = Reading(second.drawing)
+    x, y, *_ = second.blanks["w"]
+    assert picture.card("w₁,₁").row_at(complex(x, y + 10)) == ["∂J/∂w₁,₁"]
+    assert [label.texts for label in picture.labels] == [["∂ŷ", "∂a₁,₁", "= "]]
+
+
+def test_a_large_worksheet_goes_by_neuron():
+    graph = Graph(networks.mlp(4, 4, 3, 1))
+    w, z, a = graph.resolve_all(["w_{1,2,1}", "z_{2,1}", "a_{1,1}"])
+    sheet = worksheet(graph, {0: ("grad", w), 1: ("slope", z, a)})
+    assert Reading(sheet.drawing).collisions() == []
+    assert Reading(sheet.drawing).card("Also find").rows[1] == ["∂z₂,₁/∂a₁,₁"]
+    card = Reading(sheet.drawing).card("neuron 1,2")
+    assert [len(row) for row in card.rows[1:]] == [2] * 5 + [1] * 3  # only parameters have a number
