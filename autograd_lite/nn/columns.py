@@ -10,13 +10,14 @@ from .inputs import FOR_MANY
 
 def by_name(x: Any, wanted: Names | None) -> Any:
     """`x` with just these columns, in this order. What has no names stays as it is."""
-    given = names_of(x)
+    record = as_record(x)
+    given = names_of(x if record is None else record)
     if given is None:
         return x
     order = _order(given, tuple(wanted)) if wanted else None
     names = given if order is None else tuple(given[i] for i in order)
-    if isinstance(x, Mapping):
-        items = list(x.values())
+    if record is not None:
+        items = list(record.values())
         return [items[i] for i in order] if order else items if given == wanted else x
     if hasattr(type(x), "flat"):  # an array already, whose type may matter
         if order:
@@ -28,6 +29,19 @@ def by_name(x: Any, wanted: Names | None) -> Any:
     if order:
         x = x.take(order, axis=x.ndim - 1) if is_pandas(x) else as_table(x)[..., order]
     return named(as_table(x), names)
+
+
+def as_record(x: Any) -> Mapping[Any, Any] | None:
+    """A dict, a named tuple or a row of a structured array, as a dict. Otherwise None."""
+    if isinstance(x, tuple) and hasattr(x, "_fields"):
+        return dict(zip(x._fields, x, strict=True))
+    if is_structured(x) and not x.shape:
+        return dict(zip(x.dtype.names, x.item(), strict=True))
+    return x if isinstance(x, Mapping) else None
+
+
+def is_structured(x: Any) -> bool:
+    return hasattr(type(x), "dtype") and bool(getattr(x.dtype, "names", None))
 
 
 def row_by_name(x: Any, wanted: Names) -> Any:

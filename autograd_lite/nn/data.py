@@ -16,7 +16,7 @@ from ..core.operation import is_number
 from ..core.rows import is_row, numbers_in
 from ..core.tables import Names, as_table, is_array, is_pandas, names_of
 from ..core.value import Value
-from .columns import are_positions, by_name
+from .columns import are_positions, as_record, by_name, is_structured
 from .layers import layers_of
 from .losses import LOSSES, Loss, accepts, checked_target, cross_entropy
 from .module import Module
@@ -57,7 +57,8 @@ def checked_rows(model: Any, X: Any, columns: Names | None = None) -> tuple[Rows
 
     def check(numbers: list[Any]) -> None:
         if len(numbers) != (width := len(layers[0][0].w)):
-            raise ValueError(f"it has {len(numbers)} number(s), but the model takes {width}.")
+            hint = " For a single row, write [row]." * (len(numbers) == 1 and len(rows) == width)
+            raise ValueError(f"it has {len(numbers)} number(s), but the model takes {width}.{hint}")
 
     return _as_numbers(rows, "X", columns, check), columns
 
@@ -95,7 +96,7 @@ def _numbers_of_table(rows: list[Any]) -> list[Any] | None:
 
 
 def _read(data: Any, name: str, wanted: Names | None, built_in: bool) -> tuple[Rows, Names | None]:
-    if is_array(data):
+    if is_array(data) and not (built_in and is_structured(data)):
         with located(name):
             table = by_name(data, wanted) if len(data.shape) == 2 else data
         columns = names_of(table) if len(table.shape) == 2 else None
@@ -114,7 +115,7 @@ def _read(data: Any, name: str, wanted: Names | None, built_in: bool) -> tuple[R
     if (table := _stacked(rows)) is not None:
         return table, None
     # Each row may have names of its own, as a series and a dict do.
-    first = names_of(rows[0]) if rows else None
+    first = names_of(as_record(rows[0]) or rows[0]) if rows else None
     if (wanted := wanted or first) and _numbers_of_table(rows) is None:
         for i, row in enumerate(rows):
             with located(f"Row {i} of {name}"):
@@ -196,7 +197,9 @@ def _as_numbers(
     for i in _suspects(rows, is_good):
         with located(f"Row {i} of {name}"):
             row = rows[i]
-            numbers = numbers_in(row, "each row", "Flatten each row.", columns)
+            numbers = numbers_in(
+                row, "the model" if name == "X" else "the loss", "Flatten each row.", columns
+            )
             _refuse_gaps([x.number if isinstance(x, Value) else x for x in numbers], columns)
             check(numbers)
         read.append(numbers if is_row(row) else numbers[0])

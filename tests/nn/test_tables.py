@@ -129,8 +129,10 @@ def test_names_reach_a_model_inside_another_also_from_a_file(tmp_path):
 def test_rows_with_names_of_their_own():
     model, records = trained(neuron()), FRAME[["c", "b", "a"]].to_dict("records")
     expected = nn.predict(model, FRAME).tolist()
-    assert [model(record).data for record in records] == expected
-    assert nn.predict(model, records).tolist() == expected
+    backwards = FRAME[["c", "b", "a"]]
+    for rows in records, list(backwards.itertuples()), backwards.to_records():
+        assert [model(row).data for row in rows] == expected
+        assert nn.predict(model, rows).tolist() == expected
     series = [row[::-1] if i else row for i, row in FRAME.iterrows()]
     assert numbers(trained(neuron(), series)) == numbers(model)
     assert ag.grad(model)(pd.Series(records[0], dtype=float)).b == model.w[1].data
