@@ -326,7 +326,7 @@ def _partners(*inputs: Any) -> Sequence[Any]:
     return (*xs, *weights, 1.0)
 
 
-def _below_top(xs: Sequence[Any]) -> tuple[Any, list[Any]]:
+def below_top(xs: Sequence[Any]) -> tuple[Any, list[Any]]:
     """The largest x, and e^(x − largest) for each x: the shift keeps the exponentials in range."""
     top = xs[0]
     for x in xs[1:]:
@@ -336,7 +336,7 @@ def _below_top(xs: Sequence[Any]) -> tuple[Any, list[Any]]:
 
 
 def _logsumexp(*xs: Any) -> Any:
-    top, terms = _below_top(xs)
+    top, terms = below_top(xs)
     # One term is 1. Leaving it to log1p keeps the digits of the small ones.
     ties = _total(*(select(x == top, 1.0, 0.0) for x in xs))
     rest = _total(*(select(x == top, 0.0, term) for x, term in zip(xs, terms, strict=True)))
@@ -344,7 +344,7 @@ def _logsumexp(*xs: Any) -> Any:
 
 
 def softmax(xs: Sequence[Any]) -> list[Any]:
-    _, terms = _below_top(xs)
+    _, terms = below_top(xs)
     scale = 1 / total(*terms)
     return [term * scale for term in terms]
 

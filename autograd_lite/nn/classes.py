@@ -6,23 +6,16 @@ slope keeps its digits however sure the model is.
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache, reduce
+from functools import lru_cache
 from typing import Any
 
 from ..core.operation import define
-from ..core.rules import exp, log, log1p, maximum, select, total
-
-
-def _lead(top: Any, z: Any) -> Any:
-    return select((z == top) & (abs(top) == math.inf), 0.0, top - z)  # ∞ − ∞ would be NaN
+from ..core.rules import below_top, log, log1p, select, total
 
 
 def _terms(logits: Sequence[Any]) -> tuple[Any, list[Any]]:
-    """The largest logit, and e^(z − largest) for each z: the shift keeps these in range."""
-    if set(map(type, logits)) == {float}:
-        return _terms_of_floats(*logits)
-    top = reduce(maximum, logits)
-    return top, [exp(-_lead(top, z)) for z in logits]
+    """`below_top`, with the same numbers several times sooner for floats."""
+    return _terms_of_floats(*logits) if set(map(type, logits)) == {float} else below_top(logits)
 
 
 @lru_cache(maxsize=1)  # each node of one softmax asks, for its value and for its slopes
@@ -63,7 +56,9 @@ def _probability_partials(place: Any, *logits_and_out: Any) -> list[Any]:
 def _cross_entropy(index: Any, *logits: Any) -> Any:
     top, terms = _terms(logits)
     own, others = _split(index, terms)
-    return _lead(top, _split(index, logits)[0]) + log1p(others + (own - 1))
+    chosen = _split(index, logits)[0]
+    # The select is for ∞ − ∞.
+    return select(chosen == top, 0.0, top - chosen) + log1p(others + (own - 1))
 
 
 # probability(i, z₁, ..., zₙ) is pᵢ, counted from 1 as labels are.
