@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from ..core import rules
 from ..core.value import Value
 from . import formula
 from .classes import Classes, is_cross_entropy, is_softmax
@@ -15,7 +16,7 @@ from .terms import ONE, Call, Number, Symbol, Term, collect, times
 if TYPE_CHECKING:
     from .graph import Graph, Link
 
-DEEPEST = 64  # operations inside operations. A deeper box is f(…), and its slopes are numbers.
+DEEPEST = 16  # operations inside operations. A deeper box is f(…), and its slopes are numbers.
 
 
 class BoxFormulas:
@@ -46,9 +47,10 @@ class BoxFormulas:
     @cached_property
     def _too_deep(self) -> set[Value]:
         folded = self._graph.folded
-        depth: dict[Value, int] = {}
+        depth: dict[Value, float] = {}
         for node in filter(folded.__contains__, self._graph.everything):
-            depth[folded[node]] = max(depth.get(folded[node], 0), depth.get(node, 0) + 1)
+            step = 1 / 8 if node.op is rules.add else 1  # a sum is written flat
+            depth[folded[node]] = max(depth.get(folded[node], 0), depth.get(node, 0) + step)
         return {node for node in depth if depth[node] > DEEPEST}
 
     def _spelled_out(self, node: Value) -> Formula:

@@ -103,9 +103,14 @@ class Graph:
         return uses
 
     def box_of(self, node: Value) -> Value:
-        while node in self.folded:
-            node = self.folded[node]
-        return node
+        return self._boxes.get(node, node)
+
+    @cached_property
+    def _boxes(self) -> dict[Value, Value]:
+        boxes: dict[Value, Value] = {}
+        for node in filter(self.folded.__contains__, reversed(self.everything)):
+            boxes[node] = boxes.get(self.folded[node], self.folded[node])
+        return boxes
 
     def members(self, box: Value) -> list[Value]:
         """The operations in a box, each before those that feed it."""

@@ -132,21 +132,16 @@ class Notation:
 
     def numbers_times(self, factors: Sequence[float]) -> str:
         """2 · (−1) · 3."""
-        return self.formulas_times([f if f is None else Number(f) for f in shortened(factors)])
-
-    def formulas_times(self, factors: Sequence[Term | None]) -> str:
-        texts = []
-        for place, factor in enumerate(factors):
-            text = self.ellipsis if factor is None else self.slope(factor)
-            loose = isinstance(factor, Sum) and len(factors) > 1
-            negative = factor is not None and is_negative(factor) and place > 0
-            texts.append(self.brackets(text) if loose or negative else text)
-        return self.wide_dot.join(texts)
+        texts = (self.ellipsis if x is None else self.number(x) for x in shortened(factors))
+        return self.wide_dot.join(self._signs_in_brackets(list(texts)))
 
     def added(self, texts: Sequence[str]) -> str:
         """a + (−b)."""
+        return " + ".join(self._signs_in_brackets(texts))
+
+    def _signs_in_brackets(self, texts: Sequence[str]) -> list[str]:
         later = (self.brackets(text) if text.startswith(self.minus) else text for text in texts[1:])
-        return " + ".join([*texts[:1], *later])
+        return [*texts[:1], *later]
 
     def later_factor(self, term: Term) -> str:
         """A slope that follows another factor."""

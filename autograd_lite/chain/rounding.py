@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 MOST_DIGITS = 17
 
@@ -24,6 +25,7 @@ def rounded(x: float, digits: int) -> float:
     return float(_decimal(x, digits))
 
 
+@lru_cache(maxsize=4096)
 def number_text(x: float, digits: int = 4) -> str:
     """`digits` decimals, or more where it takes that to show as many significant digits."""
     if math.isnan(x):

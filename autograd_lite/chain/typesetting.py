@@ -6,6 +6,7 @@ Widths are in em, and are estimates that err on the wide side.
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 LINE = 32.0  # the article class leaves 32.9 to 34.5 on A4
@@ -31,6 +32,7 @@ class Piece(NamedTuple):
     width: float
 
 
+@lru_cache(maxsize=4096)
 def width(tex: str) -> float:
     return _width_of_group(iter(_TOKEN.findall(tex)))
 
@@ -52,6 +54,8 @@ def _width_of(token: str, rest: Iterator[str]) -> float:
 
 def pieces(tex: str) -> list[Piece]:
     """A formula, cut before signs outside all braces, and inside brackets only if need be."""
+    if not _BREAKS_BEFORE.search(tex):
+        return [Piece(tex, width(tex))]
     cuts, braces, brackets = [], 0, 0
     for token in _TOKEN.finditer(tex):
         braces += (token[0] == "{") - (token[0] == "}")

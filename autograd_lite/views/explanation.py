@@ -1,6 +1,7 @@
 """`explain`: a gradient written out as the chain rule, path by path."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Literal, NamedTuple, overload
 
 from ..chain import latex, reasons, typesetting
@@ -8,6 +9,7 @@ from ..chain.graph import Graph, Nodes, listed
 from ..chain.notation import Notation, shortened
 from ..chain.paths import Path, counted, counts
 from ..chain.ranking import Ranking
+from ..chain.terms import Sum
 from ..chain.units import level_of
 from ..core.node import by_age
 from ..core.rows import is_row
@@ -32,17 +34,30 @@ class Chain(NamedTuple):
         return list(dict.fromkeys(self))
 
 
-def write_chain(graph: Graph, path: Path, write: Notation) -> Chain:
-    links = shortened(path.links)
-    if not links:  # the root by itself
-        name = graph.name(graph.root)
-        return Chain(write.derivative(name, name), "1", "1", "1")
-    derivatives = (reasons.link_name(graph, k, write) if k else write.ellipsis for k in links)
-    return Chain(
-        write.wide_dot.join(derivatives),
-        write.formulas_times([graph.formulas.slope(link) if link else None for link in links]),
-        *write.product_sides(path.locals, path.product),
-    )
+class Chains:
+    """Writes paths. Many share their links, so each link is written once."""
+
+    def __init__(self, graph: Graph, write: Notation) -> None:
+        self._graph, self._write = graph, write
+        self._name = cache(lambda link: reasons.link_name(graph, link, write))
+        self._formula = cache(lambda link: write.later_factor(graph.formulas.slope(link)))
+
+    def __call__(self, path: Path) -> Chain:
+        graph, write, links = self._graph, self._write, shortened(path.links)
+        if not links:  # the root by itself
+            return Chain(graph.gradient_name(graph.root, write), "1", "1", "1")
+        first = graph.formulas.slope(path.links[0])
+        formulas = [
+            write.later_factor(first)
+            if links[1:] and isinstance(first, Sum)
+            else write.slope(first)
+        ]
+        formulas += (self._formula(link) if link else write.ellipsis for link in links[1:])
+        return Chain(
+            write.wide_dot.join(self._name(link) if link else write.ellipsis for link in links),
+            write.wide_dot.join(formulas),
+            *write.product_sides(path.locals, path.product),
+        )
 
 
 class Gradient:
@@ -85,9 +100,6 @@ class Gradient:
     def name(self, write: Notation) -> str:
         return self.graph.gradient_name(self.wrt, write)
 
-    def chains(self, write: Notation) -> list[Chain]:
-        return [write_chain(self.graph, path, write) for path in self.paths]
-
     def sum(self, write: Notation) -> list[str]:
         """The paths' products added up, and the result."""
         terms = [path.product for path in self.paths] + [self.rest] * (self.others > 0)
@@ -103,6 +115,7 @@ class Explanation:
 
     def __init__(self, graph: Graph, nodes: Sequence[Value], max_paths: int, digits: int) -> None:
         self._write = Notation(digits)
+        self._chain = Chains(graph, self._write)
         count, ranking = counts(graph, nodes), Ranking(graph)
         self._gradients = [
             Gradient(graph, node, count[node], ranking, max_paths, self._write) for node in nodes
@@ -127,7 +140,7 @@ class Explanation:
 
     def _text(self, gradient: Gradient) -> str:
         write = self._write
-        name, chains = gradient.name(write), gradient.chains(write)
+        name, chains = gradient.name(write), list(map(self._chain, gradient.paths))
         if gradient.count > 1:
             lines = [f"{name} is {gradient.heading()}:"]
             for number, chain in enumerate(chains, 1):
@@ -144,7 +157,7 @@ class Explanation:
         write = self._write
         rows = []
         for gradient in self._gradients:
-            name, chains = gradient.name(write), gradient.chains(write)
+            name, chains = gradient.name(write), list(map(self._chain, gradient.paths))
             if gradient.count == 1:
                 rows.append([name, *chains[0]])
                 continue
@@ -172,9 +185,9 @@ class Explanation:
     def latex(self) -> str:
         """`align*` blocks for a document that loads amsmath."""
         write = latex.Latex(self._write.digits)
-        blocks = []
+        blocks, chain = [], Chains(self._graph, write)
         for gradient in self._gradients:
-            name, chains = gradient.name(write), gradient.chains(write)
+            name, chains = gradient.name(write), list(map(chain, gradient.paths))
             if gradient.count > 1:
                 rows = [(write.words(f"path {n}"), c.lines()) for n, c in enumerate(chains, 1)]
                 if gradient.others:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -37,6 +38,7 @@ class Stepper:
         wrt = None if wrt is None else listed(wrt)
         self.stream = Stream(Graph(root, fold, keep=wrt or ()), digits, detail, forward, wrt)
         self._graph = self.stream.graph
+        self._slopes_within = cache(self._graph.slopes_within)
         self.reset()
 
     def reset(self) -> None:
@@ -86,7 +88,7 @@ class Stepper:
             return 0.0
         if box is node:
             return self._grads.get(node, 0.0)
-        slope = self._graph.slopes_within(box).get(node)
+        slope = self._slopes_within(box).get(node)
         if slope is None or box not in self._grads or box not in self._graph.grads:
             return 0.0
         return self._grads[box] * slope
