@@ -45,11 +45,11 @@ class Player:
 
     def save(self, path: PathLike, **options: Any) -> None:
         """Write one web page, which needs no network. It takes the options of `ag.draw`."""
-        player_page.save(self._streams, path, **options)
+        player_page.save(self._streams, path, options)
 
     def show(self, **options: Any) -> None:
         """Open the page in the browser."""
-        player_page.show(self._streams, 0, **options)
+        player_page.show(self._streams, 0, options)
 
     def _repr_html_(self) -> str | None:
         return player_page.for_notebook(self._streams, 0)

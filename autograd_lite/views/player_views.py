@@ -9,8 +9,11 @@ from ..chain.units import DETAILS
 from .film import Film
 from .levels.limits import MAX_NODES, TooBig
 
-STEPS_A_NODE = 5  # so max_nodes= limits the steps of a pass too
-FULL_PASSES = 12  # a slider may have as many steps in all as this many of the longest passes
+STEPS_A_NODE = 5  # so that max_nodes= limits the steps of a pass too
+FULL_PASSES = 8  # a slider may have as many steps in all as this many of the longest passes
+EDGES_A_NODE = 10  # a graph with more is seen only by layer, unless another level is asked for
+# What the captions of each size of step leave to the picture, of a screen of 1280×720.
+FRAMES = {"edge": (1280, 500), "neuron": (1280, 460), "layer": (1280, 400)}
 
 
 class TooLong(ValueError):
@@ -22,8 +25,8 @@ class View(NamedTuple):
     streams: Sequence[Stream]  # one for each place of the slider, with its forward pass
 
     @property
-    def levels(self) -> tuple[str, str]:
-        return self.film.detail, self.streams[0].detail
+    def stride(self) -> str:
+        return self.streams[0].detail
 
 
 class Views:
@@ -40,12 +43,10 @@ class Views:
             raise ValueError(f"detail must be 'auto', 'edge', 'neuron' or 'layer', not {detail!r}.")
         self._given, self._options = streams, options
         self._streams: dict[str, list[Stream]] = {}
-        self._usual_limit = min(MAX_NODES if max_nodes is None else max_nodes, MAX_NODES)
-        *finer, coarsest = (
-            DETAILS[DETAILS.index(streams[0].detail) :] if detail == "auto" else [detail]
-        )
-        stride = next((level for level in finer if self._fits(level, max_nodes)), coarsest)
-        self.opening = self._view(detail, stride, max_nodes)
+        self._usual_limit = MAX_NODES if max_nodes is None else min(max_nodes, MAX_NODES)
+        strides = DETAILS[DETAILS.index(streams[0].detail) :] if detail == "auto" else [detail]
+        fitting = (x for x in strides[:-1] if self._is_near(max_nodes) and self._fits(x, max_nodes))
+        self.opening = self._view(detail, next(fitting, strides[-1]), max_nodes)
 
     def at(self, level: str) -> list[Stream]:
         if level not in self._streams:
@@ -56,15 +57,13 @@ class Views:
         return self._streams[level]
 
     def __iter__(self) -> Iterator[View]:
-        """Each level with its own steps, and with those of the opening view if they are finer."""
+        """The opening view, then each level with steps of its own size."""
         yield self.opening
-        shown, stride = self.opening.levels
-        for level in DETAILS:
-            if level == shown or self._has(level):
-                for steps in dict.fromkeys([level, min(stride, level, key=DETAILS.index)]):
-                    if (level, steps) != (shown, stride):
-                        with suppress(TooBig, TooLong):
-                            yield self._view(level, steps, self._usual_limit)
+        shown = self.opening.film.detail
+        for level in DETAILS if self._is_near(self._usual_limit) else ["layer"]:
+            if not level == shown == self.opening.stride and (level == shown or self._has(level)):
+                with suppress(TooBig, TooLong):
+                    yield self._view(level, level, self._usual_limit)
 
     def _has(self, level: str) -> bool:
         """Whether this level shows the graph in a way of its own."""
@@ -74,6 +73,10 @@ class Views:
         if level == "neuron":
             return bool(structure.neurons)
         return any(len(block.nodes) > 1 for block in structure.blocks)
+
+    def _is_near(self, max_nodes: int | None) -> bool:
+        """A quick test, which spares a large network the work of the finer levels."""
+        return max_nodes is None or self._given[0].uses.total() <= EDGES_A_NODE * max_nodes
 
     def _fits(self, level: str, max_nodes: int | None) -> bool:
         steps = len(self.at(level)[0]) * max(1, len(self._given) / FULL_PASSES)
@@ -85,11 +88,12 @@ class Views:
             most, graphs = STEPS_A_NODE * max_nodes, len(streams)
             size = f"{len(streams[0]):,} steps by {stride}, forward and back"
             size += f", for each of {graphs:,} graphs" * (graphs > 1)
+            ways = ["larger steps with detail="] * (stride != "layer")
+            ways += ["fewer graphs"] * (graphs > 1) + ["only some paths with wrt="]
             raise TooLong(
                 f"This is too long to play: {size}. The limit is {most:,} for a graph and "
-                f"{most * FULL_PASSES:,} in all. Take larger steps with detail=, only some paths "
-                f"with wrt=, {'fewer graphs, ' * (graphs > 1)}or lift the limit with "
+                f"{most * FULL_PASSES:,} in all. Take {' or '.join(ways)}, or lift the limit with "
                 "max_nodes=None."
             )
-        film = Film(streams, captions=False, detail=level, max_nodes=max_nodes, **self._options)
-        return View(film, streams)
+        options = {"detail": level, "max_nodes": max_nodes, "frame": FRAMES[stride]}
+        return View(Film(streams, captions=False, **options, **self._options), streams)

@@ -131,11 +131,11 @@ class Stepper:
 
     def save(self, path: PathLike, **options: Any) -> None:
         """Write the whole pass as one web page, which needs no network."""
-        player_page.save({"": self.stream}, path, **options)
+        player_page.save({"": self.stream}, path, options)
 
     def show(self, **options: Any) -> None:
         """Open that page in the browser, at the step where this stepper stands."""
-        player_page.show({"": self.stream}, self.position, **options)
+        player_page.show({"": self.stream}, self.position, options)
 
     def _repr_html_(self) -> str | None:
         return player_page.for_notebook({"": self.stream}, self.position)

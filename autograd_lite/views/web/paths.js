@@ -39,14 +39,3 @@ export function pathList({ heading, lines, paths }, pick, close) {
     element("ol", {}, ...rows),
   ];
 }
-
-/** The id of the node under a click: its card, its row, or its patch of a heat map. */
-export function nodeUnder({ target, clientX, clientY }) {
-  if (!target.dataset.nodes) return target.closest("[data-node]")?.dataset.node;
-  const nodes = target.dataset.nodes.split(" ");
-  const columns = Number(target.dataset.columns);
-  const { x, y, width, height } = target.getBoundingClientRect();
-  const among = (count, part) => Math.max(0, Math.min(count - 1, Math.floor(count * part)));
-  const row = among(nodes.length / columns, (clientY - y) / height);
-  return nodes[row * columns + among(columns, (clientX - x) / width)];
-}

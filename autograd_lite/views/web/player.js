@@ -1,14 +1,16 @@
 // The player: one `state`, and `render` to make the page show it. It computes no derivative.
 // views/player_page.py describes `data`.
 
+import { listenForKeys } from "./keys.js";
+import { homesOf, nodeUnder } from "./nodes.js";
 import { byId, data, element, switchTheme } from "./page.js";
-import { linksAlong, linksFrom, nodeUnder, pathList } from "./paths.js";
+import { linksAlong, linksFrom, pathList } from "./paths.js";
 import { Reel } from "./reel.js";
-import { Viewport } from "./viewport.js";
+import { SMALLEST_TEXT, Viewport } from "./viewport.js";
 
 const SECONDS_A_STEP = 2;
+const SMALL_TEXT = 7.5; // px
 const ZOOM_FACTOR = 1.3;
-const PAN = 80; // px
 const RESERVED = 0.36; // at most this much of the screen is kept free for captions to come
 
 // `position` counts the forward steps too, even while they are skipped.
@@ -64,53 +66,69 @@ function renderControls() {
 
 function caption(position) {
   const { openings, steps, notes } = pass();
-  const [route, ...lines] = steps[position - 1] ?? [];
-  const heading = `Step ${position - first()} of ${last() - first()}: ${route}`;
-  const body = lines.map(([about, text]) => [
-    element("span", { className: "about" }, `${about}: `),
-    text,
-  ]);
-  const rows = position === first()
-    ? openings[Number(state.forward)].map((line) => [line])
-    : [[heading], ...body];
-  return [...rows, ...notes.map((note) => [note])].map((row) => element("div", {}, ...row));
+  const line = (...children) => element("div", {}, ...children);
+  if (position === first()) {
+    return [...openings[Number(state.forward)], ...notes].map((x) => line(x));
+  }
+  const [route, ...equations] = steps[position - 1];
+  const lines = [line(`Step ${position - first()} of ${last() - first()}: ${route}`)];
+  // Equations of one kind share a line, as far as it goes.
+  equations.forEach(([about, text], index) => {
+    if (about === equations[index - 1]?.[0]) {
+      lines.at(-1).lastChild.append(";");
+      lines.at(-1).append(" ", element("span", { className: "further" }, text));
+    } else {
+      lines.push(
+        line(element("span", { className: "about" }, `${about}: `), element("span", {}, text)),
+      );
+    }
+  });
+  return [...lines, ...notes.map((note) => line(note))];
 }
 
 function renderWords() {
   const about = lists().nodes[state.node];
-  byId("caption").hidden = Boolean(about);
+  byId("caption").hidden = byId("legend").hidden = Boolean(about);
+  // The whole picture matters more than its numbers in a notebook's cell, and under a list of paths.
+  viewport.smallestText = about || self !== top ? SMALL_TEXT : SMALLEST_TEXT;
   byId("caption").replaceChildren(...caption(state.position));
   if (byId("paths").contains(document.activeElement)) stage.focus();
   byId("paths").hidden = !about;
   byId("paths").replaceChildren(...(about ? pathList(about, pickPath, () => choose(null)) : []));
 }
 
+/** What the step is about, the most important first: its label or row, its ends, its wires. */
+function partsOfStep({ svg, find }) {
+  if (state.position === first()) return [];
+  const parts = data.shared[film().lit][state.position].map(find);
+  const ends = data.shared[pass().ends][state.position - 1].flatMap((id) => homesOf(id, svg));
+  const isWire = (part) => part.matches(".wire");
+  return [...parts.filter((part) => !isWire(part)), ...ends, ...parts.filter(isWire)];
+}
+
+/** What lies on the picked path of the chosen node, or on any of its paths. */
+function partsOfPaths({ svg, find }) {
+  const links = data.shared[lists().links];
+  const picked = lists().nodes[state.node].paths[state.path];
+  const used = picked ? linksAlong(picked.at(-1), lists().trails) : linksFrom(state.node, links);
+  const nodes = new Set([state.node, ...used.map((link) => links[link][1])]);
+  const ids = new Set(used.flatMap((link) => data.shared[film().parts][link]));
+  return [...[...nodes].flatMap((id) => homesOf(id, svg)), ...[...ids].map(find)];
+}
+
 function renderLight() {
   const { svg, find } = staging();
-  const standingFor = (id) => [...svg.querySelectorAll(`[data-node="${id}"]`)];
-  const chosen = standingFor(state.node);
-  let lit = state.position > first() ? data.shared[film().lit][state.position].map(find) : [];
-  if (state.node) {
-    const links = data.shared[lists().links];
-    const { paths } = lists().nodes[state.node];
-    const used = paths[state.path]
-      ? linksAlong(paths[state.path].at(-1), lists().trails)
-      : linksFrom(state.node, links);
-    const onTheWay = new Set(used.map((link) => links[link][1]));
-    lit = [
-      ...chosen,
-      ...used.flatMap((link) => data.shared[film().parts][link]).map(find),
-      ...[...svg.querySelectorAll("[data-node]")].filter((e) => onTheWay.has(e.dataset.node)),
-    ];
-    byId("paths").querySelectorAll("li > button").forEach((row, place) => {
-      row.ariaPressed = place === state.path;
-    });
-  }
-  for (const [name, parts] of Object.entries({ lit, chosen, marked: film().marked.map(find) })) {
+  const lit = (state.node ? partsOfPaths : partsOfStep)(staging());
+  const classes = { lit, chosen: homesOf(state.node, svg), marked: film().marked.map(find) };
+  for (const [name, parts] of Object.entries(classes)) {
     svg.querySelectorAll(`.${name}`).forEach((part) => part.classList.remove(name));
     parts.forEach((part) => part.classList.add(name));
   }
-  viewport.follow(lit.length ? lit : standingFor(pass().starts[Number(state.forward)]));
+  byId("paths").querySelectorAll("li > button").forEach((row, place) => {
+    row.ariaPressed = place === state.path;
+  });
+  const start = (state.forward && data.shared[pass().covers][0]?.[0]) || pass().root;
+  viewport.follow(lit.length ? lit : homesOf(start, svg));
 }
 
 /** Keep room for the longest captions, so that the picture holds still from step to step. */
@@ -274,29 +292,6 @@ const keys = {
     choose(null);
   },
 };
-const pans = {
-  arrowleft: [-PAN, 0],
-  arrowright: [PAN, 0],
-  arrowup: [0, -PAN],
-  arrowdown: [0, PAN],
-};
-
-/** Whether the control that has the focus has its own use for this key. */
-function isTaken(key, control) {
-  if (control.matches("select")) return !/^(escape|page.*)$/.test(key);
-  if (control.matches("#slide")) return /^(arrow.*|home|end)$/.test(key);
-  return key === " " && control.matches("button, [type=checkbox]");
-}
-
-function onKey(event) {
-  const key = event.key.toLowerCase();
-  const command = (event.ctrlKey || event.metaKey || event.altKey) && !"[]".includes(key);
-  if (command || event.metaKey || byId("guide").open || isTaken(key, event.target)) return;
-  const action = event.shiftKey && pans[key] ? () => stage.scrollBy(...pans[key]) : keys[key];
-  if (!action) return;
-  event.preventDefault();
-  action();
-}
 
 // ---- Starting
 
@@ -319,7 +314,7 @@ stage.onclick = (event) => {
   choose(node === state.node ? null : node);
 };
 document.onclick = ({ target }) => void (target.closest("#more, #options") || showOptions(false));
-document.onkeydown = onKey;
+listenForKeys(keys, stage);
 addEventListener("resize", () => {
   reserveRoom();
   render();

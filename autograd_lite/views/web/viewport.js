@@ -1,18 +1,19 @@
 // A window onto a picture. The browser scrolls it; this chooses the size and where to look.
 
-const SMALLEST_TEXT = 10; // px: a picture is fitted if none of its text gets smaller than this
-const READABLE_TEXT = 12; // px: else this is its smallest text
+export const SMALLEST_TEXT = 10; // px: a picture is fitted if none of its text gets smaller than this
+const READABLE_TEXT = 11.5; // px: else this is its smallest text
 const LARGEST_FIT = 2.2; // px to a unit of the picture
 const LARGEST_SCALE = 8;
 const MARGIN = 16; // px around what is followed
 const DRAG = 5; // px that a mouse may slip in a click
 
 export class Viewport {
+  smallestText = SMALLEST_TEXT;
   #frame;
   #svg;
   #smallestFont;
   #scale = 1;
-  #wanted = "readable"; // or "fit", or a scale
+  #wanted = "readable"; // fitted if it can be read so; or "fit", or a scale
   #followed = [];
 
   /** `frame` has the class "viewport", a height of its own, and an <svg> somewhere inside. */
@@ -54,12 +55,6 @@ export class Viewport {
     this.#resize();
   }
 
-  /** Fitted if it can be read so, and else just large enough to read. */
-  reset() {
-    this.#wanted = "readable";
-    this.#resize();
-  }
-
   /** Larger than fitted, and large enough to read. */
   enlarge() {
     this.#wanted = Math.max(1.5 * this.#fitted, READABLE_TEXT / this.#smallestFont);
@@ -97,7 +92,7 @@ export class Viewport {
   #resize() {
     if (!this.#svg) return;
     const fitted = this.#fitted;
-    const legible = fitted * this.#smallestFont >= SMALLEST_TEXT;
+    const legible = fitted * this.#smallestFont >= this.smallestText;
     const readable = legible ? fitted : READABLE_TEXT / this.#smallestFont;
     this.#setScale({ fit: fitted, readable }[this.#wanted] ?? this.#wanted);
     this.follow(this.#followed);
