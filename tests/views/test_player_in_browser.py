@@ -44,8 +44,8 @@ def shown(page):
     """By each node's name, the texts that the picture gives for it: its value, its gradient."""
     return page.evaluate(
         """() => Object.fromEntries([...document.querySelectorAll("#node option")].slice(1).map(
-            ({ text, value }) => [text, [...document.querySelectorAll(
-                `#stage text[data-node="${value}"]`)].map((e) => e.textContent.split("= ").pop())]))"""
+            ({ text, value }) => [text, [...document.querySelectorAll(`text[data-node="${value}"]`)]
+                .map((e) => e.textContent.split("= ").pop())]))"""
     )
 
 
@@ -248,7 +248,8 @@ def test_every_nodes_paths_add_up_to_its_gradient(page, play, level):
 
 def test_a_patch_of_a_heat_map_can_be_clicked(page, play):
     play(mlp(4, 8, 3), detail="layer")
-    weights = page.locator('[data-columns="8"]').last
+    maps = page.locator('[data-columns="8"]').all()
+    weights = next(m for m in maps if len(m.get_attribute("data-nodes").split()) == 3 * 8)
     box = weights.bounding_box()
     weights.click(position={"x": box["width"] * 4.5 / 8, "y": box["height"] * 1.5 / 3})
     assert page.inner_text("#paths h2").startswith("∂J/∂w₂,₂,₅ = ")
@@ -274,7 +275,7 @@ AT_EVERY_STEP = """() => {
       tall: page.scrollHeight > innerHeight,
       lost: step > 0 && ![...document.querySelectorAll(".lit")].some(inside),
     };
-    for (const [fault, found] of Object.entries(faults)) if (found) trouble.push(`${step} ${fault}`);
+    for (const fault in faults) if (faults[fault]) trouble.push(`${step} ${fault}`);
     document.querySelector("#next").click();
   }
   return trouble;
