@@ -178,10 +178,10 @@ def _slogdet(matrix: Matrix) -> tuple[Any, Any]:
 
 
 def _square(a: Any) -> Array:
-    a = items_of(a)
-    if a.ndim < 2 or a.shape[-1] != a.shape[-2]:
-        raise LinAlgError(f"This needs a square matrix, not an array of shape {a.shape}.")
-    return a
+    items = items_of(a)
+    if items.ndim < 2 or items.shape[-1] != items.shape[-2]:
+        raise LinAlgError(f"This needs a square matrix, not an array of shape {items.shape}.")
+    return items
 
 
 def _each(f: Callable[..., Any], shape: tuple[int, ...], *stacks: Array) -> Array:
@@ -189,8 +189,7 @@ def _each(f: Callable[..., Any], shape: tuple[int, ...], *stacks: Array) -> Arra
     stack = numpy.broadcast_shapes(*(x.shape[:-2] for x in stacks))
     spread = [numpy.broadcast_to(x, stack + x.shape[-2:]) for x in stacks]
     results = [f(*(x[index].tolist() for x in spread)) for index in numpy.ndindex(stack)]
-    found: Array = numpy.array(results, object).reshape(stack + shape)
-    return found
+    return numpy.array(results, object).reshape(stack + shape)
 
 
 def solve(a: Any, b: Any) -> Any:

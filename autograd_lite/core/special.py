@@ -220,14 +220,14 @@ def rounded(x: Any, digits: int | None) -> Any:
     return round_to(x, digits)
 
 
-def _truncated_quotient(a: Any, b: Any, rest: Any) -> Any:
-    return rint(divide(a - rest, b))  # unlike trunc(a / b), this agrees with the remainder
+def _quotient(a: Any, b: Any, rest: Any) -> Any:
+    return rint(divide(a - rest, b))  # unlike a / b made whole, this agrees with the remainder
 
 
 fmod = define(
     "fmod",
     math.fmod,
-    lambda a, b, out: (1.0, -_truncated_quotient(a, b, out)),
+    lambda a, b, out: (1.0, -_quotient(a, b, out)),
     arity=2,
     machine="fmod",
 )
@@ -238,7 +238,7 @@ def _divmod(a: Any, b: Any) -> tuple[Any, Any]:
     zero = 0.0 / b  # which also raises Python's own error
     rest = fmod(select(abs(a) == inf, nan, a), b)
     wraps = select(b < 0, -rest, rest) < 0
-    quotient = _truncated_quotient(a, b, rest) - select(wraps, 1.0, 0.0)
+    quotient = _quotient(a, b, rest) - select(wraps, 1.0, 0.0)
     return quotient, select(wraps, rest + b, select(rest == 0, zero, rest))
 
 
@@ -254,7 +254,7 @@ STEPS = (floor, ceil, trunc, rint, round_to, floordiv)
 mod = define(
     "mod",
     lambda a, b: _divmod(a, b)[1],
-    lambda a, b, out: (1.0, -floordiv(a, b)),
+    lambda a, b, out: (1.0, -_quotient(a, b, out)),
     arity=2,
     numpy="remainder",
 )
