@@ -38,7 +38,10 @@ def why_blocked(graph: Graph, link: Link, write: Notation) -> str:
         is_plain = isinstance(test.term, Number)
         return f"the where {place} chose the other branch{'' if is_plain else outcome}"
     if node.op and node.op.gate:
-        return f"{node.op} {place} is flat around {_stated(graph, edge.source, write)}"
+        name = node.op.notation if isinstance(node.op.notation, str) else node.op.name
+        if any(node.slopes):
+            return f"the {name} {place} chose another of its inputs"
+        return f"the {name} {place} goes in steps, and a step has slope 0"
     return f"a constant 0 {place} cancels {graph.name(link.source)}"
 
 

@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from .. import __version__
-from ..views.drawing import MAX_NODES, TooBig, draw
+from ..views.drawing import draw
 from ..views.explanation import explain
+from ..views.levels.limits import MAX_NODES, TooBig
 from ..views.stepper import Stepper
 from ..views.trace_table import table
 from . import formulas, tokens
@@ -23,13 +24,15 @@ _EPILOG = f"""\
 example:
   autograd-lite "g1 = x^2; g2 = sin(x); h = g1*g2" x=1 -o h.svg
 
-Write + - * / and ^, with pi, e and these functions (log is ln):
+Write + - * / ^ // and %, with pi, e and these functions (log is ln):
   {", ".join(sorted(formulas.FUNCTIONS))}
 """
 _PROMPT = "[Enter] next, [b] back, [r] run, [t] table, [x=2] start again, [q] quit: "
 _ASCII = str.maketrans(
     {"∂": "d", "−": "-", "·": "*", "×": "*", "√": "sqrt ", "∞": "inf", "≈": "~", "≤": "<="}
     | {"≥": ">=", "≠": "!=", "←": "<-", "π": "pi", "σ": "sigma", "′": "'", "ŷ": "yhat"}
+    | {"⌊": "floor(", "⌈": "ceil(", "⌋": ")", "⌉": ")", "∛": "cbrt ", "•": "node"}
+    | {"Γ": "Gamma", "ψ": "psi", "Φ": "Phi", "φ": "phi"}
 )
 
 

@@ -3,11 +3,11 @@
 import ast
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from ..core import functions, rules
-from ..core.operation import PUBLIC
+from ..core import functions, rules, special
+from ..core.operation import PUBLIC, Operation
 from ..core.value import Value, apply
 from . import tokens
 from .statements import statements
@@ -15,13 +15,34 @@ from .tokens import NAME, brief
 
 LONGEST = 10_000  # characters
 CONSTANTS = {"pi": math.pi, "e": math.e}
-_ALIASES = {"ln": "log", "σ": "sigmoid", "max": "maximum", "min": "minimum"}
-_ALIASES |= {f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan")}
-# Each function, with the number of its arguments.
-FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
-    name: (op, op.arity) for name, op in {**PUBLIC, "abs": rules.absolute}.items()
+_ALIASES = {"ln": "log", "σ": "sigmoid", "sgn": "sign", "leakyrelu": "leaky_relu"}
+for _name in ("sin", "cos", "tan"):
+    _ALIASES |= {
+        f"arc{_name}": f"a{_name}",
+        f"arc{_name}h": f"a{_name}h",
+        f"ar{_name}h": f"a{_name}h",
+    }
+
+
+def _round(x: Any, places: Any = 0.0) -> Any:
+    if isinstance(places, Value) or not places.is_integer():
+        raise ValueError("The places of round(x, 2) must be written out, as a whole number.")
+    return special.rounded(x, int(places) or None)
+
+
+def _extreme(of_two: Operation, of_many: Operation) -> tuple[Callable[..., Any], range]:
+    return lambda *xs: (of_many if xs[2:] else of_two)(*xs), range(2, tokens.MOST_TOKENS)
+
+
+_OPERATIONS = {**PUBLIC, "abs": rules.absolute, "mod": special.mod, "trunc": special.trunc}
+# Each function, with the numbers of arguments that it takes.
+FUNCTIONS: dict[str, tuple[Callable[..., Any], Sequence[int]]] = {
+    **{name: (op, [op.arity]) for name, op in _OPERATIONS.items() if op.arity},
+    "leaky_relu": (functions.leaky_relu, [1, 2]),
+    "round": (_round, [1, 2]),
+    "max": _extreme(rules.maximum, special.largest),
+    "min": _extreme(rules.minimum, special.smallest),
 }
-FUNCTIONS["leaky_relu"] = functions.leaky_relu, 1
 FUNCTIONS |= {alias: FUNCTIONS[name] for alias, name in _ALIASES.items()}
 
 _SIGNS: dict[type, Callable[..., Any]] = {
@@ -29,6 +50,8 @@ _SIGNS: dict[type, Callable[..., Any]] = {
     ast.Sub: rules.sub,
     ast.Mult: rules.mul,
     ast.Div: rules.div,
+    ast.FloorDiv: special.floordiv,
+    ast.Mod: special.mod,
     ast.Pow: lambda a, b: (rules.pow if isinstance(b, Value) else rules.pow_by_number)(a, b),
     ast.USub: rules.neg,
     ast.UAdd: lambda x: x,
@@ -140,12 +163,16 @@ def _function(
                 f"{name} is not a function. Write just {name}, or {name}*(...) for a product."
             )
         raise ValueError(f"Unknown function {name}. There are: {', '.join(sorted(FUNCTIONS))}.")
-    function, arity = FUNCTIONS[name.lower()]
-    if count != arity:
-        hint = f" {_COMMA}" if re.search("[0-9],[0-9]", expression) else ""
+    function, counts = FUNCTIONS[name.lower()]
+    has_comma = re.search("[0-9],[0-9]", expression)
+    if has_comma and count in counts[1:]:
+        raise ValueError(f"{_COMMA} Between the arguments of {name}, put a space after the comma.")
+    if count not in counts:
+        hint = f" {_COMMA}" if has_comma else ""
         hint = hint or " To the base b, write ln(x)/ln(b)." * (function is rules.log)
-        raise ValueError(f"{name} takes {arity} argument(s), not {count}.{hint}")
-    return function, arity
+        wanted = f"{counts[0]} or more" if counts[2:] else " or ".join(map(str, counts))
+        raise ValueError(f"{name} takes {wanted} argument(s), not {count}.{hint}")
+    return function, count
 
 
 def _operand(word: str, names: dict[str, Value]) -> Any:

@@ -41,7 +41,7 @@ def _split(text: str) -> Statement:
 def _goes_on(before: str, line: str, later: list[str]) -> bool:
     """Whether `line` is more of the statement before it."""
     signs, first = before.translate(tokens.SIGNS), line[0].translate(tokens.SIGNS)
-    if signs[-1] in "+-*/^=," or signs.count("(") > signs.count(")") or first in "*/^=":
+    if signs[-1] in "+-*/%^=," or signs.count("(") > signs.count(")") or first in "*/%^=":
         return True
     if first not in "+-(":
         return False

@@ -10,8 +10,11 @@ DEEPEST = 50  # brackets inside brackets
 NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 NAME = r"[^\W\d]\w*(?:(?<=_)\{[\w,]+\})?"
 SIGNS = str.maketrans("−–—‐‑×·⋅∙∗÷∕⁄[]{}", "-----*****///()()")
+_FENCES = str.maketrans({"⌊": " floor(", "⌈": " ceil(", "⌋": ")", "⌉": ")"})
+_ROOTS = {"√": "sqrt", "∛": "cbrt"}
 _HINTS = {
     "|": " For |x|, write abs(x).",
+    **dict.fromkeys("<>≤≥", " For a choice, write max, min, relu or threshold."),
     "=": " Separate statements with ;",
     ".": " For np.exp(x) or x.exp(), write exp(x).",
     "\\": " LaTeX is not read: for \\frac{a}{b}, write (a)/(b).",
@@ -23,13 +26,21 @@ def regular(text: str) -> str:
     text = unicodedata.normalize("NFC", text)
     text = "".join(c for c in text if unicodedata.category(c) != "Cf")  # zero-width spaces
     if raised := "".join(filter(_is_superscript, set(text))):
+        if broken := re.search(rf"[{raised}]+[.,·˙/⁄ᐟ][{raised}]+", text):
+            raise ValueError(f"Write the power {broken[0]} with ^ and brackets, as in x^(1/2).")
         text = re.sub(rf"[{raised}]+(?: +[{raised}]+)*( *\^| *\*\*)?", _power, text)
     text = re.sub("[₀-₉]+(,[₀-₉]+)+", lambda match: f"_{{{_plain(match)}}}", text)
     text = re.sub("[₀-₉]+|[ℎ\uff01-\uff5e\U0001d400-\U0001d7ff]", _plain, text)
     text = re.sub("[¼-¾⅐-⅞]", lambda match: f" ({_plain(match)}) ", text).replace("π", " pi ")
-    if re.search(rf"√\s*(?:{NAME}|{NUMBER})\s*(\^|\*\*)", text):
-        raise ValueError("It is unclear how far the √ reaches. Use brackets: √(x^2 + 1).")
-    return re.sub(rf"√\s*({NAME}(?!\w|\s*\()|{NUMBER})", r" sqrt(\1)", text).replace("√", " sqrt ")
+    text = text.translate(_FENCES)
+    for sign, name in _ROOTS.items():
+        if re.search(rf"{sign}\s*(?:{NAME}|{NUMBER})\s*(\^|\*\*)", text):
+            raise ValueError(
+                f"It is unclear how far the {sign} reaches. Use brackets: {sign}(x^2)."
+            )
+        text = re.sub(rf"{sign}\s*({NAME}(?!\w|\s*\()|{NUMBER})", rf" {name}(\1)", text)
+        text = text.replace(sign, f" {name} ")
+    return text
 
 
 def _plain(match: re.Match[str]) -> str:
@@ -47,7 +58,7 @@ def _power(match: re.Match[str]) -> str:
         raise ValueError(
             f"It is unclear what is raised to what in {match[0]}. Use ^ and brackets: e^(-x^2)."
         )
-    return f"^({exponent})"
+    return "^({})".format(re.sub(r"(?<=[0-9])(?=[^\W\d])", "*", exponent))  # e²ˣ has no room for *
 
 
 def is_number(token: str) -> bool:
@@ -60,7 +71,7 @@ def is_name(token: str) -> bool:
 
 def cut(expression: str, functions: set[str]) -> list[str]:
     """The tokens of a `regular` expression. A slip of notation raises, with the way to write it."""
-    pieces = re.findall(rf"{NUMBER}|{NAME}|\*\*|\S", expression.replace("−", "-"))
+    pieces = re.findall(rf"{NUMBER}|{NAME}|\*\*|//|\S", expression.replace("−", "-"))
     tokens = [p if is_name(p) else p.translate(SIGNS).replace("^", "**") for p in pieces]
     if len(tokens) > MOST_TOKENS:
         raise ValueError(
@@ -68,7 +79,7 @@ def cut(expression: str, functions: set[str]) -> list[str]:
             "Split it up: a = ...; b = a + ..."
         )
     for token in tokens:
-        if not (is_name(token) or is_number(token) or token in {*"+-*/(),", "**"}):
+        if not (is_name(token) or is_number(token) or token in {*"+-*/%(),", "**", "//"}):
             raise ValueError(f"The character {token!r} has no meaning here.{_HINTS.get(token, '')}")
     depths = [0, *itertools.accumulate((token == "(") - (token == ")") for token in tokens)]
     if max(depths) > DEEPEST:
@@ -98,6 +109,10 @@ def _how_to_call(function: str, following: list[str], functions: set[str]) -> st
 def _check_neighbours(left: str, right: str) -> None:
     ends = is_name(left) or is_number(left) or left == ")"
     starts = is_name(right) or is_number(right) or (right == "(" and not is_name(left))
+    if left == "%" and not starts and not is_name(right):
+        raise ValueError("% is the remainder, as in x % 2 or x % (-2). For 5 per cent, write 0.05.")
+    if "mod" in (left, right) and ends and starts:
+        raise ValueError("For a remainder, write x % 2 or mod(x, 2).")
     if ends and starts:
         raise ValueError(f"A * is missing between {left} and {right}: write {left}*{right}")
 

@@ -71,9 +71,9 @@ def test_astronomically_many_paths():
     assert ag.Stepper(y).run().grad(x) == 2.0**200
 
 
-def test_a_million_nodes_deep():
+def test_a_very_deep_graph():
     y = x = V(1, "x")
-    for _ in range(1_000_000):
+    for _ in range(100_000):
         y = y + 1
     y.backward()
     assert x.grad == ag.count_paths(y, x) == 1

@@ -9,6 +9,7 @@ import pytest
 
 from autograd_lite.cli.command import main
 from autograd_lite.cli.formulas import build
+from autograd_lite.core.operation import PUBLIC
 from tests.graphs import svg_texts
 
 TWO_PATHS = "g1 = x^2; g2 = sin(x); h = g1*g2"
@@ -48,6 +49,19 @@ def test_the_value_the_explanation_and_the_picture(run, tmp_path):
         ("lambda = 007 + x\nℓ = lambda*1e-1", 1),
         ("w₁ = 2; max(w1, x)", 3),
         ("+".join("x" * 400), 1200),
+        ("n = 3; xⁿ⁻¹", 9),
+        ("1/(1+e⁻ˣ)", 1 / (1 + math.exp(-3))),
+        ("2²ˣ⁺¹", 128),
+        ("x^2\n- 3*x\n+ 1", 1),
+        ("y = x^2 -\n 2*x", 3),
+        ("y = x^2\n-y", -9),
+        ("y = (x\n+ 1)\n* 2\nz = y/4", 2),
+        ("-x % 2 + 7//x + mod(x, 2)", 4),
+        ("⌊x/2⌋ + ⌈x/2⌉ + round(x/7, 1) + round(x/2)", 5.4),
+        ("∛(9*x) + log₂(x + 1)", 5),
+        ("max(1, x, 2) + min(x, 1) + clip(x,0,1)", 5),
+        ("lgamma(x) + hypot(x, 4) + arsinh(x)", math.log(2) + 5 + math.asinh(3)),
+        ("floor = 2; sign = -1; floor*sign*x", -6),
     ],
 )
 def test_formulas_as_people_type_them(formula, value):
@@ -82,6 +96,16 @@ def test_inputs_as_people_type_them(run, words):
         (["x", "x=1", "-o", "h.txt"], ".html"),
         (["x", "x=1", "-o", "no/such/h.svg"], "folder"),
         (["x.real", "x=1"], "'.'"),
+        (["y = x^2\n- 3*x", "x=2"], "Join the two lines"),
+        (["cos^-1(x)", "x=0.5"], "acos(x)"),
+        (["tanh⁻¹(x)", "x=0.5"], "atanh(x)"),
+        (["sin²(x)", "x=1"], "sin(x)^2"),
+        (["e⁻ˣ²", "x=1"], "e^(-x^2)"),
+        (["x¹ᐟ²", "x=4"], "x^(1/2)"),
+        (["x*5% + 1", "x=2"], "0.05"),
+        (["max(1,5, x)", "x=2"], "decimals with a point"),
+        (["round(x, x)", "x=2"], "whole number"),
+        (["x", "x=1", "--digits", "40"], "0 to 17"),
         (["(" * 51 + "x" + ")" * 51, "x=1"], "50 deep"),
         (["x+" * 600 + "x", "x=1"], "1000"),
         (["x" * 10_001], "10000"),
@@ -97,7 +121,7 @@ def test_a_mistake_gets_one_line_and_status_2(run, words, cause):
 def test_fuzzed_text_gives_a_result_or_one_line(run):
     rng = random.Random(0)
     pieces = [
-        *"xxxy+-*/^()(),;=.2 0²√−π{_\0\n\\'٣",
+        *"xxxy+-*/^()(),;=.2 0²√−π{_%⌊ˣ\0\n\\'٣",
         "sin(",
         "max(",
         "1e308",
@@ -128,6 +152,30 @@ def test_stepping_goes_forwards_and_back(run, monkeypatch):
     out = run(TWO_PATHS, "x=1", "--step")[1]
     assert out.index("Step 1 of 4") < out.index("Step 2 of 4") < out.index("Undid step 2")
     assert "Step 3" not in out
+
+
+def test_an_input_typed_at_the_prompt_starts_again(run, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.StringIO("\nx=2\nz=1\nx=oops\nwhat\n\nq\n"))
+    out = run("y = x^3", "x=1", "--step")[1]
+    before, after = out.split("y = 8\n")
+    assert "∂y/∂x = 3x² = 3" in before
+    assert "z is not an input" in after and "Cannot read x=" in after and "'what' is none" in after
+    assert "Step 1 of 1" in after and "∂y/∂x = 3x² = 12" in after
+    assert after.endswith("= 12\n")  # the closing explanation is at 2 as well
+
+
+def test_the_forward_pass_and_the_trace_table(run, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.StringIO("r\n"))
+    out = run(TWO_PATHS, "x=1", "--forward", "--table", "--wrt", "x")[1]
+    assert out.index("Step 3 of 7: forward to h") < out.index("Step 4 of 7: from h back to g₁")
+    assert [line.split()[-1] for line in out.splitlines()[-4:]] == ["1", "2", "0.5403", "2.2232"]
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_each_public_operation_can_be_typed(name):
+    op = PUBLIC[name]
+    numbers = [1.25 if name == "acosh" else 0.75, 0.5, 2.0][: op.arity]
+    assert build(f"{name}({', '.join(map(str, numbers))})*x", "x=1")[0].data == op(*numbers)
 
 
 @pytest.mark.parametrize("encoding", ["ascii", "cp1252"])
