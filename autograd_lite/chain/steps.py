@@ -60,7 +60,7 @@ class Step(Readable):
         if len(self.transfers) != 1:
             raise AttributeError(
                 f"Step {self.number} goes back along {len(self.transfers)} edges, not one. "
-                "They are in its .transfers."
+                "Each is in its .transfers"
             )
         return self.transfers[0]
 

@@ -145,14 +145,12 @@ def _save(problem: _Problem, path: str) -> None:
 
 def _walk(problem: _Problem) -> _Problem:
     """Step as the keys say. It returns the problem as it was last asked."""
-    stepper = problem.stepper()
-    print(f"{problem}\n\n{stepper}")
+    stepper = _start(problem)
     while (typed := _ask()) not in ("q", "quit", "exit"):
         if "=" in typed:
             try:
                 changed = _Problem(problem.options, f"{problem.changes} {typed}")
-                problem, stepper = changed, changed.stepper()
-                print(f"{problem}\n\n{stepper}")
+                problem, stepper = changed, _start(changed)
             except (ValueError, ArithmeticError) as error:
                 print(_reason(error))
         elif typed in ("b", "back"):
@@ -166,6 +164,12 @@ def _walk(problem: _Problem) -> _Problem:
         else:
             print(*(stepper if typed in ("r", "run") else [stepper.step()]), sep="\n\n")
     return problem
+
+
+def _start(problem: _Problem) -> Stepper:
+    stepper = problem.stepper()
+    print(stepper if problem.options.forward else f"{problem}\n\n{stepper}")
+    return stepper
 
 
 def _ask() -> str:

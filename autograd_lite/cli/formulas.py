@@ -164,7 +164,7 @@ def _function(
             )
         raise ValueError(f"Unknown function {name}. There are: {', '.join(sorted(FUNCTIONS))}.")
     function, counts = FUNCTIONS[name.lower()]
-    has_comma = re.search("[0-9],[0-9]", expression)
+    has_comma = re.search(rf"\b{name}\s*\((?:[^()]|\([^()]*\))*[0-9],[0-9]", expression)
     if has_comma and count in counts[1:]:
         raise ValueError(f"{_COMMA} Between the arguments of {name}, put a space after the comma.")
     if count not in counts:

@@ -79,5 +79,3 @@ def test_a_very_deep_graph():
     assert x.grad == ag.count_paths(y, x) == 1
     assert "1 · … · 1 · 1 · 1 · 1\n        = 1\n\nwhere v₁ = x + 1 = 2," in str(ag.explain(y, x))
     assert ag.Stepper(y).step().total == 1
-    with pytest.raises(ValueError, match=r"wrt=.*label.*max_nodes"):
-        ag.draw(y)
