@@ -19,7 +19,7 @@ LOOSEST = 0.05  # a last digit excuses no more than this share of the right numb
 TIGHTEST = 1e-4
 DUST = 1e-12  # below this, as for sin π, a plain 0 is right too
 CHANCE = 0.02  # a cause is likely if a random number would fit as well less often than this
-EXACT_BLUR = 0.005  # 3 for exactly 3 is taken as 3.00
+EXACT_BLUR = 0.005  # a value of exactly 3 counts as 3.00, since few slips lead to one
 
 CARRIED = "an earlier slip, carried on"
 ON_TOP = ", on top of an earlier slip"
@@ -156,7 +156,8 @@ class _Suspects:
             if not explained:
                 continue
             witnesses = {self.answers[q].number: q for q in explained}.values()
-            chance = self._chance(slip, witnesses)
+            missed = sum(q in self.fitting for q in slip.numbers) - len(explained)
+            chance = self._chance(slip, witnesses) * (1 + missed)  # each was another try
             others = (q for q in slip.numbers if q in self.answers and q not in self.fitting)
             spoiled = sum(not script.fits(q, slip.numbers[q]) for q in others)
             for question in explained:
@@ -189,7 +190,7 @@ class _Suspects:
         for question in witnesses:
             answer, number = self.answers[question], slip.numbers[question]
             miss = max(abs(answer.number - number), answer.half_digit)
-            if same(answer.number, number):
+            if question.kind == "value" and same(answer.number, number):
                 miss = min(miss, EXACT_BLUR)
             distance = abs(number - self.right[question])
             chance *= min(1.0, miss / distance)

@@ -43,7 +43,7 @@ function isRight(
     near(answer.number, Number(rounded[answer.places - limits.places + 1]));
 }
 
-function diagnosis(answer, { right, slips }) {
+function diagnosis(answer, { right, slips, exactBlur }) {
   const miss = ([number]) => Math.abs(answer.number - number);
   const fits = ([number, , spread]) =>
     agrees(answer, number) ||
@@ -67,7 +67,7 @@ function diagnosis(answer, { right, slips }) {
     const [{ slip }] = suspects.values();
     const [number, , , crowding] = slip;
     const blur = near(answer.number, number)
-      ? Math.min(halfDigit(answer), limits.exact)
+      ? Math.min(halfDigit(answer), exactBlur)
       : halfDigit(answer);
     if (Math.max(miss(slip), blur) * crowding <= limits.chance) {
       return `Likely cause: ${causes[0]}.`;

@@ -23,7 +23,6 @@ def marking_data(draw: Draw) -> dict[str, Any]:
             "loosest": exercise.LOOSEST,
             "tightest": exercise.TIGHTEST,
             "chance": exercise.CHANCE,
-            "exact": exercise.EXACT_BLUR,
             "places": USUAL_DIGITS,
         },
         "sign": SIGN,
@@ -53,6 +52,7 @@ def _question(worked: Exercise, question: Question, numbering: dict[str, int]) -
     rounded = (rounding.rounded(question, way) for way in [Precision(FEWEST_PLACES), *_PLACES])
     return {
         "right": right,
+        "exactBlur": exercise.EXACT_BLUR if question.kind == "value" else 1,
         "byPlaces": [
             *([*rounding.ranges(question, way)][-1] for way in _PLACES[:-1]),
             [right - fine, right + fine],
