@@ -23,9 +23,8 @@ def numbers_in(
         if is_number(item) and not is_missing(item):
             items[position] = as_float(item, user)
         elif not is_row(item):
-            raise _no_number(
-                item, f"column {names[position]!r}" if names else f"item {position}", user
-            )
+            place = f"column {names[position]!r}" if names else f"item {position}"
+            raise _no_number(item, place, user)
         elif len(items) == 1 and item is not x:
             return numbers_in(item, user, for_many)
         else:

@@ -3,7 +3,7 @@
 Nothing here imports NumPy or pandas. Whoever passes one of their objects has brought its methods.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from math import nan
 from typing import Any
 
@@ -12,10 +12,8 @@ Names = tuple[str | int, ...]
 
 def is_array(x: Any) -> bool:
     """Whether `x` is an array, a series or a frame, from any library, and not a lone number."""
-    kind = type(x)
-    return (hasattr(kind, "__array__") or hasattr(kind, "toarray")) and bool(
-        getattr(x, "shape", ())
-    )
+    converts = hasattr(type(x), "__array__") or hasattr(type(x), "toarray")
+    return converts and isinstance(x, Sized) and getattr(x, "shape", None) != ()
 
 
 def is_pandas(x: Any) -> bool:

@@ -46,6 +46,8 @@ def is_structured(x: Any) -> bool:
 
 def row_by_name(x: Any, wanted: Names) -> Any:
     """`by_name`, for what must be one row. A table of one row counts as that row."""
+    if type(x) is list:
+        return x
     x = by_name(x, wanted)
     if names_of(x) is None or getattr(x, "ndim", 1) == 1:
         return x

@@ -65,7 +65,7 @@ class Contents:
                 elif id(item) not in self._seen:
                     yield item, (path, form, key)
 
-    def nodes(self) -> Iterable[Value]:
+    def nodes(self) -> Collection[Value]:
         return dict.fromkeys(chain.from_iterable(run[3] for run in self._runs))
 
     def paths(self) -> dict[Value, str]:

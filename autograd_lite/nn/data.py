@@ -97,9 +97,11 @@ def _numbers_of_table(rows: list[Any]) -> list[Any] | None:
 
 def _read(data: Any, name: str, wanted: Names | None, built_in: bool) -> tuple[Rows, Names | None]:
     if is_array(data) and not (built_in and is_structured(data)):
+        if len(getattr(data, "shape", ())) != 2:  # a series' labels name its rows
+            return as_table(data), None
         with located(name):
-            table = by_name(data, wanted) if len(data.shape) == 2 else data
-        columns = names_of(table) if len(table.shape) == 2 else None
+            table = by_name(data, wanted)
+        columns = names_of(table)
         return (table if columns and not built_in else as_table(table)), columns
     if (
         isinstance(data, str | bytes | Mapping | Set)
@@ -196,10 +198,8 @@ def _as_numbers(
     read = []
     for i in _suspects(rows, is_good):
         with located(f"Row {i} of {name}"):
-            row = rows[i]
-            numbers = numbers_in(
-                row, "the model" if name == "X" else "the loss", "Flatten each row.", columns
-            )
+            row, user = rows[i], "the model" if name == "X" else "the loss"
+            numbers = numbers_in(row, user, "Flatten each row.", columns)
             _refuse_gaps([x.number if isinstance(x, Value) else x for x in numbers], columns)
             check(numbers)
         read.append(numbers if is_row(row) else numbers[0])

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Set
 from typing import Any
 
+from ..core import rules
 from ..core.value import Value
 from .contents import Contents
 
@@ -24,7 +25,13 @@ class StaleNode(TypeError, ValueError):
 def derived(nodes: Iterable[Value], params: Set[Value]) -> list[Value]:
     """Those of the nodes that were computed from these parameters."""
     computed = [node for node in nodes if node.op and node not in params]
-    return [node for node in computed if not params.isdisjoint(node.ancestry())]
+    if not computed:
+        return []
+    reached = set(params)
+    for node in rules.total(*computed).ancestry():  # one search, as they may share a long history
+        if not reached.isdisjoint(node.inputs):
+            reached.add(node)
+    return [node for node in computed if node in reached]
 
 
 def refuse_derived(model: Any, nodes: Iterable[Value], params: Set[Value]) -> None:
@@ -35,23 +42,25 @@ def refuse_derived(model: Any, nodes: Iterable[Value], params: Set[Value]) -> No
 
 def refuse_outdated(model: Any, result: Any, since: int, births: Set[int]) -> None:
     """Raise if the result uses a node born at one of these times, and that is out of date."""
-    for output in Contents(result).nodes():
-        for node in output.ancestry(since):
-            if node.born in births and not _is_current(node, set(model.parameters())):
+    outputs = Contents(result).nodes()
+    history = rules.total(*outputs).ancestry(since) if outputs else []
+    if used := [node for node in history if node.born in births]:
+        own = set(derived(used, set(model.parameters())))  # a copy has other parameters
+        for node in used:
+            if node not in own or any(_changed(x) > node.born for x in node.ancestry()):
                 raise StaleNode(Contents(model).paths().get(node, node.label))
 
 
-def _is_current(node: Value, params: Set[Value]) -> bool:
-    sources = node.ancestry()
-    changed = any(getattr(source, "change", (0,))[0] > node.born for source in sources)
-    return not changed and not params.isdisjoint(sources)
+def _changed(node: Value) -> int:
+    return node.change[0] if hasattr(node, "change") else 0
 
 
 def refuse_computed_parameters(model: Any, params: Set[Value]) -> None:
     """A would-be parameter such as `Value(1) * 0.1` is no leaf, so nothing would train it."""
     contents = Contents(model)
+    following = {*params, *derived(contents.nodes(), params)}
     for node in contents.nodes():
-        if node.op and params.isdisjoint(node.ancestry()):
+        if node.op and node not in following:
             raise ValueError(
                 f"{contents.paths()[node]} was computed from other Values, so it is no parameter "
                 "and would not be trained. Add .detach() to train it, or keep .data as a constant."
