@@ -1,34 +1,227 @@
+"""Each example prints and draws its lesson. The numbers expected are worked out here, in NumPy."""
+
+import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from matplotlib import image, pyplot
+
+from tests.chain.reader import shows
+from tests.graphs import THREE_NEURON_CASES, svg_texts
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
-# What each script must print, worked out by hand or fixed by how its data was made.
-PRINTS = {
-    "one_path": "= 0.5441",
-    "two_paths": "1.6829 + 0.5403 = 2.2232",
-    "vector_form": "∂h/∂x = ∂g/∂x · ∂h/∂g",
-    "regression": "∂J/∂w₁ = 1.162500",
-    "activations": "= −6",
-    "three_neurons": "The loss goes from 0.25 to 0.004356.",
-    "traffic": "\n   19  ",
-    "deeper_network": "Paths from x_1 to the output: 6",
-    "vanishing_gradient": "= 0.04797",
-    "sigmoid_layer": "−2(y₃ − a₁,₃) · σ(z₁,₃)(1 − σ(z₁,₃)) · x₂",
-    "network_picture": "6 neurons, 19 edges",
-    "two_moons": "Accuracy: 100%",
-    "digits": "which is over 95%",
-    "restarts_with_dask": "8 restarts on 2 workers",
-    "curve_fit": "0.4  3.  ]",
-}
+CHECKS = {}
+
+
+def check(*pictures):
+    """Register a check of what a script prints and defines.
+
+    It returns the numbers that the text and the last picture must both show.
+    """
+    return lambda function: CHECKS.setdefault(function.__name__, (function, pictures))
+
+
+def sigmoid(z):
+    return 1 / (1 + np.exp(-z))
+
+
+def slope(f, x):
+    return (f(x + 1e-6) - f(x - 1e-6)) / 2e-6
+
+
+def gradients(model, activations, loss, x):
+    """Central differences of a NumPy copy of the model, by each parameter in turn."""
+    layers = getattr(model, "layers", [model])
+    start = np.array([p.data for p in model.parameters()])
+
+    def run(numbers):
+        a = np.array(x, float)
+        for layer, activation in zip(layers, activations, strict=True):
+            size = len(layer.neurons) * (len(a) + 1)
+            rows, numbers = numbers[:size].reshape(len(layer.neurons), -1), numbers[size:]
+            a = activation(rows[:, :-1] @ a + rows[:, -1])
+        return loss(a)
+
+    return np.array([slope(lambda t, e=e: run(start + t * e), 0) for e in np.eye(len(start))])
+
+
+@check("one_path.svg")
+def one_path(out, _):
+    return [slope(lambda x: np.log(1 + np.exp(np.sin(x * x))), 0.5), np.cos(0.25)]
+
+
+@check("two_paths.svg")
+def two_paths(out, _):
+    assert "∂h/∂x = 1.6829 + 0.5403 = 2.2232" in out
+    return [np.cos(1), np.sin(1), 2 * np.sin(1) + np.cos(1)]
+
+
+@check()
+def vector_form(out, names):
+    assert "∂h/∂x = ∂g/∂x · ∂h/∂g" in out and "∂h/∂x = ∂h/∂g · ∂g/∂x" in out
+    assert (np.array(names["row"]) @ names["column"]).item() == pytest.approx(2.2232442755)
+    return [2.2232442755]
+
+
+@check()
+def regression(out, names):
+    X, y = np.array(names["X"]), np.array(names["y"])
+    z = X @ [0.5, -0.25] + 0.1
+    expected = [-2 * np.mean((y - z) * X[:, 0]), -np.mean((y - sigmoid(z)) * X[:, 0])]
+    printed = list(map(float, re.findall(r"gives (?:∂J/∂w₁ = )?(\S+\d)", out)))
+    assert printed == pytest.approx(np.repeat(expected, 2), abs=1e-6)
+
+
+@check()
+def activations(out, _):
+    rows = {name: list(map(float, row)) for name, *row in map(str.split, out.splitlines()[1:5])}
+    z = np.array([-2.0, 0, 2])
+    assert rows["sigmoid"] == pytest.approx(slope(sigmoid, z), abs=1e-4)
+    assert rows["tanh"] == pytest.approx(slope(np.tanh, z), abs=1e-4)
+    assert (rows["relu"], rows["threshold"]) == ([0, 0, 1], [0, 0, 0])
+    assert "is 0 because the threshold" in out and out.endswith("= −6\n")
+
+
+@check("three_neurons_diagram.svg", "three_neurons.svg")
+def three_neurons(out, _):
+    (_, _, first), *others = THREE_NEURON_CASES
+    results = re.findall(r"= (\S+)\n\n", out)[:7]
+    assert [float(result.replace("−", "-")) for result in results] == first
+    assert all(str([float(g) for g in grads]) in out.replace("-0.0", "0.0") for *_, grads in others)
+    assert "0.25 to 0.004356." in out and "0.25 to 6.0025: the step overshoots" in out
+    return [0.25, -4]
+
+
+@check("traffic.png")
+def traffic(out, names):
+    rows = [line.split(maxsplit=3) for line in out.splitlines()[1:]]
+    best = np.polyfit(names["times"], names["traffic"], 2, full=True)[1].item() / 25
+    assert [float(row[1]) for row in rows] == pytest.approx([best] * 20, abs=1e-4)
+    errors = {float(row[2]): row[3] for row in rows}
+    assert max(errors) > 5 * min(errors) and errors[max(errors)] != "[]" == errors[min(errors)]
+
+
+@check("deeper_network.svg")
+def deeper_network(out, names):
+    assert re.findall(r"output: (\d+)", out) == ["1", "1", "2", "6"] and re.search(r"\b23\n", out)
+    return [gradients(names["model"], [np.tanh, np.tanh, sigmoid], sum, [0.5, -1, 2])[3]]
+
+
+@check()
+def vanishing_gradient(out, _):
+    for depth, printed in map(str.split, out.splitlines()[-6:]):
+        a = [0.5]
+        for _ in range(int(depth)):
+            a.append(np.tanh(2 * a[-1]))
+        links = 2 * (1 - np.array(a[1:]) ** 2)
+        assert float(printed) == pytest.approx((a[-1] - 0.25) * links.prod() / 4, rel=1e-3, abs=0)
+
+
+@check("sigmoid_layer.svg")
+def sigmoid_layer(out, names):
+    assert "−2(y₃ − a₁,₃) · σ(z₁,₃)(1 − σ(z₁,₃)) · x₂" in out
+    return [gradients(names["layer"], [sigmoid], lambda a: sum((a - [1, 0, 0]) ** 2), [1, -2])[7]]
+
+
+@check("network.svg")
+def network_picture(out, names):
+    assert "6 neurons" in out
+    steps = [lambda z: np.maximum(z, 0)] * 2 + [lambda z: z]
+    grads = gradients(names["model"], steps, lambda a: sum((a - 1) ** 2), [1, -2, 0.5])
+    assert shows(" ".join(svg_texts(names["picture"].svg)), *grads[abs(grads) > 1e-6])
+
+
+@check("four_equations.svg")
+def four_equations(out, names):
+    return gradients(names["model"], [sigmoid] * 2, lambda a: sum((a - [1, 0]) ** 2), [1, -2])
+
+
+@check("softmax.svg")
+def softmax(out, _):
+    assert all(formula in out for formula in ("= p − y", "p₁(1 − p₁)", "−p₁p₂"))
+    return [0.6590, 0.4170, -0.3410, 0.24243, 0.098566]
+
+
+@check("mini_batch.svg")
+def mini_batch(out, names):
+    shares = [
+        gradients(names["model"], [np.tanh, lambda z: z], lambda a, y=y: sum((a - y) ** 2) / 4, x)
+        for x, y in zip(names["X"], names["y"], strict=True)
+    ]
+    return [*np.array(shares)[:, -3:].ravel(), *sum(shares)[-3:]]
+
+
+@check("through_time.svg")
+def through_time(out, _):
+    return [0.74836, 0.40538]
+
+
+@check("residual.svg")
+def residual(out, _):
+    assert "∂y/∂x (direct)" in out
+    return [1 - np.tanh(1) ** 2, 2 - np.tanh(1) ** 2]
+
+
+@check("forward_mode.svg")
+def forward_mode(out, _):
+    assert [line.split()[-1] for line in out.splitlines()[2:]] == ["1", "2", "0.5403", "2.2232"]
+    return [np.cos(1), 2 * np.sin(1) + np.cos(1)]
+
+
+@check("two_moons.png", "two_moons_loss.png")
+def two_moons(out, names):
+    assert "Accuracy: 100%" in out
+    assert [round(names["model"](row).data) for row in names["X"]] == names["y"]
+
+
+@check()
+def digits(out, _):
+    assert float(re.search(r"accuracy: (\S+)%", out)[1]) >= 95
+
+
+@check()
+def restarts_with_dask(out, _):
+    assert "8 restarts on 2 workers" in out
+    assert float(re.search(r"Best loss: (\S+)", out)[1]) < 0.01
+    assert float(re.search(r"worker: (\S+)\.", out)[1]) == pytest.approx(3, abs=0.5)
+
+
+@check()
+def curve_fit(out, _):
+    fits = [list(map(float, fit.split())) for fit in re.findall(r"\[(.*)\]", out)]
+    assert np.array(fits) == pytest.approx(np.array([[2, 0.4, 3]] * 2), abs=0.03)
 
 
 @pytest.mark.parametrize("script", sorted(EXAMPLES.glob("*.py")), ids=lambda path: path.stem)
-def test_a_script_prints_its_result(script, tmp_path):
-    command = [sys.executable, "-X", "utf8", script]
-    assert PRINTS[script.stem] in subprocess.check_output(command, cwd=tmp_path, encoding="utf-8")
+def test_a_script_prints_and_draws_its_result(script, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    if script.stem == "restarts_with_dask":  # its workers import it as the main module
+        command = [sys.executable, "-X", "utf8", script]
+        names, out = {}, subprocess.check_output(command, encoding="utf-8")
+    else:
+        names, out = runpy.run_path(str(script), run_name="__main__"), capsys.readouterr().out
+        pyplot.close("all")
+    function, pictures = CHECKS[script.stem]
+    numbers = function(out, names)
+    numbers = () if numbers is None else numbers
+    assert shows(out, *numbers) and not re.search(r"\b(nan|NaN|None)\b|object at", out)
+    assert sorted(path.name for path in tmp_path.iterdir()) == sorted(pictures)
+    for name in pictures:
+        if name.endswith(".png"):
+            assert image.imread(name)[..., :3].std() > 0.05  # not blank
+        elif name == pictures[-1]:
+            assert shows(" ".join(svg_texts(Path(name).read_text("utf-8"))), *numbers)
+
+
+def test_the_docs_list_every_script():
+    listed = re.findall(
+        r"^\| `(\w+)`", (EXAMPLES.parent / "docs/examples.md").read_text("utf-8"), re.M
+    )
+    assert sorted(listed) == sorted(CHECKS)
 
 
 @pytest.mark.outside

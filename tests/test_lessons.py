@@ -2,11 +2,14 @@
 
 import math
 
+import numpy as np
 import pytest
 
 import autograd_lite as ag
-from autograd_lite import nn
-from tests.graphs import THREE_NEURON_CASES
+from autograd_lite import Value as V, nn
+from tests.chain.reader import latex_equations, read
+from tests.graphs import THREE_NEURON_CASES, two_paths
+from tests.networks import residual, through_time
 
 
 def three_neurons():
@@ -108,3 +111,111 @@ def test_a_sigmoid_layer_with_several_outputs():
     for neuron, out, target in zip(layer.neurons, outputs, y, strict=True):
         delta = 2 * (out.data - target) * out.data * (1 - out.data)
         assert [w.grad for w in neuron.w] == pytest.approx([delta * x[0], delta * x[1]])
+
+
+def rows_of(view):
+    """Each left side of a derivation, with its other sides, from Markdown and from LaTeX."""
+    table = [row.strip("| ").split(" | ") for row in view.markdown().splitlines() if "|" in row]
+    for equations in (map(" = ".join, table), latex_equations(view.latex())):
+        sides = (equation.replace("\\", "").split(" = ") for equation in equations)
+        yield {left: [side for side in others if side] for left, *others in sides}
+
+
+def test_the_four_equations():
+    model = nn.MLP(2, [3, 2], "sigmoid", "sigmoid", seed=4)
+    x, y = np.array([[0.5], [-1]]), np.array([[1], [0]])
+    W1, W2 = (np.array([[w.data for w in n.w] for n in layer.neurons]) for layer in model.layers)
+    b1, b2 = (np.array([[n.b.data] for n in layer.neurons]) for layer in model.layers)
+    a1 = 1 / (1 + np.exp(-(W1 @ x + b1)))
+    a2 = 1 / (1 + np.exp(-(W2 @ a1 + b2)))
+    delta2 = 2 * (a2 - y) * a2 * (1 - a2)
+    delta1 = (W2.T @ delta2) * a1 * (1 - a1)
+    expected = {
+        "∂J/∂ŷ": ("−2(y − ŷ)", 2 * (a2 - y)),
+        "∂J/∂z₂": ("∂J/∂ŷ ⊙ σ′(z₂)", delta2),
+        "∂J/∂z₁": ("(W₂ᵀδ₂) ⊙ σ′(z₁)", delta1),
+        "∂J/∂b₂": ("δ₂", delta2),
+        "∂J/∂b₁": ("δ₁", delta1),
+        "∂J/∂W₂": ("δ₂a₁ᵀ", delta2 @ a1.T),
+        "∂J/∂W₁": ("δ₁xᵀ", delta1 @ x.T),
+    }
+    loss = nn.squared_error(model([0.5, -1]), [1, 0]).named("J")
+    view = ag.explain(loss, model.parameters(), detail="layer", digits=8)
+    for rows in rows_of(view):
+        for left, (symbols, numbers) in expected.items():
+            assert symbols in rows[left] and symbols in str(view)
+            assert read(rows[left][-1]) == pytest.approx(numbers, abs=1e-8)
+
+
+def test_softmax_and_cross_entropy():
+    z = [V(2, "z1"), V(1, "z2"), V(0.1, "z3")]
+    loss = nn.cross_entropy(z, 0)
+    for rows in rows_of(ag.explain(loss, z, detail="layer")):
+        assert rows["∂ℓ/∂z"][0] == "p − y"
+        for left, numbers in [
+            ("p", [0.6590, 0.2424, 0.0986]),
+            ("∂ℓ/∂z", [-0.3410, 0.2424, 0.0986]),
+        ]:
+            assert read(rows[left][-1]).ravel() == pytest.approx(numbers, abs=5e-5)
+        assert rows["ℓ"][-1] == "0.417"
+    assert "∂ℓ/∂z₂ = p₂ − y₂" in str(ag.explain(loss, z))
+    p = nn.softmax(z)
+    assert "∂p₂/∂z₂ = p₂(1 − p₂)" in str(ag.explain(p[1], z))
+    assert "∂p₂/∂z₃ = −p₂p₃" in str(ag.explain(p[1], z))
+    assert "diag(p) − ppᵀ" in str(ag.explain(nn.squared_error(p, [1, 0, 0]), z, detail="layer"))
+
+
+@pytest.mark.parametrize("add", [sum, ag.total])
+def test_a_mini_batch_is_written_once_and_its_shares_add_up(add):
+    X, y = np.array([[1, 2], [0, 1], [-1, 0.5], [2, -1]]), np.array([1, 0, 0, 1])
+    model = nn.MLP(2, [1], seed=0)
+    model.set_parameters([0.5, -1, 0.25])
+    loss = (add(map(nn.squared_error, map(model, X), y)) / 4).named("J")
+    shares = (2 * (X @ [0.5, -1] + 0.25 - y) / 4)[:, None] * X
+    view = ag.explain(loss, model.parameters(), detail="layer", digits=8)
+    assert str(view).count("Back through layer") == 1
+    for rows in rows_of(view):
+        *_, terms, total = rows["∂J/∂W₁"]
+        assert np.vstack(list(map(read, terms.split(" + ")))) == pytest.approx(shares)
+        assert read(total).ravel() == pytest.approx(shares.sum(axis=0))
+    assert len(list(ag.Stepper(loss, detail="layer"))) == 3  # the mean, the losses and the layer
+
+
+@pytest.mark.parametrize("detail", ["edge", "neuron", "layer"])
+def test_through_time(detail):
+    h = [0.0]
+    for x in (1, -1, 2, 0.5):
+        h.append(math.tanh(0.5 * h[-1] + x))
+    links = [1 - a * a for a in h[1:]]
+    by_step = [h[t] * math.prod(links[t:]) * 0.5 ** (3 - t) for t in range(4)]
+    assert (h[4], sum(by_step)) == pytest.approx((0.74836, 0.40538), abs=5e-6)
+    view = ag.explain(through_time(), "w", detail=detail, digits=5)
+    *_, terms, total = list(rows_of(view))[1]["∂h₄/∂w"]
+    printed = [float(term) for term in terms.replace(" + ", " ").replace(" − ", " -").split()]
+    assert sorted(printed) == pytest.approx(sorted(by_step), abs=1e-5)
+    assert total == "0.40538" and f"{terms} = {total}" in " ".join(str(view).split())
+
+
+def test_a_direct_edge_and_the_whole_derivative_have_different_symbols():
+    y = residual()
+    view = ag.explain(y, "x")
+    for text in (str(view), view.markdown(), *latex_equations(view.latex())):
+        assert "∂y/∂x = 1\n" not in f"{text}\n"
+    assert "path 1: ∂y/∂x (direct)\n        = 1\n" in str(view)
+    assert str(view).endswith("∂y/∂x = 1 + 0.42 = 1.42")
+    assert "∂y/∂x (direct) = 1" in next(latex_equations(view.latex()))
+    assert "∂y/∂x (direct) = 1\n" in repr(ag.Stepper(y).step())
+
+
+def test_forward_mode_beside_reverse_mode():
+    table = ag.table(*two_paths())
+    expected = [
+        ["x", "", "1", "2.2232", "1"],
+        ["g₁", "x²", "1", "0.8415", "2"],
+        ["g₂", "sin x", "0.8415", "1", "0.5403"],
+        ["h", "g₁·g₂", "0.8415", "1", "2.2232"],
+    ]
+    assert table.rows == expected
+    assert table.header[3:] == ["gradient ∂h/∂•", "tangent ∂•/∂x"]
+    assert "| g₂ | sin x | 0.8415 | 1 | 0.5403 |" in table.markdown()
+    assert r"$g_{1}$ & $x^{2}$ & $1$ & $0.8415$ & $2$ \\" in table.latex()

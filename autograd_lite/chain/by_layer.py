@@ -90,7 +90,7 @@ class ByLayer:
             return None
         upstream = outer[0].forms(write)
         forms = inner.forms(write, upstream)
-        sides: list[Side] = [[forms.symbols], [forms.formulas] * bool(forms.formulas)]
+        sides: list[Side] = [[forms.symbols], [forms.formulas]]
         if upstream.numbers and forms.numbers[1:]:
             sides.append([OPEN, *upstream.numbers, CLOSE, *forms.numbers[1:]])
         sides += [forms.numbers, [gradient(self.tensors, z)]]

@@ -64,8 +64,8 @@ class Section(NamedTuple):
 
 def equation(left: str, sides: Iterable[Side], write: Notation) -> Equation:
     """`left` = each side, but for those that are empty or only repeat another."""
-    different = {left: [left]} | {inline(side, write): side for side in sides if side}
-    return Equation(left, list(different.values())[1:])
+    different = {inline(side, write): side for side in sides}
+    return Equation(left, [side for text, side in different.items() if text not in ("", left)])
 
 
 def plain_equation(sides: Sequence[str]) -> Equation:

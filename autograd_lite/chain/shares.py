@@ -163,7 +163,7 @@ class Entrywise(Share):
 
     def equation(self, write: Notation) -> Equation | None:
         """σ′(z) for an activation. Between vectors the Jacobian is diagonal."""
-        sides: list[Side] = [[self.slope(write)] * bool(self.slope(write)), [self.local]]
+        sides: list[Side] = [[self.slope(write)], [self.local]]
         if self._prime:
             return equation(write.formula(self._prime), sides, write)
         if self.user.shape == self.source.shape != (1, 1):

@@ -283,6 +283,6 @@ def explain(
     nodes = graph.resolve_all(given) or [node for node in graph.nodes if not node.op]
     if through is not None:
         return VectorForm(graph, [nodes, *map(graph.resolve_all, groups)], layout, digits)
-    if level := level_of(graph, detail, keep=nodes):
+    if (level := level_of(graph, detail, keep=nodes)) and root.op:
         return Derivation(level, nodes, digits)
     return Explanation(graph, nodes, max_paths, digits)

@@ -216,3 +216,15 @@ def latex_equations(tex):
         for row in block.split("\\\\[1ex]"):
             row = re.sub(r"^\s*&| \\\\\n\s*&(\\quad \{\})?", " ", row).replace("&=", "=")
             yield " ".join(plain(row).split())
+
+
+def shows(text, *numbers):
+    """Whether each of these numbers stands in the text, rounded to two digits or more."""
+    found = re.findall(r"−?-?[0-9]+\.?[0-9]*(?:e-?[0-9]+)?", text)
+
+    def is_rounded(word, number):
+        mantissa, _, power = word.replace("−", "-").partition("e")
+        unit = 10.0 ** (int(power or 0) - len(mantissa.partition(".")[2]))
+        return abs(float(f"{mantissa}e{power or 0}") - number) <= min(unit * 0.51, abs(number) / 20)
+
+    return all(any(is_rounded(word, number) for word in found) for number in numbers)

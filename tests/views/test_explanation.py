@@ -1,13 +1,15 @@
 import html
 import math
+import re
 
 import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 
 import autograd_lite as ag
-from autograd_lite import Value as V
+from autograd_lite import Value as V, nn
 from tests.graphs import AWKWARD_LABELS, three_neurons, two_paths
+from tests.networks import mlp
 
 
 def test_two_paths():
@@ -101,3 +103,91 @@ def test_generated_names_are_defined_and_twin_edges_told_apart():
     text = str(ag.explain((x * x).sin(), x))
     assert "∂v₁/∂x (input 2)" in text
     assert "where v₁ = x·x = 9" in text
+
+
+def test_wrt_may_not_hold_a_node_and_one_that_depends_on_it():
+    x = V(1, "x")
+    a = 2 * x
+    b = a * x
+    with pytest.raises(ValueError, match="no node may depend on another"):
+        ag.explain(3 * b, [x, a], through=[[b]])
+
+
+def every_view(root, wrt):
+    views = [ag.explain(root, wrt, detail=detail) for detail in ("edge", "neuron", "layer")]
+    views += [ag.table(root, wrt), ag.explain(root, wrt, through=[[root]])]
+    for view in views:
+        yield from (str(view), view.markdown(), view.latex())
+    for detail in ("edge", "neuron", "layer"):
+        stepper = ag.Stepper(root, forward=True, detail=detail)
+        yield from (*map(repr, stepper), repr(stepper))
+    yield from (repr(ag.paths(root, wrt)), repr(next(ag.paths(root, wrt))))
+
+
+@pytest.mark.parametrize("history", [[77], [88, 77]])
+def test_no_view_sets_a_new_number_beside_old_ones(history):
+    x, y = V(-2, "x"), V(5, "y")
+    q = (x * x + y).named("q")
+    for number in history:
+        x.data = number
+    for text in every_view(q, x):
+        assert "changed" in text and not re.search("77|88", text)
+
+
+def test_a_number_that_is_put_back_has_not_changed():
+    x = V(-2, "x")
+    q = (x + V(5, "y")).named("q")
+    x.data = 2
+    assert ag.table(q).rows[0][2] == "−2 (changed)"
+    x.data = -2
+    assert not any("changed" in text for text in every_view(q, x))
+
+
+@pytest.mark.parametrize("detail", ["edge", "neuron", "layer"])
+def test_a_stranger_a_lone_leaf_and_the_root_itself(detail):
+    h, x = two_paths()
+    assert "no path leads from u to h" in str(ag.explain(h, [x, V(1, "u")], detail=detail))
+    assert "∂h/∂h = 1" in str(ag.explain(h, h, detail=detail))
+    assert "∂x/∂x = 1" in str(ag.explain(x, x, detail=detail))
+
+
+def test_wrt_may_be_a_matrix_its_label_or_left_out():
+    weights = ag.group("W", [[V(1), V(2)], [V(3), V(4)]])
+    root = ag.total(ag.dot(row, [5, 6]).named("z") ** 2 for row in weights).named("J")
+    texts = {str(ag.explain(root, wrt)) for wrt in (weights, np.array(weights), "W", None)}
+    assert len(texts) == 1 and texts.pop().endswith(f"= {2 * (3 * 5 + 4 * 6) * 6}")
+
+
+def test_a_where_shows_its_test_and_an_idle_path_says_why():
+    x = V(-1, "x")
+    y = ag.where(x > 0, lambda: x.log(), (x * x).named("s")).named("y")
+    assert ag.table(y).rows[-1][1] == "where(x > 0, …, s)"
+    assert "Path 1 is 0 because x only decides a test" in str(ag.explain(y, x))
+    y = ag.where((x > 0) | (x < -3), x, 7)
+    assert "other branch: x > 0 or x < −3 is false" in str(ag.explain(y, x))
+
+
+def test_matrices_are_laid_out_in_rows_and_large_ones_shortened():
+    layer = nn.Layer(2, 2, None)
+    layer.set_parameters([1, 2, 0, 3, 4, 0])
+    loss = nn.squared_error(layer([1, -1]), [0, 1]).named("J")
+    assert str(ag.explain(loss, "W_1", detail="layer")).endswith(
+        "  ∂J/∂W₁ = δ₁xᵀ\n         = ⎡−2⎤ · [1  −1] = ⎡−2  2⎤\n           ⎣−4⎦             ⎣−4  4⎦"
+    )
+    lines = str(ag.explain(mlp(60, 40, 12, rows=9), detail="layer")).splitlines()
+    assert len(lines) < 250 and any("⋱" in line for line in lines)
+
+
+def test_a_long_python_sum_is_explained_by_layer():
+    model = nn.MLP(1, [1])
+    model.set_parameters([2, 0])
+    loss = sum(nn.squared_error(model(1), 0) for _ in range(1500)).named("J")
+    assert "= 6000" in str(ag.explain(loss, model.parameters(), detail="layer"))
+
+
+def test_a_preview_takes_digits_and_has_latex():
+    w = V(1 / 3, "w_1")
+    preview = nn.preview_step(lambda: w**2, [w], 0.1, digits=2)
+    assert preview.rows == [["w₁", "0.33", "0.67", "0.27"]]
+    assert r"$w_{1}$ & $0.33$ & $0.67$ & $0.27$ \\" in preview.latex()
+    assert "0.11 to 0.071" in str(preview)
