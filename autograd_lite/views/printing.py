@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from .drawing import Drawing
 
 MOST_PIXELS = 16_000  # along one side of a PNG
-_FONT = "Liberation Sans,Arial,Helvetica,Nimbus Sans,sans-serif"
+_FONT = "Liberation Sans,Arial,Helvetica,Nimbus Sans,DejaVu Sans,sans-serif"
 _SAMPLE = "tanh z = 0.1234, gradient"
 _PAPER_MARGIN = 28
 _NO_PYGRAPHVIZ = 77
