@@ -54,6 +54,26 @@ class TwoLayers(nn.Module):
         return self.out(self.hidden(x))
 
 
+class Recurrent(nn.Module):
+    """One layer for the input and one for the state."""
+
+    def __init__(self):
+        self.of_x = nn.Layer(2, 3, None, seed=0)
+        self.of_h = nn.Layer(3, 3, None, bias=False, seed=1)
+
+    def __call__(self, xs):
+        h = [0.0] * 3
+        for x in xs:
+            h = [(a + b).tanh() for a, b in zip(self.of_x(x), self.of_h(h), strict=True)]
+        return ag.total(h)
+
+
+def batch_by_hand():
+    w, b = Value(0.5, "w"), Value(-1, "b")
+    rows = zip([1, 2, -1, 3], [0, 1, 0, 1], strict=True)
+    return (sum((y - (w * x + b).sigmoid()) ** 2 for x, y in rows) / 4).named("J")
+
+
 def residual():
     x = Value(1, "x")
     return (x + x.tanh().named("F")).named("y")
@@ -107,6 +127,8 @@ NETWORKS = {
     "through time": through_time,
     "recurrent": recurrent,
     "recurrent and wide": lambda: recurrent(8, 6),
+    "recurrent with two layers": lambda: Recurrent()([numbers(2, t) for t in range(4)]),
+    "batch by hand": batch_by_hand,
     "own module": lambda: nn.squared_error(TwoLayers()([1, -2, 0.5]), [0, 1]),
     "residual": residual,
     "residual layers": residual_layers,

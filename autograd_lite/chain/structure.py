@@ -124,6 +124,7 @@ class Structure:
         for block, number in part.items():
             rows.setdefault(number, []).append(block)
         stacks = {block: rows[number] for block, number in part.items()}
+        self._split_by_step(stacks, sources)
         # Data is stacked as its users are.
         for block in reversed(self.blocks):
             stack = stacks.setdefault(block, [block])
@@ -134,6 +135,26 @@ class Structure:
                     if free and same and len(set(column)) == len(stack):
                         stacks.update(zip(column, repeat(list(column))))
         return stacks
+
+    def _split_by_step(
+        self, stacks: dict[Block, list[Block]], sources: dict[Block, list[Block]]
+    ) -> None:
+        """Like blocks that enter a recurrence at different steps are not the rows of a batch."""
+        users: dict[Block, list[Block]] = {block: [] for block in self.blocks}
+        inner: set[Block] = set()  # what is a layer, or leads to one
+        for block in reversed(self.blocks):
+            if block.nodes[0] in self.layer_of or not inner.isdisjoint(users[block]):
+                inner.add(block)
+            for source in sources[block]:
+                users[source].append(block)
+        for block in reversed(self.blocks):
+            stack = stacks.get(block, [])
+            if stack[1:] and block is stack[0] and any(x in inner for r in stack for x in users[r]):
+                steps: dict[Hashable, list[Block]] = {}
+                for row in stack:
+                    step = frozenset(stacks[user][0] for user in users[row])
+                    stacks[row] = steps.setdefault(step, [])
+                    stacks[row].append(row)
 
     # ---- Finding the blocks
 

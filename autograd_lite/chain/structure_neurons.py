@@ -13,6 +13,7 @@ from ..core.value import Value
 _SUMS = (rules.add, rules.total)
 _PRODUCTS = (rules.mul, rules.dot)
 _ARITHMETIC = (*_SUMS, *_PRODUCTS, rules.sub, rules.neg, rules.div, rules.pow, rules.pow_by_number)
+FEWEST_ROWS = 3  # so many like sums are a batch, though nobody grouped anything
 
 
 @dataclass(eq=False)
@@ -69,11 +70,20 @@ def find_neurons(nodes: Sequence[Value], unnamed: dict[Value, Value]) -> list[Ne
     for z, neuron in sums.items():
         if users[z]:
             _read_activation(neuron, users[z], unnamed, sums)
+    uses = Counter(neuron.weights[0] for neuron in sums.values())
     return [
         neuron
         for neuron in reversed(sums.values())
         if neuron.a is not None or neuron.z not in unnamed or neuron.z.op is rules.dot
+        if not _only_scales(neuron, uses[neuron.weights[0]])
     ]
+
+
+def _only_scales(neuron: Neuron, rows: int) -> bool:
+    """Whether it is more like 2x + y than like weights on plain data."""
+    if group_of(neuron.weights[0]) or not all(type(x) is float for x in neuron.inputs):
+        return False
+    return neuron.bias is None or (neuron.a is None and rows < FEWEST_ROWS)
 
 
 def _read_sum(neuron: Neuron, unnamed: Collection[Value], weights_right: bool) -> bool:
@@ -101,7 +111,7 @@ def _read_sum(neuron: Neuron, unnamed: Collection[Value], weights_right: bool) -
         leaning = 0.5 * (weights_right and node.op is rules.mul)
         if _weightiness(right) + leaning > _weightiness(left):
             left, right = right, left
-        if not _weightiness(left) or (type(right[0]) is float and not group_of(left[0])):
+        if not _weightiness(left):
             return False
         neuron.weights += left
         neuron.inputs += right

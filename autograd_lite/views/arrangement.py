@@ -39,6 +39,10 @@ class Arrangement:
             card: 2 * (rank + sum(cut < rank + (card not in fed) for cut in cuts))
             for card, rank in ranks.items()
         }
+        earliest = dict.fromkeys(ranks, 0)
+        for wire in sorted(wires, key=lambda wire: ranks[wire.head]):
+            earliest[wire.head] = max(earliest[wire.head], earliest[wire.tail] + 1)
+        self._side = {card for card, rank in ranks.items() if rank > earliest[card]}  # branches
         self._starts = [0, *(2 * (cut + i + 1) for i, cut in enumerate(cuts))]  # of the bands
         self._items: dict[Hashable, Item] = {card: self._item(card) for card in picture.cards}
         self._column_of = {self._items[card]: column for card, column in self._column.items()}
@@ -46,7 +50,7 @@ class Arrangement:
         self._turns: dict[Tie, Route] = {}  # the ties from one band to the next
         self._leaving = Counter(wire.tail for wire in wires)
         self._landing = Counter(wire.head for wire in wires)
-        chains = {wire: self._chain(wire, wire.tail not in fed) for wire in wires}
+        chains = {wire: self._chain(wire) for wire in wires}
 
         columns = self._first_order(picture)
         for tie in self._turns:
@@ -88,7 +92,7 @@ class Arrangement:
         strip = size.strips[card.rows.index(row)]
         return strip.y + strip.height / 2 - size.height / 2
 
-    def _chain(self, wire: Wire, from_leaf: bool) -> list[Tie]:
+    def _chain(self, wire: Wire) -> list[Tie]:
         """Many long wires from one place, or to one place, share their way."""
         first, last = self._column[wire.tail], self._column[wire.head]
         leaves, lands = self._port(wire.tail, wire.tail_row), self._port(wire.head, wire.head_row)
@@ -108,8 +112,8 @@ class Arrangement:
                 self._column_of[self._items[key]] = column
             items.append(self._items[key])
         if last - first == 2:
-            if from_leaf and self._leaving[wire.tail] == 1 and first > 0:
-                tail.loose = items[1].loose = self._landing[wire.head] > 1
+            if wire.tail in self._side and self._leaving[wire.tail] == 1:
+                tail.loose = items[1].loose = True
             # A label takes as much room as the card that it stays beside.
             for end, count in (wire.tail, self._leaving), (wire.head, self._landing):
                 if count[end] == 1 and wire.label and not end.above:

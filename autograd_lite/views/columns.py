@@ -5,8 +5,10 @@ from __future__ import annotations
 import bisect
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
-SWEEPS = 4
+# Whether each goes forward, and a place for all loose leaves: below or above the rest.
+SWEEPS = [*[(False, None), (True, None)] * 3, (True, 2.0), (False, None), (True, -1.0)]
 GAP = 14  # between two boxes of a column
 
 
@@ -49,11 +51,11 @@ def untangle(columns: Columns) -> None:
     for column in columns:
         _settle(column)
     best, fewest = [column.copy() for column in columns], _crossings(columns)
-    for sweep in range(2 * SWEEPS):
+    for forward, leaves in SWEEPS:
         if not fewest:
             break
-        for column in columns if sweep % 2 else reversed(columns):
-            column.sort(key=lambda item, forward=sweep % 2: _centre(item, forward))  # type: ignore[misc]
+        for column in columns if forward else reversed(columns):
+            column.sort(key=partial(_centre, forward=forward, leaves=leaves))
             _settle(column)
         if (crossings := _crossings(columns)) < fewest:
             best, fewest = [column.copy() for column in columns], crossings
@@ -62,7 +64,9 @@ def untangle(columns: Columns) -> None:
         _settle(column)
 
 
-def _centre(item: Item, forward: int) -> float:
+def _centre(item: Item, forward: bool, leaves: float | None) -> float:
+    if leaves is not None and item.loose and not item.ins:
+        return leaves
     if item.ins and (forward or not item.outs):
         return sum(_at(tie.tail, tie.leaves) for tie in item.ins) / len(item.ins)
     if item.outs:

@@ -44,6 +44,16 @@ def test_rows_of_a_batch_stack_and_steps_in_time_do_not():
         assert (len(structure.uses(first)), len(structure.stacks[first.z])) == (uses, rows)
 
 
+def test_a_layer_on_each_steps_input_is_no_batch():
+    structure = Structure(Graph(networks.NETWORKS["recurrent with two layers"]()))
+    assert {len(stack) for stack in structure.stacks.values()} == {1}
+
+
+def test_scaling_by_constants_is_no_neuron_but_weights_on_plain_data_are():
+    assert shapes((2 * V(1) + V(3)).named("u")) == shapes((2 * V(1)).sin()) == []
+    assert shapes(networks.batch_by_hand()) == [(1, 1)] * 4
+
+
 def test_a_loaded_or_copied_model_keeps_its_structure(tmp_path):
     model = nn.MLP(2, [3, 1], seed=0)
     nn.save(model, tmp_path / "model.json")

@@ -207,6 +207,7 @@ def test_a_network_is_readable_on_a_screen(name):
         ("chain of ten", "neuron"),
         ("batch of a neuron", "neuron"),
         ("by hand", "neuron"),
+        ("batch by hand", "neuron"),
         ("4-8-8-3", "layer"),
     ],
 )

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ...chain.graph import MOST_OPERATIONS, Graph, Nodes
 from ...chain.rounding import checked_digits
 from ...chain.structure import Structure
+from ...chain.structure_neurons import FEWEST_ROWS
 from ...chain.tensors import Tensors
 from ...chain.units import DETAILS
 from ...core.value import Value
@@ -107,7 +108,7 @@ class Levels:
         structure = self._tensors.structure
         rows = max(len(tensor.layers) for tensor in self._tensors.all)
         # A batch is drawn once. Two like products are not yet a batch, unless they are grouped.
-        is_batch = rows > (1 if structure.recorded else 2)
+        is_batch = rows >= (2 if structure.recorded else FEWEST_ROWS)
         if is_batch and not (self._wrt or options.keep):
             edge = compact = []
         if not structure.neurons or (rows > MOST_COLUMNS and "layer" in levels):

@@ -92,9 +92,9 @@ def label(rows: list[Row]) -> Card:
     return Card(rows, "label_border", "label")
 
 
-def link_label(cells: Writer, link: Link) -> Card:
+def link_label(cells: Writer, link: Link, bare: bool = False) -> Card:
     graph, fact = cells.graph, Fact("slope", [link.node], [link.source])
-    if not cells.formulas:
+    if bare or not cells.formulas:
         return label([Row([Cell(cells.text(link.local), align="middle", fact=fact)])])
     names = graph.name(link.node), graph.name(link.source)
     left = fraction(cells, *names, reasons.link_remark(graph, link))

@@ -15,6 +15,7 @@ from .tables import Quantity, Room
 from .weights import Weights
 
 MOST_SLOPES = 8  # rows of numbers in a wire's label
+LONGEST_SLOPE = 44  # characters of a formula, past which the numbers say it better
 
 
 def by_layer(cells: Writer, tensors: Tensors, room: Room) -> Picture:
@@ -69,7 +70,7 @@ class _Layers:
             elif len(tensor.nodes) == 1:
                 (node,) = tensor.nodes
                 definition = self.tensors.definition(tensor)
-                small = not node.op and self.room.is_tight
+                small = self.room.is_bare or (not node.op and self.room.is_tight)
                 self.cards[tensor] = node_card(
                     self.cells, node, small=small, formula=definition, name=tensor.name
                 )
@@ -82,6 +83,9 @@ class _Layers:
         return any(tensor in (self.tensors.weights(z), self.tensors.bias(z)) for z in users)
 
     def _table(self, tensor: Tensor, quantities: list[Quantity]) -> list[Row]:
+        quantities = quantities[-1:] if self.room.is_bare else quantities
+        if len(tensor.nodes) == len(quantities) == 1:
+            return [Row([Cell(quantities[0].name, quantities[0].ink), quantities[0].cell(0)])]
         batch = [f"row {j + 1}" for j in range(tensor.shape[1])] * tensor.is_batch
         if self.room.lists(tensor.shape):
             names = (self.graph.name(x) for x in tensor.nodes)
@@ -142,7 +146,7 @@ class _Layers:
         off = [not any(local[k : k + width]) for k in range(0, len(local), width)]
         self.numbers.carry(card, [link for node in a.nodes for link in self.graph.links[node]])
         card.state = "dead" if all(off) else ""
-        if self.room.lists(a.shape):
+        if self.room.lists(a.shape) and not self.room.is_bare:
             for row, node, slope in zip(rows, a.nodes, local, strict=True):
                 self.numbers.carry(row, self.graph.links[node])
                 row.state, row.node = "" if slope else "dead", node
@@ -185,7 +189,11 @@ class _Layers:
             links = by_source[source]
             alone = is_plain and len(source.nodes) == 1
             for some in ([link] for link in links) if alone else [links]:
-                tag = link_label(self.cells, some[0]) if alone else self._label(user, source, some)
+                tag = (
+                    link_label(self.cells, some[0], self.room.is_bare)
+                    if alone
+                    else self._label(user, source, some)
+                )
                 self.wires.append(Wire(self._card(source), card, tag))
                 self.numbers.carry(self.wires[-1], some)
 
@@ -194,6 +202,11 @@ class _Layers:
         formula, is_weights = share.slope(self.write), share.kind == "input"
         one_each = len({link.source for link in links}) == len(links)
         numbers = [] if is_weights else self._slopes(user, source, links, one_each, fact)
+        formula = (
+            formula
+            if is_weights or len(formula) <= LONGEST_SLOPE // (1 + self.room.is_tight)
+            else ""
+        )
         sides = [formula] * bool(formula)
         if formula and one_each and not is_weights and user.shape[0] > 1:
             sides = [f"diag({formula})"] * (user.shape == source.shape)
@@ -204,7 +217,9 @@ class _Layers:
             sides, numbers = list(dict.fromkeys([*sides, number])), []
         if is_weights and (self.room.is_tight or not self.cells.formulas):
             return label([Row([Cell(formula, align="middle", fact=fact)])])
-        if not self.cells.formulas:
+        if self.room.is_bare and sides and not isinstance(share, ToLogits):
+            return label([Row([Cell(sides[-1], align="middle", fact=fact)])])
+        if not self.cells.formulas or (self.room.is_bare and not sides):
             return label(numbers)
         if isinstance(share, ToLogits):
             p, y = share.asides(self.write)

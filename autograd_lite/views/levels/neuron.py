@@ -86,6 +86,8 @@ class _Neurons:
         tensor = self.tensors.of[node]
         if not tensor.is_batch:
             return self.graph.name(node)
+        if tensor.shape[0] == 1 and not node.label:
+            return Name("…".join(str(self.graph.name(tensor.nodes[k])) for k in (0, -1)))
         if tensor.shape[0] == 1:
             return tensor.name
         i = self.tensors.position[node] // tensor.shape[1] + 1
@@ -110,7 +112,7 @@ class _Neurons:
             if parameter is first.bias:
                 continue
             if len(uses) == 1 and type(first.inputs[j]) is float:
-                rows[-1].cells[0].text += f" × {self.cells.write.number(first.inputs[j])}"
+                rows[-1].cells[0].text += f" (on {self.cells.write.number(first.inputs[j])})"
             # An input that a neuron takes twice has a link for each time.
             fed = [
                 found[x][min(len(found[x]) - 1, sum(y is x for y in neuron.inputs[:j]))]
@@ -120,6 +122,11 @@ class _Neurons:
                 if (x := neuron.inputs[j]) in self.numbers.nodes
             ]
             self.landings.append((card, rows[-1], fed))
+        for j, weight in enumerate(first.weights if z.is_batch else ()):
+            data = [neuron.inputs[j] for neuron in uses[:MOST_COLUMNS]]
+            if all(type(x) is float for x in data):  # no card has these numbers
+                numbers = [Cell(self.cells.text(x), align="end") for x in data]
+                rows.append(_per_row(f"input of {self.graph.name(weight)}", numbers, len(columns)))
         rows += (self._batch_rows if z.is_batch else self._own_rows)(uses, len(columns))
         if first.a is not None:
             links = [link for neuron in uses for link in self.graph.links[neuron.output]]
@@ -141,6 +148,8 @@ class _Neurons:
         named = [x for x in (neuron.z, neuron.bias) if x is not None and x.label]
         indices = [self.graph.name(x).subscript for x in named]
         index = max(indices, key=lambda text: text.count(","), default="")
+        if not index and neuron.output.label:
+            index = self.graph.name(neuron.output).subscript
         return f"neuron {index}".strip()
 
     def _share_columns(self, uses: Sequence[Neuron]) -> list[str]:
@@ -197,8 +206,7 @@ class _Neurons:
         cells, shown = self.cells, uses[:MOST_COLUMNS]
 
         def row(name: str, numbers: list[Cell], ink: str = "text") -> Row:
-            empty = [Cell() for _ in range(columns - len(shown) + 1)]
-            return Row([Cell(name, ink), Cell(), *numbers, *empty], stays=True)
+            return _per_row(name, numbers, columns, ink)
 
         def pair(nodes: list[Value], delta: bool) -> list[Row]:
             name = self._name(nodes[0])
@@ -294,6 +302,12 @@ class _Neurons:
         row = Row([Cell(text, "muted", fact=fact, lead=f"{name} = ")])
         self.numbers.carry(row, links)
         return row
+
+
+def _per_row(name: str, numbers: list[Cell], columns: int, ink: str = "text") -> Row:
+    """These numbers under the headings of a batch's rows."""
+    empty = [Cell() for _ in range(columns - len(numbers) + 1)]
+    return Row([Cell(name, ink), Cell(), *numbers, *empty], stays=True)
 
 
 def _width(tensor: Tensor) -> int:

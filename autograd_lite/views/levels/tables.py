@@ -24,6 +24,7 @@ class Room(NamedTuple):
     equations: bool  # for the gradients
     side: int  # of a heat map
     is_tight: bool = False  # a layer shows only its outputs and its δ
+    is_bare: bool = False  # only gradients show, and no wire's label names its derivative
 
     def lists(self, shape: Shape) -> bool:
         return 1 in shape and max(shape) <= self.listed
@@ -37,6 +38,7 @@ ROOMS = (
     Room(MOST_ROWS, False, True, 96),
     Room(4, False, False, 64),
     Room(1, False, False, 44, is_tight=True),
+    Room(1, False, False, 24, is_tight=True, is_bare=True),
 )
 
 
@@ -94,12 +96,14 @@ def as_strips(cells: Writer, quantities: Sequence[Quantity], room: int) -> list[
     side = math.isqrt(count)
     width = side if side * side == count > 256 else min(count, max(32, 2 * side))
     shape = -(-count // width), width
-    rows = []
-    for q in quantities:
-        heat, largest = _map_of(q, shape, (room + 16, room))
-        scale = Cell(cells.text(largest), q.ink, "end", fact=q.fact, lead="±")
-        rows.append(Row([Cell(q.name, q.ink), Cell(heat=heat, fact=q.fact), scale]))
-    return rows
+    return [as_line(cells, q, shape, room) for q in quantities]
+
+
+def as_line(cells: Writer, q: Quantity, shape: Shape, room: int) -> Row:
+    """A heat map between its name and its scale."""
+    heat, largest = _map_of(q, shape, (room + 16, room))
+    scale = Cell(cells.text(largest), q.ink, "end", fact=q.fact, lead="±")
+    return Row([Cell(q.name, q.ink), Cell(heat=heat, fact=q.fact), scale])
 
 
 def as_maps(cells: Writer, quantities: Sequence[Quantity], shape: Shape, side: int) -> list[Row]:

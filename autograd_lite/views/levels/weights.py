@@ -50,6 +50,10 @@ class Weights:
         if shares and nodes[0] in self._drawn:
             whole = []
         self._drawn.add(nodes[0])
+        if self.room.is_bare and len(shares) <= 1:
+            (q,), shape = shares or whole[1:], (z.shape[0], len(nodes) // z.shape[0])
+            row = tables.as_line(cells, q._replace(name=f"{weights.name} {q.name}"), shape, 24)
+            return Card([row], "parameter_border"), links
         header = [str(j + 1) for j in range(weights.shape[1])] + ["b"] * bool(bias)
         rows = self._rows(nodes, header, whole, shares)
         heading = Row([Cell(title, align="middle", bold=True)], "parameter_fill")
