@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from typing import NamedTuple
 
+from ..chain.names import printable
 from .picture import TEXT_SIZE, Card, Cell
 
 LINE = 4 / 3  # the height of a line, in font sizes
@@ -84,7 +85,7 @@ def wrapped(paragraphs: Iterable[str], width: float) -> list[str]:
     for paragraph in paragraphs:
         first, *pieces = (
             piece
-            for sentence in paragraph.split("  ")
+            for sentence in printable(paragraph).split("  ")
             for piece in ([sentence] if text_width(sentence) <= width else sentence.split(" "))
         )
         lines.append(first)

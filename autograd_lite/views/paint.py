@@ -72,7 +72,9 @@ class Painter(NamedTuple):
         picture, layout = self.picture, self.layout
         middle, caption = layout.width / 2, layout.caption
         heading = [
-            self._text(f"h{i}", line, complex(middle, MARGIN + 20 * i + 9), _HEADING, "text")
+            self._text(
+                f"h{i}", printable(line), complex(middle, MARGIN + 20 * i + 9), _HEADING, "text"
+            )
             for i, line in enumerate(picture.heading)
         ]
         lines = [
@@ -189,7 +191,6 @@ class Painter(NamedTuple):
             yield _rect(f"{name}r", Box(box.x, middle - 0.2, box.width, 0.9), self._color(ink))
 
     def _text(self, name: str, text: str, middle: complex, style: Cell, ink: str) -> Shape:
-        text = printable(text)
         width = text_width(text, style.size, style.bold)
         attributes = {
             "x": _n(middle.real),

@@ -17,6 +17,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from ..chain.graph import Graph, Link
+from ..chain.names import printable
 from ..core.value import Value
 
 TEXT_SIZE = 12  # no text is smaller
@@ -144,6 +145,8 @@ class Picture:
 
     def __post_init__(self) -> None:
         self.number_parts()
+        for cell in self.cells():  # an operation's name is the user's text too
+            cell.text = "\n".join(map(printable, cell.text.split("\n")))
 
     def number_parts(self) -> None:
         """Ids go by position, so that pictures of one shape have the same ids."""

@@ -74,6 +74,11 @@ def test_labels_stay_text_in_every_format(detail):
     assert drawing.png.startswith(b"\x89PNG")
 
 
+def test_an_operations_name_stays_text():
+    odd = ag.primitive("f\x00<&>", lambda x: x, lambda x, out: (1.0,))
+    assert "y = f<&>(x)" in svg_texts(ag.draw(odd(V(1, "x")).named("y")).svg)
+
+
 def test_the_same_graph_gives_the_same_bytes():
     assert ag.draw(three_neurons()[0]).svg == ag.draw(three_neurons()[0]).svg
 

@@ -75,17 +75,21 @@ def node_card(
     return Card(rows, border, node=node, order=(group, node.place[1]) if group else None)
 
 
-def fraction(cells: Writer, above: Name, below: Name, remark: str) -> Cell:
+def equation(
+    cells: Writer, above: Name, below: Name, remark: str, sides: Sequence[str], fact: Fact
+) -> Row:
+    """A derivative as a fraction, then = formula = number, on one line if that is short."""
     top, bottom = (f"∂{cells.write.tight(Symbol(name))}" for name in (above, below))
-    remark = remark and cells.write.remark(remark)
-    return Cell(f"{top}\n{bottom}{remark}", align="middle", fraction=True)
-
-
-def equals(sides: Sequence[str], fact: Fact) -> Cell:
-    """= formula = number, on one line if that is short."""
-    whole = " = ".join(sides)
-    text = whole if len(whole) <= 18 else "\n= ".join("\n".join(lines_of(s)) for s in sides)
-    return Cell(text, lead="= ", fact=fact)
+    row = Row([Cell(f"{top}\n{bottom}", align="middle", fraction=True)])
+    remark = f"({remark}) " * bool(remark)
+    text = " = ".join(sides)
+    if len(remark + text) > 18:
+        text = "\n= ".join("\n".join(lines_of(side)) for side in sides)
+    if sides:
+        row.cells.append(Cell(text, lead=f"{remark}= ", fact=fact))
+    elif remark:
+        row.cells.append(Cell(remark.strip()))
+    return row
 
 
 def label(rows: list[Row]) -> Card:
@@ -97,8 +101,8 @@ def link_label(cells: Writer, link: Link, bare: bool = False) -> Card:
     if bare or not cells.formulas:
         return label([Row([Cell(cells.text(link.local), align="middle", fact=fact)])])
     names = graph.name(link.node), graph.name(link.source)
-    left = fraction(cells, *names, reasons.link_remark(graph, link))
-    return label([Row([left, equals(cells.slope_sides(link), fact)])])
+    remark = reasons.link_remark(graph, link)
+    return label([equation(cells, *names, remark, cells.slope_sides(link), fact)])
 
 
 def in_reading_order(cells: Writer, node: Value) -> list[Link]:

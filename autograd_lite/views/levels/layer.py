@@ -10,7 +10,7 @@ from ...chain.tensors import Tensor, Tensors
 from ..numbers import Writer
 from ..picture import Card, Cell, Fact, Picture, Row, Wire
 from . import tables
-from .cards import equals, example, fraction, heading, label, lines_of, link_label, node_card
+from .cards import equation, example, heading, label, lines_of, link_label, node_card
 from .tables import Quantity, Room
 from .weights import Weights
 
@@ -225,13 +225,13 @@ class _Layers:
             p, y = share.asides(self.write)
             meaning = f"{p.left} = {p.sides[0][0]}, and {y.left} is 1 for the right class, else 0."
             self.cells.meanings.append(meaning)
-        top = [fraction(self.cells, user.name, source.name, "direct" * self._detour(user, source))]
-        top += [equals(sides, fact)] * bool(sides)
+        remark = "direct" * self._detour(user, source)
+        top = equation(self.cells, user.name, source.name, remark, sides, fact)
         if not sides and not self.room.equations and self._is_weights(source):
-            largest = max(abs(link.local) for link in links)
-            top, numbers = [*top, Cell(self.cells.text(largest), fact=fact, lead="up to ±")], []
+            largest = self.cells.text(max(abs(link.local) for link in links))
+            return label([top, Row([Cell(largest, align="middle", fact=fact, lead="up to ±")])])
         is_said = sides and (not self.room.equations or self._is_weights(source))
-        return label([Row(top), *(() if is_said else numbers)])
+        return label([top, *(() if is_said else numbers)])
 
     def _slopes(
         self, user: Tensor, source: Tensor, links: list[Link], one_each: bool, fact: Fact
