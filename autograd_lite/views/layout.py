@@ -45,7 +45,7 @@ class Layout:
         return self.text_size(frame) >= SMALLEST_TEXT
 
     def finish(self, pictures: Sequence[Picture]) -> "Layout":
-        """Move everything inside the margins, under the heading and over the caption."""
+        """Move everything inside the margins, and over the caption."""
         points = [p for route in self.routes.values() for piece in route for p in piece]
         for name, corner in self.corners.items():
             points += corner, corner + complex(*self.plans[name][:2])
@@ -53,15 +53,13 @@ class Layout:
         wide, tall = max(p.real for p in points) - left, max(p.imag for p in points) - top
         captions = [caption for picture in pictures for caption in picture.captions]
         longest = max((text_width(line) for lines in captions for line in lines), default=0)
-        heading = pictures[0].heading
-        room = max(wide, min(longest, 520), *(text_width(line, 14, True) for line in heading))
+        room = max(wide, min(longest, 520))
         lines = max((len(wrapped(caption, room)) for caption in captions), default=0)
-        start = MARGIN + (len(heading) * 20 + 8 if heading else 0)
-        shift = complex(MARGIN + (room - wide) / 2 - left, start - top)
+        shift = complex(MARGIN + (room - wide) / 2 - left, MARGIN - top)
         self.corners = {name: corner + shift for name, corner in self.corners.items()}
         for route in self.routes.values():
             route[:] = (tuple(p + shift for p in piece) for piece in route)
-        self.caption = Box(MARGIN, start + tall + 14 * bool(lines), room, lines * LEADING)
+        self.caption = Box(MARGIN, MARGIN + tall + 14 * bool(lines), room, lines * LEADING)
         self.width = round(room + 2 * MARGIN)
         self.height = round(self.caption.y + self.caption.height + MARGIN)
         return self

@@ -12,6 +12,7 @@ from .picture import TEXT_SIZE, Card, Cell
 LINE = 4 / 3  # the height of a line, in font sizes
 PAD = 5  # to the left and right of each cell
 BLANK_HEIGHT = 20
+RULE = 17  # from the top of a fraction to its rule
 # In font sizes, as Helvetica, Arial and Liberation Sans set them.
 _WIDTHS = {
     0.22: "'′ijlᵢⱼₗ",
@@ -104,7 +105,9 @@ def _needs(cell: Cell) -> tuple[float, float, int]:
     texts = [(cell.lead + text).split("\n") for text in (cell.text, *cell.room)]
     width = max(text_width(line, cell.size, cell.bold) for lines in texts for line in lines)
     lines = max(map(len, texts))
-    height = lines * cell.size * LINE + 2 * cell.fraction
+    height = (
+        lines * cell.size * LINE + 2 * cell.fraction + (RULE - cell.size * LINE / 2) * cell.hangs
+    )
     return width + cell.blank, max(height, BLANK_HEIGHT + 2) if cell.blank else height, lines
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ..chain.names import printable
 from .arrangement import Route
 from .layout import LEADING, MARGIN, Layout
-from .measure import BLANK_HEIGHT, LINE, Box, text_width, wrapped
+from .measure import BLANK_HEIGHT, LINE, RULE, Box, text_width, wrapped
 from .picture import TEXT_SIZE, Card, Cell, Heat, Part, Picture, Row, Scene, State, Wire
 from .themes import Theme
 
@@ -178,11 +178,11 @@ class Painter(NamedTuple):
             yield _rect(f"{name}b", place, self.theme.background, self.theme.input_border, rx="3")
             box = box._replace(width=place.x - box.x - 3)
         x = box.x + box.width * {"start": 0, "middle": 0.5, "end": 1}[cell.align]
-        middle = box.y + box.height / 2
+        middle = box.y + (RULE if cell.fraction or cell.hangs else box.height / 2)
         lines = (cell.lead + self.scene.texts.get(cell, cell.text)).split("\n")
         pitch = cell.size * LINE + 2 * cell.fraction
         for i, line in enumerate(lines + [""] * (count - len(lines))):
-            at = complex(x, middle + pitch * (i - (len(lines) - 1) / 2))
+            at = complex(x, middle + pitch * (i - (len(lines) - 1) / 2 * (not cell.hangs)))
             shape = self._text(f"{name}l{i}" if i else name, line, at, cell, ink)
             if cell.node is not None:
                 shape.attributes["data-node"] = self.picture.node_ids[cell.node]

@@ -65,6 +65,7 @@ class Cell:
     fact: Fact | None = None
     lead: str = ""  # stands before the text, and stays when that is hidden
     fraction: bool = False  # two lines with a rule between them
+    hangs: bool = False  # it starts level with a fraction's rule, and runs on below
     heat: Heat | None = None
     blank: float = 0  # the width of a box to write in, in place of a text
     room: list[str] = field(default_factory=list)  # other texts that some scene puts here

@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 MOST_PIXELS = 16_000  # along one side of a PNG
 _FONT = "Liberation Sans,Arial,Helvetica,Nimbus Sans,DejaVu Sans,sans-serif"
 _SAMPLE = "tanh z = 0.1234, gradient"
-_PAPER_MARGIN = 28
 _NO_PYGRAPHVIZ = 77
 _CHILD = f"""
 import sys
@@ -41,15 +40,10 @@ for name in names:
 """
 
 
-def printed(
-    drawings: Sequence[Drawing],
-    kind: str,
-    timeout: float | None = None,
-    paper: tuple[float, float] | None = None,
-) -> list[bytes]:
-    """Each drawing as a "png" or a "pdf" file, fitted to `paper` if that gives a size in points."""
+def printed(drawings: Sequence[Drawing], kind: str, timeout: float | None) -> list[bytes]:
+    """Each drawing as a "png" or a "pdf" file."""
     shrink = _font_fit(timeout)
-    sources = [_Page(drawing.painter, paper).source(kind, shrink) for drawing in drawings]
+    sources = [_Page(drawing.painter).source(kind, shrink) for drawing in drawings]
     return _render(sources, kind, timeout)
 
 
@@ -70,21 +64,14 @@ def _font_fit(timeout: float | None) -> float:
 class _Page:
     """Shapes go into the graph's background, in xdot's language. Texts are pinned nodes."""
 
-    def __init__(self, painter: Painter, paper: tuple[float, float] | None) -> None:
+    def __init__(self, painter: Painter) -> None:
         self._painter = painter
-        width, height = painter.layout.width, painter.layout.height
-        self._size, self._scale = paper or (width, height), 1.0
-        if paper:
-            room = [side - 2 * _PAPER_MARGIN for side in paper]
-            self._scale = min(1.0, room[0] / width, room[1] / height)
-        top = self._size[1] - _PAPER_MARGIN * bool(paper)
-        self._origin = complex((self._size[0] - width * self._scale) / 2, top)
+        self._size = painter.layout.width, painter.layout.height
 
     def source(self, kind: str, shrink: float) -> str:
         shapes = [shape for group in self._painter.shapes() for shape in group.walk()]
         width, height = self._size
-        paper = f"c 9 -#ffffff00 p 4 0 0 {width} 0 {width} {height} 0 {height} "  # sets the size
-        drawn = paper + " ".join(op for s in shapes for op in self._drawn(s.tag, s.attributes))
+        drawn = " ".join(op for s in shapes for op in self._drawn(s.tag, s.attributes))
         # Graphviz reads no string longer than 16 kB, but joins strings.
         pieces = " + ".join(f'"{drawn[i : i + 8000]}"' for i in range(0, len(drawn), 8000))
         texts = [shape.attributes for shape in shapes if shape.attributes.get("text")]
@@ -98,7 +85,7 @@ class _Page:
         return "graph {\n" + "\n".join(lines) + "\n}\n"
 
     def _placed(self, point: complex) -> complex:
-        return self._origin + point.conjugate() * self._scale
+        return complex(point.real, self._size[1] - point.imag)
 
     def _text(self, text: Attributes, shrink: float) -> str:
         size, bold = int(text["font-size"]), bool(text["font-weight"])
@@ -106,7 +93,7 @@ class _Page:
         to_middle = {"": 0.5, "middle": 0, "end": -0.5}[text["text-anchor"]] * width
         at = self._placed(complex(float(text["x"]) + to_middle, float(text["y"]) - 0.34 * size))
         content = f"<b>{escaped(text['text'])}</b>" if bold else escaped(text["text"])
-        font = f'fontsize={size * self._scale * shrink:.2f} fontcolor="{text["fill"]}"'
+        font = f'fontsize={size * shrink:.2f} fontcolor="{text["fill"]}"'
         return f'pos="{at.real:.2f},{at.imag:.2f}" {font} label=<{content}>'
 
     def _drawn(self, tag: str, attributes: Attributes) -> Iterator[str]:
@@ -115,7 +102,7 @@ class _Page:
         fill, stroke = attributes["fill"], attributes.get("stroke")
         alpha = f"{round(255 * float(attributes.get('fill-opacity', 1))):02x}"
         style = "dashed" if attributes.get("stroke-dasharray") else "solid"
-        pen = f"setlinewidth({float(attributes.get('stroke-width', 1)) * self._scale:.2f})"
+        pen = f"setlinewidth({attributes.get('stroke-width', 1)})"
         colors = {"c": stroke or "#ffffff00", "C": "#ffffff00" if fill == "none" else fill + alpha}
         for op, setting in [*colors.items(), ("S", style), ("S", pen)]:
             yield f"{op} {len(setting)} -{setting}"

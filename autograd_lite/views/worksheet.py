@@ -1,7 +1,6 @@
 """A picture with blanks to fill in, and nothing that would give their answers away."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
 from ..chain import reasons
@@ -9,8 +8,8 @@ from ..chain.graph import Graph
 from ..chain.notation import Notation
 from ..core.value import Value
 from .drawing import Drawing
-from .layout import SCREEN, Frame, Layout, plans_of
-from .levels import Chosen, Levels, Options, Style, choose
+from .layout import SCREEN, Frame, Layout
+from .levels import Options, choose
 from .measure import Box
 from .paint import Painter, blank_box, cell_boxes
 from .picture import Card, Cell, Fact, Picture, Row, Scene
@@ -23,7 +22,6 @@ Blanks = Mapping[Any, tuple[Any, ...]]  # ("value", node), ("grad", node), ("slo
 class Worksheet(NamedTuple):
     drawing: Drawing
     blanks: dict[Any, Box]  # in the SVG's units
-    style: Style
 
     @property
     def svg(self) -> str:
@@ -35,48 +33,21 @@ class Worksheet(NamedTuple):
         return layout.width, layout.height
 
 
-def worksheet(
-    graph: Graph,
-    blanks: Blanks,
-    detail: str = "auto",
-    digits: int = 4,
-    heading: Sequence[str] = (),
-    frame: Frame = SCREEN,
-    like: Worksheet | None = None,
-) -> Worksheet:
-    """It shows the leaves' values, the definitions and the blanks.
-
-    With `like`, it takes that sheet's level, and its layout too if all fits in that.
-    """
+def worksheet(graph: Graph, blanks: Blanks, frame: Frame = SCREEN) -> Worksheet:
+    """It shows the leaves' values, the definitions and the blanks, by edge or else by neuron."""
     keep = [node for _, *nodes in blanks.values() for node in nodes]
-    options = Options(
-        like.style.detail if like else detail,
-        formulas=True,
-        keep=keep,
-        digits=digits,
-        among=("edge", "neuron"),
-        frame=frame,
-    )
+    options = Options(formulas=True, keep=keep, digits=4, among=("edge", "neuron"), frame=frame)
     places: dict[Picture, dict[Any, Cell]] = {}
 
     def prepare(pictures: list[Picture]) -> None:
         (picture,) = pictures
         places[picture] = _empty(picture, blanks)
-        picture.heading = heading
 
-    chosen = None
-    if like:
-        picture = Levels(graph, options).picture(like.style)
-        prepare([picture])
-        if _fits(picture, like.drawing.painter):
-            chosen = Chosen([picture], like.drawing.painter.layout, like.style)
-        else:
-            options = replace(options, detail=detail)
-    (picture,), layout, style = chosen or choose([graph], [options], prepare)
+    (picture,), layout, _ = choose([graph], [options], prepare)
     painter = Painter(picture, layout, Scene(plain=set(picture.parts())), THEMES["light"])
     boxes = _boxes(picture, layout)
     found = {key: blank_box(cell, boxes[cell]) for key, cell in places[picture].items()}
-    return Worksheet(Drawing(painter), found, style)
+    return Worksheet(Drawing(painter), found)
 
 
 def _key(kind: str, *nodes: Any) -> Hashable:
@@ -134,13 +105,6 @@ def _name(graph: Graph, kind: str, node: Value, source: Value | None = None) -> 
 
 def _ink(fact: Fact) -> str:
     return "gradient" if fact.kind == "grad" else "text"
-
-
-def _fits(picture: Picture, other: Painter) -> bool:
-    same = picture.outline() == other.picture.outline()
-    if not same or len(picture.heading) != len(other.picture.heading):
-        return False
-    return plans_of([picture, other.picture]) == other.layout.plans
 
 
 def _boxes(picture: Picture, layout: Layout) -> dict[Cell, Box]:

@@ -66,16 +66,16 @@ def test_an_option_that_steps_cannot_have_is_named():
         ag.Stepper(two_paths()[0]).draw(tangents="x")
 
 
-def sheet_of(root, **options):
+def sheet_of(root):
     graph = Graph(root)
     a, w, y = graph.resolve_all(["a_{1,1}", "w_{1,1}", "ŷ"])
     blanks = {"a": ("value", a), "w": ("grad", w), "edge": ("slope", y, a)}
-    return worksheet(graph, blanks, **options)
+    return worksheet(graph, blanks)
 
 
 def test_worksheets_differ_only_in_what_is_given():
     first = sheet_of(three_neurons(2)[0])
-    second = sheet_of(three_neurons(4)[0], like=first)  # where a neuron is off
+    second = sheet_of(three_neurons(4)[0])  # where a neuron is off
     changed = [
         (a, b) for a, b in zip(*map(str.split, (first.svg, second.svg)), strict=True) if a != b
     ]

@@ -86,7 +86,7 @@ def equation(
     if len(remark + text) > 18:
         text = "\n= ".join("\n".join(lines_of(side)) for side in sides)
     if sides:
-        row.cells.append(Cell(text, lead=f"{remark}= ", fact=fact))
+        row.cells.append(Cell(text, lead=f"{remark}= ", fact=fact, hangs=True))
     elif remark:
         row.cells.append(Cell(remark.strip()))
     return row
