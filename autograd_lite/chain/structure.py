@@ -80,17 +80,11 @@ class Structure:
         self._add_other_blocks()
         self.blocks.sort(key=lambda block: max(node.born for node in block.nodes))
         self._number_repeats()
-        for layer in self.layers:
-            layer.x = self._joined(layer.x)
 
     @property
     def recorded(self) -> bool:
         """Whether anyone grouped anything here."""
         return any(group_of(block.nodes[0]) for block in self.blocks)
-
-    def uses(self, layer: Layer) -> list[Layer]:
-        """Each use of this layer's weights: the rows of a batch, or steps through time."""
-        return [other for other in self.layers if other.W is layer.W]
 
     def sources(self, block: Block) -> list[Block]:
         """The blocks that feed this one, but for a layer's own weights and biases."""
@@ -253,29 +247,6 @@ class Structure:
             if uses[block.name] > 1:
                 seen[block.name] += 1
                 block.name = block.name._replace(repeat=seen[block.name])
-
-    def runs(self, nodes: Sequence[Any]) -> list[tuple[Block | None, range, bool]]:
-        """Each stretch of `nodes` that lies in one block, and whether it is that block exactly."""
-        runs, start = [], 0
-        for block, run in groupby(nodes, self.block_of.get):
-            members = list(run)
-            whole = block is not None and list(map(id, block.nodes)) == list(map(id, members))
-            runs.append((block, range(start, start + len(members)), whole))
-            start += len(members)
-        return runs
-
-    def _joined(self, x: Block) -> Block:
-        """A layer's input: the block itself if it is one, or else [h; x]."""
-        runs = self.runs(x.nodes)
-        block, _, whole = runs[0]
-        if block and whole and len(runs) == 1:
-            return block
-        names = [
-            "data" if not block else str(block.name) + "[…]" * (not whole)
-            for block, _, whole in runs
-        ]
-        names = names if len(names) <= 4 else [names[0], "…", names[-1]]
-        return Block(Name(f"[{'; '.join(names)}]" if runs[1:] else names[0]), x.nodes, x.shape)
 
 
 def _layer_key(neuron: Neuron) -> Hashable:

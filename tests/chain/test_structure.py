@@ -41,7 +41,8 @@ def test_rows_of_a_batch_stack_and_steps_in_time_do_not():
     for root, uses, rows in (networks.mlp(2, 3, 1, rows=4), 4, 4), (networks.recurrent(), 4, 1):
         structure = Structure(Graph(root))
         first = structure.layers[0]
-        assert (len(structure.uses(first)), len(structure.stacks[first.z])) == (uses, rows)
+        assert sum(layer.W is first.W for layer in structure.layers) == uses
+        assert len(structure.stacks[first.z]) == rows
 
 
 def test_a_layer_on_each_steps_input_is_no_batch():
