@@ -72,7 +72,23 @@ def by_hand(rng):
     return loss_of(rng, out, rng.randrange(5)), [*weights[0], *weights[1], bias, x[0]]
 
 
+def unlabelled(rng):
+    """As in micrograd. A second layer takes plain numbers, a part of the first, or both."""
+    parameters = []
+
+    def layer(xs, size):
+        rows = [list(map(V, numbers(rng, len(xs) + 1))) for _ in range(size)]
+        parameters.extend(w for row in rows for w in row)
+        return [ag.dot(row[1:], xs, row[0]).tanh() for row in rows]
+
+    hidden = layer(list(map(V, numbers(rng, 2))), 3)
+    out = [y for xs in rng.sample([hidden, hidden[:2], hidden[1:]], 2) for y in layer(xs, 2)]
+    weights = matrix(rng, "U", 2, 3)
+    out += (ag.dot(row, [*numbers(random.Random(0), 2), out[0]]).sin() for row in weights)
+    return loss_of(rng, out[1:], rng.randrange(5)), parameters
+
+
 def random_network(seed):
     rng = random.Random(seed)
-    root, parameters = rng.choice([mlp, mlp, mlp, residual, recurrent, by_hand])(rng)
+    root, parameters = rng.choice([mlp, mlp, mlp, residual, recurrent, by_hand, unlabelled])(rng)
     return root.named("J"), list(parameters)

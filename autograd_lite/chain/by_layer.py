@@ -1,8 +1,10 @@
 """Backpropagation layer by layer: the four equations, and their like for any other graph."""
 
+import math
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 
+from ..core.groups import group_of
 from ..core.value import Value
 from . import reasons
 from .classes import is_cross_entropy, is_softmax
@@ -56,7 +58,20 @@ class ByLayer:
             result: Side = [reasons.value_text(self.graph, tensor.nodes[0], write)]
         else:
             result = [numbers, *[write.remark("changed")] * self._has_changed(tensor)]
-        return equation(name, [[write.formula(term)] if term else [], result], write)
+        formula = [write.formula(term)] if term else []
+        return equation(name, [self._entries(tensor, write), formula, result], write)
+
+    def _entries(self, tensor: Tensor, write: Notation) -> Side:
+        """[a, b]ᵀ, where the entries have labels that the tensor's name does not tell."""
+        nodes = tensor.nodes
+        if tensor.is_batch or len(nodes) == 1 or not all(getattr(x, "label", 0) for x in nodes):
+            return []
+        if group := group_of(nodes[0]):
+            if math.prod(group.shape) == len(nodes) and all(group_of(x) is group for x in nodes):
+                return []
+        elif all(self.graph.name(x).base.lower() == tensor.name.base.lower() for x in nodes):
+            return []
+        return [tensor.matrix(lambda node: write.name(self.graph.name(node)))]
 
     def _has_changed(self, tensor: Tensor) -> bool:
         return not self.graph.changed.keys().isdisjoint(tensor.nodes)
@@ -146,7 +161,8 @@ class ByLayer:
         return [part for part in parts if part and part not in tensors.users]
 
     def _numbers(self, tensor: Tensor, write: Notation) -> Equation:
-        return Equation(write.formula(tensor.symbol), [[value(self.tensors, tensor)]])
+        sides = [self._entries(tensor, write), [value(self.tensors, tensor)]]
+        return equation(write.formula(tensor.symbol), sides, write)
 
     @cached_property
     def _has_classes(self) -> bool:
@@ -155,7 +171,7 @@ class ByLayer:
     def _forward(self, write: Notation) -> Section:
         tensors, equations = self.tensors, []
         for tensor in tensors.all:
-            if tensor.nodes[0] not in self.structure.parameters:
+            if tensor.nodes[0] not in self.structure.parameters or self._entries(tensor, write):
                 for source in tensors.sources[tensor] if self._has_classes else ():
                     equations += self.share(tensor, source).asides(write)
                 equations += (self._numbers(part, write) for part in self._loose_parts(tensor))

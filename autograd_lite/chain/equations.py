@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .notation import Notation
 
@@ -15,7 +15,7 @@ class Matrix(NamedTuple):
 
     rows: int
     columns: int
-    entry: Callable[[int, int], float]
+    entry: Callable[[int, int], Any]  # a number, or a name
 
     def transposed(self) -> "Matrix":
         return Matrix(self.columns, self.rows, lambda i, j: self.entry(j, i))
@@ -35,7 +35,8 @@ class Matrix(NamedTuple):
         def cell(i: int | None, j: int | None) -> str:
             if i is None or j is None:
                 return write.gap(down=i is None, across=j is None)
-            return write.number(self.entry(i, j))
+            entry = self.entry(i, j)
+            return entry if isinstance(entry, str) else write.number(entry)
 
         return [[cell(i, j) for j in _shown(self.columns, most)] for i in _shown(self.rows, most)]
 

@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import groupby
 from typing import Any
 
+from ..core.groups import group_of
 from ..core.value import Value
 from .equations import Matrix
 from .names import Name, numbered
@@ -28,7 +29,6 @@ from .terms import (
 
 LONGEST_FORMULA = 12  # symbols in the formula of a tensor
 LONGEST_LISTING = 4
-_PLAIN = Vector(Name("data"))  # inputs that are plain numbers
 
 
 @dataclass(eq=False)
@@ -48,8 +48,8 @@ class Tensor:
             return self.spelling
         return Vector(self.name) if len(self.nodes) > 1 else Symbol(self.name)
 
-    def matrix(self, number_of: Callable[[Any], float]) -> Matrix:
-        return Matrix(*self.shape, lambda i, j: number_of(self.nodes[i * self.shape[1] + j]))
+    def matrix(self, entry_of: Callable[[Any], float | str]) -> Matrix:
+        return Matrix(*self.shape, lambda i, j: entry_of(self.nodes[i * self.shape[1] + j]))
 
     def column(self, j: int) -> list[Any]:
         return self.nodes[j :: self.shape[1]]
@@ -73,6 +73,10 @@ class Tensors:
             self._find({})
         self.position = {x: k for tensor in self.all for k, x in enumerate(tensor.nodes)}
         self._name_batches()
+        self._name_bare_layers()
+        self._inputs: dict[Tensor, tuple[Tensor, dict[Tensor, range]]] = {}
+        for z in self._sums:
+            self._inputs[z] = self._find_inputs(z)
 
     def _find(self, stacks: dict[Block, list[Block]]) -> bool:
         """False if these stacks depend on each other in a circle."""
@@ -155,16 +159,45 @@ class Tensors:
         for batch, name in zip(batches, numbered(stems, taken), strict=True):
             batch.name = name
 
+    def _name_bare_layers(self) -> None:
+        """W₂, b₂, z₂ and a₂ for the second layer, where nobody has labelled them."""
+        self._sums = [tensor for tensor in self.all if tensor.layers]
+        self.names = {tensor.name for tensor in self.all} | self.graph.names.taken
+        done = {self.of[self.graph.root]}
+        for z in self._sums:
+            parts = self.weights(z), self.bias(z), z, self.activation(z)
+            for letter, part in zip("Wbza", parts, strict=True):
+                if (
+                    part
+                    and part not in done
+                    and not any(x.label or group_of(x) for x in part.nodes)
+                ):
+                    self.names.discard(part.name)
+                    part.name = self._spare(Name(letter, self._number(z)))
+                    done.add(part)
+
+    def _number(self, z: Tensor) -> str:
+        return str(self._places[z]) if len(self._places) > 1 else ""
+
     @cached_property
-    def names(self) -> set[Name]:
-        return {tensor.name for tensor in self.all}
+    def _places(self) -> dict[Tensor, int]:
+        return {z: place for place, z in enumerate(self._sums, 1)}
+
+    def _spare(self, name: Name) -> Name:
+        (name,) = numbered([name], self.names)
+        self.names.add(name)
+        return name
 
     @cached_property
     def deltas(self) -> dict[Tensor, Name]:
         """What ∂J/∂z is called, for each layer's z."""
-        sums = [tensor for tensor in self.all if tensor.layers]
-        names = [Name("δ", z.layers[0].W.name.subscript or z.name.subscript) for z in sums]
-        return dict(zip(sums, numbered(names, self.names), strict=True))
+
+        def index(z: Tensor) -> str:
+            by_weights = z.layers[0].W.name.subscript * bool(z.layers[0].W.nodes[0].label)
+            return by_weights or z.name.subscript or self._number(z)
+
+        names = [Name("δ", index(z)) for z in self._sums]
+        return dict(zip(self._sums, numbered(names, self.names), strict=True))
 
     def delta(self, z: Tensor) -> Symbol:
         return type(z.symbol)(self.deltas[z])
@@ -201,23 +234,29 @@ class Tensors:
 
     def inputs(self, z: Tensor) -> tuple[Tensor, dict[Tensor, range]]:
         """A layer's x, which may be [h; x], and the rows of each tensor that is in it once."""
+        return self._inputs[z]
+
+    def _find_inputs(self, z: Tensor) -> tuple[Tensor, dict[Tensor, range]]:
         rows = list(zip(*(layer.x.nodes for layer in z.layers), strict=True))
         nodes, width = [x for row in rows for x in row], z.shape[1]
-        names: list[list[Symbol | str]] = []
+        parts: list[Symbol | None] = []  # None for plain numbers, or for a part of a tensor
         spans, start = {}, 0
         uses = Counter(map(self.of.get, nodes))
         for tensor, run in groupby(rows, lambda row: self.of.get(row[0])):
             span = range(start, start := start + len(list(run)))
             members = nodes[span.start * width : span.stop * width]
             whole = tensor and tensor.shape[1] == width and same_nodes(tensor.nodes, members)
-            names.append([tensor.symbol, *["[…]"] * (not whole)] if tensor else [_PLAIN])
+            parts.append(tensor.symbol if tensor and whole else None)
             if tensor and whole and uses[tensor] == len(members):
                 spans[tensor] = span
-        if spans and len(names) == 1:
+        if spans and len(parts) == 1:
             return next(iter(spans)), spans
-        names = names if len(names) <= 4 else [names[0], ["…"], names[-1]]
-        pieces = [piece for name in names for piece in ("; ", *name)][1:]
-        symbol = compound("[", *pieces, "]") if names[1:] else compound(*pieces)
+        if parts.count(None) > 1 or len(parts) > LONGEST_LISTING:
+            parts = [None]
+        index = self._number(z) * (Name("x") in self.names)
+        symbols = [part or Vector(self._spare(Name("x", index))) for part in parts]
+        pieces: list[Symbol | str] = [piece for x in symbols for piece in ("; ", x)][1:]
+        symbol = compound("[", *pieces, "]") if symbols[1:] else symbols[0]
         return Tensor(symbol.name, nodes, (len(rows), width), spelling=symbol), spans
 
     # ---- Formulas for all entries at once

@@ -68,10 +68,8 @@ class Checker:
 
     def check(self, text):
         sides = re.split(r" = (?![^\[(]*\])", self.resolved(text))
-        new = [
-            side for side in sides if re.fullmatch(f"{NAME}|data", side) and side not in self.values
-        ]
-        shortened = (side for side in sides if re.search(r"[+·,;] ?[…⋱]|\[…\]", side))
+        new = [side for side in sides if re.fullmatch(NAME, side) and side not in self.values]
+        shortened = (side for side in sides if re.search(r"[+·,;] ?[…⋱]", side))
         numbers = [read(x, self.values, self.derivative) for x in set(sides) - {*new, *shortened}]
         self.values |= dict.fromkeys(new, numbers[0]) if numbers else {}
         for number in numbers[1:]:
