@@ -1,7 +1,12 @@
 """The chain rule as plain data, for the views to show.
 
-`graph` folds a computation into labelled boxes joined by links, and `paths` walks it.
-`formula` runs the table's rules on symbols to get each link's formula, as `terms` that
-`notation` writes as text or `latex`. `names` decides what each node is called, and
-`reasons` puts into words why a gradient is zero or a graph is out of date.
+graph, folding, changes    a computation as labelled boxes joined by links, with its numbers kept
+paths, ranking, zeros      walking it: all paths, the largest, and where the gradient stops
+formula, box_formulas      the table's rules run on symbols; `classes` adds softmax's p and y
+terms, notation, latex     formulas as data, as text and as LaTeX, which `typesetting` fits to paper
+names, rounding, reasons   what a node is called, how a number is printed, why a gradient is 0
+structure, tensors         its neurons and layers, and those as matrices
+shares, equations          what passes between two matrices: Wᵀδ, δaᵀ
+by_neuron, by_layer        backpropagation written at those levels
+units, steps, captions     the one stream of steps at any level, and what each step says
 """
