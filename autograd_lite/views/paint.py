@@ -238,7 +238,7 @@ _NOTE = Cell(align="middle", size=TEXT_SIZE)
 
 
 def _shade(x: float) -> int:
-    """Only 0 is left white."""
+    """Only 0 is left blank."""
     if not abs(x) <= 1:
         return SHADES + 1
     return (max(1, round(abs(x) * SHADES)) if x else 0) * (1 if x > 0 else -1)

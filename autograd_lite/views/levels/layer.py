@@ -46,7 +46,7 @@ class _Layers:
         size = f"{counted(layers, 'layer')}, {counted(len(self.wires), 'edge')}"
         picture = self.cells.picture(cards, self.wires, "layer", size, rule)
         if any(cell.heat for cell in picture.cells()):
-            picture.legend.append("Maps: blue is positive, red negative and white 0, up to the ±.")
+            picture.legend.append("Maps: blue is positive, red negative and blank 0, up to the ±.")
         if any(cell.heat and cell.heat.is_sample for cell in picture.cells()):
             picture.legend.append("Large maps skip rows and columns.")
         if any(row.state == "dead" for card in cards for row in card.rows):
