@@ -204,7 +204,7 @@ class Crowd:
     def __init__(self, question: Question, right: float, known: Sequence[Slip]) -> None:
         self._right = right
         self._numbers = sorted(
-            {round(s.numbers[question], 9) for s in known if question in s.numbers}
+            {float(f"{s.numbers[question]:.9g}") for s in known if question in s.numbers}
         )
 
     def density(self, number: float) -> float:

@@ -166,6 +166,9 @@ blanks.forEach((blank, i) => {
     (blanks[i + 1]?.input ?? byId("download")).focus();
   });
   input.addEventListener("focus", () => {
+    for (const other of blanks) {
+      other.remark.classList.toggle("current", other === blank);
+    }
     const middle = echo.offsetLeft +
       (echo.offsetWidth - byId("frame").clientWidth) / 2;
     if (narrow.matches) byId("frame").scrollTo({ left: middle });

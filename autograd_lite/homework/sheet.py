@@ -1,6 +1,7 @@
 """A student's page: the picture with a field on each blank, and the same problem in words."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 from html import escape
 from string import Template
@@ -25,6 +26,7 @@ class Sheets:
 
     def __init__(self, title: str, headings: Sequence[str], practice: bool) -> None:
         self._title, self._headings, self._practice = title, headings, practice
+        self._file_title = " ".join(re.findall(r"\w+", title[:30]))
         self._body = Template(source("sheet.html", __package__))
         self._styles = [source("sheet.css", __package__)]
         scripts = ["sheet.js", *["practice.js"] * practice]
@@ -47,7 +49,7 @@ class Sheets:
         own = "\n".join([self._title, student, *self._headings, *words, str(self._practice)])
         data = {
             "storageKey": f"autograd-lite-{hashlib.sha256(own.encode()).hexdigest()}",
-            "file": f"{file_stem}.csv",
+            "file": f"{self._file_title} {file_stem}.csv".lstrip(),
             "headings": [STUDENT, *map(as_text, self._headings)],
             "student": as_text(student),
             **(marking_data(draw) if self._practice else {}),

@@ -18,7 +18,7 @@ MARGIN = 28
 HEADER = 56  # above the picture
 AMPLE_TEXT, WANTED_TEXT, SMALLEST_TEXT = 9, 7.5, 6  # points
 _READABLE = 10  # what `worksheet` wants its text to measure in the frame that it is given
-_MARK = "\0"  # no label can hold one
+_MARK = "\U0010fffd"  # the last character for private use, which no label should hold
 
 Paper = tuple[float, float]
 
@@ -49,7 +49,7 @@ class Stencil:
         self.size, self.blanks = on_screen.size, on_screen.blanks
         self.scale, self.printed_size = _scale(on_paper, self.paper), on_paper.size
 
-        _mark_givens(on_screen, leaves)
+        marked = _mark_givens(on_screen, leaves)
         self._pieces = inline(on_screen.svg).split(_MARK)
         cells, painter = _mark_givens(on_paper, leaves), on_paper.drawing.painter
         texts = (shape.attributes for group in painter.shapes() for shape in group.walk())
@@ -58,6 +58,10 @@ class Stencil:
             for at in texts
             if _MARK in at.get("text", "")
         ]
+        if (len(self._pieces), len(self.gaps)) != (2 * len(marked) + 1, len(cells)):
+            raise ValueError(
+                f"The numbers cannot be put on this sheet. Does a label hold {_MARK!a}?"
+            )
         for cell in cells:
             cell.text = ""
         self.drawing = Drawing(painter)

@@ -10,6 +10,11 @@ from tests.homework.paper import Network
 ASKED = {"values": ["ŷ"], "edges": [("ŷ", "a_{1,1}")], "grads": ["w_{1,1,1}"]}
 HEADINGS = ["student", "ŷ", "∂ŷ/∂a₁,₁", "∂J/∂w₁,₁,₁"]
 
+SPELLINGS = [  # of −1.5
+    *("-(3/2)", "(-3)/2", "-1½", "-1 1/2", "-1,5", "= −1.5", "-15e-1", "-15×10⁻¹"),
+    *("－１.５", "3/-2", " - 1.5 "),
+]
+
 
 def three_neurons(rng):
     model = nn.MLP(1, [2, 1])

@@ -7,6 +7,7 @@ import pytest
 import autograd_lite as ag
 from autograd_lite import Value as V
 from tests.graphs import three_neurons, two_paths
+from tests.homework.classes import SPELLINGS
 
 
 def check(x=2, **answers):
@@ -113,21 +114,7 @@ def test_one_of_two_unequal_edges_is_not_the_edge():
     assert verdicts == [False, True]
 
 
-@pytest.mark.parametrize(
-    "answer",
-    [
-        "-(3/2)",
-        "(-3)/2",
-        "-1½",
-        "-1 1/2",
-        "-1,5",
-        "= −1.5",
-        "-15e-1",
-        "-15×10⁻¹",
-        "－１.５",
-        "3/-2",
-    ],
-)
+@pytest.mark.parametrize("answer", SPELLINGS)
 def test_other_spellings(answer):
     assert ag.check_answers(V(1, "x") * -1.5, grads={"x": answer}).ok
 

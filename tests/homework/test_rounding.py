@@ -1,17 +1,8 @@
-import random
-
 import pytest
 
 import autograd_lite as ag
 from autograd_lite import Value as V, nn
-from tests.homework.paper import Network, weights_only, written
-
-NETWORKS = [
-    ((1, 1), "sigmoid"),
-    ((2, 2, 2), "sigmoid"),
-    ((2, 2, 1), "tanh"),
-    ((3, 3, 2, 1), "relu"),
-]
+from tests.homework.measure import rounded_sheet, three_per_cent_off
 
 
 def one_neuron():
@@ -52,34 +43,11 @@ def test_softmax_worked_as_p_minus_y():
 
 @pytest.mark.parametrize("places", [3, 4])
 def test_99_in_100_rounded_sheets_pass(places):
-    def r(x):
-        return round(x, places)
-
-    accused, form = 0, f".{places}f"
-    for seed in range(200):
-        rng = random.Random(seed)
-        network = Network(rng, *rng.choice(NETWORKS), places=rng.choice([1, 2]))
-        values, grads = network.solve(r, fine=rng.random() < 0.5)
-        sheets = [
-            {"values": written(values, form), "grads": written(grads, form)},
-            {"values": values, "grads": grads},
-            {"grads": written(weights_only(grads), form)},
-            {"grads": {"w_{1,1,1}": network.by_paths(r, backwards=rng.random() < 0.5)}},
-        ]
-        root = network.root(rng.choice(["model", "arithmetic"]))
-        accused += not ag.check_answers(root, **rng.choice(sheets)).ok
-    assert accused <= 1
+    assert sum(not rounded_sheet(seed, places).ok for seed in range(200)) <= 1
 
 
 @pytest.mark.parametrize("places", [3, 4])
 def test_3_per_cent_off_fails_where_the_digits_show_it(places):
-    tried = 0
-    for seed in range(100):
-        rng = random.Random(seed)
-        network = Network(rng, *rng.choice(NETWORKS))
-        label, right = rng.choice([*weights_only(network.solve()[1]).items()])
-        if abs(right) > 150 * 10**-places:
-            answer = f"{right * rng.choice([0.97, 1.03]):.{places}f}"
-            assert not ag.check_answers(network.root(), grads={label: answer}).ok, seed
-            tried += 1
-    assert tried > 15
+    reports = [*three_per_cent_off(range(100), places)]
+    assert len(reports) > 15
+    assert not any(reports)

@@ -6,7 +6,7 @@ import pytest
 
 import autograd_lite as ag
 from tests.browser import PHONE, browser, page  # noqa: F401
-from tests.homework.classes import Sigmoids, by_hand, read, week
+from tests.homework.classes import SPELLINGS, Sigmoids, by_hand, read, week
 from tests.homework.paper import SLIPS
 
 # ruff: noqa: F811
@@ -119,18 +119,7 @@ def test_the_page_reads_numbers_as_the_checker_does(page, tmp_path):
 
     ag.Homework(problem, grads=["x"], practice=True).save(tmp_path, ["ann"])
     page.goto(*open_sheets(tmp_path))
-    entries = [
-        "-(3/2)",
-        "(-3)/2",
-        "-1½",
-        "-1 1/2",
-        "-1,5",
-        "= −1.5",
-        "-15e-1",
-        "-15×10⁻¹",
-        "－１.５",
-    ]
-    entries += ["3/-2", " - 1.5 ", "-1,500", "1/0", "2(3)", "2²", "-", "1.5", "-1.5.", "--1.5"]
+    entries = [*SPELLINGS, "-1,500", "1/0", "2(3)", "2²", "-", "1.5", "-1.5.", "--1.5"]
     for entry, remark in zip(entries, remarks_on(page, 0, entries), strict=True):
         report = ag.check_answers(problem(None), grads={"x": entry})
         assert ("✓" in remark, "Write a" in remark) == (report.ok, bool(report.unreadable)), entry

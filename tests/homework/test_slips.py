@@ -4,6 +4,7 @@ import pytest
 
 import autograd_lite as ag
 from autograd_lite import nn
+from tests.homework.measure import random_answer
 from tests.homework.paper import SLIPS, Network, weights_only, written
 
 
@@ -62,14 +63,4 @@ def test_a_rounded_sheet_with_one_slip_has_the_rest_carried_on():
 
 
 def test_few_random_numbers_get_a_confident_cause():
-    confident = 0
-    for seed in range(200):
-        rng = random.Random(seed)
-        network = Network(rng, activation=rng.choice(["sigmoid", "tanh", "relu"]))
-        label, right = rng.choice([*weights_only(network.solve()[1]).items()])
-        answer = rng.choice(
-            [rng.uniform(-2, 2), rng.uniform(-0.2, 0.2), right * rng.uniform(-3, 3)]
-        )
-        report = ag.check_answers(network.root(), grads={label: round(answer, rng.randint(2, 4))})
-        confident += "Likely cause" in str(report)
-    assert confident < 200 / 50
+    assert sum("Likely cause" in str(random_answer(seed)) for seed in range(200)) < 200 / 50
