@@ -9,15 +9,15 @@ import sys
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from .. import __version__
-from ..views.drawing import draw
 from ..views.explanation import explain
-from ..views.levels.limits import MAX_NODES, TooBig
-from ..views.stepper import Stepper
 from ..views.trace_table import table
 from . import formulas, tokens
+
+if TYPE_CHECKING:
+    from ..views.stepper import Stepper
 
 _SUFFIXES = (".svg", ".png", ".pdf", ".dot", ".html")
 _EPILOG = f"""\
@@ -79,8 +79,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except KeyboardInterrupt:
         return 130
-    except TooBig:
-        parser.error(f"The graph is too big to draw: the limit is {MAX_NODES} nodes. Use --wrt.")
     except (ValueError, ArithmeticError, OSError, RuntimeError) as error:
         parser.error(_reason(error))
     return 0
@@ -111,7 +109,9 @@ class _Problem:
             return table(self.root, self.wrt, **self.style)
         return explain(self.root, self.wrt or self.inputs or self.root, **self.style)
 
-    def stepper(self) -> Stepper:
+    def stepper(self) -> "Stepper":
+        from ..views.stepper import Stepper  # it loads the pictures, which double the start-up
+
         return Stepper(self.root, forward=self.options.forward, wrt=self.wrt, **self.style)
 
     def __str__(self) -> str:
@@ -134,13 +134,20 @@ def _run(options: argparse.Namespace) -> None:
 
 
 def _save(problem: _Problem, path: str) -> None:
+    from ..views.drawing import draw
+    from ..views.levels.limits import MAX_NODES, TooBig
+
     suffix = Path(path).suffix.lower()
     if suffix not in _SUFFIXES:
         raise ValueError(f"Cannot tell the format of {path}: end it in {', '.join(_SUFFIXES)}.")
-    if suffix == ".html":
-        problem.stepper().save(path)
-    else:
-        draw(problem.root, wrt=problem.wrt, **problem.style).save(path)
+    try:
+        if suffix == ".html":
+            problem.stepper().save(path)
+        else:
+            draw(problem.root, wrt=problem.wrt, **problem.style).save(path)
+    except TooBig:  # its own advice is for Python
+        message = f"The graph is too big to draw: the limit is {MAX_NODES} nodes. Use --wrt."
+        raise ValueError(message) from None
 
 
 def _walk(problem: _Problem) -> _Problem:
@@ -166,7 +173,7 @@ def _walk(problem: _Problem) -> _Problem:
     return problem
 
 
-def _start(problem: _Problem) -> Stepper:
+def _start(problem: _Problem) -> "Stepper":
     stepper = problem.stepper()
     print(stepper if problem.options.forward else f"{problem}\n\n{stepper}")
     return stepper

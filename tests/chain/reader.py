@@ -4,6 +4,7 @@ Every quantity is a matrix, and a number is 1×1. A dot, or standing side by sid
 product; ⊙ and all else go entry by entry.
 """
 
+import functools
 import operator
 import re
 
@@ -62,11 +63,12 @@ CONSTANTS = {"π": np.pi, "e": np.e, "true": 1, "false": 0, "…": np.nan, "∞"
 NAME = r"[^\W\d_⁰¹²³⁴-⁹₀-₉ᵀ](?:[₀-₉]+(?:,[₀-₉]+)*)?(?:⁽[⁰¹²³⁴-⁹]+⁾)?"
 
 
-def tokens_of(text, values):
-    known = [word for word in (*FUNCTIONS, *values, "true", "false", "mod") if word in text]
-    words = [re.escape(word) + "(?![₀-₉⁽]|,[₀-₉])" for word in sorted(known, key=len, reverse=True)]
-    others = [r"[0-9.]+(?:e-?[0-9]+)?", r"\((?:direct|input \d+)\)", "[⁰¹²³⁴-⁹⁻]+", "[₀-₉]+", NAME]
-    return re.findall("|".join([*words, *others, r"\S"]), text)
+@functools.lru_cache(maxsize=4)
+def token_pattern(names):
+    known = sorted({*FUNCTIONS, *names, "true", "false", "mod"}, key=len, reverse=True)
+    words = f"(?:{'|'.join(map(re.escape, known))})(?![₀-₉⁽]|,[₀-₉])"
+    number, remark = r"[0-9.]+(?:e-?[0-9]+)?", r"\((?:direct|input \d+)\)"
+    return re.compile("|".join([words, number, remark, "[⁰¹²³⁴-⁹⁻]+", "[₀-₉]+", NAME, r"\S"]))
 
 
 def times(a, b):
@@ -77,7 +79,7 @@ def times(a, b):
 
 class Reader:
     def __init__(self, text, values, derivative):
-        self.tokens = [*tokens_of(text.replace("[:,k]", ""), values), "end"]
+        self.tokens = [*token_pattern(tuple(values)).findall(text.replace("[:,k]", "")), "end"]
         self.values, self.derivative = CONSTANTS | values, derivative
         self.bars = 0
 
