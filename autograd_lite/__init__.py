@@ -32,6 +32,8 @@ _HOMES = {
     ".arrays": "array",
     ".transforms.derivatives": "grad value_and_grad jacobian hessian jvp vjp",
     ".transforms.checking": "gradcheck",
+    ".transforms.loops": "scan take",
+    ".compiler.vsum": "vsum",
     ".compiler.jit": "jit",
     ".compiler.vmap": "vmap",
     ".chain.paths": "paths count_paths",
@@ -52,6 +54,7 @@ if TYPE_CHECKING:  # the same names, spelled out for editors and type checkers
     from .chain.paths import count_paths as count_paths, paths as paths
     from .compiler.jit import jit as jit
     from .compiler.vmap import vmap as vmap
+    from .compiler.vsum import vsum as vsum
     from .core.groups import group as group
     from .core.operation import Operation
     from .homework.answers import check_answers as check_answers
@@ -65,6 +68,7 @@ if TYPE_CHECKING:  # the same names, spelled out for editors and type checkers
         value_and_grad as value_and_grad,
         vjp as vjp,
     )
+    from .transforms.loops import scan as scan, take as take
     from .views.drawing import draw as draw
     from .views.explanation import explain as explain
     from .views.stepper import Stepper as Stepper

@@ -1,23 +1,10 @@
-"""From a Python function to machine code, in a few passes over one small form.
+"""From a Python function to machine code. The folders are the stages, in order:
 
-The form is a `program.Program`: a list of scalar instructions for one row of data. The machine
-code keeps a work array with a slot for each value and, in each slot, one number for each row of a
-tile. So a vector instruction does one scalar instruction for several rows.
+trace     run the function on stand-ins, and record a program with guards
+program   that program, and the passes over it
+llvm      write it as LLVM's text, and compile that
+run       call the machine code, on all cores
 
-program       the instructions
-tracing       run the function on stand-ins, and the derivative rules with it
-translation   each operation as instructions, and when it would raise
-matrices      find the weighted sums that share their inputs: these become loops
-layout        give each value its place in memory
-lowering      write the program as LLVM functions, using `kernels` and `vector_math`
-writer        LLVM's text, from Python's operators
-machine       compile that text for this computer
-
-jit, vmap     two ways in; `calls` is what they share, and `batch` reads the arguments of vmap
-trainer       the third, for `nn.fit`: it loops over `gradient` and `update`
-memory, workers, team   arrays and threads for the running code
+`pipeline` joins the last three. `jit`, `vmap`, `vsum` and `training` are the ways in, and `calls`
+and `rowwise` are what they share.
 """
-
-from ..core.extras import require_compiler
-
-require_compiler()

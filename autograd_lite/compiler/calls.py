@@ -1,126 +1,107 @@
-"""What `jit` and `vmap` share: tracing a call, and leaving a call to the eager engine."""
+"""What `jit`, `vmap` and `vsum` share, and none of which needs the compiler to be installed."""
 
 import functools
-import math
+import inspect
 import sys
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+import threading
+import warnings
+from collections.abc import Callable
+from math import nan
+from pathlib import Path
+from types import MethodType
+from typing import Any
 
-from ..core import mode
-from ..core.backward import UndefinedGradient
-from ..core.value import Value, number_of
-from ..transforms.nests import Shape, build, flatten
-from .layout import Layout
-from .lowering import Body
-from .matrices import find_products
-from .program import Ref
-from .tracing import Recorder
+from ..core import rules
+from ..core.mode import Transform, checked_on_error, transform
+from ..transforms.batch import Batch, holds_arrays
+from ..transforms.derivatives import Wrapper
+from ..transforms.nests import build, flatten
 
-T = TypeVar("T")
+_PACKAGE = str(Path(__file__).parents[1])
 
 
-class Compilable:
+class Compilable(Wrapper):
     """A function with its options. It pickles without its machine code, and compiles anew."""
 
     def __init__(self, f: Callable[..., Any], on_error: str) -> None:
         if not callable(f):
             raise TypeError(f"Expected a function to compile, not {type(f).__name__}.")
-        if on_error not in ("raise", "nan"):
-            raise ValueError(f"on_error must be 'raise' or 'nan', not {on_error!r}.")
-        functools.update_wrapper(self, f, updated=())
-        self.f, self.on_error = f, on_error
-        self._compiled: dict[Any, Any] = {}  # by the shape of the arguments
-        inner: Any = f
-        while hasattr(inner, "argnums"):  # grad(model) and the like
-            inner = inner.f
-        self.model = inner if hasattr(inner, "_watch") else None
-        self._unchanged: Callable[[], bool] = lambda: True
+        functools.update_wrapper(self, f, updated=())  # type: ignore[arg-type]
+        self.f, self.on_error = f, checked_on_error(on_error)
+        self._lock, self._has_warned = threading.RLock(), False
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        raise NotImplementedError
-
-    def code_for(self, key: Any, compile_anew: Callable[[], T]) -> T:
-        """The code for this kind of call. A model whose parts were replaced is traced again."""
-        if not self._unchanged():
-            self._compiled.clear()
-        if (code := self._compiled.get(key)) is None:
-            code = self._compiled[key] = compile_anew()
-            if self.model is not None:
-                self._unchanged = self.model._watch()
-        return code
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        is_method = instance is not None and hasattr(type(self.f), "__get__")
+        return MethodType(self, instance) if is_method else self  # type: ignore[arg-type]
 
     def _options(self) -> tuple[Any, ...]:
         return self.f, self.on_error
 
     def __reduce__(self) -> Any:
-        name = getattr(self, "__name__", "")
-        if (
-            self.__module__ != "__main__"
-            and getattr(sys.modules.get(self.__module__), name, 0) is self
-        ):
+        found: Any = sys.modules.get(self.__module__)
+        for part in (name := getattr(self, "__qualname__", "")).split("."):
+            found = getattr(found, part, None)
+        if found is self and self.__module__ != "__main__":
             return name  # as a decorator, this has taken the name by which f would be found
         return type(self), self._options()
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__.lower()} of {getattr(self.f, '__name__', self.f)}>"
 
-    def eagerly(self, shape: Shape, numbers: Sequence[float]) -> list[float]:
-        """The eager engine's results for one call, or its error."""
-        with mode.transforming("jit"):
-            try:  # nodes keep to the real numbers, where floats could turn complex
-                results = self.flat(shape, map(Value, numbers))[0]
-            except (UndefinedGradient, TypeError):  # but only a plain 0 blocks, or makes a Value
-                results = self.flat(shape, numbers)[0]
-        return list(map(number_of, results))
+    def warn(self, message: str) -> None:
+        if message and not self._has_warned:
+            self._has_warned = True
+            frame, level = inspect.currentframe(), 1
+            while frame and frame.f_code.co_filename.startswith(_PACKAGE):
+                frame, level = frame.f_back, level + 1
+            warnings.warn(message, RuntimeWarning, level)
 
-    def flat(self, shape: Shape, leaves: Iterable[Any]) -> tuple[list[Any], Shape]:
-        """Call the function, with `shape` that of the pair (args, kwargs)."""
-        args, kwargs = build(shape, leaves)
-        return flatten(self.f(*args, **kwargs), "The function's result")
+    def inline(self, call: Callable[[], Any]) -> Any:
+        """A call inside a transform, or on nodes, with this function's own `on_error`."""
+        if self.on_error == "raise":
+            return call()
+        running = transform.get()
+        with Transform(running.name if running else "jit", self.on_error) as scope:
+            result = call()
+            spoiled, scope.spoiled = scope.spoiled, False
+            if spoiled is False:
+                return result
+            leaves, shape = flatten(result, "The function's result", is_text)
+            return build(shape, [rules.select(spoiled, nan, x) for x in leaves])
 
 
-class Call:
-    """One call as a program. Its "row" arguments fill the first slots, in order.
+class OverRows(Compilable):
+    def __init__(self, f: Callable[..., Any], on_error: str, in_axes: Any) -> None:
+        super().__init__(f, on_error)
+        self.in_axes = tuple(in_axes) if isinstance(in_axes, list) else in_axes
 
-    results   the first slot of the results; one more follows them, set if the call must go eager
-    """
+    def _options(self) -> tuple[Any, ...]:
+        return *super()._options(), self.in_axes
 
-    def __init__(self, function: Compilable, shape: Shape, kinds: Sequence[str]) -> None:
-        recorder = Recorder(exact=function.on_error == "nan")
-        program = recorder.program
-        with recorder.recording():
-            arguments = [recorder.argument(kind) for kind in kinds]
-            results, self.result_shape = function.flat(shape, arguments)
-        outputs, fault = list(map(recorder.ref, results)), recorder.fault
-        if recorder.exact:
-            outputs = [program.add("where", fault, program.constant(math.nan), x) for x in outputs]
-            fault = program.constant(0.0)
-        elif outputs:  # their sum is finite only if each one is
-            fault = program.add(
-                "or", fault, program.add("not", program.is_finite(program.sum(outputs)))
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        bound = super().__get__(instance, owner)
+        return bound if bound is self else functools.partial(self.run, (instance,))
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self.run((), *args, **kwargs)
+
+    def run(self, bound: tuple[Any, ...], /, *args: Any, **kwargs: Any) -> Any:
+        """`in_axes` is about the arguments after those that are bound, such as `self`."""
+        if getattr(self.f, "takes_rows", False):  # so a list of arrays is not a nest of them
+            args = tuple(
+                [list(row) for row in x] if holds_arrays(x) and isinstance(x, list) else x
+                for x in args
             )
+        name = type(self).__name__.lower()
+        return self.over(Batch(name, (bound, args, kwargs), (None, self.in_axes, 0)))
 
-        layout = Layout(program)
-        layout.block([x.ref for x, kind in zip(arguments, kinds, strict=True) if kind == "row"])
-        products = find_products(layout, [*outputs, fault])
-        block = layout.block([*outputs, fault])
-        self.functions = Body(layout, products, block).functions
-        self.results, self.slots = layout.slots[block[0]], len(layout.slots)
-        self.has_products, self.operations = bool(products), recorder.operations + len(kinds) + 1
-        given = [x.ref for x, kind in zip(arguments, kinds, strict=True) if kind == "shared"]
-        self.shared = SharedArray(recorder, layout, given)
+    def over(self, batch: Batch) -> Any:
+        raise NotImplementedError
+
+    def of_row(self, arguments: Any) -> Any:
+        bound, args, kwargs = arguments
+        return self.f(*bound, *args, **kwargs)
 
 
-class SharedArray:
-    """Fills the shared array from given numbers, the nodes closed over, and constants."""
-
-    def __init__(self, recorder: Recorder, layout: Layout, given: Sequence[Ref] = ()) -> None:
-        program = recorder.program
-        self.nodes, self._constants = list(recorder.shared), list(program.constants.values())
-        sources = [*given, *recorder.shared.values(), *program.constants]
-        place = {ref: i for i, ref in enumerate(sources)}
-        self._places = [place[ref] for ref in layout.shared]
-
-    def __call__(self, given: Sequence[float] = ()) -> list[float]:
-        numbers = [*given, *[node.number for node in self.nodes], *self._constants]
-        return [numbers[place] for place in self._places]
+def is_text(x: Any) -> bool:
+    return isinstance(x, str)

@@ -1,143 +1,157 @@
-"""`jit`: one call of a function, as machine code.
+"""`jit`: a function as machine code, with a variant for each kind of call and each path."""
 
-The code is itself a Python built-in function, made with Python's C interface: a call through
-ctypes would cost more than most functions take to run.
-"""
-
-import ctypes
-from array import array
+import time
 from collections.abc import Callable
-from operator import itemgetter
 from typing import Any
 
-import llvmlite.binding as llvm
+from ..core.extras import require_compiler
 
-from ..core import mode
-from ..core.value import Value
-from ..transforms.nests import NUMBER, Shape, build, flatten
-from . import machine
-from .calls import Call, Compilable
-from .vmap import Vmap
-from .writer import INT, POINTER, Function
+require_compiler()
 
-_USED = """PyObject_IsInstance PyFloat_Type PyFloat_AsDouble PyFloat_FromDouble PyBytes_AsString
-    PyTuple_New PyTuple_SetItem PyMem_Malloc PyMem_Free PyErr_NoMemory"""
-for _name in _USED.split():
-    llvm.add_symbol(_name, ctypes.addressof(ctypes.c_char.in_dll(ctypes.pythonapi, _name)))
-_METH_FASTCALL = 0x80
-_new_built_in = ctypes.PYFUNCTYPE(
-    ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
-)(("PyCFunction_NewEx", ctypes.pythonapi))
+from ..core.mode import transform  # noqa: E402
+from ..transforms.nests import Shape, parts_of  # noqa: E402
+from .calls import Compilable  # noqa: E402
+from .in_python import LeftToPython, attempt, in_python  # noqa: E402
+from .llvm import entry  # noqa: E402
+from .trace.arguments import HoldsValues, numbers_of, take_apart  # noqa: E402
+from .trace.paths import MOST_PATHS, Untraceable, too_many  # noqa: E402
+from .trace.recorder import Recorder  # noqa: E402
+from .trace.watch import Watch  # noqa: E402
+from .variant import MISSED, REDO, Variant  # noqa: E402
+from .vmap import Vmap  # noqa: E402
 
-
-class _PyMethodDef(ctypes.Structure):
-    _fields_ = (
-        ("name", ctypes.c_char_p),
-        ("address", ctypes.c_void_p),
-        ("flags", ctypes.c_int),
-        ("doc", ctypes.c_char_p),
-    )
+MOST_KINDS = 1024
+SECONDS_AN_OPERATION = 1e-6  # in Python, roughly
 
 
-def _entry(call: Call, inputs: int) -> Function:
-    """entry(shared bytes, *floats) gives a tuple of the results and then 0.0.
+class _Kind:
+    """The variants for arguments of one shape, the latest to fit first."""
 
-    It gives () if the arguments are not so many floats, or if the eager engine must decide.
-    """
-    f = Function("entry", POINTER, POINTER, INT)
-    _, arguments, count = f.arguments
-    f.declarations["PyFloat_Type"] = "@PyFloat_Type = external global i8"
-    float_type, outputs = f.pointer("@PyFloat_Type"), call.result_shape.size
-    work = f.call("PyMem_Malloc", 8 * call.slots, returns=POINTER)
-    with f.when(work == f.pointer("null")):
-        f.finish(f.call("PyErr_NoMemory", returns=POINTER))
-
-    def give_up() -> None:
-        f.call("PyMem_Free", work)
-        f.finish(f.call("PyTuple_New", 0, returns=POINTER))
-
-    with f.when(count != inputs + 1):
-        give_up()
-    if inputs:
-        with f.loop(inputs) as loop:
-            argument = arguments.load(loop.index + 1, element=POINTER)
-            with f.when(f.call("PyObject_IsInstance", argument, float_type, returns="i32") != 1):
-                give_up()
-            work.store(loop.index, f.call("PyFloat_AsDouble", argument, returns="double"))
-    f.call(
-        "body", work, f.call("PyBytes_AsString", arguments.load(element=POINTER), returns=POINTER)
-    )
-    results = work.at(call.results)
-    with f.when(results.load(outputs) != 0):
-        give_up()
-    answer = f.call("PyTuple_New", outputs + 1, returns=POINTER)
-    with f.when(answer != f.pointer("null")), f.loop(outputs + 1) as loop:
-        number = f.call("PyFloat_FromDouble", results.load(loop.index), returns=POINTER)
-        f.call("PyTuple_SetItem", answer, loop.index, number, returns="i32")
-    f.call("PyMem_Free", work)
-    f.finish(answer)
-    return f
-
-
-def _builder(shape: Shape) -> Callable[[Any], Any]:
-    """`build` for this shape. The usual results are cut from the tuple in one C call."""
-
-    def part(child: Shape, start: int) -> int | slice | None:
-        flat = child.kind is tuple and all(item == NUMBER for item in child.children)
-        return start if child == NUMBER else slice(start, start + child.size) if flat else None
-
-    if (whole := part(shape, 0)) is not None:
-        return itemgetter(whole)
-    if shape.kind is tuple and len(shape.children) == 2:
-        first, second = shape.children
-        if None not in (parts := (part(first, 0), part(second, first.size))):
-            return itemgetter(*parts)
-    return lambda numbers: build(shape, numbers)
-
-
-class _Compiled:
-    def __init__(self, function: Compilable, shape: Shape) -> None:
-        call = Call(function, shape, ["row"] * shape.size)
-        code = machine.compile_functions([*call.functions(1, 1), _entry(call, shape.size)])
-        method = _PyMethodDef(b"compiled", code.address("entry"), _METH_FASTCALL)
-        self.run = _new_built_in(ctypes.addressof(method), (code, method), None)  # keeps both alive
-        self.build, self._shared = _builder(call.result_shape), call.shared
-        self.constants = None if call.shared.nodes else self.shared()
-
-    def shared(self) -> bytes:
-        return array("d", [*self._shared(), 0.0]).tobytes()  # never empty, so never false
+    def __init__(self, shape: Shape) -> None:
+        self.parts = list(parts_of(shape))
+        self.variants: list[Variant] = []
+        self.watch: Watch | None = None
+        self.attempts = 0
+        self.quick: Callable[..., Any] | None = None
 
 
 class Jit(Compilable):
-    _for_floats: _Compiled | None = None  # the code for the latest call on bare numbers
+    # Each one has a __call__ of its own, which may be machine code with no Python in between.
+    __slots__ = ("__call__",)
+    __call__: Callable[..., Any]
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if mode.transform.get():
-            return self.f(*args, **kwargs)
-        if (code := self._for_floats) and not kwargs:  # noqa: SIM102
-            if results := code.run(code.constants or code.shared(), *args):
-                return code.build(results)
+    def __init__(self, f: Callable[..., Any], on_error: str) -> None:
+        super().__init__(f, on_error)
+        self._kinds: dict[Shape, _Kind] = {}
+        self._fresh_starts, self._debt = 0, 0.0
+        self.__call__ = self._call
 
-        numbers, shape = flatten((args, kwargs))
-        if any(issubclass(kind, Value) for kind in set(map(type, numbers))):
-            return self.f(*args, **kwargs)
-        code = self.code_for(shape, lambda: _Compiled(self, shape))
-        if (
-            not kwargs
-            and self.model is None
-            and shape.children[0].children == (NUMBER,) * len(args)
-        ):
-            self._for_floats = code
-        results = code.run(code.constants or code.shared(), *numbers)
-        return code.build(results or tuple(self.eagerly(shape, numbers)))
+    def _of(self, arguments: Any) -> Any:
+        return self.f(*arguments[0], **arguments[1])
+
+    def _call(self, /, *args: Any, **kwargs: Any) -> Any:
+        parts: list[Any] = []
+        try:
+            if transform.get():
+                raise HoldsValues
+            shape = take_apart((args, kwargs), parts)
+        except HoldsValues:
+            return self.inline(lambda: self.f(*args, **kwargs))
+        kind, changed = self._kinds.get(shape), "Its arguments"
+        if kind and kind.watch and not kind.watch.holds():
+            changed, kind = kind.watch.what_changed(), None
+            self.__call__ = self._call
+        if kind is None and self._debt > 0:
+            return self._pay_off((args, kwargs), changed)
+        kind = kind or self._start_afresh(shape)
+
+        try:
+            numbers, _kept = numbers_of(kind.parts, parts)
+        except Untraceable:
+            return self._in_python((args, kwargs))
+        variant: Variant | None
+        for variant in kind.variants:
+            if variant and (result := variant.run(numbers)) is not MISSED:
+                break
+        else:
+            variant, result = self._add_variant(kind, shape, parts, numbers, (args, kwargs))
+        if result is MISSED or result is REDO:
+            return self._in_python((args, kwargs))
+        if variant and variant is not kind.variants[0]:
+            kind.variants = [variant, *(other for other in kind.variants if other is not variant)]
+        if variant and variant.quick and not kwargs:
+            self._offer_quick_way(kind, shape, args)
+        return result
+
+    def _in_python(self, arguments: Any) -> Any:
+        return in_python(self._of, arguments, self.on_error)
+
+    def _start_afresh(self, shape: Shape) -> _Kind:
+        with self._lock:
+            self._fresh_starts += 1
+            if len(self._kinds) >= MOST_KINDS:
+                del self._kinds[next(iter(self._kinds))]
+            kind = self._kinds[shape] = _Kind(shape)
+        return kind
+
+    def _pay_off(self, arguments: Any, changed: str) -> Any:
+        """If it keeps compiling afresh, Python gets as much time as compiling has had."""
+        self.warn(
+            f"{self!r} has been compiled afresh {MOST_PATHS} times, so from now on it may run in "
+            f"Python. What keeps changing: {changed}. Pass numbers that change as arguments."
+        )
+        start = time.perf_counter()
+        try:
+            return self._in_python(arguments)
+        finally:
+            self._debt -= time.perf_counter() - start
+
+    def _add_variant(
+        self, kind: _Kind, shape: Shape, parts: list[Any], numbers: list[float], arguments: Any
+    ) -> tuple[Variant | None, Any]:
+        if len(kind.variants) >= MOST_PATHS:
+            self.warn(too_many(*(variant.questions for variant in kind.variants[1::-1])))
+        if len(kind.variants) >= MOST_PATHS or kind.attempts >= 4 * MOST_PATHS:
+            return None, REDO
+        with self._lock:
+            recorder, start = Recorder(), time.perf_counter()
+            variant = attempt(
+                recorder,
+                lambda: Variant(
+                    recorder, self, shape, parts, numbers, lambda: self._in_python(arguments)
+                ),
+            )
+            if isinstance(variant, LeftToPython):
+                self.warn(variant.warning)
+                kind.attempts += 4 * MOST_PATHS * bool(variant.warning)
+                return None, variant.settle(lambda: self._in_python(arguments))
+            if kind.watch and not kind.watch.holds():
+                kind.variants = []
+            kind.variants, kind.watch, kind.quick = [variant, *kind.variants], variant.watch, None
+            if self._fresh_starts >= MOST_PATHS and len(kind.variants) == 1:
+                self._debt = time.perf_counter() - start - variant.cost * SECONDS_AN_OPERATION
+        return variant, variant.run(numbers)
+
+    def _offer_quick_way(self, kind: _Kind, shape: Shape, args: tuple[Any, ...]) -> None:
+        """Calls on bare numbers, and on what is fixed, need no Python."""
+        shapes = shape.children[0].children
+        if kind.quick is None and all(own.kind in ("number", "fixed", "object") for own in shapes):
+            numbers = [x for x, own in zip(args, shapes, strict=True) if own.kind == "number"]
+            if kind.watch and all(isinstance(x, float | int) for x in numbers):
+                given = [(x, own.kind == "number") for x, own in zip(args, shapes, strict=True)]
+                variants = [variant.quick for variant in kind.variants if variant.quick]
+                kind.quick = entry.built_in(
+                    self._call, given, kind.watch.checks, variants, kind.variants
+                )
+        self.__call__ = kind.quick or self.__call__
 
 
 def jit(f: Callable[..., Any], *, on_error: str = "raise") -> Callable[..., Any]:
-    """`f` as machine code: numbers in, plain numbers out. It compiles for each new shape of input.
+    """`f` as machine code. It gives what `f` gives, as plain numbers.
 
-    With on_error="nan", a call that would raise gives NaN.
+    With on_error="nan", an overflow gives ±inf, and a call that would raise gives NaN.
 
-    >>> jit(lambda x, y: x * y + 1)(2, 3)
+    >>> jit(lambda x, y: x * y + 1 if x > 0 else 0)(2, 3)
     7.0
     """
     compiled = Jit(f, on_error)

@@ -44,25 +44,7 @@ class Transform:
         return [self, *(self.outer.nesting() if self.outer else ())]
 
 
-transforming = Transform
-
-
 def checked_on_error(on_error: str) -> str:
     if on_error not in ("raise", "nan"):
         raise ValueError(f"on_error must be 'raise' or 'nan', not {on_error!r}.")
     return on_error
-
-
-def tracer() -> Any:
-    from threading import get_ident
-
-    from .seam import tracers
-
-    return tracers.get(get_ident()) if tracers else None
-
-
-def require(condition: Any, error: Any) -> None:
-    if (active := tracer()) and type(condition) is not bool:
-        active.require(condition)
-    elif not condition:
-        raise error()

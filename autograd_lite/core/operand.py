@@ -35,6 +35,9 @@ def is_array(x: Any) -> bool:
 
 def for_each_item(f: Callable[..., Any], inputs: Sequence[Any]) -> Any:
     """`f` of each item of the arrays among the inputs, broadcast as NumPy does."""
+    for x in inputs:
+        if hasattr(type(x), "each_item"):  # an array whose rows are computed later
+            return x.each_item(f, inputs)
     return _arrays("ufuncs").mapped(f, inputs)
 
 
@@ -112,8 +115,6 @@ def is_number(x: Any) -> bool:
 
 def as_float(x: Any, user: str) -> float:
     """`x` as a float. Unlike `float`, this refuses text."""
-    if getattr(x, "plain", False) is True:
-        return x  # type: ignore[no-any-return]
     if not is_number(x):
         hint = " For many numbers at once, use ag.array." * (
             isinstance(x, list | tuple) or hasattr(x, "ndim")

@@ -20,7 +20,11 @@ def primitive(name: str, value: Rule, partials: Rule) -> Operation:
     if not (isinstance(name, str) and callable(value) and callable(partials)):
         raise TypeError("primitive() takes a name and two functions: value= and partials=.")
     rules = UsersRules(name, value, partials)
-    return Operation(name, rules.value, rules.partials, arity=None, overflow=rules.overflow)
+    return Primitive(name, rules.value, rules.partials, arity=None, overflow=rules.overflow)
+
+
+class Primitive(Operation):
+    """An operation whose rules may branch or raise, as any Python may."""
 
 
 class UsersRules:

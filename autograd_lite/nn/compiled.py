@@ -1,67 +1,34 @@
 """`fit` on the compiler. Any step that goes wrong there is taken again by the eager engine."""
 
+import math
 import time
-from collections.abc import Callable
+import warnings
+import weakref
+from contextlib import suppress
 from typing import Any
-from weakref import WeakKeyDictionary
 
-import numpy as np
-
-from ..compiler.gradient import Gradient
-from ..compiler.trainer import Trainer
-from ..compiler.update import Update
-from ..core.errors import located
-from ..core.value import Value
-from ..transforms.nests import NUMBER, Shape, build, flatten
-from .data import Rows, is_plain_table
+from ..compiler.run.training import Steps
+from ..compiler.training import Dataset, Job, Training
+from .data import Rows, row_of
 from .optimizers import Optimizer
 from .run import Run, random_below
 
 BRIEF = 0.03  # seconds; calls grow until they take this long, which keeps Ctrl-C and the bar alive
-_latest: WeakKeyDictionary[Optimizer, tuple[Any, Callable[[], bool], Trainer]] = WeakKeyDictionary()
+REMEMBERED = 4
+_recent: dict[tuple[int, ...], tuple[Training, Any]] = {}  # so that a second fit need not compile
 
 
-def _as_table(rows: Rows, name: str) -> tuple[Any, Shape]:
-    """The rows as one array of floats, and the shape in which the model gets each."""
-    if not isinstance(rows, list) and rows.dtype.kind in "biuf":
-        shape = Shape("array", rows.shape[1:]) if rows.ndim > 1 else NUMBER
-        return np.require(rows.reshape(len(rows), shape.size), float, ["C", "A"]), shape
-    if isinstance(rows, list) and is_plain_table(rows):
-        return np.array(rows, float).reshape(len(rows), -1), flatten(rows[0])[1]
-    table, first = [], None
-    for i, row in enumerate(rows):
-        with located(f"Row {i} of {name}"):
-            numbers, shape = flatten(row, "For compiled=True, a row")
-            if shape != (first := first or shape) or Value in map(type, numbers):
-                raise ValueError(
-                    "compiled=True needs rows of plain numbers, all shaped like the first. "
-                    "Pad them, or use compiled=False."
-                )
-        table.append(numbers)
-    assert first is not None
-    return np.array(table, float), first
-
-
-def _trainer(run: Run, shape: Shape) -> Trainer:
-    """The machine code for this run. For built-in parts, the next `fit` can use it again."""
-    optimizer, plan = run.optimizer, run.optimizer._plan()
-
-    def compile_anew() -> Trainer:
-        widths = [part.size for part in shape.children]
-        gradient = Gradient(
-            lambda xs: run.loss_of(*build(shape, xs)), widths, run.params, run.batch_size
-        )
-        return Trainer(
-            gradient, Update(plan.rule, plan.states, 1 + len(plan.settings)), random_below
-        )
-
-    if not run.is_built_in:
-        return compile_anew()
-    key = [*map(id, run.params)], run.model, run.loss, shape, run.batch_size, plan.rule
-    known = _latest.get(optimizer)
-    if not (known and known[0] == key and known[1]()):
-        known = _latest[optimizer] = key, run.model._watch(), compile_anew()
-    return known[2]
+def _training(run: Run) -> Training:
+    key = id(run.model), id(run.loss), *map(id, run.params)
+    if (known := _recent.get(key)) and known[0].is_current():
+        return known[0]
+    model = run.model  # its identity is its own while it lives
+    with suppress(TypeError):
+        model = weakref.ref(model, lambda _: _recent.pop(key, None))
+    _recent[key] = (training := Training(run.params, random_below)), (model, run.loss)
+    for old in list(_recent)[:-REMEMBERED]:
+        _recent.pop(old, None)
+    return training
 
 
 class Engine:
@@ -73,38 +40,75 @@ class Engine:
             raise TypeError(
                 "compiled=True needs nn.SGD or nn.Adam. For your own, use compiled=False."
             )
-        X, row = _as_table(run.rows, "X")
-        y, target = _as_table(run.targets, "y")
-        self._run, self._tables, self._shape = run, (X, y), Shape(tuple, (), (row, target))
-        self._trainer, self._rule = _trainer(run, self._shape), optimizer._plan().rule
-        self._count = 1  # steps in the next call
-        self._ahead: tuple[Any, int] | None = None  # memory and step count, if the model lacks them
-        self.total_loss = run.total_loss
+        self._run, self._data = run, Dataset((run.rows, run.targets), row_of)
+        self._job = Job(run.loss_of, (run.model, run.loss), run.refuse_stale)
+        self._validation: Dataset | None = None
+        self._training, self._has_warned = _training(run), False
+        self._training.prepare(self._job, self._data)
+        self._count = (
+            1 if run.steps_per_epoch < 2 else self._first_count()
+        )  # steps in the next call
+        self._ahead: tuple[Steps, Any, int] | None = None  # memory and steps that the model lacks
+
+    def _first_count(self) -> int:
+        return 1 + 2**24 // (self._run.batch_size * len(self._run.params) + 64)
 
     def catch_up(self) -> None:
         if self._ahead:
-            numbers, *state = self._trainer.unpack(self._ahead[0]).tolist()
-            self._run.optimizer._commit(numbers, state, self._ahead[1])
+            steps, memory, count = self._ahead
+            numbers, *state = steps.unpack(memory).tolist()
+            self._run.optimizer._commit(numbers, state, count)
             self._ahead = None
 
+    def _refresh(self) -> None:
+        """A callback may have changed what the model or the loss reads."""
+        if not self._training.is_current():
+            self._training = _training(self._run)
+
     def advance(self, until: int) -> None:
-        run, optimizer = self._run, self._run.optimizer
+        run, optimizer, data = self._run, self._run.optimizer, self._data
         plan = optimizer._plan()
-        if plan.rule is not self._rule:
-            self._trainer, self._rule = _trainer(run, self._shape), plan.rule
-        trainer = self._trainer
-        memory, steps = self._ahead or (trainer.pack(optimizer._state_for(plan)), optimizer.steps)
+        if not self._ahead:
+            self._refresh()
+            if not self._training.prepare(self._job, data):
+                return self._step_in_python()
+            steps = self._training.steps(
+                data, plan.rule, plan.states, 1 + len(plan.settings), run.batch_size
+            )
+            ahead = (
+                steps,
+                steps.pack(self._training.shared(), optimizer._state_for(plan)),
+                optimizer.steps,
+            )
+        steps, memory, done = self._ahead or ahead
         position = -1 if run.seed is None else run.seed, *divmod(run.done, run.steps_per_epoch)
-        count, start = min(self._count, until - run.done), time.perf_counter()
-        settings = steps + 1, *plan.settings
-        if result := trainer.steps(memory, self._tables, settings, position, count):
-            self._ahead = result[0], steps + count
+        count, start = (
+            1 if steps.is_spread else min(self._count, until - run.done),
+            time.perf_counter(),
+        )
+        settings = done + 1, 1.0, *plan.settings
+        if result := steps.take(memory, data.addresses, data.count, settings, position, count):
+            self._ahead = steps, result[0], done + count
             run.add_losses(position[1], result[1])
             run.done += count
-            if time.perf_counter() - start < BRIEF and not trainer.is_spread:
-                self._count = 3 * count
+            if time.perf_counter() - start < BRIEF:
+                self._count = max(self._count, 3 * count)
         elif count > 1:  # close in on the step that went wrong
             self._count = 1 + count // 9
         else:
             self.catch_up()
-            run.step()
+            rows = run.order(position[1])[position[2] * run.batch_size :][: run.batch_size]
+            if not self._training.learn(self._job, data, rows):
+                self._step_in_python()
+
+    def _step_in_python(self) -> None:
+        if self._training.warning and not self._has_warned:
+            self._has_warned = True
+            warnings.warn(self._training.warning, RuntimeWarning, stacklevel=4)
+        self._run.step()
+
+    def total_loss(self, rows: Rows, targets: Rows) -> float:
+        self._refresh()
+        self._validation = self._validation or Dataset((rows, targets), row_of)
+        total = self._training.total_loss(self._job, self._validation)
+        return total if math.isfinite(total) else self._run.total_loss(rows, targets)

@@ -119,9 +119,7 @@ LOSSES = (
 
 
 def _require(condition: Any, error: Callable[[], Exception]) -> None:
-    if type(condition) is not bool and mode.tracer():
-        mode.require(condition, error)
-    elif not condition:
+    if not condition:
         undefined(error())
 
 

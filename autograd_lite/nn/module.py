@@ -6,8 +6,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import wraps
 from inspect import getattr_static
-from itertools import chain
-from operator import is_
 from typing import Any, Self, SupportsFloat
 
 from ..core import mode
@@ -28,6 +26,7 @@ class Module(Holder):
 
     fitted_columns: Names | None = None  # the columns that it was fitted on, if they had names
     # Nodes that are not leaves, by their time of birth:
+    takes_rows = True  # so for vmap and vsum, a list of arrays is a list of rows
     _adopted: frozenset[int] = frozenset()  # those that `with_parameters` was given
     _derived: frozenset[int] = frozenset()  # those that `__init__` computed from parameters
 
@@ -109,22 +108,6 @@ class Module(Holder):
             rows.append(["elsewhere", "", "", str(len(left))])
         rows.append(["total", "", "", str(len(params))])
         return Table(["part", "kind", "count", "parameters"], rows)
-
-    def _watch(self) -> Callable[[], bool]:
-        """A test of whether every attribute and item inside is still the same object."""
-        seen = Contents(self, narrow=True)._seen.values()
-        holders = [vars(x) if isinstance(x, Module) else x for x in seen]
-        holders += [x for h in holders if isinstance(h, dict) for x in h.values()]
-        views = [
-            x.values() if isinstance(x, dict) else x
-            for x in holders
-            if isinstance(x, dict | list) or (getattr(x, "dtype", 0) == "O" and x.ndim == 1)
-        ]
-        before = list(chain.from_iterable(views))
-        return lambda: (
-            sum(map(len, views)) == len(before)
-            and all(map(is_, chain.from_iterable(views), before))
-        )
 
     def _parts(self) -> Iterator[tuple[str, Any]]:
         for name, part in attributes_of(self).items():

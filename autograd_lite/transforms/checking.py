@@ -91,7 +91,7 @@ def gradcheck(f: Callable[..., Any], *args: Any) -> Report:
         raise TypeError("gradcheck(f, *args) needs the point at which to check f.")
 
     def run(xs: list[Value]) -> tuple[list[Any], Shape]:
-        with mode.transforming("grad"):
+        with mode.Transform("grad"):
             return flatten(f(*build(shape, xs)), "The function's result")
 
     def values(numbers: list[float]) -> list[Any]:

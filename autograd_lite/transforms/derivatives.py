@@ -35,8 +35,14 @@ def _positions(argnums: Argnums, count: int) -> list[int]:
     return positions
 
 
+class Wrapper:
+    """A function made from the function `f`, which is all that it reads."""
+
+    f: Function
+
+
 @dataclass(eq=False)
-class Derivative:
+class Derivative(Wrapper):
     """What `grad` and `jacobian` return. Unlike a closure, it pickles along with its function."""
 
     f: Function

@@ -5,16 +5,19 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
+from ..core.conditions import truth
 from ..core.operand import Operand, as_float, is_number
+from ..core.tables import names_of
 
 
 class Shape(NamedTuple):
     """A nest without its numbers."""
 
-    kind: Any  # list, dict, a tuple or data frame type, or "number", "array" or "fixed"
+    kind: Any  # list, dict, a tuple or frame type, or "number", "array", "fixed", "object"
     keys: tuple[Any, ...] = ()  # a dict's keys, a frame's labels, an array's shape, what is fixed
     children: tuple["Shape", ...] = ()
     columns: tuple[Any, ...] | None = None  # of an array that is a row of a data frame
+    dtype: str = ""  # NumPy's letter for the kind of number, where that matters
 
     @staticmethod
     def of(holder: Any, children: tuple["Shape", ...]) -> "Shape":
@@ -32,12 +35,19 @@ class Shape(NamedTuple):
 
 
 NUMBER = Shape("number")
+_PARTS = ("number", "array", "object")
 
 
 def flatten(
-    nest: Any, what: str = "An argument", fixed: Callable[[Any], bool] | None = None
+    nest: Any,
+    what: str = "An argument",
+    fixed: Callable[[Any], bool] | None = None,
+    keep_whole: bool = False,
 ) -> tuple[list[Any], Shape]:
-    """The floats and operands in a nest, in order, and its shape. What is `fixed` stays in that."""
+    """The floats and operands in a nest, in order, and its shape. What is `fixed` stays in that.
+
+    With `keep_whole`, ints and bools are not turned into floats.
+    """
     leaves: list[Any] = []
 
     def visit(x: Any) -> Shape:
@@ -48,17 +58,18 @@ def flatten(
         elif isinstance(x, (list, tuple, dict)):
             return Shape.of(x, tuple(map(visit, x.values() if isinstance(x, dict) else x)))
         elif is_number(x):
-            leaves.append(as_float(x, what))
+            leaves.append(_item(x, what, keep_whole))
         elif getattr(x, "ndim", None) is not None and hasattr(x, "__array__"):
             array = as_array(x, what)
             if array.dtype.kind == "O":
-                leaves.extend(_item(item, what) for item in array.flat)
+                leaves.extend(_item(item, what, keep_whole) for item in array.flat)
             else:
-                leaves.extend(array.astype(float).ravel().tolist())
+                is_kept = keep_whole and array.dtype.kind != "f"
+                leaves.extend((array if is_kept else array.astype(float)).ravel().tolist())
             shape = Shape("array", array.shape) if array.ndim else NUMBER
             if is_frame(x):  # which keeps its labels: frame[0] is a column, array[0] a row
                 return Shape(type(x), tuple(map(tuple, x.axes)), (shape,))
-            return shape
+            return shape._replace(columns=names_of(x))
         else:
             raise TypeError(
                 f"{what} must be a real number, an array, or lists, tuples and dicts of those, "
@@ -69,12 +80,13 @@ def flatten(
     return leaves, visit(nest)
 
 
-def _item(x: Any, what: str) -> Any:
+def _item(x: Any, what: str, keep_whole: bool) -> Any:
     if type(x) is float or isinstance(x, Operand):
         return x
     if not is_number(x):
         raise TypeError(f"{what} has an array whose items are not all numbers.")
-    return as_float(x, what)
+    x = truth(x.item() if hasattr(x, "dtype") else x)
+    return x if keep_whole and isinstance(x, int) else as_float(x, what)
 
 
 def flatten_like(shape: Shape, nest: Any) -> list[Any]:
@@ -131,23 +143,25 @@ def _build(shape: Shape, leaves: Iterator[Any]) -> Any:
     if shape.kind == "number":
         return next(leaves)
     if shape.kind == "array":
-        return with_columns(_stack(list(islice(leaves, shape.size)), shape.keys), shape.columns)
+        return with_columns(stack(list(islice(leaves, shape.size)), shape.keys), shape.columns)
     return container(shape, [_build(child, leaves) for child in shape.children])
 
 
 def with_columns(row: Any, columns: tuple[Any, ...] | None) -> Any:
     """The row with the names of its columns, which a model matches with those of its inputs."""
     if columns is not None and getattr(row, "ndim", 0) == 1:
+        import numpy
+
         from ..arrays import ValueArray
 
-        row = row.astype(object).view(ValueArray)
+        row = numpy.asarray(row).astype(object).view(ValueArray)
         row.columns = columns
     return row
 
 
 def parts_of(shape: Shape) -> Iterator[Shape]:
     """The numbers and the arrays of a nest, in order."""
-    if shape.kind in ("number", "array"):
+    if shape.kind in _PARTS:
         yield shape
     for child in shape.children:
         yield from parts_of(child)
@@ -156,7 +170,7 @@ def parts_of(shape: Shape) -> Iterator[Shape]:
 def assemble(shape: Shape, parts: Iterable[Any]) -> Any:
     """A nest of this shape, with one of `parts` in the place of each number and each array."""
     parts = iter(parts)
-    if shape.kind in ("number", "array"):
+    if shape.kind in _PARTS:
         return next(parts)
     return container(shape, [assemble(child, parts) for child in shape.children])
 
@@ -173,19 +187,19 @@ def container(shape: Shape, children: Sequence[Any]) -> Any:
     return shape.keys[0] if shape.kind == "fixed" else shape.kind(*children)
 
 
-def _stack(items: list[Any], dimensions: tuple[int, ...]) -> Any:
+def stack(items: list[Any], dimensions: tuple[int, ...]) -> Any:
     """Equal nests as one array or, unless they are plain lists, as one nest of arrays."""
     import numpy
 
     from ..arrays import ValueArray
 
-    shape = flatten(items[0])[1] if items and type(items[0]) is not float else NUMBER
+    shape = flatten(items[0])[1] if items and not isinstance(items[0], float | int) else NUMBER
     if _is_rectangular(shape) or is_frame(shape.kind):
         array = numpy.array(items)
         array = array.view(ValueArray) if array.dtype.kind == "O" else array
         return array.reshape(dimensions + array.shape[1:])
     keys = shape.keys or range(len(shape.children))
-    return container(shape, [_stack([item[key] for item in items], dimensions) for key in keys])
+    return container(shape, [stack([item[key] for item in items], dimensions) for key in keys])
 
 
 def _is_rectangular(shape: Shape) -> bool:

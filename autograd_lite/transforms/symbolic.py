@@ -36,8 +36,9 @@ class Symbolic:
         self.outputs, self.variables = outputs, variables
         nodes = history(outputs, since)
         self.reaches_outside = bool(nodes) and nodes[0].born < since
+        self.ends = set(map(id, variables))
         self.between: list[Value] = []
-        varying = self._varying = set(map(id, variables))
+        varying = self.varying = set(map(id, variables))
         for node in nodes:
             is_new = node.born >= since and id(node) not in varying
             if is_new and not varying.isdisjoint(map(id, node.inputs)):
@@ -56,7 +57,7 @@ class Symbolic:
             arrivals[target].append((upstream, edge))
 
         for output, seed in zip(self.outputs, seeds, strict=True):
-            if id(output) in self._varying and not is_zero(seed):
+            if id(output) in self.varying and not is_zero(seed):
                 send(output, seed, self.start(seed))
         ends: dict[Value, Any] = dict.fromkeys(self.variables, 0.0)
         while waiting:
@@ -95,7 +96,7 @@ class Symbolic:
 
     def edges(self, node: Any) -> list[Edge]:
         """The node's edges from what varies, each with its slope as a node."""
-        inputs, varying = node.inputs, self._varying
+        inputs, varying = node.inputs, self.varying
         slopes = node.op.partials(*(_as_it_was(x, node) for x in (*inputs, node)))
         blocks = blocked(node.op, inputs, node.slopes)
         return [Edge(*e) for e in zip(inputs, slopes, blocks, strict=True) if id(e[0]) in varying]

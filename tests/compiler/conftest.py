@@ -1,9 +1,14 @@
+import copy
+import functools
 import platform
 
 import pytest
 
-from autograd_lite.compiler import calls, machine
+from autograd_lite import nn
+from autograd_lite.compiler.llvm import machine
+from autograd_lite.nn.run import Run
 
+EAGER_STEP, SGD = Run.step, functools.partial(nn.SGD, lr=0.005)
 HOSTS = {"this": machine.HOST}
 if platform.machine().lower() in ("x86_64", "amd64"):
     HOSTS["sse2"] = machine.Host("x86-64", "", 2, 16)  # no FMA either
@@ -24,5 +29,28 @@ def no_eager(monkeypatch):
     def refuse(*_):
         pytest.fail("the eager engine ran")
 
-    monkeypatch.setattr(calls.Compilable, "eagerly", refuse)
+    for way in ("jit.Jit._in_python", "vmap.Vmap.in_python", "vsum.Vsum.row_in_python"):
+        monkeypatch.setattr(f"autograd_lite.compiler.{way}", refuse)
     monkeypatch.setattr("autograd_lite.nn.run.Run.step", refuse)
+
+
+@pytest.fixture
+def compare(no_eager, monkeypatch):
+    """Train a model compiled and its copy eagerly, and check that they end up the same."""
+
+    def compare(model, X, y, loss, optimizer=SGD, part=slice(None), **options):
+        twin, options = copy.deepcopy(model), {"epochs": 2, "seed": 1, **options}
+        fast = nn.fit(
+            model, X, y, loss, optimizer(model.parameters()[part]), compiled=True, **options
+        )
+        monkeypatch.setattr(Run, "step", EAGER_STEP)
+        slow = nn.fit(
+            twin, X, y, loss, optimizer(twin.parameters()[part]), compiled=False, **options
+        )
+        assert (fast.compiled, slow.compiled) == (True, False)
+        assert fast.loss == pytest.approx(slow.loss, rel=1e-9)
+        assert [p.data for p in model.parameters()] == pytest.approx(
+            [p.data for p in twin.parameters()], rel=1e-8, abs=1e-11
+        )
+
+    return compare

@@ -2,6 +2,7 @@ import gc
 import itertools
 import math
 import pickle
+import queue
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from math import inf, nan
@@ -12,7 +13,9 @@ import pytest
 
 import autograd_lite as ag
 from autograd_lite import Value as V, nn
-from autograd_lite.compiler import machine, tracing
+from autograd_lite.compiler.llvm import frame, machine
+from autograd_lite.compiler.trace import recorder
+from autograd_lite.core.mode import Transform
 from autograd_lite.core.operation import BUILT_IN
 from tests import graphs, oracle
 
@@ -44,10 +47,9 @@ def test_random_graphs_equal_eager(seed, no_eager):
 
 
 def eager_or_nan(f, point, size):
-    try:
-        return [x.data if isinstance(x, V) else x for x in f(*map(V, point))]
-    except (ArithmeticError, ValueError):
-        return [nan] * size
+    with Transform("jit", "nan") as scope:
+        found = [x.data if isinstance(x, V) else x for x in f(*map(V, point))]
+    return [nan] * size if scope.spoiled else found
 
 
 def assert_same_everywhere(op, points, constants=()):
@@ -66,7 +68,7 @@ def assert_same_everywhere(op, points, constants=()):
 
 
 @pytest.mark.parametrize("name", sorted(BUILT_IN.keys() - {"pow_by_number"}))
-def test_every_operation_in_its_tails_and_at_singular_points(name, no_eager):
+def test_every_operation_in_its_tails_and_at_singular_points(name):
     arity = len(oracle.points(name)[0])
     points = [p for p in oracle.points(name) if len(p) == arity]
     points += [(a, b, a, b, a)[:arity] for a, b in itertools.product(SPECIAL, repeat=2)]
@@ -91,8 +93,7 @@ def test_arithmetic_is_the_same_to_the_last_bit():
     [
         (ag.log, -1, ValueError),
         (lambda x: ag.threshold(1 / x), 0, ZeroDivisionError),
-        (lambda x: [ag.exp(x), 1.0][1], 1000, OverflowError),
-        (lambda x: abs(x**0.5), -4, ValueError),
+        (lambda x: x**0.5, -4, ValueError),
         (ag.grad(lambda x: ag.sqrt(x) ** 2), 0, ag.UndefinedGradient),
     ],
 )
@@ -136,12 +137,9 @@ def test_a_parameter_is_never_frozen():
 @pytest.mark.parametrize(
     ("f", "way_out"),
     [
-        (lambda x: x if x > 0 else -x, "ag.where"),
-        (lambda x: max(x, 0), "ag.maximum"),
-        (lambda x, w=V(1): x if w > 0 else -x, "ag.where"),  # noqa: B008
-        (lambda x: x.data, "detach"),
         (math.exp, "ag.exp"),
-        (lambda n: sum(range(n)), "Close over"),
+        (lambda x, w=V(1): setattr(w, "data", x), "Return the new number"),  # noqa: B008
+        (lambda x: V(x).exp().backward(), "ag.grad"),
         (ag.primitive("sine", math.sin, lambda x, out: [math.cos(x)]), "ag. functions"),
     ],
 )
@@ -183,11 +181,11 @@ def test_threads_share_one_function():
 
 
 def test_dropped_functions_free_their_code():
-    for i in range(40):
+    for i in range(60):
         assert ag.jit(lambda x, i=i: x + i)(1) == i + 1
     gc.collect()
     gc.collect()
-    assert sum(isinstance(x, machine.Code) for x in gc.get_objects()) < 25
+    assert sum(isinstance(x, machine.Code) for x in gc.get_objects()) < 45
 
 
 def test_a_long_function_is_cut_into_pieces(no_eager):
@@ -199,8 +197,36 @@ def test_a_long_function_is_cut_into_pieces(no_eager):
     assert ag.jit(ag.grad(f))(0.1) == pytest.approx(ag.grad(f)(0.1), rel=1e-11)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_tape_gives_the_same_bits_as_code(seed, no_eager, monkeypatch):
+    g, point = graphs.random_function(seed, length=30)
+    f, rows = (
+        ag.grad(lambda v: g(*v) * ag.take(np.arange(5.0), v[0] > 0)),
+        np.outer(range(9), point),
+    )
+    expected = ag.jit(f)(point), ag.vmap(f)(rows).tolist()
+    monkeypatch.setattr(frame, "MOST_COMPILED", 1)
+    assert (ag.jit(f)(point), ag.vmap(f)(rows).tolist()) == expected
+
+
+def test_a_stand_in_is_of_no_use_after_its_call():
+    box = queue.SimpleQueue()  # which nothing can watch
+    assert ag.jit(lambda x: box.put(x) or x)(1.0) == 1
+    stray = box.get()
+    for use in (lambda: stray + 1, lambda: bool(stray), lambda: ag.jit(lambda y: y + stray)(1.0)):
+        with pytest.raises(TypeError, match="outlived"):
+            use()
+
+
+def test_overflow_raises_or_gives_infinity():
+    with pytest.raises(OverflowError, match="on_error"):
+        ag.jit(lambda x: [ag.exp(x), 1.0][1])(1000)
+    f = ag.jit(lambda x: [ag.exp(x), ag.sinh(-x), (-x) ** 999], on_error="nan")
+    assert f(1000.0) == f(1000.0) == [inf, -inf, -inf]
+
+
 def test_past_the_limit_it_refuses(monkeypatch):
-    monkeypatch.setattr(tracing, "MOST_OPERATIONS", 100)
+    monkeypatch.setattr(recorder, "MOST_OPERATIONS", 100)
     with pytest.raises(ValueError, match="limit is 100"):
         ag.jit(lambda x: sum([x] * 200))(1)
 

@@ -1,5 +1,4 @@
 import _thread
-import copy
 import functools
 import random
 import threading
@@ -9,10 +8,9 @@ import pytest
 
 import autograd_lite as ag
 from autograd_lite import Value as V, nn
-from autograd_lite.compiler import gradient, team, trainer, workers
-from autograd_lite.nn.run import Run
+from autograd_lite.compiler.llvm import rows, team, trainer
+from autograd_lite.compiler.run import executable, workers
 
-EAGER_STEP = Run.step
 OPTIMIZERS = [
     functools.partial(nn.SGD, lr=0.005),
     functools.partial(nn.SGD, lr=0.02, momentum=0.9, weight_decay=0.01),
@@ -27,26 +25,6 @@ def numbers(model):
 def data(rows, width):
     rng = np.random.default_rng(0)
     return rng.normal(size=(rows, width)), rng.integers(0, 2, rows)
-
-
-@pytest.fixture
-def compare(no_eager, monkeypatch):
-    """Train a model compiled and its copy eagerly, and check that they end up the same."""
-
-    def compare(model, X, y, loss, optimizer=OPTIMIZERS[0], part=slice(None), **options):
-        twin, options = copy.deepcopy(model), {"epochs": 2, "seed": 1, **options}
-        fast = nn.fit(
-            model, X, y, loss, optimizer(model.parameters()[part]), compiled=True, **options
-        )
-        monkeypatch.setattr(Run, "step", EAGER_STEP)
-        slow = nn.fit(
-            twin, X, y, loss, optimizer(twin.parameters()[part]), compiled=False, **options
-        )
-        assert (fast.compiled, slow.compiled) == (True, False)
-        assert fast.loss == pytest.approx(slow.loss, rel=1e-9)
-        assert numbers(model) == pytest.approx(numbers(twin), rel=1e-8, abs=1e-11)
-
-    return compare
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -105,13 +83,14 @@ def test_training_only_some_parameters(compare, part):
 
 
 def test_a_large_batch_is_spread_over_the_cores(compare, monkeypatch):
-    monkeypatch.setattr(trainer, "PIECE", 1)
+    monkeypatch.setattr(trainer, "SPREAD", 1)
+    monkeypatch.setattr(executable, "OPERATIONS_AT_ONCE", 1)
     compare(nn.MLP(4, [9, 1], seed=0), *data(333, 4), nn.squared_error, batch_size=200)
 
 
 @pytest.mark.parametrize("batch_size", [1, 16, 50])
 def test_a_large_layer_is_shared_between_the_cores(compare, monkeypatch, batch_size):
-    monkeypatch.setattr(gradient, "WHOLE_BATCH", 4)
+    monkeypatch.setattr(rows, "WHOLE_BATCH", 4)
     monkeypatch.setattr(team, "SMALLEST_PART", 8)
     monkeypatch.setattr(workers, "cores", lambda: 3)
     model = nn.MLP(9, [11, 7, 1], seed=0)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import autograd_lite as ag
-from autograd_lite.compiler.vector_math import FUNCTIONS
+from autograd_lite.compiler.llvm.vector_math import FUNCTIONS
 
 DOMAINS = {"exp": (-746, 709.7), "log": (5e-324, math.inf), "log1p": (-1 + 1e-16, math.inf)}
 

@@ -89,7 +89,7 @@ def test_a_faulty_row_is_named_or_is_nan():
         (lambda: ag.vmap(ag.sin)(np.array([1j])), "complex"),
         (lambda: ag.vmap(ag.sin)(np.array(["1"], object)), "not a number"),
         (lambda: ag.vmap(ag.sin)([V(1)]), r"vmap\(grad\(f\)\)"),
-        (lambda: ag.grad(lambda v: ag.vmap(ag.sin)(v).sum())(np.ones(2)), r"vmap\(grad\(f\)\)"),
+        (lambda: ag.grad(lambda v: ag.vmap(ag.sin)(v).sum())(np.ones(2)), "ag.vsum"),
         (lambda: ag.vmap(nn.Neuron(2))(TABLE), "2 input"),
     ],
 )

@@ -1,18 +1,21 @@
 """Compiling LLVM functions for this computer."""
 
+import ctypes
 import functools
 import platform
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
+import numpy as np
 
-from .writer import Function
+from .. import progress
+from .writer import Function, Unit
 
 llvm.initialize_native_target()
 llvm.initialize_native_asmprinter()
 
-LINES_AT_ONCE = 30_000  # Ctrl-C is answered between these pieces
+LINES_AT_ONCE = 20_000  # Ctrl-C is answered between these pieces
 MOST_OPTIMISED, MOST_SCHEDULED = 4_000, 400_000  # in lines; past each, compiling gets cheaper
 
 
@@ -40,7 +43,12 @@ HOST = _this_host()
 class Code:
     """Machine code, which is freed along with this object."""
 
-    def __init__(self, pieces: Sequence[str], lines: int, host: Host) -> None:
+    def __init__(
+        self, pieces: Sequence[str], assets: Sequence[bytes], lines: int, host: Host
+    ) -> None:
+        self._assets = {
+            f"asset.{i}": np.frombuffer(data, np.uint8) for i, data in enumerate(assets)
+        }
         self._open: list[Any] = [context := llvm.create_context()]  # its constants go with it
         effort = 2 if lines <= MOST_OPTIMISED else 1 if lines <= MOST_SCHEDULED else 0
         target = llvm.Target.from_default_triple()
@@ -52,12 +60,23 @@ class Code:
             self._engine.add_module(module)
             if effort == 2:
                 _optimise(module, machine)
+            for asset in module.global_variables:
+                if asset.name in self._assets:
+                    self._engine.add_global_mapping(asset, self._assets[asset.name].ctypes.data)
             self._engine.finalize_object()
             self._engine.remove_module(module)  # its machine code stays
             module.close()
+            progress.tick(LINES_AT_ONCE // 3)
 
     def address(self, name: str) -> int:
         return int(self._engine.get_function_address(name))
+
+    def function(self, name: str, pointers: int, integers: int = 0) -> Any:
+        """A function to call from Python, with addresses and then integers. Other threads go on."""
+        types = [ctypes.c_void_p] * pointers + [ctypes.c_int64] * integers
+        function = ctypes.CFUNCTYPE(None, *types)(self.address(name))
+        function.code = self  # type: ignore[attr-defined]  # which it keeps alive
+        return function
 
     def __del__(self) -> None:
         for resource in reversed(self._open):
@@ -74,14 +93,15 @@ def _optimise(module: Any, machine: Any) -> None:
     passes.detach()
 
 
-_remembered = functools.lru_cache(maxsize=16)(Code)
+_remembered = functools.lru_cache(maxsize=32)(Code)
 
 
-def compile_functions(functions: Sequence[Function]) -> Code:
-    """Each function comes after those that it calls. Recent small programs are remembered."""
-    lines = sum(len(function.lines) for function in functions)
-    build = _remembered if lines <= LINES_AT_ONCE else Code
-    return build(tuple(_pieces(functions)), lines, HOST)
+def compile_unit(unit: Unit) -> Code:
+    """Recent small units are remembered."""
+    lines = sum(len(function.lines) for function in unit.functions)
+    is_small = lines <= LINES_AT_ONCE and sum(map(len, unit.assets)) < 2**20
+    build = _remembered if is_small else Code
+    return build(tuple(_pieces(unit.functions)), tuple(unit.assets), lines, HOST)
 
 
 def _pieces(functions: Sequence[Function]) -> Iterator[str]:

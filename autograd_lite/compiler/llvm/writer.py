@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-FLOAT, INT, FLAG, POINTER = "double", "i64", "i1", "ptr"
+FLOAT, INT, FLAG, POINTER = "double", "i64", "i1", "double*"  # LLVM 15 has no plain ptr
 
 
 def type_of(element: str, lanes: int) -> str:
@@ -89,6 +89,21 @@ class Register:
     def cast(self, how: str, element: str) -> Register:
         return self.f.emit(f"{how} {self} to {type_of(element, self.lanes)}", element, self.lanes)
 
+    def whole(self) -> Register:
+        """This float as an integer. A NaN gives some integer or other."""
+        return self.f.emit(f"freeze {self.cast('fptosi', INT)}", INT, self.lanes)
+
+    def pointer(self) -> Register:
+        """What this float is the address of."""
+        return self.whole().cast("inttoptr", POINTER)
+
+    def as_number(self) -> Register:
+        return self.cast("ptrtoint", INT).cast("sitofp", FLOAT)
+
+    def with_lane(self, lane: Index, item: Register) -> Register:
+        text = f"insertelement {self}, {item}, {self.f.index(lane)}"
+        return self.f.emit(text, self.element, self.lanes)
+
     def pick(self, places: Sequence[int], other: Register | None = None) -> Register:
         """The lanes at these places, counting on into `other`."""
         if len(places) == 1:
@@ -115,23 +130,30 @@ class Register:
             return self
         return self.f.emit(f"getelementptr double, {self}, {self.f.index(index)}", POINTER)
 
+    def to(self, item: str) -> Register:
+        """This pointer, to items of another type."""
+        return self if self.type == f"{item}*" else self.cast("bitcast", f"{item}*")
+
     def load(self, index: Index = 0, lanes: int = 1, element: str = FLOAT) -> Register:
-        return self.f.emit(
-            f"load {type_of(element, lanes)}, {self.at(index)}, align 8", element, lanes
-        )
+        item = type_of(element, lanes)
+        return self.f.emit(f"load {item}, {self.at(index).to(item)}, align 8", element, lanes)
+
+    def load_int32(self, index: Index) -> Register:
+        place = self.f.emit(f"getelementptr i32, {self.to('i32')}, {self.f.index(index)}", "i32*")
+        return self.f.emit(f"load i32, {place}, align 4", "i32").cast("zext", INT)
 
     def prefetch(self, index: Index) -> None:
         """Ask for a cache line early. This is only a hint, so any address will do."""
         hints = (self.f.constant(x, "i32") for x in (0, 3, 1))  # for reading, to keep, data
-        self.f.call("llvm.prefetch.p0", self.at(index), *hints)
+        self.f.call("llvm.prefetch.p0i8", self.at(index).to("i8"), *hints)
 
     def stream(self, index: Index, value: Register) -> None:
         """Store past the cache, at a multiple of the value's size. A fence must follow."""
-        where = f"{self.at(index)}, align {8 * value.lanes}"
+        where = f"{self.at(index).to(value.type)}, align {8 * value.lanes}"
         self.f.lines.append(f"store {value}, {where}, !nontemporal !{{i32 1}}")
 
     def store(self, index: Index, value: Register) -> None:
-        self.f.lines.append(f"store {value}, {self.at(index)}, align 8")
+        self.f.lines.append(f"store {value}, {self.at(index).to(value.type)}, align 8")
 
 
 Index = Register | int
@@ -147,11 +169,12 @@ class Loop:
 class Function:
     """One function's text. It lists what it calls, so that it can be compiled apart from that."""
 
-    def __init__(self, name: str, *elements: str, lanes: int = 1) -> None:
+    def __init__(self, name: str, *elements: str, noalias: bool = False) -> None:
+        """With `noalias`, memory that it writes through one argument is reached in no other way."""
         self.name, self.lines, self.returns = name, ["entry:"], "void"
-        self.arguments = [Register(self, f"%a{i}", e, lanes) for i, e in enumerate(elements)]
+        self.arguments = [Register(self, f"%a{i}", e) for i, e in enumerate(elements)]
         self.declarations: dict[str, str] = {}
-        self._block = "entry"
+        self._block, self._noalias = "entry", noalias
 
     def emit(self, text: str, element: str = FLOAT, lanes: int = 1) -> Register:
         name = f"%r{len(self.lines)}"
@@ -160,7 +183,12 @@ class Function:
 
     def constant(self, x: float, element: str = FLOAT, lanes: int = 1) -> Register:
         text = f"0x{struct.pack('>d', x).hex()}" if element == FLOAT else str(x)
-        return Register(self, text if lanes == 1 else f"splat ({element} {text})", element, lanes)
+        if lanes > 1:
+            text = f"<{', '.join([f'{element} {text}'] * lanes)}>"
+        return Register(self, text, element, lanes)
+
+    def lane_numbers(self, lanes: int) -> Register:
+        return Register(self, f"<{', '.join(f'i64 {i}' for i in range(lanes))}>", INT, lanes)
 
     def pointer(self, name: str) -> Register:
         return Register(self, name, POINTER)
@@ -181,14 +209,20 @@ class Function:
         self.lines.append(text)
         return model
 
+    def call_at(self, address: Register, *arguments: Register) -> None:
+        """Call the function at this address, which returns nothing."""
+        function = address.to(f"void ({', '.join(x.type for x in arguments)})")
+        self.lines.append(f"call void {function.name}({', '.join(map(str, arguments))})")
+
     def finish(self, result: Register | None = None) -> None:
         self.returns = "void" if result is None else result.type
         self.lines.append(f"ret {'void' if result is None else result}")
 
     def text(self) -> str:
-        arguments = (str(a).replace("ptr", "ptr noalias") for a in self.arguments)
-        if any("atomic" in line for line in self.lines):  # other threads use its memory too
-            arguments = (str(a) for a in self.arguments)
+        arguments = (
+            f"{a.type} noalias {a.name}" if self._noalias and a.type == POINTER else str(a)
+            for a in self.arguments
+        )
         head = f"define {self.returns} @{self.name}({', '.join(arguments)}) nounwind {{"
         return "\n".join([head, *self.lines, "}"])
 
@@ -237,3 +271,58 @@ class Function:
             )
             for a, b in zip(carried, values, strict=True)
         )
+
+    def cases(self, selector: Register, count: int, carried: list[Register]) -> Iterator[int]:
+        """A branch for each number below `count`. Each may replace the values in the list."""
+        top, before, ends = f"case{len(self.lines)}", list(carried), []
+        targets = " ".join(f"i64 {i}, label %{top}.{i}" for i in range(count))
+        self.lines.append(f"switch {selector}, label %{top}.none [{targets}]")
+        self._enter(f"{top}.none")
+        self.lines.append("unreachable")
+        for case in range(count):
+            self._enter(f"{top}.{case}")
+            carried[:] = before
+            yield case
+            ends.append((self._block, list(carried)))
+            self.lines.append(f"br label %{top}.end")
+        self._enter(f"{top}.end")
+        for i, x in enumerate(before):
+            sources = ", ".join(f"[{values[i].name}, %{block}]" for block, values in ends)
+            carried[i] = self.emit(f"phi {x.type} {sources}", x.element, x.lanes)
+
+
+class Unit:
+    """Functions that are compiled together, each after those that it calls, and their data."""
+
+    def __init__(self) -> None:
+        self.functions: list[Function] = []
+        self.assets: list[bytes] = []
+        self._count = 0
+        self._shared: dict[Hashable, tuple[str, Register | str]] = {}
+
+    def function(self, role: str, *elements: str, noalias: bool = False) -> Function:
+        self._count += 1
+        return Function(f"{role}.{self._count}", *elements, noalias=noalias)
+
+    def finish(self, f: Function, result: Register | None = None) -> str:
+        f.finish(result)
+        self.functions.append(f)
+        return f.name
+
+    def call(self, key: tuple[Any, ...], write: Callable[..., Any], *given: Register) -> Register:
+        """`write(*given)` as a call of a function, which is written only once for this key."""
+        signature = *key, *(x.type for x in given)
+        if signature not in self._shared:
+            f = self.function(key[0], noalias=True)
+            f.arguments = [Register(f, f"%a{i}", x.element, x.lanes) for i, x in enumerate(given)]
+            result = write(*f.arguments)
+            self._shared[signature] = self.finish(f, result), "void" if result is None else result
+        name, returns = self._shared[signature]
+        return given[0].f.call(name, *given, returns=returns)
+
+    def asset(self, f: Function, data: Any) -> Register:
+        """A pointer to a copy of this array."""
+        name = f"asset.{len(self.assets)}"
+        self.assets.append(data.tobytes())
+        f.declarations[name] = f"@{name} = external global double"
+        return f.pointer(f"@{name}")

@@ -10,9 +10,10 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from . import kernels, workers
+from ..run import workers
+from ..run.memory import LINE
+from . import kernels
 from .kernels import Grid
-from .memory import LINE
 from .writer import INT, POINTER, Function, Register
 
 MOST_MEMBERS = 4
@@ -39,10 +40,15 @@ class Team:
         work.f.call("post", work.at(-BOARD), len(self.parts), *pointers)
         for member in range(self.size):
             start, end = (total * k // self.size for k in (member, member + 1))
-            f = Function(f"part{len(self.parts)}", *[POINTER] * _POINTERS)
+            f = Function(f"part{len(self.parts)}", *[POINTER] * _POINTERS, noalias=True)
             write(start, end - start, *f.arguments)
             f.finish()
             self.parts.append(f)
+
+    def takes(self, shape: tuple[int, int, int]) -> bool:
+        """Whether a product of this shape is worth sharing."""
+        rows, terms, columns = shape
+        return self.size > 1 and rows // self.size * terms * columns >= SMALLEST_PART
 
     def multiply(
         self,
@@ -53,10 +59,8 @@ class Team:
         shape: tuple[int, int, int],
         add: bool = False,
     ) -> None:
-        """`kernels.multiply`, with the rows of C shared out if there is enough to do."""
+        """`kernels.multiply`, with the rows of C shared out."""
         rows, terms, columns = shape
-        if self.size == 1 or rows // self.size * terms * columns < SMALLEST_PART:
-            return kernels.multiply(c, a, b, shape, add)
 
         def write(start: int, count: int, *pointers: Register) -> None:
             out, left, right = (
@@ -76,7 +80,7 @@ class Team:
         f = Function("attempt", POINTER, INT, INT)
         board, member, ticket = f.arguments
         line = board.at((member + 1) * LINE)
-        with f.when(f.emit(f"atomicrmw max {line}, {ticket} acq_rel", INT) < ticket):
+        with f.when(f.emit(f"atomicrmw max {line.to(INT)}, {ticket} acq_rel", INT) < ticket):
             wanted = board.load(1, element=INT) + member
             pointers = [board.load(2 + i, element=POINTER) for i in range(_POINTERS)]
             for number, part in enumerate(self.parts):
@@ -114,7 +118,7 @@ class Team:
 
 
 def _publish(place: Register, number: Register) -> None:
-    place.f.lines.append(f"store atomic {number}, {place} release, align 8")
+    place.f.lines.append(f"store atomic {number}, {place.to(INT)} release, align 8")
 
 
 def _wait(place: Register, until: Callable[[Register], Any]) -> Register:
@@ -123,6 +127,6 @@ def _wait(place: Register, until: Callable[[Register], Any]) -> Register:
     with f.loop(_FOREVER) as loop:
         with f.when((loop.index & 0x3FFF) == 0x3FFF):
             f.call("sched_yield", returns="i32")
-        number = f.emit(f"load atomic i64, {place} acquire, align 8", INT)
+        number = f.emit(f"load atomic i64, {place.to(INT)} acquire, align 8", INT)
         loop.stop = until(number)
     return number

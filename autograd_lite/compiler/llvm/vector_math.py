@@ -162,9 +162,7 @@ def from_c_library(name: str, *inputs: Register) -> Register:
     with f.loop(lanes, inputs[:1]) as loop:
         numbers = [f.emit(f"extractelement {x}, {loop.index}") for x in inputs]
         result = f.call(name, *numbers, returns=FLOAT)
-        loop.values = [
-            f.emit(f"insertelement {loop.values[0]}, {result}, {loop.index}", FLOAT, lanes)
-        ]
+        loop.values = [loop.values[0].with_lane(loop.index, result)]
     return loop.values[0]
 
 

@@ -1,6 +1,7 @@
 """Arrays for machine code to work in and to fill."""
 
 import math
+import os
 import weakref
 from typing import Any
 
@@ -9,12 +10,50 @@ import numpy as np
 Array = Any
 LINE = 8  # floats in a cache line, and in the widest vector
 RECYCLED = range(2**14, 2**23)  # floats; a smaller array costs little, a larger one is not kept
+KEPT = 2**23  # floats; a larger array to work in is not kept between calls
+
+
+def _room() -> float:
+    """Bytes. The system would hand out more, and end the process once they are used."""
+    if not hasattr(os, "sysconf"):
+        return math.inf
+    return 0.75 * os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 def aligned(size: int) -> Array:
     """An array of zeros that starts on a cache line, so that no whole vector straddles two."""
+    if size > KEPT and 8 * size > (room := _room()):
+        raise MemoryError(
+            f"This would take {8 * size / 1e9:,.1f} GB of memory, and there is room for "
+            f"{room / 1e9:,.1f}. The gradient of a scan keeps its carry for every step. Take fewer "
+            "steps, carry less, or put a scan inside a scan, which keeps only one inner run."
+        )
     array = np.zeros(size + LINE)
     return array[-array.ctypes.data // 8 % LINE :][:size]
+
+
+class Block:
+    def __init__(self, size: int) -> None:
+        self.array, self.is_used = aligned(size), False
+        self.address: int = self.array.ctypes.data
+
+
+class Pool:
+    """Memory to work in. Each caller that is at work has its own."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self._spare: list[Block] = []
+
+    def take(self) -> Block:
+        try:
+            return self._spare.pop()
+        except IndexError:
+            return Block(self.size)
+
+    def give_back(self, block: Block) -> None:
+        if self.size <= KEPT:
+            self._spare.append(block)
 
 
 class Recycler:

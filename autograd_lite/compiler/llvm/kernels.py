@@ -1,10 +1,14 @@
 """The loops: matrix products, sums and transposition. Every size is known when they are written."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from . import machine
-from .writer import FLOAT, Function, Index, Register
+from .writer import FLOAT, INT, Function, Index, Register, Unit
+
+UNROLLED = 32  # moves that are written out
 
 
 class Grid(NamedTuple):
@@ -133,6 +137,51 @@ def transpose(to: Grid, row_at: Callable[[Index], Register], shape: tuple[int, i
                 out.row(j).store(0, square[j].pick(range(height)))
 
 
-def copy(to: Register, source: Register, count: int) -> None:
-    for start, lanes in blocks(to.f, count, machine.HOST.lanes):
-        to.store(start, source.load(start, lanes))
+def load_rows(slots: Register, rows: int, row_at: Callable[[Any], Register], width: int) -> None:
+    """Fill `width` slots with a tile of rows from a table."""
+    if rows == 1:
+        copy(slots, row_at(0), width)
+    elif width < max(2, machine.HOST.lanes // 2):
+        with slots.f.loop(rows) as loop:
+            row = row_at(loop.index)
+            for j in range(width):
+                slots.at(loop.index).store(j * rows, row.load(j))
+    else:
+        transpose(Grid(slots, rows), row_at, (rows, width))
+
+
+def pieces(f: Function, count: int, lanes: int | None = None) -> Iterator[tuple[Any, int]]:
+    """The start and the lanes of each vector in `count` floats. A few take no loop."""
+    lanes = lanes or machine.HOST.lanes
+    if count > UNROLLED * lanes:
+        return blocks(f, count, lanes)
+    return ((start, min(lanes, count - start)) for start in range(0, count, lanes))
+
+
+def copy(to: Register, source: Register, count: int, lanes: int | None = None) -> None:
+    for start, width in pieces(to.f, count, lanes):
+        to.store(start, source.load(start, width))
+
+
+def accumulate(to: Register, source: Register, count: int, lanes: int | None = None) -> None:
+    for start, width in pieces(to.f, count, lanes):
+        to.store(start, to.load(start, width) + source.load(start, width))
+
+
+def clear(to: Register, count: int) -> None:
+    for start, width in pieces(to.f, count):
+        to.store(start, to.f.constant(0.0, FLOAT, width))
+
+
+def move(
+    unit: Unit, to: Register, source: Register, pairs: Sequence[tuple[int, int]], tile: int
+) -> None:
+    """Copy slots, each given as (where to, where from)."""
+    if len(pairs) <= UNROLLED:
+        for place, origin in pairs:
+            to.store(place * tile, source.load(origin * tile, tile))
+        return
+    table = unit.asset(to.f, np.array(pairs, np.int64) * tile)
+    with to.f.loop(len(pairs)) as loop:
+        target, start = (table.load(loop.index * 2 + i, element=INT) for i in range(2))
+        to.store(target, source.load(start, tile))

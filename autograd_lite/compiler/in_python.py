@@ -1,0 +1,85 @@
+"""Leaving a call to Python: for its error, for a path with no code, or to settle a NaN."""
+
+from collections.abc import Callable
+from math import nan
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ..core.mode import Transform
+from ..core.value import Value, number_of
+from ..transforms.nests import Shape, assemble, build, flatten, parts_of, with_columns
+from .calls import is_text
+from .trace.arguments import take_apart
+from .trace.paths import Unsuited, Untraceable
+from .trace.recorder import Recorder
+from .trace.tables import array_of
+
+T = TypeVar("T")
+
+
+def in_python(f: Callable[[Any], Any], arguments: Any, on_error: str) -> Any:
+    """`f(arguments)` as plain numbers.
+
+    The function may be written for `Value`s, or need their errors: floats can turn complex, and
+    arrays only warn. So if the numbers themselves fail, it gets them as nodes.
+    """
+    shape, errors = take_apart(arguments, parts := []), []  # type: ignore[var-annotated]
+    for as_nodes in ("", "f", "fiu"):
+        given = assemble(shape, map(_converted, parts_of(shape), parts, [as_nodes] * len(parts)))
+        try:
+            with (
+                Transform("jit", on_error) as scope,
+                np.errstate(all="raise", under="ignore") if not as_nodes else np.errstate(),
+            ):
+                leaves, found = flatten(f(given), "The function's result", is_text)
+        except (ArithmeticError, AttributeError, TypeError) as error:
+            if as_nodes and isinstance(error, ArithmeticError):
+                raise
+            errors.append(error)
+        else:
+            return build(found, [nan if scope.spoiled else number_of(x) for x in leaves])
+    telling = (e for e in errors if not isinstance(e, AttributeError | FloatingPointError))
+    raise next(telling, errors[0])
+
+
+def _converted(shape: Shape, part: Any, as_nodes: str) -> Any:
+    is_node = shape.kind != "object" and (shape.dtype or "f") in as_nodes
+    if shape.kind != "array":
+        return Value(part) if is_node else part
+    if is_node:
+        return with_columns(
+            array_of(list(map(Value, part.ravel().tolist())), part.shape), shape.columns
+        )
+    wide = {"b": bool, "f": float}.get(
+        shape.dtype, np.int64 if part.max(initial=0) < 2**63 else object
+    )
+    return with_columns(part.astype(wide), shape.columns)
+
+
+class LeftToPython(Exception):
+    """Tracing has failed. `settle` gives Python's result, or the error that is due."""
+
+    def __init__(self, cause: BaseException) -> None:
+        self.cause, self.warning = cause, str(cause) if isinstance(cause, Unsuited) else ""
+
+    def settle(self, call: Callable[[], T]) -> T:
+        result = call()
+        if isinstance(self.cause, TypeError | AttributeError | IndexError):
+            self.cause.add_note("The function runs in Python, but cannot be compiled as it is.")
+            raise self.cause  # better than being slow without a word
+        return result
+
+
+def attempt(recorder: Recorder, trace: Callable[[], T]) -> T | LeftToPython:
+    """A refusal is final. After any other error, Python must say whether it raises too."""
+    try:
+        return trace()
+    except Untraceable as cause:
+        if recorder.refusal:
+            raise recorder.refusal from None
+        return LeftToPython(cause)
+    except Exception as error:
+        if recorder.refusal or isinstance(error, MemoryError):
+            raise
+        return LeftToPython(error)

@@ -1,0 +1,13 @@
+"""From a program to machine code.
+
+The code works in one array, with a slot for each value and, in each slot, one number for each row
+of a tile. So a vector instruction does one scalar instruction for several rows.
+
+frame                  a program's slots, and its instructions in stages
+instructions, tape     a stage as code, or as data for a small interpreter
+loops, rows            a loop step by step, and one whose rows go through in tiles
+kernels, vector_math   matrix products and the like; exp, log, sin and their kin
+entry                  the built-in function behind a quick call of `jit`
+trainer, update, team  the loop of `fit`
+writer, machine        LLVM's text from Python's operators, and compiling it
+"""

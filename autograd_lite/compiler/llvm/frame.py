@@ -1,0 +1,309 @@
+"""A program as a function `body(work, shared)`, where `work` has a slot for each value.
+
+LLVM takes more than linear time on one long function, so the program is cut into stages: short
+runs of instructions, products and loops. Only a value that leaves its stage needs its slot.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Hashable, Sequence
+from functools import partial
+from itertools import accumulate, pairwise
+
+from .. import progress
+from ..program.products import expand_dots
+from ..program.program import Pack, Program, Ref
+from ..program.shelf import Shelf
+from ..run.memory import LINE
+from . import instructions, kernels, loops, tape
+from .kernels import Grid
+from .team import Team
+from .writer import FLOAT, POINTER, Function, Register, Unit
+
+STAGE = 200  # instructions
+MOST_INLINED = 24  # calls of exp, sin, ...; a program with more shares one copy of each
+MOST_COMPILED = 100_000  # instructions; a longer program goes on a tape
+
+Stage = Callable[[Function], None]
+
+
+class Frame:
+    """The memory and the stages of one program.
+
+    keys     each input's key on the shelf, or None if it varies; those take the first slots
+    blocks   the outputs, in groups that each need consecutive slots; `starts` says where they are
+    wide     the inputs that are arrays with a number for each row of the tile
+    """
+
+    def __init__(
+        self,
+        unit: Unit,
+        program: Program,
+        keys: Sequence[Hashable],
+        shelf: Shelf,
+        tile: int = 1,
+        lanes: int = 1,
+        blocks: Sequence[int] = (),
+        wide: Collection[Ref] = (),
+        team: Team | None = None,
+    ) -> None:
+        length = sum(len(operands) if kind == "dot" else 1 for kind, operands, _ in program.code)
+        self._on_tape = length - program.inputs > MOST_COMPILED
+        program = program if self._on_tape else expand_dots(program)
+        self.unit, self.code, self.keys, self.shelf = unit, list(program.code), keys, shelf
+        self.tile, self.lanes, self.wide, self._team = tile, lanes, set(wide), team
+        varying = [ref for ref, key in enumerate(keys) if key is None]
+        self.slots, self.size = {ref: slot for slot, ref in enumerate(varying)}, len(varying)
+        self.loops: dict[Ref, loops.AnyLoop] = {}
+        self._arrays: dict[Ref, int] = {}  # the first slot of each array that is made here
+        self._blocks: dict[tuple[Ref, ...], int] = {}
+        self._before: dict[Ref, list[Ref]] = {}  # the copies that an instruction needs
+        self._stages: dict[Ref, Stage] = {}
+
+        self._place_results()
+        end = len(self.code)
+        for ref in range(end):
+            if self.code[ref][0] in ("product", "pack", "loop"):
+                self._plan(ref)
+        edges = pairwise(accumulate([0, *blocks]))
+        self.starts = [self.block(program.outputs[a:b], end) for a, b in edges]
+        self.outputs = [self.slotted(ref, end) for ref in program.outputs[sum(blocks) :]]
+        self._order = self._in_order(end)
+        self._is_inline = sum(instructions.is_call(x[0]) for x in self.code) <= MOST_INLINED
+
+    # ---- Memory
+
+    def allocate(self, count: int) -> int:
+        start = self.size + (-self.size % LINE if self.tile == 1 and count >= LINE else 0)
+        self.size = start + count
+        return start
+
+    def slot(self, ref: Ref) -> int:
+        if ref not in self.slots:
+            self.slots[ref] = self.size
+            self.size += 1
+        return self.slots[ref]
+
+    def is_on_shelf(self, ref: Ref) -> bool:
+        return self.code[ref][0] == "constant" or (ref < len(self.keys) and ref not in self.slots)
+
+    def address(self, ref: Ref) -> int:
+        return self.shelf.address(self.code[ref][2] or self.keys[ref])
+
+    def slotted(self, ref: Ref, user: Ref) -> int:
+        """The slot of a value or, for one from the shelf, of a copy that is made before `user`."""
+        return self.block([ref], user) if self.is_on_shelf(ref) else self.slot(ref)
+
+    def block(self, refs: Sequence[Ref], user: Ref) -> int:
+        """The first of consecutive slots that hold these values, or copies of them."""
+        key = tuple(refs)
+        if key not in self._blocks:
+            first = self.slots.get(refs[0], -len(refs)) if refs else 0
+            if any(self.slots.get(ref) != slot for slot, ref in enumerate(refs, first)):
+                first = self.allocate(len(refs))
+                for slot, ref in enumerate(refs, first):
+                    if ref in self.slots or self.is_on_shelf(ref):
+                        self.code.append(("copy", (ref,), None))
+                        ref = len(self.code) - 1
+                        self._before.setdefault(user, []).append(ref)
+                    self.slots[ref] = slot
+            self._blocks[key] = first
+        return self._blocks[key]
+
+    def _place_results(self) -> None:
+        """Results of products and loops, and fixed items of their arrays, stay where they arise."""
+        code, slots = self.code, self.slots
+        self._in_place: set[Ref] = set()
+        results: dict[Ref, Sequence[int]] = {}
+        for ref, (kind, operands, detail) in enumerate(code):
+            if kind == "product":
+                first = self.allocate(detail.results)
+                results[ref] = range(first, first + detail.results)
+                self._arrays[ref] = first
+            elif kind == "loop":
+                self.loops[ref] = loop = loops.for_instruction(self, ref)
+                results[ref] = loop.results
+            elif kind == "pack":
+                self._new_array(ref, self.allocate(detail.size))
+            elif kind == "result":
+                slots[ref] = results[operands[0]][detail]
+                self._in_place.add(ref)
+                if operands[0] in self.loops and detail in self.loops[operands[0]].arrays:
+                    self._new_array(ref, self.loops[operands[0]].arrays[detail])
+            elif (
+                kind == "load"
+                and operands[0] in self._arrays
+                and code[operands[1]][0] == "constant"
+            ):
+                slots[ref] = self._arrays[operands[0]] + int(float.fromhex(code[operands[1]][2]))
+                self._in_place.add(ref)
+
+    def _new_array(self, ref: Ref, first: int) -> None:
+        self._arrays[ref] = first
+        if self.tile > 1:
+            self.wide.add(ref)
+
+    def _plan(self, ref: Ref) -> None:
+        kind, operands, detail = self.code[ref]
+        if kind == "product":
+            inputs = self.block(operands, ref)
+            self._stages[ref] = partial(self._product, ref, inputs)
+        elif kind == "pack":
+            sources = [self.slotted(x, ref) for x in operands]
+            self._stages[ref] = partial(
+                self._pack, detail, self._arrays[ref], self.slot(ref), sources
+            )
+        else:
+            self.loops[ref].plan()
+            self._stages[ref] = self.loops[ref].write_whole
+
+    # ---- Stages
+
+    def _in_order(self, end: Ref) -> list[Ref | list[Ref]]:
+        """Runs of scalar instructions, and between them the instructions that are stages."""
+        code, early = self.code, self._waves_early(end)
+        run: list[Ref] = []
+        order: list[Ref | list[Ref]] = [run]
+        moved = {ref for refs in early.values() for ref in refs}
+        for ref in range(len(self.keys), end + 1):
+            run += self._before.get(ref, ())
+            if ref in self._stages:
+                order += [ref, run := []]
+            elif ref < end and code[ref][0] != "constant" and ref not in self._in_place:
+                if ref not in moved:
+                    run.append(ref)
+                run += early.get(ref, ())
+        if self._on_tape:
+            return [stage for stage in order if stage != []]
+        cut: list[Ref | list[Ref]] = []
+        for stage in order:
+            if not isinstance(stage, list):
+                cut.append(stage)
+                continue
+            for start in range(0, len(stage), STAGE):
+                cut.append(run := stage[start : start + STAGE])
+                own = set(run)
+                for x in (x for ref in run for x in code[ref][1] if x not in own):
+                    if not self.is_on_shelf(x):
+                        self.slot(x)
+        return cut
+
+    def _waves_early(self, end: Ref) -> dict[Ref, list[Ref]]:
+        """Each cos x goes with sin x, with which it overlaps, and does not slow the way back."""
+        first: dict[Ref, Ref] = {}
+        early: dict[Ref, list[Ref]] = {}
+        for ref, (kind, operands, _) in enumerate(self.code[:end]):
+            if kind in ("sin", "cos") and first.setdefault(operands[0], ref) != ref:
+                early.setdefault(first[operands[0]], []).append(ref)
+        return early
+
+    def write(self, is_driven: Callable[[loops.AnyLoop], bool] | None = None) -> list[str]:
+        """Write the body, and give its name. It ends, and another begins, at each driven loop."""
+        names, body = [], self.unit.function("body", POINTER, POINTER)
+        for stage in self._order:
+            is_run = isinstance(stage, list)
+            f = self.unit.function("stage", POINTER, POINTER, noalias=is_run)
+            loop = None if isinstance(stage, list) else self.loops.get(stage)
+            driven = bool(loop and is_driven and is_driven(loop))
+            if loop and driven:
+                loop.write_start(f)
+            elif not isinstance(stage, list):
+                self._stages[stage](f)
+            elif self._on_tape:
+                tape.write(self, f, stage)
+            else:
+                self._run(f, stage)
+                progress.tick(len(stage))
+            body.call(self.unit.finish(f), *body.arguments)
+            if driven:
+                names.append(self.unit.finish(body))
+                body = self.unit.function("body", POINTER, POINTER)
+        return [*names, self.unit.finish(body)]
+
+    def _run(self, f: Function, run: list[Ref]) -> None:
+        (work, shared), code, slots, tile, lanes = (
+            f.arguments,
+            self.code,
+            self.slots,
+            self.tile,
+            self.lanes,
+        )
+        library = None if self._is_inline else self.unit
+        values: dict[Ref, Register] = {}
+
+        def fetch(ref: Ref) -> Register:
+            if code[ref][0] == "constant":
+                return f.constant(float.fromhex(code[ref][2]), FLOAT, lanes)
+            if ref in slots:
+                values[ref] = these_rows.load(slots[ref] * tile, lanes)
+            else:
+                values[ref] = shared.load(self.address(ref)).spread(lanes)
+            return values[ref]
+
+        with f.loop(tile // lanes) as loop:
+            these_rows = work.at(loop.index * lanes)
+            for ref in run:
+                kind, operands, _ = code[ref]
+                given = [values[x] if x in values else fetch(x) for x in operands]
+                if kind == "load":
+                    stride = tile if operands[0] in self.wide else 0
+                    index = instructions.number(given[1])
+                    values[ref] = instructions.load(given[0], index, stride, loop.index * lanes)
+                else:
+                    values[ref] = instructions.write(kind, given, library)
+                if ref in slots:
+                    these_rows.store(slots[ref] * tile, instructions.number(values[ref]))
+
+    def _product(self, ref: Ref, inputs: int, f: Function) -> None:
+        (work, shared), tile, (_, operands, product) = f.arguments, self.tile, self.code[ref]
+        out, given = work.at(self._arrays[ref] * tile), work.at(inputs * tile)
+        matrix = Grid(shared.at(product.address), product.down, product.across)
+        m, n = product.results, len(operands)
+        if tile > 1:
+            multiply(
+                self.unit,
+                self._team,
+                work,
+                Grid(out, tile),
+                matrix,
+                Grid(given, tile),
+                (m, n, tile),
+            )
+        elif matrix.across == 1:  # with one row, the vectors run along the matrix instead
+            self.unit.call(
+                ("matvec", m, n, matrix.down),
+                lambda c, a, b: kernels.row_sums(c, Grid(a, matrix.down), (m, n), b),
+                *(out, matrix.start, given),
+            )
+        else:
+            turned = Grid(matrix.start, matrix.across)
+            multiply(self.unit, None, work, Grid(out, 0), Grid(given, 0), turned, (1, n, m))
+
+    def _pack(self, pack: Pack, first: int, slot: int, sources: list[int], f: Function) -> None:
+        work, tile = f.arguments[0], self.tile
+        array = work.at(first * tile)
+        if len(sources) < pack.size:
+            kernels.clear(array, pack.size * tile)
+        kernels.move(self.unit, array, work, list(zip(pack.places, sources, strict=True)), tile)
+        work.store(slot * tile, array.as_number().spread(tile))
+
+
+def multiply(
+    unit: Unit,
+    team: Team | None,
+    work: Register,
+    c: Grid,
+    a: Grid,
+    b: Grid,
+    shape: tuple[int, int, int],
+    add: bool = False,
+) -> None:
+    """C = A·B, shared between cores if that pays. Products of one shape share their code."""
+    if team and team.takes(shape):
+        return team.multiply(work, c, a, b, shape, add)
+
+    def write(*starts: Register) -> None:
+        out, left, right = (g._replace(start=p) for g, p in zip((c, a, b), starts, strict=True))
+        kernels.multiply(out, left, right, shape, add)
+
+    unit.call(("multiply", shape, add, c[1:], a[1:], b[1:]), write, c.start, a.start, b.start)

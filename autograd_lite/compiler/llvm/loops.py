@@ -1,0 +1,176 @@
+"""A loop inside a frame. Its body has a frame and a shelf of its own, within the parent's slots."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+from ..program.products import find_products
+from ..program.program import Loop, Ref
+from ..program.shelf import Shelf
+from . import frame, kernels, machine, rows
+from .writer import FLOAT, INT, POINTER, Function, Register
+
+
+class AnyLoop:
+    """What both kinds of loop need.
+
+    results   the slot of each result
+    arrays    for a result that is an array, its first slot
+    """
+
+    results: list[int]
+
+    def __init__(self, parent: frame.Frame, ref: Ref) -> None:
+        self.parent, self.ref, self.unit, self.shelf = parent, ref, parent.unit, Shelf()
+        self.loop: Loop = parent.code[ref][2]
+        loop, operands = self.loop, parent.code[ref][1]
+        self.first, self.read = (
+            operands[: loop.carries],
+            operands[loop.carries :][: len(loop.reads)],
+        )
+        self.shared = operands[loop.carries + len(loop.reads) :]
+        # In a tile of rows, what the steps share may still differ from row to row.
+        self.keys: list[Any] = [None] * loop.own_inputs
+        self.keys += [x if parent.tile == 1 or parent.is_on_shelf(x) else None for x in self.shared]
+        sizes = (written.width * written.total for written in loop.writes)
+        self.arrays = {i: parent.allocate(size) for i, size in enumerate(sizes, loop.carries)}
+        self.tables = parent.allocate(len(loop.reads) + len(loop.writes))  # slots with addresses
+        self.addresses = [self.tables + len(loop.reads) + i for i in range(len(loop.writes))]
+        self.cost: int = loop.body.cost()
+
+    def plan(self) -> None:
+        """Find the operands in the parent's memory. By now the body's shelf is complete."""
+        parent = self.parent
+        self._moves = [
+            (self.tables + i, parent.slotted(x, self.ref)) for i, x in enumerate(self.read)
+        ]
+        self._from_shelf: list[tuple[int, int]] = []
+        self._from_slots: list[tuple[int, int]] = []
+        for address, key in enumerate(self.shelf.keys):
+            if isinstance(key, str):
+                self._from_shelf.append((address, parent.shelf.address(key)))
+            elif isinstance(key, int) and parent.is_on_shelf(key):
+                self._from_shelf.append((address, parent.address(key)))
+            elif isinstance(key, int):
+                self._from_slots.append((address, parent.slot(key)))
+        self.shelf_slot = parent.allocate(-(-len(self.shelf.keys) // parent.tile))
+
+    def write_start(self, f: Function) -> None:
+        """Everything that comes before the first step."""
+        (work, shared), tile = f.arguments, self.parent.tile
+        shelf = work.at(self.shelf_slot * tile)
+        kernels.move(self.unit, shelf, shared, self._from_shelf, 1)
+        kernels.move(self.unit, shelf, work, self._from_slots, 1)
+        kernels.move(self.unit, work, work, self._moves, tile)
+        for slot, first, written in zip(
+            self.addresses, self.arrays.values(), self.loop.writes, strict=True
+        ):
+            work.store(slot * tile, work.at(first * tile).as_number().spread(tile))
+            if len(written.places) < written.total:
+                kernels.clear(work.at(first * tile), written.total * written.width * tile)
+
+    def write_whole(self, f: Function) -> None:
+        raise NotImplementedError
+
+
+class Parallel(AnyLoop):
+    """Independent steps, in a frame of one row: they go through in tiles."""
+
+    def __init__(self, parent: frame.Frame, ref: Ref) -> None:
+        super().__init__(parent, ref)
+        self.rows = rows.RowLoop(self.unit, self.loop, self.keys, self.shelf)
+        self.totals = parent.allocate(self.loop.sums)
+        self.results = [*self.addresses, *(self.totals + at for at in self.rows.addresses)]
+        self._work = parent.allocate(self.rows.work_size)
+
+    def write_whole(self, f: Function) -> None:
+        self.write_start(f)
+        places = self.totals, self._work, self.shelf_slot, self.tables, 0
+        f.call(self.rows.name, *map(f.arguments[0].at, places), 0, self.loop.length, 0)
+
+
+class Sequential(AnyLoop):
+    """One step after the other, for all rows of the parent's tile at once."""
+
+    def __init__(self, parent: frame.Frame, ref: Ref) -> None:
+        super().__init__(parent, ref)
+        loop = self.loop
+        wide = [i for i, x in enumerate(self.shared, loop.own_inputs) if x in parent.wide]
+        blocks = [loop.carries, *(written.width for written in loop.writes), loop.sums]
+        program = find_products(loop.body, self.keys, self.shelf)
+        self.child = frame.Frame(
+            self.unit, program, self.keys, self.shelf, parent.tile, parent.lanes, blocks, wide
+        )
+        (self._body,) = self.child.write()
+        self._spare = self.child.allocate(loop.carries)
+        self.base, self.totals = parent.allocate(self.child.size), parent.allocate(loop.sums)
+        lasts = range(self.base + 1, self.base + 1 + loop.carries)
+        self.results = [*lasts, *self.addresses, *range(self.totals, self.totals + loop.sums)]
+
+    def plan(self) -> None:
+        super().plan()
+        given = dict(enumerate(self.first, 1)) | dict(enumerate(self.shared, self.loop.own_inputs))
+        for place, x in given.items():
+            if self.keys[place] is None:
+                slot = self.base + self.child.slots[place]
+                self._moves.append((slot, self.parent.slotted(x, self.ref)))
+
+    def write_start(self, f: Function) -> None:
+        super().write_start(f)
+        tile = self.parent.tile
+        kernels.clear(f.arguments[0].at(self.totals * tile), self.loop.sums * tile)
+
+    def write_whole(self, f: Function) -> None:
+        self.write_start(f)
+        f.call(self.steps, f.arguments[0], 0, self.loop.length)
+
+    @cached_property
+    def steps(self) -> str:
+        """The function steps(the parent's work, steps done, steps to do)."""
+        f, loop, tile = self.unit.function("steps", POINTER, INT, INT), self.loop, self.parent.tile
+        work, done, count = f.arguments
+        own = work.at(self.base * tile)
+        arrays = [work.load((self.tables + i) * tile).pointer() for i in range(len(loop.reads))]
+        following, *written, terms = (own.at(start * tile) for start in self.child.starts)
+        with f.loop(count) as steps:
+            i = loop.length - 1 - (done + steps.index) if loop.reverse else done + steps.index
+            own.store(0, i.cast("sitofp", FLOAT).spread(tile))
+            slot = 1 + loop.carries
+            for array, x, (width, places, _) in zip(arrays, self.read, loop.reads, strict=True):
+                start = (i * places.step + places.start) * width
+                if tile == 1 or x in self.parent.wide:
+                    _copy(own.at(slot * tile), array.at(start * tile), width, tile)
+                elif width:
+                    with f.loop(width) as items:
+                        item = array.load(start + items.index).spread(tile)
+                        own.store((items.index + slot) * tile, item)
+                slot += width
+            f.call(self._body, own, work.at(self.shelf_slot * tile))
+            for row, first, (width, places, _) in zip(
+                written, self.arrays.values(), loop.writes, strict=True
+            ):
+                start = (i * places.step + places.start) * width + first
+                _copy(work.at(start * tile), row, width, tile)
+            kernels.accumulate(
+                work.at(self.totals * tile), terms, loop.sums * tile, _lanes(loop.sums, tile)
+            )
+            if self.child.starts[0] < loop.own_inputs:  # the next carries lie among the inputs
+                _copy(own.at(self._spare * tile), following, loop.carries, tile)
+                following = own.at(self._spare * tile)
+            _copy(own.at(tile), following, loop.carries, tile)
+        return self.unit.finish(f)
+
+
+def _lanes(count: int, tile: int) -> int:
+    """A vector that is read just after its numbers were written one by one has to wait for them."""
+    return 1 if tile == 1 and count <= 32 else machine.HOST.lanes
+
+
+def _copy(to: Register, source: Register, count: int, tile: int) -> None:
+    kernels.copy(to, source, count * tile, _lanes(count, tile))
+
+
+def for_instruction(parent: frame.Frame, ref: Ref) -> AnyLoop:
+    is_parallel = parent.tile == 1 and parent.code[ref][2].is_parallel
+    return (Parallel if is_parallel else Sequential)(parent, ref)

@@ -1,0 +1,155 @@
+"""The loop of `fit` in machine code: shuffle, add up a batch's gradients, update.
+
+One array, `memory`, holds the shelf, which starts with the parameters, and then the optimiser's
+state. The gradients lie in the same order as the parameters, and the summed loss after them.
+"""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..program.outers import find_outers
+from ..program.program import Loop, Program
+from ..program.shelf import Shelf
+from ..run.memory import LINE
+from . import kernels, machine
+from .rows import RowLoop
+from .team import Team
+from .update import write_update
+from .writer import FLOAT, INT, POINTER, Register, Unit
+
+MOST_UNROLLED = 24  # with so few parameters and one row, vectors only get in the way
+SPREAD = 2**24  # operations; a larger batch is spread over the cores by rows, from Python
+
+
+class Gradient(NamedTuple):
+    """For rows of one shape: a loop whose sums are each parameter's gradient, and then the loss."""
+
+    loop: Loop
+    keys: Sequence[Hashable]  # on the shelf, where a parameter's key is its number
+
+
+class Trainer:
+    """Writes the function `train`, which takes some steps from a given epoch and row on.
+
+    With several shapes of rows, `tables` has the address of each row's shape, of its place among
+    the rows of that shape, and then of each shape's arrays.
+    """
+
+    def __init__(
+        self,
+        gradients: Sequence[Gradient],
+        rule: Program,
+        batch: int,
+        random_below: Callable[[Any, Any], Any],
+    ) -> None:
+        self.unit, self._batch, self._is_ragged = Unit(), batch, len(gradients) > 1
+        largest = max(
+            (gradient.loop for gradient in gradients), key=lambda loop: len(loop.body.code)
+        )
+        self.count = count = largest.sums - 1
+        self.size = count + -count % LINE
+        self.addresses = find_outers(largest.body, largest.body.outputs[:-1]).addresses
+        self.shelf = Shelf(np.argsort(self.addresses).tolist())
+        self.shelf.place([(0.0).hex()] * (self.size - count))
+        self.is_spread = not self._is_ragged and batch * largest.body.cost() >= SPREAD
+        team = Team(wanted=not self.is_spread)
+        self.rows = [
+            RowLoop(
+                self.unit,
+                *gradient,
+                self.shelf,
+                [*self.addresses, self.size],
+                1 if self._is_ragged else batch,
+                self._is_ragged and batch > 1,
+                team,
+            )
+            for gradient in gradients
+        ]
+        self.work_size = max(rows.work_size for rows in self.rows)
+        # Where the parameters start in memory, and each part of the state.
+        first = len(self.shelf.keys) + -len(self.shelf.keys) % LINE
+        self.starts = [0, *(first + i * self.size for i in range(len(rule.outputs) - 1))]
+        self.memory_size = first + (len(rule.outputs) - 1) * self.size
+        self.update, self.shuffle = (
+            self._write_update(rule, team),
+            self._write_shuffle(random_below),
+        )
+        self.train = self._write_train([gradient.loop for gradient in gradients])
+        self.unit.functions[:0] = team.functions()
+        self.helpers = range(1, team.size if team.parts else 1)
+
+    def _write_update(self, rule: Program, team: Team) -> str:
+        """update(work, memory, grads, settings)."""
+
+        def write(
+            start: int, lines: int, memory: Register, grads: Register, settings: Register
+        ) -> None:
+            blocks: Any = kernels.blocks(memory.f, lines * LINE, machine.HOST.lanes)
+            if self._batch == 1 and self.count <= MOST_UNROLLED:
+                blocks = ((i, 1) for i in range(self.count))
+            places = [memory.at(first + start * LINE) for first in self.starts]
+            write_update(rule, places, grads.at(start * LINE), settings, blocks)
+
+        f = self.unit.function("update", *[POINTER] * 4, noalias=not team.parts)
+        work, *pointers = f.arguments
+        if team.parts:  # each core keeps to the weights that it has in its cache
+            team.share(work, pointers, self.size // LINE, write)
+        else:
+            write(0, self.size // LINE, *pointers)
+        return self.unit.finish(f)
+
+    def _write_train(self, loops: Sequence[Loop]) -> str:
+        """The first two settings are the step's number, and 1 over the rows of its batch."""
+        f, batch = self.unit.function("train", *[POINTER] * 7, *[INT] * 5), self._batch
+        grads, work, memory, tables, order, settings, losses, *numbers = f.arguments
+        rows, seed, first_epoch, first_row, count = numbers
+        with f.loop(count, [f.index(0), first_row]) as loop:
+            epoch, start = loop.values
+            with f.when((seed >= 0) & ((start == 0) | (loop.index == 0))):
+                f.call(self.shuffle, order, rows, seed, first_epoch + epoch)
+            last = start + batch >= rows
+            end = last.choose(rows, start + batch)
+            if self._is_ragged:
+                self._write_ragged(
+                    loops, [grads, work, memory], tables, order.at(start), end - start
+                )
+            else:
+                f.call(self.rows[0].name, grads, work, memory, tables, order, start, end, 0)
+            losses.store(epoch, losses.load(epoch) + grads.load(self.size))
+            if batch > 1:
+                settings.store(1, 1 / (end - start).cast("sitofp", FLOAT))
+            f.call(self.update, work, memory, grads, settings)
+            settings.store(0, settings.load() + 1)
+            loop.values = [last.choose(epoch + 1, epoch), last.choose(0, end)]
+        return self.unit.finish(f)
+
+    def _write_ragged(
+        self,
+        loops: Sequence[Loop],
+        arrays: list[Register],
+        tables: Register,
+        order: Register,
+        count: Register,
+    ) -> None:
+        f, first = order.f, 2
+        shapes, places = (tables.load(i).pointer() for i in range(2))
+        if self._batch > 1:
+            kernels.clear(arrays[0], self.size + 1)
+        with f.loop(count) as rows:
+            row = order.load(rows.index, element=INT)
+            for case in f.cases(shapes.load(row, element=INT), len(loops), []):
+                f.call(self.rows[case].name, *arrays, tables.at(first), places.at(row), 0, 1, 0)
+                first += len(loops[case].reads)
+
+    def _write_shuffle(self, random_below: Callable[[Any, Any], Any]) -> str:
+        """shuffle(order, rows, seed, epoch), which gives the order of the eager engine."""
+        f = self.unit.function("shuffle", POINTER, INT, INT, INT)
+        order, rows, seed, epoch = f.arguments
+        with f.loop(rows) as loop:
+            i = loop.index
+            j = random_below(i + 1, seed + epoch * rows + i)
+            order.store(i, order.load(j, element=INT))
+            order.store(j, i)
+        return self.unit.finish(f)

@@ -1,0 +1,138 @@
+"""A program under construction: one flat list, in which equal instructions are one.
+
+The body of a loop stands in that list too. It is whatever depends on the loop's `parameter`s, so
+a loop and the loops for its derivatives share their instructions until `closing` sorts them out.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from .program import CONDITIONS, Instruction, Ref, Rows
+
+ZERO, ONE = 0, 1  # the first two instructions; as conditions, never and always
+Key = tuple[Any, ...]  # a loop's result: ("last", parameter), ("array", refs, rows) or ("sum", ref)
+
+
+@dataclass(eq=False)
+class OpenLoop:
+    length: int
+    index: Ref
+    reverse: bool = False
+    carries: list[tuple[Ref, Ref, Ref]] = field(default_factory=list)  # parameter, first, next
+    reads: list[tuple[tuple[Ref, ...], Ref, Rows]] = field(default_factory=list)  # likewise, array
+    results: dict[Key, Ref] = field(default_factory=dict)
+
+    def parameters(self) -> list[Ref]:
+        carried = (carry[0] for carry in self.carries)
+        return [self.index, *carried, *(x for read in self.reads for x in read[0])]
+
+    def outputs(self, keys: Iterable[Key]) -> list[Ref]:
+        """What the body must give for these results."""
+        outputs = [carry[2] for carry in self.carries]
+        for key in keys:
+            outputs += key[1] if key[0] == "array" else key[1:] if key[0] == "sum" else ()
+        return outputs
+
+    def operands(self) -> list[Ref]:
+        return [*(carry[1] for carry in self.carries), *(read[1] for read in self.reads)]
+
+
+class Builder:
+    def __init__(self) -> None:
+        self.code: list[Instruction] = []
+        self.constants: dict[Ref, float] = {}
+        self._known: dict[Instruction, Ref] = {}
+        self._free: list[int] = []
+        self._groups = 0
+        self.constant(0.0)
+        self.constant(1.0)
+
+    def append(self, kind: str, detail: Any = None) -> Ref:
+        """A new leaf: an "input", or a "parameter" whose detail is its group."""
+        self.code.append((kind, (), detail))
+        return len(self.code) - 1
+
+    def add(self, kind: str, *operands: Ref, detail: Any = None) -> Ref:
+        """The instruction, which is added unless it exists."""
+        instruction, code = (kind, operands, detail), self.code
+        ref = self._known.setdefault(instruction, len(code))
+        if ref == len(code):
+            code.append(instruction)
+        return ref
+
+    def constant(self, number: float) -> Ref:
+        ref = self.add("constant", detail=number.hex())  # which tells 0 from −0, and finds NaN
+        self.constants[ref] = number
+        return ref
+
+    def sum(self, terms: Iterable[Ref]) -> Ref:
+        total, *rest = terms
+        for term in rest:
+            total = self.add("add", total, term)
+        return total
+
+    def times(self, a: Ref, b: Ref) -> Ref:
+        return b if a == ONE else a if b == ONE else self.add("mul", a, b)
+
+    # ---- Conditions
+
+    def is_finite(self, x: Ref) -> Ref:
+        return self.add("lt", self.add("fabs", x), self.constant(float("inf")))
+
+    def truth(self, x: Ref) -> Ref:
+        if x in self.constants:
+            return ONE if self.constants[x] else ZERO
+        return x if self.code[x][0] in CONDITIONS else self.add("ne", x, ZERO)
+
+    def negate(self, x: Ref) -> Ref:
+        kind, operands, _ = self.code[x]
+        return ONE - x if x <= ONE else operands[0] if kind == "not" else self.add("not", x)
+
+    def both(self, a: Ref, b: Ref) -> Ref:
+        a, b = min(a, b), max(a, b)
+        return ZERO if a == ZERO else b if a in (ONE, b) else self.add("and", a, b)
+
+    def either(self, a: Ref, b: Ref) -> Ref:
+        a, b = min(a, b), max(a, b)
+        if ONE in (a, b) or self.code[b][:2] == ("not", (a,)):
+            return ONE
+        return b if a in (ZERO, b) else self.add("or", a, b)
+
+    def choose(self, test: Ref, a: Ref, b: Ref) -> Ref:
+        if test in self.constants:
+            return a if self.constants[test] else b
+        return a if a == b else self.add("where", test, a, b)
+
+    # ---- Loops
+
+    def new_group(self) -> int:
+        """A bit that marks the parameters which one loop adds."""
+        self._groups += 1
+        return 1 << self._groups - 1
+
+    def groups(self, ref: Ref) -> int:
+        """The groups of the parameters that an instruction depends on."""
+        free = self._free
+        for kind, operands, detail in self.code[len(free) : ref + 1]:
+            mask = detail if kind == "parameter" else 0
+            for x in (
+                [*detail.operands(), *detail.outputs(detail.results)]
+                if kind == "open"
+                else operands
+            ):
+                mask |= free[x]
+            free.append(mask & ~self.bound_by(detail) if kind == "open" else mask)
+        return free[ref]
+
+    def bound_by(self, loop: OpenLoop) -> int:
+        mask = 0
+        for parameter in loop.parameters():
+            mask |= self.code[parameter][2]
+        return mask
+
+    def loop(self, loop: OpenLoop, keys: Sequence[Key]) -> list[Ref]:
+        """Add the loop, and give these of its results."""
+        ref = self.append("open", loop)
+        loop.results = {key: self.add("result", ref, detail=key) for key in keys}
+        return [loop.results[key] for key in keys]

@@ -1,0 +1,112 @@
+"""Finding matrices in a scalar program, whoever's code it came from.
+
+Written out term by term, a layer takes seconds to compile and runs slowly. So weighted sums with
+the same inputs become one `Product`.
+"""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+from .closing import close, copy_into, rebuilt
+from .program import Product, Program, Ref
+from .shelf import Shelf
+
+FEWEST_WEIGHTS = 32  # a smaller matrix is quicker without a loop
+
+
+class _Sum(NamedTuple):
+    """weights · (the inputs of its group) + the rest."""
+
+    ref: Ref
+    weights: Sequence[Ref]
+    rest: list[Ref]
+
+
+def find_products(program: Program, keys: Sequence[Hashable], shelf: Shelf) -> Program:
+    """The program with products. `keys` has each input's key on the shelf, or None if it varies."""
+    shared = {ref: key for ref, key in enumerate(keys) if key is not None}
+    constants = {ref: x[2] for ref, x in enumerate(program.code) if x[0] == "constant"}
+    if len(shared) + len(constants) < FEWEST_WEIGHTS:
+        return program
+    groups, key_of = _sums_by_inputs(program, shared, constants), shared | constants
+    members: dict[Ref, tuple[Product, tuple[Ref, ...], int, list[Ref]]] = {}
+    # A layer's own sums come before those of its backward pass, which reuse its matrix.
+    for inputs in sorted(groups, key=lambda xs: (-len(xs) * len(groups[xs]), groups[xs][0].ref)):
+        sums = groups[inputs]
+        if len(inputs) * len(sums) < FEWEST_WEIGHTS:
+            break
+        if found := shelf.find([[key_of[w] for w in weighted.weights] for weighted in sums]):
+            rows, columns, place = found
+            product, operands = Product(len(rows), *place), tuple(inputs[k] for k in columns)
+            members |= {
+                sums[j].ref: (product, operands, i, sums[j].rest) for i, j in enumerate(rows)
+            }
+    if not members:
+        return program
+
+    builder, new = rebuilt(program)
+    made: dict[int, Ref] = {}
+    for ref, instruction in enumerate(program.code[program.inputs :], program.inputs):
+        if ref not in members:
+            new.append(copy_into(builder, instruction, new))
+            continue
+        product, operands, row, rest = members[ref]
+        if id(product) not in made:
+            made[id(product)] = builder.add("product", *(new[x] for x in operands), detail=product)
+        result = builder.add("result", made[id(product)], detail=row)
+        new.append(builder.sum([result, *(new[x] for x in rest)]))
+    return close(builder, new[: program.inputs], [new[x] for x in program.outputs])[0]
+
+
+def _sums_by_inputs(
+    program: Program, shared: dict[Ref, Hashable], constants: dict[Ref, str]
+) -> dict[tuple[Ref, ...], list[_Sum]]:
+    """Every weighted sum, be it a `dot` or a chain of `+` and `*`."""
+    code, zero, leaves = program.code, (0.0).hex(), {*shared, *constants}
+    uses = Counter([*program.outputs, *(x for _, operands, _ in code for x in operands)])
+    groups: dict[tuple[Ref, ...], list[_Sum]] = {}
+    inside: set[Ref] = set()
+    for root in reversed(range(len(code))):
+        if code[root][0] not in ("add", "dot") or root in inside:
+            continue
+        terms, waiting = [], [root]
+        while waiting:
+            ref = waiting.pop()
+            if code[ref][0] == "add" and (uses[ref] == 1 or ref == root):
+                inside.add(ref)
+                waiting += code[ref][1]
+            elif constants.get(ref) != zero:
+                terms.append(ref)
+        own = {term: program.pairs(term) for term in terms if uses[term] == 1 or term == root}
+        for weights in (shared, constants):
+            weighted = {}
+            for term, factors in own.items():
+                pairs = [(b, a) if a in weights else (a, b) for a, b in factors]
+                if pairs and all(w in weights and x not in leaves for x, w in pairs):
+                    weighted[term] = pairs
+            pairs = sorted(pair for found in weighted.values() for pair in found)
+            if len(pairs) > 1:
+                inside.update(weighted)
+                inputs, row = zip(*pairs, strict=True)
+                rest = [term for term in reversed(terms) if term not in weighted]
+                groups.setdefault(inputs, []).append(_Sum(root, row, rest))
+                break
+    return {inputs: sums[::-1] for inputs, sums in groups.items()}
+
+
+def expand_dots(program: Program) -> Program:
+    """The program with its dots written out term by term, as the eager engine adds them."""
+    if not any(kind == "dot" for kind, _, _ in program.code):
+        return program
+    builder, new = rebuilt(program)
+    for ref, instruction in enumerate(program.code[program.inputs :], program.inputs):
+        if instruction[0] == "dot":
+            (a, b), *pairs = program.pairs(ref)
+            total = builder.times(new[a], new[b])
+            for a, b in pairs:
+                total = builder.add("add", total, builder.times(new[a], new[b]))
+            new.append(total)
+        else:
+            new.append(copy_into(builder, instruction, new))
+    return close(builder, new[: program.inputs], [new[x] for x in program.outputs])[0]

@@ -1,0 +1,125 @@
+"""A program: scalar instructions, each computed once, and loops that hold further programs.
+
+An instruction is (kind, operands, detail), and a `Ref` is its place in the list. The kinds:
+
+input, constant          the leaves; a constant's detail is its hexadecimal form
+add sub mul div neg      IEEE arithmetic; nothing raises, and nothing is fused or reordered
+lt le eq ne and or not   conditions, which count as 1 and 0
+where, copy, dot         dot(a₁…aₙ, b₁…bₙ) is Σ aᵢ·bᵢ
+bitand, bitor, bitxor    on whole numbers
+pack, load               make an array, and read an item; an array's value is its address
+loop, product            see `Loop` and `Product`; `result` picks one of their results
+exp, log, sin, ...       any other name is that function of the C library; erf also gets exp(−x²)
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+Ref = int
+Instruction = tuple[str, tuple[Ref, ...], Any]
+CONDITIONS = frozenset("lt le eq ne and or not".split())
+
+
+class Program(NamedTuple):
+    inputs: int  # they come first
+    code: tuple[Instruction, ...]
+    outputs: tuple[Ref, ...]
+
+    def __str__(self) -> str:
+        lines = [f"given {_names(range(self.inputs))}"]
+        for ref, (kind, operands, detail) in enumerate(self.code[self.inputs :], self.inputs):
+            note = float.fromhex(detail) if kind == "constant" else detail
+            words = f"v{ref} =", kind, _names(operands), "" if note is None else str(note)
+            lines.append(" ".join(filter(None, words)))
+        return "\n".join([*lines, f"return {_names(self.outputs)}"])
+
+    def pairs(self, ref: Ref) -> list[tuple[Ref, Ref]]:
+        """The factors of each term of a product or a dot. Any other instruction has none."""
+        kind, operands, _ = self.code[ref]
+        half = len(operands) // 2
+        return list(zip(operands[:half], operands[half:], strict=True)) if kind in _TERMS else []
+
+    def cost(self) -> int:
+        """About how many operations one run takes."""
+        total = len(self.code) - self.inputs + 1
+        for kind, operands, detail in self.code:
+            if kind == "loop":
+                total += detail.length * detail.body.cost()
+            elif kind in ("product", "dot"):
+                total += len(operands) * (detail.results if detail else 1) // 2
+        return total
+
+    def footprint(self) -> int:
+        """About how many numbers one run keeps in memory."""
+        total = len(self.code) - self.inputs
+        for kind, _, detail in self.code:
+            if kind == "loop":
+                total += detail.body.footprint() + sum(w.width * w.total for w in detail.writes)
+            elif kind == "pack":
+                total += detail.size
+        return total
+
+
+_TERMS = ("mul", "dot")
+
+
+def _names(refs: Any) -> str:
+    return " ".join(f"v{ref}" for ref in refs)
+
+
+class Rows(NamedTuple):
+    """The rows of an array that a loop reads or writes, one at each step."""
+
+    width: int
+    places: range
+    total: int  # rows in the array; those that a loop does not write are 0
+
+
+class Loop(NamedTuple):
+    """Runs `body` for each index below `length`. Without carries, the steps are independent.
+
+    operands         the first carries, the arrays to read, what all steps share
+    body's inputs    the index, the carries, a row of each array, what all steps share
+    body's outputs   the next carries, a row for each array to write, the terms of the sums
+    results          the last carries, the arrays written, the sums
+    """
+
+    body: Program
+    length: int
+    reverse: bool = False
+    carries: int = 0
+    reads: tuple[Rows, ...] = ()
+    writes: tuple[Rows, ...] = ()
+    sums: int = 0
+
+    @property
+    def own_inputs(self) -> int:
+        """How many inputs of the body change from step to step."""
+        return 1 + self.carries + sum(rows.width for rows in self.reads)
+
+    @property
+    def is_parallel(self) -> bool:
+        whole = range(self.length)
+        reads = all(rows.places == whole for rows in self.reads)
+        return not self.carries and reads and all(w[1:] == (whole, len(whole)) for w in self.writes)
+
+    def __str__(self) -> str:
+        head = f"for {self.length} steps{' in reverse' * self.reverse}, with {self.carries} carried"
+        return "\n    ".join([f"{head} and {self.sums} summed:", *str(self.body).splitlines()])
+
+
+class Product(NamedTuple):
+    """result[j] = Σₖ shelf[address + j·down + k·across] × operand[k]."""
+
+    results: int
+    address: int
+    down: int
+    across: int
+
+
+class Pack(NamedTuple):
+    """An array of zeros, with the operands at these places."""
+
+    size: int
+    places: tuple[int, ...] | range

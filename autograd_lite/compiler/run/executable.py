@@ -1,0 +1,106 @@
+"""Running a compiled program. A long loop goes in pieces, for other cores and for Ctrl-C."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import workers
+from .memory import Array, Block, Pool
+
+OPERATIONS_AT_ONCE = 2**20  # a fraction of a millisecond: worth a thread
+PIECES_AT_ONCE = 64  # each has totals of its own
+
+
+class Filler:
+    """Fills a shelf from the numbers of the inputs, whose keys are their places."""
+
+    def __init__(self, keys: Sequence[Hashable]) -> None:
+        self._constants = np.array([float.fromhex(k) if isinstance(k, str) else 0.0 for k in keys])
+        given = {address: key for address, key in enumerate(keys) if isinstance(key, int)}
+        self._to, self._from = np.array(list(given), int), np.array(list(given.values()), int)
+        self.size = len(keys)
+
+    def __call__(self, shelf: Array, numbers: Any) -> None:
+        shelf[: self.size] = self._constants
+        self.refresh(shelf, numbers)
+
+    def refresh(self, shelf: Array, numbers: Any) -> None:
+        if len(self._to):
+            shelf[self._to] = np.asarray(numbers, float)[self._from]
+
+
+class Rows:
+    """A `RowLoop`, on all cores. The pieces do not depend on their number, so nor do the sums."""
+
+    def __init__(self, function: Any, tile: int, cost: int, work_size: int, sums: int) -> None:
+        self._function, self._work, self._sums = function, Pool(work_size), sums
+        self._step = tile * (1 + OPERATIONS_AT_ONCE // (cost * tile))
+
+    def __call__(
+        self, shared: int, tables: int, rows: range, order: int = 0, stream: bool = False
+    ) -> Array:
+        """Run these rows, and give the totals."""
+        totals, step, sums = np.zeros(self._sums), self._step, self._sums
+        starts = rows[::step]
+        at_once = PIECES_AT_ONCE if sums else len(starts) or 1
+        for first in range(0, len(starts), at_once):
+            some = starts[first : first + at_once]
+            parts = np.zeros((len(some), sums))
+            address = parts.ctypes.data
+
+            def piece(i: int, some: range = some, address: int = address) -> None:
+                work, end = self._work.take(), min(some[i] + step, rows.stop)
+                out = address + 8 * sums * i
+                self._function(out, work.address, shared, tables, order, some[i], end, stream)
+                self._work.give_back(work)
+
+            workers.spread(piece, range(len(some)))
+            if sums:
+                with np.errstate(all="ignore"):
+                    totals += parts.sum(axis=0)
+        return totals
+
+
+Step = Callable[[Block], None]
+
+
+class Executable(NamedTuple):
+    """A program for one row. Its memory holds the slots, and then the shelf."""
+
+    steps: list[Step]
+    memory: Pool
+    shelf: int
+    fill: Filler
+    outputs: Array  # their slots
+    body: int | None  # the address of body(work, shared), if that is all there is to run
+
+    def run(self, own: Any, shared: Any = ()) -> Block:
+        """The memory after a run with these inputs. Give it back to `.memory` when done."""
+        block = self.memory.take()
+        (self.fill.refresh if block.is_used else self.fill)(block.array[self.shelf :], shared)
+        block.array[: len(own)], block.is_used = own, True
+        for step in self.steps:
+            step(block)
+        return block
+
+
+def stretch(function: Any, shelf: int) -> Step:
+    return lambda block: function(block.address, block.address + 8 * shelf)
+
+
+def all_rows(rows: Rows, length: int, totals: int, shelf: int, tables: int) -> Step:
+    def step(block: Block) -> None:
+        found = rows(block.address + 8 * shelf, block.address + 8 * tables, range(length))
+        block.array[totals : totals + len(found)] = found
+
+    return step
+
+
+def all_steps(function: Any, length: int, cost: int) -> Step:
+    def step(block: Block) -> None:
+        count = 1 + 32 * OPERATIONS_AT_ONCE // cost
+        for done in range(0, length, count):
+            function(block.address, done, min(count, length - done))
+
+    return step

@@ -1,0 +1,82 @@
+"""Running the compiled steps of `fit`."""
+
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..llvm import machine
+from ..llvm.team import BOARD
+from ..llvm.trainer import Trainer
+from . import workers
+from .executable import Filler, Rows
+from .memory import Array, Pool, aligned
+
+
+class Steps:
+    def __init__(self, trainer: Trainer, batch: int) -> None:
+        code, rows = machine.compile_unit(trainer.unit), trainer.rows[0]
+        self._batch, self._size, self._memory_size = batch, trainer.size, trainer.memory_size
+        self._fill, self._helpers = Filler(trainer.shelf.keys), trainer.helpers
+        self._places = np.add.outer(trainer.starts, trainer.addresses)
+        self._work, self._grads = Pool(BOARD + trainer.work_size), Pool(trainer.size + 1)
+        self._train, self._update = (
+            code.function(trainer.train, 7, 5),
+            code.function(trainer.update, 4),
+        )
+        self._shuffle = code.function(trainer.shuffle, 1, 3)
+        self._help: Any = code.function("help", 1, 1) if trainer.helpers else None
+        self.is_spread = trainer.is_spread  # such steps go one at a time
+        function = code.function(rows.name, 5, 3)
+        self._rows = Rows(function, rows.tile, rows.cost // 8 + 1, rows.work_size, trainer.size + 1)
+
+    def pack(self, shared: Sequence[float], state: Sequence[Sequence[float]]) -> Array:
+        """The memory for these inputs, the parameters first, and this state of the optimiser."""
+        memory = np.zeros(self._memory_size)
+        self._fill(memory, shared)
+        for places, numbers in zip(self._places[1:], state, strict=True):
+            memory[places] = numbers
+        return memory
+
+    def unpack(self, memory: Array) -> Array:
+        """A row for the parameters, then one for each part of the state."""
+        return memory[self._places]
+
+    def take(
+        self,
+        before: Array,
+        tables: Array,
+        rows: int,
+        settings: Sequence[float],
+        position: tuple[int, int, int],
+        count: int,
+    ) -> tuple[Array, list[float]] | None:
+        """The memory after `count` steps and each epoch's summed loss, or None if not all finite.
+
+        `position` is the seed (−1 keeps the rows in order), the epoch and the batch. What stops
+        being finite stays so, which makes one look at the end enough.
+        """
+        (seed, epoch, batch), size = position, self._batch
+        memory, order = aligned(len(before)), np.arange(rows, dtype=np.int64)
+        memory[:], given = before, np.array(settings, float)
+        losses = np.zeros((batch + count - 1) // -(-rows // size) + 1)
+        grads, board = self._grads.take(), self._work.take()
+        board.array[:BOARD], work = 0, board.address + 8 * BOARD
+        if self.is_spread:
+            if seed >= 0:
+                self._shuffle(order.ctypes.data, rows, seed, epoch)
+            some = range(rows)[batch * size :][:size]
+            grads.array[:] = self._rows(
+                memory.ctypes.data, tables.ctypes.data, some, order.ctypes.data
+            )
+            given[1], losses[0] = 1 / len(some), grads.array[self._size]
+            self._update(work, memory.ctypes.data, grads.address, given.ctypes.data)
+        else:
+            helpers = [functools.partial(self._help, board.address, i) for i in self._helpers]
+            arrays = (x.ctypes.data for x in (memory, tables, order, given, losses))
+            with workers.alongside(helpers, stop=lambda: board.array[:1].view(np.int64).fill(-1)):
+                self._train(grads.address, work, *arrays, rows, seed, epoch, batch * size, count)
+        self._grads.give_back(grads)
+        self._work.give_back(board)
+        finite = np.isfinite(losses).all() and np.isfinite(self.unpack(memory)).all()
+        return (memory, losses.tolist()) if finite else None

@@ -1,0 +1,178 @@
+"""`vsum` outside compiled code: trace it, run it, and put its totals in the graph.
+
+Each total is one node, whose edges are the summed derivatives. If those are wanted as nodes too,
+the same trace is differentiated once more.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..core import mode
+from ..core.operand import Operand
+from ..core.operation import Operation
+from ..core.value import Value, apply
+from ..transforms.batch import Batch
+from ..transforms.nests import build, flatten
+from ..transforms.symbolic import history
+from . import progress
+from .in_python import LeftToPython, attempt
+from .pipeline import compile_program
+from .program.closing import close
+from .program.program import Ref, Rows
+from .trace import mapping
+from .trace.loops import Stored
+from .trace.paths import follow, follow_watched
+from .trace.recorder import Recorder, at_work
+from .trace.stand_ins import EXACT, Plain, Whole, stand_in
+from .trace.sweeps import Sweeps
+from .trace.tables import KINDS, floats_of, of_stored
+
+FEW = 8
+
+
+def compiled_sum(function: Any, batch: Batch) -> tuple[Any] | None:
+    """The sum, or None if Python must add up the rows itself."""
+    if recorder := at_work():
+        return mapping.over_rows(recorder, function.of_row, batch, add_up=True)  # type: ignore[no-any-return]
+    if any(column.dtype.kind == "O" for column in batch.columns):  # nodes that differ by row
+        return None
+    with progress.compiling():
+        recorder = Recorder()
+        found = attempt(recorder, lambda: _Sum(recorder, function, batch).result())
+    if isinstance(found, LeftToPython):
+        function.warn(found.warning)
+        found.settle(lambda: function.row_in_python(batch, 0))
+        return None
+    return found
+
+
+class _Sum:
+    def __init__(self, recorder: Recorder, function: Any, batch: Batch) -> None:
+        self._recorder, self._function, self._batch = recorder, function, batch
+        self._since, self._inputs = next(mode.clock), list[Ref]()
+        self._kept = list(map(floats_of, batch.columns))
+        columns = [
+            Stored(recorder, self._input(x.ctypes.data), len(x), x[0].size, KINDS[own.dtype.kind])
+            for x, own in zip(self._kept, batch.columns, strict=True)
+        ]
+        # Numbers that change from call to call are inputs, so that the code is the same.
+        leaves, shape = flatten(batch.shared, fixed=lambda x: not _is_traced(x), keep_whole=True)
+        stand_ins = list(map(self._stand_in, leaves))
+
+        def call() -> Any:
+            tables = [
+                of_stored(x, own.shape[1:]) for x, own in zip(columns, batch.columns, strict=True)
+            ]
+            traced = batch.with_parts(tables, build(shape, stand_ins))
+            return mapping.over_rows(recorder, function.of_row, traced, add_up=True)[0]
+
+        def plain() -> Any:
+            """What the trace is compared with, if it must be. A few rows are enough for that."""
+            if batch.rows <= FEW:
+                return function.in_python(batch)
+            _Sum(Recorder(), function, batch.head(FEW))
+            return None
+
+        roots = [function.f, batch.shared]
+        self._path, _ = follow_watched(
+            recorder, roots, lambda: follow(recorder, call), plain, "raise"
+        )
+        nodes = history(self._path.leaves, self._since)
+        self.nodes = [node for node in nodes if node.born < self._since]
+
+    def _input(self, sample: float) -> Ref:
+        self._inputs.append(self._recorder.input(sample))
+        return self._inputs[-1]
+
+    def _stand_in(self, x: Any) -> Any:
+        if isinstance(x, Operand) or abs(x) >= EXACT:
+            return x
+        return stand_in(
+            Whole if isinstance(x, int) else Plain, self._recorder, self._input(float(x))
+        )
+
+    def result(self) -> tuple[Any] | None:
+        path = self._path
+        level = _Level(self, path.leaves, (path.guard, path.fault, path.spoiled))
+        holds, fault, spoiled = level.conditions
+        running = mode.transform.get()
+        if fault:
+            self._blame_a_row()
+        if fault or not holds or not (level.is_finite or (running and running.lenient)):
+            return None
+        if spoiled and running:
+            running.spoiled = True
+        return (build(path.shape, level.as_nodes(self.nodes)),)
+
+    def _blame_a_row(self) -> None:
+        """Raise the first faulty row's error, without running all those before it in Python."""
+        recorder, (loop, fault) = self._recorder, self._recorder.last_loop
+        rows = Rows(1, range(loop.length), loop.length)
+        (flags,) = recorder.builder.loop(loop.open_form(), [("array", (fault,), rows)])
+        for i in recorder.samples.array(flags, loop.length).nonzero()[0][:1].tolist():
+            self._function.row_in_python(self._batch, i)
+
+    def slopes(self, totals: Sequence[Any], as_nodes: bool) -> list[Any]:
+        """Each total's derivative by each node, as one list."""
+        recorder = self._recorder
+        with recorder.recording(), recorder.having(may_raise=False, numbers_only=not as_nodes):
+            sweeps = Sweeps(recorder, totals, self.nodes, self._since)
+            return [
+                x for row in sweeps.for_each_direction(sweeps.backward, len(totals)) for x in row
+            ]
+
+    def run(self, refs: Sequence[Ref]) -> Any:
+        recorder = self._recorder
+        inputs = [*self._inputs, *recorder.outside()]
+        code = compile_program(close(recorder.builder, inputs, refs)[0], 0)
+        return code.run((), [recorder.samples.known[ref] for ref in inputs]).array[code.outputs]
+
+    def ref(self, x: Any) -> Ref:
+        return self._recorder.ref(x)
+
+
+class _Level:
+    """Some totals and their first derivatives, from one run."""
+
+    def __init__(self, source: _Sum, totals: Sequence[Any], conditions: Sequence[Ref] = ()) -> None:
+        self._source, count = source, len(totals)
+        self._traced, slopes = totals, source.slopes(totals, False) if source.nodes else []
+        found = source.run([*map(source.ref, [*totals, *slopes]), *conditions])
+        end = len(found) - len(conditions)
+        self.is_finite, self.conditions = np.isfinite(found).all(), found[end:].tolist()
+        self._totals, self._slopes = (
+            found[:count].tolist(),
+            found[count:end].reshape(count, -1).tolist(),
+        )
+        self._as_nodes: dict[tuple[int, ...], list[Any]] = {}
+
+    @cached_property
+    def _next(self) -> _Level:
+        return _Level(self._source, self._source.slopes(self._traced, True))
+
+    def as_nodes(self, inputs: Sequence[Any], which: range | None = None) -> list[Any]:
+        which = range(len(self._totals)) if which is None else which
+        return [apply(self._operation(i), inputs) if inputs else self._totals[i] for i in which]
+
+    def _operation(self, i: int) -> Operation:
+        """It holds at the one point where it was made, as all recorded edges do."""
+
+        def partials(*inputs: Any) -> Sequence[Any]:
+            *given, out = inputs
+            if not isinstance(out, Value):
+                return self._slopes[i]  # type: ignore[no-any-return]
+            return self._next.as_nodes(given, range(i * len(given), (i + 1) * len(given)))
+
+        return Operation("vsum", lambda *_: self._totals[i], partials, arity=None)
+
+
+def _is_traced(x: Any) -> bool:
+    """Whether this holds numbers or nodes. Anything else stays as it is, and is watched."""
+    is_number = isinstance(x, float | int) and not isinstance(x, bool)
+    is_small = type(x) is np.ndarray and x.dtype.kind in "iuf" and x.size <= 2**16
+    return is_number or is_small or isinstance(x, Value | list | tuple | dict)

@@ -1,0 +1,194 @@
+"""Paths: the ways through a function. Each comes from one run, and holds where its guard does.
+
+The body of a loop may have several, of which each row picks its own. So rows with different
+branches still go through together.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from ...core import mode, rules
+from ...core.value import number_of
+from ...transforms.nests import Shape, flatten
+from ..program.builder import ONE, ZERO
+from ..program.program import Ref
+from .stand_ins import Flag, Traced, kind_of, stand_in
+from .watch import Watch
+
+if TYPE_CHECKING:
+    from .recorder import Recorder
+
+MOST_PATHS = 64
+_STATE = (
+    "This function {}. Compiled code runs no Python, so that would happen once and never again. "
+    "Pass random numbers and state in as arguments, and return what has changed. Or do not "
+    "compile it: leave out jit, or give fit compiled=False."
+)
+Call = Callable[[], Any]
+Questions = list[tuple[str, float]]
+
+
+class Untraceable(BaseException):
+    """Plain Python must do this call. The function's own `except Exception` lets this pass."""
+
+
+class Unsuited(Untraceable):
+    """And calls like it, for a reason that the user should hear."""
+
+
+class Path(NamedTuple):
+    leaves: list[Any]
+    shape: Shape
+    guard: Ref
+    fault: Ref
+    spoiled: Ref
+    questions: Questions
+
+
+def too_many(earlier: Questions, latest: Questions) -> str:
+    """The warning, with the line at which the last two paths part."""
+    parting = next((b for a, b in zip(earlier, latest, strict=False) if a != b), None)
+    line = (parting or (latest or earlier or [("this function", 0)])[-1])[0]
+    return (
+        f"Compiled code has more than {MOST_PATHS} variants, which part at {line}, so the rest "
+        "runs in Python. Use ag.where for a branch, ag.take for an index, or ag.scan for a loop."
+    )
+
+
+def follow(recorder: Recorder, call: Call, fixed: Callable[[Any], bool] | None = None) -> Path:
+    """Run the function once, on the recorder's samples."""
+    running = mode.transform.get()
+    assert running is not None
+    spoiled = running.spoiled
+    try:
+        with recorder.having(guard=ONE, fault=recorder.fault, questions=[]):
+            leaves, shape = flatten(call(), "The function's result", fixed, keep_whole=True)
+            for leaf in leaves:
+                recorder.ref(leaf)  # which may find it to be an input
+            if recorder.refusal:
+                raise recorder.refusal
+            conditions = recorder.guard, recorder.fault, recorder.spoiled()
+            return Path(leaves, shape, *conditions, recorder.questions)
+    finally:
+        running.spoiled = spoiled
+
+
+def follow_watched(
+    recorder: Recorder,
+    roots: Sequence[Any],
+    run: Callable[[], Path],
+    plain: Call,
+    on_error: str,
+) -> tuple[Path, Watch]:
+    """A path of the outermost function, and the watch over what it reads from outside.
+
+    The function may fill a cache on its first run. But if it keeps changing things, or does not
+    do the same twice, no program can stand for it. Then all is put back as it was.
+    """
+    watches: list[Watch] = []
+    try:
+        watches.append(Watch(roots))
+        recorder.watched = watches[0].arrays
+        if watches[0].forbidden:
+            raise recorder.refuse(_STATE.format(watches[0].forbidden))
+        with recorder.recording(on_error):
+            path = run()
+            if (touched := watches[0].touched()) or watches[0].volatile:
+                watches.append(Watch(roots))
+                first, path = path, run()
+                suspect, is_same = touched or watches[0].volatile, _same(recorder, first, path)
+                if deed := watches[1].misdeed(suspect, is_same):
+                    raise recorder.refuse(_STATE.format(deed))
+        if watches[0].tests_types and not _agrees(recorder, path, plain):
+            raise Unsuited(
+                "This function tests type(x), or whether a comparison `is True`, and gets another "
+                "answer when it is compiled. So it runs in Python. Use isinstance, or a plain if."
+            )
+    except BaseException:
+        for watch in reversed(watches):
+            watch.put_back()
+        raise
+    finally:
+        for watch in watches:
+            watch.settle()
+    return path, watches[-1]
+
+
+def _same(recorder: Recorder, a: Path, b: Path) -> bool:
+    first, second = (list(map(recorder.ref, path.leaves)) for path in (a, b))
+    if first == second or not recorder.has_loops:  # loops are new instructions each time
+        return first == second
+    x, y = (list(map(recorder.samples, refs)) for refs in (first, second))
+    return np.array_equal(x, y, equal_nan=True)
+
+
+def _agrees(recorder: Recorder, path: Path, plain: Call) -> bool:
+    if recorder.samples(path.fault) or recorder.samples(path.spoiled):
+        raise Untraceable
+    found = [recorder.samples(recorder.ref(leaf)) for leaf in path.leaves]
+    leaves, shape = flatten(plain(), fixed=lambda x: isinstance(x, str))
+    expected = list(map(number_of, leaves))
+    return shape != path.shape or np.allclose(found, expected, 1e-9, 1e-300, equal_nan=True)
+
+
+class Body:
+    """The paths of a function that runs for many rows."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder, self._memo = recorder, dict[Any, Traced]()
+        self.paths: list[Path] = []
+        self.covered = ZERO  # whether any of them holds
+
+    def follow(self, call: Call) -> Path:
+        with self._recorder.having(memo=self._memo):
+            return follow(self._recorder, call)
+
+    def add(self, path: Path) -> bool:
+        """Take the path, unless it is known. Machine code may round unlike the samples."""
+        if any(path.guard == other.guard for other in self.paths):
+            return False
+        if self.paths and path.shape != self.paths[0].shape:
+            raise self._recorder.refuse(
+                "The function's result must have the same shape for every row, but that depends "
+                "on the branch that a row takes."
+            )
+        self.paths.append(path)
+        self.covered = self._recorder.builder.either(self.covered, path.guard)
+        return True
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.paths) >= MOST_PATHS
+
+    def complaint(self) -> str:
+        return too_many(*(path.questions for path in self.paths[-2:]))
+
+    def merged(self) -> Path:
+        """All paths as one, whose guard holds where any of theirs does."""
+        recorder = self._recorder
+        *earlier, last = self.paths
+        leaves, fault, spoiled = last.leaves, last.fault, last.spoiled
+        for path in reversed(earlier):
+            test = stand_in(Flag, recorder, path.guard)
+            leaves = [
+                _either(recorder, test, *pair) for pair in zip(path.leaves, leaves, strict=True)
+            ]
+            fault = recorder.builder.choose(path.guard, path.fault, fault)
+            spoiled = recorder.builder.choose(path.guard, path.spoiled, spoiled)
+        return Path(leaves, last.shape, self.covered, fault, spoiled, last.questions)
+
+
+def _either(recorder: Recorder, test: Any, a: Any, b: Any) -> Any:
+    if a is b:
+        return a
+    chosen, kind = recorder.apply(rules.where, (test, a, b)), kind_of(a, b)
+    return chosen if kind is Traced else stand_in(kind, recorder, chosen.ref)
+
+
+def spread_out(rows: Any, most: int = 2 * MOST_PATHS) -> Iterable[int]:
+    """Some of these rows, from all over: neighbours tend to take the same path."""
+    return rows[:: 1 + len(rows) // most].tolist()  # type: ignore[no-any-return]

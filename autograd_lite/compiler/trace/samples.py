@@ -1,0 +1,116 @@
+"""The numbers of the call that is being traced. They are worked out only when something asks."""
+
+import ctypes
+import math
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from ...core.operation import BUILT_IN
+from ...core.rules import divide, power
+from ..pipeline import compile_program
+from ..program.builder import Builder, Key, OpenLoop
+from ..program.closing import OUTLIVED, close_loop
+from ..program.program import Program, Ref
+
+
+def _item(address: float, index: float) -> float:
+    return ctypes.c_double.from_address(int(address) + 8 * int(index)).value
+
+
+_MEANINGS: dict[str, Callable[..., Any]] = {
+    **{op.machine: op.value for op in BUILT_IN.values() if op.machine},
+    **{kind: getattr(operator, kind) for kind in "lt le eq ne".split()},
+    "div": divide,
+    "pow": power,
+    "and": lambda a, b: bool(a and b),
+    "or": lambda a, b: bool(a or b),
+    "not": operator.not_,
+    "dot": lambda *xs: reduce(operator.add, map(operator.mul, xs, xs[len(xs) // 2 :])),
+    "erf": lambda x, bell: math.erf(x),
+    "bitand": lambda a, b: int(a) & int(b),
+    "bitor": lambda a, b: int(a) | int(b),
+    "bitxor": lambda a, b: int(a) ^ int(b),
+    "load": _item,
+}
+
+
+class Samples:
+    def __init__(self, builder: Builder) -> None:
+        self._builder = builder
+        self.known: dict[Ref, float] = {}
+        # For a parameter that is an item of a row: the array, the index, and where the item lies.
+        self.items: dict[Ref, tuple[Ref, Ref, int, int]] = {}
+        self.aliases: dict[Ref, Ref] = {}  # a carry starts as its first value
+        self._memory: dict[Ref, Any] = {}  # which known addresses point into
+
+    def assign(self, numbers: Mapping[Ref, float], groups: int | None = None) -> None:
+        """Go on to other numbers for these groups of parameters or, with None, to another call."""
+        code, groups_of = self._builder.code, self._builder.groups
+        if groups is None:
+            self.known = {ref: x for ref, x in self.known.items() if code[ref][0] == "input"}
+        else:
+            self.known = {ref: x for ref, x in self.known.items() if not groups_of(ref) & groups}
+        self._memory = {ref: x for ref, x in self._memory.items() if ref in self.known}
+        self.known.update(numbers)
+
+    def __call__(self, wanted: Ref) -> float:
+        code, known, waiting = self._builder.code, self.known, [wanted]
+        while waiting:
+            if (ref := waiting.pop()) in known:
+                continue
+            kind, operands, detail = code[ref]
+            if kind == "result":
+                self._run(code[operands[0]][2], detail)
+                continue
+            if kind == "parameter":
+                if ref not in self.items and ref not in self.aliases:
+                    raise TypeError(OUTLIVED)
+                operands = self.items[ref][:2] if ref in self.items else (self.aliases[ref],)
+            if missing := [x for x in operands if x not in known]:
+                waiting += [ref, *missing]
+            else:
+                known[ref] = self._compute(ref, [known[x] for x in operands])
+        return float(known[wanted])
+
+    def _compute(self, ref: Ref, numbers: Sequence[float]) -> float:
+        kind, _, detail = self._builder.code[ref]
+        if kind == "constant":
+            return self._builder.constants[ref]
+        if ref in self.aliases:
+            return numbers[0]
+        if kind == "parameter":
+            first, step = self.items[ref][2:]
+            return _item(numbers[0], first + step * numbers[1])
+        if kind == "pack":
+            self._memory[ref] = array = np.zeros(detail.size)
+            array[list(detail.places)] = numbers
+            return float(array.ctypes.data)
+        try:
+            return float(_MEANINGS[kind](*numbers))
+        except OverflowError:
+            return math.inf if kind != "sinh" else numbers[0] * math.inf
+        except ValueError:
+            return -math.inf if kind.startswith("log") and numbers[0] in (0, -1) else math.nan
+
+    def _run(self, loop: OpenLoop, wanted: Key) -> None:
+        """A loop is too slow in Python, so it is compiled. Arrays come only if they are wanted."""
+        keys = [key for key in loop.results if key[0] != "array" or key == wanted]
+        closed, operands, places = close_loop(self._builder, loop, keys)
+        count = len(operands)
+        code = [("input", (), None)] * count + [("loop", tuple(range(count)), closed)]
+        code += [("result", (count,), places[key]) for key in keys]  # type: ignore[misc]
+        program = Program(count, tuple(code), tuple(range(count + 1, len(code))))
+        executable = compile_program(program, count)
+        block = executable.run(list(map(self, operands)))
+        for key, number in zip(keys, block.array[executable.outputs].tolist(), strict=True):
+            self.known[loop.results[key]] = number
+        if wanted[0] == "array":
+            self._memory[loop.results[wanted]] = block
+
+    def array(self, ref: Ref, size: int) -> Any:
+        """A copy of the array that an instruction is the address of."""
+        return np.array((ctypes.c_double * size).from_address(int(self(ref))))

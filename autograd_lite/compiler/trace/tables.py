@@ -1,0 +1,308 @@
+"""A large array in traced code: a recipe for one row, which a loop follows when it needs them.
+
+Arithmetic on tables only composes recipes, and a sum or a `vsum` runs them in one loop. So
+`((ys - data) ** 2).sum()` takes as long to compile for a million rows as for a thousand. For
+anything else the table becomes an ordinary array of stand-ins.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ...arrays import ValueArray
+from ...core.operand import is_number
+from ...transforms.batch import LazyArray
+from . import mapping
+from .loops import Stored, pack
+from .paths import Untraceable
+from .stand_ins import EXACT, Flag, Plain, StandIn, Traced, Whole
+
+if TYPE_CHECKING:
+    from .recorder import Recorder
+
+LARGE = 256  # items; a smaller array is handed over item by item
+MOST_WEIGHTS = 2**18  # in a loop, a matrix up to this size does better as one
+KINDS = {"b": Flag, "i": Whole, "u": Whole, "f": Plain}
+_DTYPES = {Flag: bool, Whole: np.int64, Plain: float, Traced: object}
+Recipe = Callable[["Reader", range], Any]
+
+
+class Reader:
+    """Gives one row of any stored array: that of a loop's step, or that at some index."""
+
+    def __init__(self, read: Callable[[Stored, range], Sequence[Any]]) -> None:
+        self.read = read
+        self._rows: dict[tuple[Recipe, range], Any] = {}
+
+    def follow(self, recipe: Recipe, places: range) -> Any:
+        if (recipe, places) not in self._rows:
+            self._rows[recipe, places] = recipe(self, places)
+        return self._rows[recipe, places]
+
+
+def array_of(items: Sequence[Any], shape: tuple[int, ...]) -> Any:
+    return np.fromiter(items, object, len(items)).reshape(shape).view(ValueArray)[()]
+
+
+def of_stored(array: Stored, row_shape: tuple[int, ...]) -> Table:
+    def recipe(reader: Reader, places: range) -> Any:
+        return array_of(reader.read(array, places), row_shape)
+
+    table = Table(
+        array.recorder, (array.rows, *row_shape), recipe, range(array.rows), array.node is not None
+    )
+    table.stored, table.kind = array, array.kind
+    return table
+
+
+def floats_of(array: Any) -> Any:
+    """An array of real numbers as machine code reads it."""
+    if (
+        array.dtype.kind in "iu"
+        and array.size
+        and max(-int(array.min()), int(array.max())) >= EXACT
+    ):
+        raise Untraceable
+    return np.require(array, float, ["C", "A"])
+
+
+def as_table(recorder: Recorder, array: Any) -> Table:
+    if isinstance(array, Table):
+        if array.items is None:
+            return array
+        array = array.items
+    rows, width = len(array), math.prod(array.shape[1:])
+    if array.dtype.kind == "O":
+        stored = pack(recorder, dict(enumerate(array.flat)), rows, width)
+    else:
+        floats = floats_of(array)
+        # What the function has made itself, it may yet overwrite.
+        is_safe = floats is not array or recorder.is_watched(array)
+        address = recorder.table(floats if is_safe else floats.copy())
+        stored = Stored(recorder, address, rows, width, KINDS[array.dtype.kind])
+    return of_stored(stored, array.shape[1:])
+
+
+class Table(LazyArray, np.lib.mixins.NDArrayOperatorsMixin):
+    __class__ = np.ndarray  # type: ignore[assignment]
+
+    def __init__(
+        self,
+        recorder: Recorder,
+        shape: tuple[int, ...],
+        recipe: Recipe,
+        places: range,
+        has_nodes: bool,
+    ) -> None:
+        self.recorder, self.shape, self._recipe, self._places = recorder, shape, recipe, places
+        self.ndim, self.size, self.has_nodes = len(shape), math.prod(shape), has_nodes
+        self.kind: type = Traced if has_nodes else Plain
+        self.stored: Stored | None = None  # if it lies in memory just so
+        self.items: Any = None  # once it is an ordinary array, which may be written to
+        self._is_shared = False  # whether NumPy would have it share memory with another
+
+    @property
+    def dtype(self) -> Any:
+        return np.dtype(_DTYPES[self.kind])
+
+    def row(self, reader: Reader) -> Any:
+        row = reader.follow(self._recipe, self._places)
+        return row.copy() if isinstance(row, np.ndarray) else row
+
+    def in_memory(self) -> Stored:
+        """A copy in the program's own memory, where its items cost nothing to read."""
+        table = as_table(self.recorder, self)
+        stored = table.stored
+        if stored is None or self.recorder.builder.code[stored.ref][0] not in ("result", "pack"):
+            with self.recorder.having(keeps_tables=True):
+                step = lambda reader, _: (None, table.row(reader), None)  # noqa: E731
+                stored = mapping.run_loop(self.recorder, len(self), step)[1].stored
+        assert stored is not None
+        return stored
+
+    def unpacked(self) -> Any:
+        if self.items is None:
+            self.items = array_of(list(map(self.in_memory().at, range(self.size))), self.shape)
+            self.items.flags.writeable = not self._is_shared
+        return self.items
+
+    def if_large(self) -> Any:
+        return self if self.size > LARGE or self.recorder.keeps_tables else self.unpacked()
+
+    def _view(self, shape: tuple[int, ...], recipe: Recipe, places: range) -> Table:
+        view = Table(self.recorder, shape, recipe, places, self.has_nodes)
+        view.kind, view._is_shared, self._is_shared = self.kind, True, True
+        return view
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Any]:
+        yield from self.unpacked()
+
+    def __getitem__(self, key: Any) -> Any:
+        first, *rest = key if type(key) is tuple and key else (key,)
+        is_basic = all(type(x) in (int, slice) for x in rest)
+        if (
+            self.items is None
+            and is_basic
+            and type(first) is slice
+            and (places := self._places[first])
+        ):
+            shape, recipe = np.empty(self.shape[1:], bool)[tuple(rest)].shape, self._recipe
+            part = (lambda reader, at: reader.follow(recipe, at)[tuple(rest)]) if rest else recipe
+            return self._view((len(places), *shape), part, places).if_large()
+        if (
+            self.items is not None
+            or not is_basic
+            or not isinstance(first, int | np.integer)
+            or isinstance(first, bool)
+        ):
+            return self.unpacked()[key]
+        if isinstance(first, StandIn):
+            row = mapping.take(self.recorder, self, first)
+        else:
+            i = range(len(self))[first]
+            row = self.row(
+                Reader(lambda x, at: [x.at(at[i] * x.width + j) for j in range(x.width)])
+            )
+        if self.ndim > 1:
+            row.flags.writeable, self._is_shared = False, True
+        return row[tuple(rest)] if rest else row
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self.unpacked()[key] = value
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return np.array(self.unpacked(), dtype, copy=copy or None)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not hasattr(np.ndarray, name):
+            raise AttributeError(f"'numpy.ndarray' object has no attribute {name!r}")
+        return getattr(self.unpacked(), name)
+
+    def __bool__(self) -> bool:
+        return bool(self.unpacked())
+
+    def __repr__(self) -> str:
+        return f"<traced array of shape {self.shape}>"
+
+    # ---- What stays a recipe
+
+    def each_item(self, f: Callable[..., Any], inputs: Sequence[Any]) -> Any:
+        """`f` of arrays that broadcast to this one's rows, if `f` treats each row by itself."""
+        given = [
+            x
+            if isinstance(x, Table) or is_number(x) or isinstance(x, StandIn)
+            else np.asanyarray(x)
+            for x in inputs
+        ]
+        shapes = [getattr(x, "shape", ()) for x in given]
+        shape = np.broadcast_shapes(*shapes)
+        by_row = [len(own) == len(shape) and own[:1] == shape[:1] for own in shapes]
+        if any(
+            isinstance(x, Table) and (x.items is not None or not by)
+            for x, by in zip(given, by_row, strict=True)
+        ):
+            return f(*map(_ordinary, inputs))
+        parts = [
+            _frozen(as_table(self.recorder, x))
+            if by
+            else _constant(x[0] if len(own) == len(shape) else x)
+            for x, own, by in zip(given, shapes, by_row, strict=True)
+        ]
+        return self._derived(
+            shape, lambda reader, at: f(*(part(reader, at) for part in parts)), given
+        )
+
+    def _derived(self, shape: tuple[int, ...], recipe: Recipe, given: Sequence[Any]) -> Any:
+        has_nodes = any(
+            x.has_nodes if isinstance(x, Table) else np.asarray(x).dtype == object for x in given
+        )
+        return Table(self.recorder, shape, recipe, range(shape[0]), has_nodes).if_large()
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        if method == "__call__" and not options:
+            if ufunc is np.matmul and (product := self._product(*inputs)) is not None:
+                return product
+            # A mask is left out, since it is mostly wanted as an index.
+            if (
+                not ufunc.signature
+                and ufunc.nout == 1
+                and any(t.endswith("d") for t in ufunc.types)
+            ):
+                return self.each_item(ufunc, inputs)
+        return getattr(ufunc, method)(*map(_ordinary, inputs), **_ordinary(options))
+
+    def _product(self, a: Any, b: Any) -> Any:
+        if a is not self or self.items is not None or not 1 <= np.ndim(b) <= self.ndim <= 2:
+            return None
+        if self.shape[-1] != len(b):
+            return None
+        if self.ndim == 1:
+            return (self * b).sum()
+        if self.recorder.memo is not None and self.size <= MOST_WEIGHTS:
+            return None
+        rows, other = _frozen(self), np.array(_ordinary(b), subok=True)
+        shape = (len(self), *other.shape[1:])
+        return self._derived(shape, lambda reader, at: rows(reader, at) @ other, [self, other])
+
+    def sum(self, axis: Any = None, *more: Any, **options: Any) -> Any:
+        if self.items is not None or more or options or type(axis) not in (int, type(None)):
+            return self.unpacked().sum(axis, *more, **options)
+        if axis is not None and (axis := range(self.ndim)[axis]):
+            rows, shape = _frozen(self), self.shape[:axis] + self.shape[axis + 1 :]
+            return self._derived(shape, lambda reader, at: rows(reader, at).sum(axis - 1), [self])
+
+        def step(reader: Reader, _: None) -> Any:
+            row = self.row(reader)
+            return None, None, row.sum() if axis is None and self.ndim > 1 else row
+
+        return mapping.run_loop(self.recorder, len(self), step)[2]
+
+    def mean(self, axis: Any = None, *more: Any, **options: Any) -> Any:
+        if more or options or type(axis) not in (int, type(None)):
+            return self.unpacked().mean(axis, *more, **options)
+        return self.sum(axis) / (self.size if axis is None else self.shape[axis])
+
+    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
+        if function in (np.sum, np.mean, np.ndim, np.shape) and args and args[0] is self:
+            found = getattr(self, function.__name__)
+            return found(*args[1:], **options) if callable(found) else found
+        if (
+            function is np.dot
+            and not options
+            and len(args) == 2
+            and (x := self._product(*args)) is not None
+        ):
+            return x
+        return function(*_ordinary(args), **_ordinary(options))
+
+
+def _frozen(table: Table) -> Recipe:
+    """The table's recipe, for rows that are counted from its own first."""
+    recipe, own = table._recipe, table._places
+
+    def follow(reader: Reader, places: range) -> Any:
+        start, step = own.start + places.start * own.step, own.step * places.step
+        return reader.follow(recipe, range(start, start + step * len(places), step))
+
+    return follow
+
+
+def _constant(x: Any) -> Recipe:
+    kept = x.copy() if isinstance(x, np.ndarray) else x
+    return lambda reader, places: kept
+
+
+def _ordinary(x: Any) -> Any:
+    """`x`, with each table in it as an ordinary array."""
+    if isinstance(x, Table):
+        return x.unpacked()
+    if type(x) in (list, tuple):
+        return type(x)(map(_ordinary, x))
+    return {key: _ordinary(item) for key, item in x.items()} if type(x) is dict else x

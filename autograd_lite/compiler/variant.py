@@ -1,0 +1,139 @@
+"""One variant of a compiled function: the code for one path, with arguments of one shape."""
+
+import math
+from collections.abc import Callable, Sequence
+from itertools import count
+from operator import attrgetter, itemgetter
+from typing import Any
+
+import numpy as np
+
+from ..transforms.nests import NUMBER, Shape, assemble, build
+from . import progress
+from .calls import Compilable
+from .llvm import entry
+from .pipeline import compile_program
+from .program.closing import close
+from .run.memory import Array
+from .trace.arguments import objects_in, stand_ins
+from .trace.paths import Path, follow, follow_watched
+from .trace.recorder import Recorder
+from .trace.tables import Table
+
+MISSED, REDO = object(), object()  # another variant's call; one that Python must do
+_number = attrgetter("number")
+
+
+class Variant:
+    def __init__(
+        self,
+        recorder: Recorder,
+        function: Compilable,
+        shape: Shape,
+        parts: Sequence[Any],
+        numbers: Sequence[float],
+        plain: Callable[[], Any],
+    ) -> None:
+        inputs = list(map(recorder.input, numbers))
+        self._objects = objects_in(shape, parts)  # while they live, no others have their identity
+        addresses: list[int] = []
+
+        def call() -> Any:
+            args, kwargs = stand_ins(recorder, shape, parts, inputs)
+            result = function.f(*args, **kwargs)
+            addresses[:] = (table.in_memory().ref for table in _tables_in(result))
+            return result
+
+        def run() -> Path:
+            return follow(recorder, call, lambda x: isinstance(x, str | Table))
+
+        with progress.compiling():
+            roots = [function.f, *self._objects]
+            path, self.watch = follow_watched(recorder, roots, run, plain, function.on_error)
+            outputs = [
+                *map(recorder.ref, path.leaves),
+                *addresses,
+                path.guard,
+                path.fault,
+                path.spoiled,
+            ]
+            self.program = close(recorder.builder, [*inputs, *recorder.outside()], outputs)[0]
+            self._code = compile_program(self.program, len(inputs))
+        self.questions, self.cost = path.questions, self.program.cost()
+        self._nodes, self._tables = list(recorder.nodes), [x for _, x in recorder.tables.values()]
+        self._addresses = [table.ctypes.data for table in self._tables]
+        self._is_lenient, self._scalars = function.on_error == "nan", len(path.leaves)
+        self._shape = _with_arrays(path.shape, places := [], count())  # type: ignore[var-annotated]
+        self._places: list[tuple[int | None, tuple[int, ...]]] = places
+        self.quick = None
+        if self._code.body and not (self._nodes or addresses):
+            self._code.fill(shelf := np.zeros(self._code.fill.size + 1), self._addresses)
+            slots, outputs = self._code.shelf, self._code.outputs
+            self.quick = entry.Variant(
+                self._code.body, slots, shelf, outputs, _builder(self._shape)
+            )
+
+    def run(self, numbers: Sequence[float]) -> Any:
+        code = self._code
+        block = code.run(numbers, [*map(_number, self._nodes), *self._addresses])
+        found = block.array.take(code.outputs)
+        holds, fault, spoiled = found[-entry.FLAGS :].tolist()
+        if not holds or fault:
+            code.memory.give_back(block)
+            return REDO if holds else MISSED
+        parts, is_finite, table = [], math.isfinite(_sum(found)), self._scalars
+        if spoiled:
+            found[: self._scalars] = math.nan
+        for start, dimensions in self._places:
+            if start is None:
+                start, table = (int(found[table]) - block.address) // 8, table + 1
+                part = block.array[start : start + math.prod(dimensions)].reshape(dimensions)
+                parts.append(np.full(dimensions, math.nan) if spoiled else part.copy())
+                is_finite = is_finite and math.isfinite(_sum(part.ravel()))
+            elif dimensions:
+                parts.append(found[start : start + math.prod(dimensions)].reshape(dimensions))
+            else:
+                parts.append(found.item(start))
+        code.memory.give_back(block)
+        return assemble(self._shape, parts) if is_finite or self._is_lenient else REDO
+
+
+def _sum(numbers: Array) -> float:
+    """Finite only if each of them is."""
+    if len(numbers) < 64:
+        return sum(numbers.tolist(), 0.0)
+    return 0.0 if np.isfinite(numbers).all() else math.nan
+
+
+def _tables_in(x: Any) -> list[Table]:
+    if isinstance(x, list | tuple | dict):
+        return [t for item in (x.values() if isinstance(x, dict) else x) for t in _tables_in(item)]
+    return [x] if isinstance(x, Table) else []
+
+
+def _with_arrays(shape: Shape, places: list[Any], numbers: Any) -> Shape:
+    """The shape with an array for each table. Notes where each other part starts."""
+    if shape.kind == "fixed" and isinstance(table := shape.keys[0], Table):
+        places.append((None, table.shape))
+        return Shape("array", table.shape)
+    if shape.kind in ("number", "array"):
+        starts = [next(numbers) for _ in range(shape.size)]
+        places.append((starts[0] if starts else 0, shape.keys))
+        return shape._replace(columns=None)
+    return shape._replace(children=tuple(_with_arrays(x, places, numbers) for x in shape.children))
+
+
+def _builder(shape: Shape) -> Callable[[Any], Any]:
+    """`build` for this shape. The usual results are cut from the tuple in one C call."""
+
+    def part(child: Shape, start: int) -> int | slice | None:
+        flat = child.kind is tuple and all(item == NUMBER for item in child.children)
+        return start if child == NUMBER else slice(start, start + child.size) if flat else None
+
+    if (whole := part(shape, 0)) is not None:
+        return itemgetter(whole)
+    if shape.kind is tuple and len(shape.children) == 2:
+        first, second = shape.children
+        if None not in (parts := (part(first, 0), part(second, first.size))):
+            return itemgetter(*parts)
+    return lambda numbers: build(shape, numbers)

@@ -1,0 +1,93 @@
+"""`scan` and `take`. Here they are plain Python. The compiler makes its own of them."""
+
+from collections.abc import Callable, Sequence
+from operator import index as as_index
+from typing import Any
+
+from ..core.errors import located
+from ..core.operand import is_number
+from ..core.seam import interceptable
+from ..core.value import number_of
+from .batch import HAS_NUMPY, Batch
+from .nests import assemble, flatten, parts_of, stack
+
+Step = Callable[[Any, Any], Any]
+
+
+def scan(step: Step, init: Any, xs: Any = None, length: int | None = None) -> tuple[Any, Any]:
+    """A loop with a state: `step(carry, x)` gives `(carry, y)`, and this gives `(carry, ys)`.
+
+    `xs` is an array or a nest of arrays, with a row for each step. Without it, give the `length`.
+    Each number of `y` becomes an array in `ys`. Compiled, it stays a loop of any length.
+
+    >>> scan(lambda total, x: (total + x, total), 0, [1, 2, 3])
+    (6, array([0, 1, 3]))
+    """
+    if not callable(step):
+        raise TypeError(f"scan takes a function step(carry, x) first, not {type(step).__name__}.")
+    if xs is None and length is None:
+        raise ValueError("scan needs xs, with a row for each step, or else a length.")
+    if length is not None and (length := as_index(length)) < 0:
+        raise ValueError(f"The length of scan cannot be negative, and is {length}.")
+    return run_scan(step, init, Batch("scan", ((xs,),), 0, length))
+
+
+def scan_in_python(step: Step, carry: Any, batch: Batch) -> tuple[Any, Any]:
+    ys, place = [], located("")
+    with place:
+        for i, ((x,),) in enumerate(batch):
+            place.place = f"Step {i}"
+            carry, y = checked_pair(step(carry, x))
+            ys.append(y)
+    return carry, stacked(ys, "The y of scan")
+
+
+@interceptable
+def run_scan(step: Step, init: Any, batch: Batch) -> tuple[Any, Any]:
+    return scan_in_python(step, init, batch)
+
+
+def checked_pair(result: Any) -> tuple[Any, Any]:
+    if not isinstance(result, tuple | list) or len(result) != 2:
+        raise TypeError("The step of scan must return a pair: (carry, y). For no y, give None.")
+    return result[0], result[1]
+
+
+def stacked(results: Sequence[Any], what: str) -> Any:
+    """Equal nests as one, in which each number is an array with a row for each of them."""
+    if all(result is None for result in results):
+        return None
+    flat = [flatten(result, what, keep_whole=True) for result in results]
+    shape, start, parts = flat[0][1], 0, []
+    if any(other != shape for _, other in flat):
+        raise ValueError(f"{what} must have the same shape every time.")
+    for part in parts_of(shape):
+        size = part.size
+        items = [x for leaves, _ in flat for x in leaves[start : start + size]]
+        parts.append(stack(items, (len(flat), *part.keys)) if HAS_NUMPY else items)
+        start += size
+    return assemble(shape, parts)
+
+
+def take(table: Any, index: Any) -> Any:
+    """`table[index]`, a number or a row. Compiled, one program serves every index.
+
+    >>> take([[1, 2], [3, 4]], 1)
+    [3, 4]
+    """
+    if isinstance(table, dict | str) or not hasattr(table, "__len__"):
+        raise TypeError(f"take looks into a list or an array, not into {type(table).__name__}.")
+    return run_take(table.to_numpy() if hasattr(table, "iloc") else table, number_of(index))
+
+
+def take_in_python(table: Any, index: Any) -> Any:
+    if not is_number(index) or index % 1:
+        raise TypeError(f"The index of take must be one whole number, not {index!r}.")
+    if not -len(table) <= index < len(table):
+        raise IndexError(f"take cannot find row {index:.0f} in a table of {len(table)}.")
+    return table[int(index)]
+
+
+@interceptable
+def run_take(table: Any, index: Any) -> Any:
+    return take_in_python(table, index)

@@ -1,0 +1,355 @@
+"""`vsum`, `scan` and `take`, alone and together. The oracle is a plain loop on the eager engine."""
+
+import _thread
+import math
+import subprocess
+import sys
+import threading
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import autograd_lite as ag
+from autograd_lite import Value as V, nn
+from autograd_lite.compiler import progress
+from autograd_lite.compiler.run import executable, workers
+
+RNG = np.random.default_rng(0)
+X, LABELS, W = RNG.normal(size=(301, 3)), RNG.integers(0, 2, 301), np.array([0.3, -0.2, 0.5])
+
+
+def close(found, expected):
+    return np.allclose(found, expected, rtol=1e-9, atol=1e-11)
+
+
+def logistic(w, x, y):
+    z = x @ w
+    return ag.softplus(z) - y * z
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, ag.jit])
+def test_a_likelihood_with_its_gradient_and_hessian(wrap, any_host, no_eager):
+    loss, p = ag.vsum(logistic, (None, 0, 0)), 1 / (1 + np.exp(-X @ W))
+    value, slopes = wrap(ag.value_and_grad(loss))(W, X, LABELS)
+    assert close(value, np.sum(np.logaddexp(0, X @ W) - LABELS * (X @ W)))
+    assert close(slopes, X.T @ (p - LABELS))
+    assert close(wrap(ag.hessian(lambda w: loss(w, X, LABELS)))(W), X.T * (p * (1 - p)) @ X)
+
+
+def test_in_the_graph_a_vsum_is_one_node(no_eager):
+    a, b, xs = V(2), V(3), np.arange(1000.0)
+    node = ag.vsum(lambda a, x: a * b * x + a, (None, 0))(a, xs)
+    assert [(e.source is x, e.local) for e, x in zip(node.edges, (a, b), strict=True)] == [
+        (True, 3 * xs.sum() + 1000),
+        (True, 2 * xs.sum()),
+    ]
+    assert "1499500" in str(ag.explain(node.named("S"), a))
+    third = ag.grad(ag.grad(ag.grad(lambda a: ag.vsum(lambda x: (a * x) ** 4)([1, 2]))))
+    assert third(1.0) == ag.jit(third)(1.0) == 24 * 17
+
+
+def test_a_vsum_does_not_depend_on_the_number_of_cores(monkeypatch):
+    monkeypatch.setattr(executable, "OPERATIONS_AT_ONCE", 100)
+    xs, totals = RNG.normal(size=30_000), set()
+    for cores in (1, 2, 5):
+        monkeypatch.setattr(workers, "cores", lambda cores=cores: cores)
+        totals.add(ag.vsum(ag.exp)(xs))
+    (total,) = totals
+    assert total == pytest.approx(math.fsum(np.exp(xs)), rel=1e-14)
+
+
+def test_a_vsum_needs_no_memory_for_each_row():
+    xs = np.ones(4_000_000)
+    tracemalloc.start()
+    assert ag.jit(ag.grad(ag.vsum(lambda w, x: w * x, (None, 0))))(2.0, xs) == len(xs)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < xs.nbytes / 4
+
+
+def looped(f, in_axes=0):
+    def total(*args):
+        axes = in_axes if isinstance(in_axes, tuple) else (0,) * len(args)
+        count = len(args[axes.index(0)])
+        rows = (
+            [x if a is None else x[i] for x, a in zip(args, axes, strict=True)]
+            for i in range(count)
+        )
+        return sum(f(*row) for row in rows)
+
+    return total
+
+
+def scanned(step, carry, xs=None, length=None):
+    ys = []
+    for x in [None] * length if xs is None else zip(*xs, strict=True) if type(xs) is tuple else xs:
+        carry, y = step(carry, x)
+        ys.append(y)
+    return carry, None if ys[0] is None else ag.array(ys)
+
+
+class Plainly:
+    vsum, scan, take = looped, scanned, staticmethod(lambda table, i: table[int(i)])
+
+
+def huber(w, m):
+    def one(x):
+        miss = x @ w
+        return miss**2 / 2 if abs(miss) < 0.5 else ag.sqrt(abs(miss) - 0.5)
+
+    return m.vsum(one)(X[:40])
+
+
+def pendulum(w, m, steps=30):
+    def step(state, _):
+        angle, speed = state
+        return (angle + 0.1 * speed, speed - 0.1 * w[1] * ag.sin(angle)), angle
+
+    return m.scan(step, (w[0], 0), length=steps)
+
+
+def bouncing(w, m):
+    def step(state, push):
+        height, speed = state[0] + 0.2 * state[1], state[1] - w[2] + push * w[1]
+        return ((-height, -0.8 * speed) if height < 0 else (height, speed)), None
+
+    return m.scan(step, (w[0], 0.0), X[:25, 0] / 10)[0][0]
+
+
+def scan_in_scan(w, m):
+    def outer(c, x):
+        c, inner = m.scan(lambda d, _: (ag.tanh(d * w[1] + x), d), c, length=3)
+        return c, inner.sum()
+
+    last, ys = m.scan(outer, w[0], X[:4, 0])
+    return last + ys @ ys
+
+
+def descent(w, m):
+    slope = ag.grad(lambda v: m.vsum(lambda x: ag.cos(v * x[0] - w[1]))(X[:20]))
+    return m.scan(lambda v, _: (v - w[2] * slope(v) / 20, None), w[0], length=3)[0]
+
+
+def uses_a_trajectory(w, m):
+    ys = pendulum(w, m, 6)[1]
+    return m.vsum(lambda x: m.scan(lambda c, y: (c * x + y, None), w[2], ys)[0])(X[:5, 0])
+
+
+def counting(w, m):
+    def step(carry, _):
+        i, total = carry
+        return (i + 1, total * m.take(w, i % 3) + m.take(X, i)[1]), None
+
+    return m.scan(step, (0, 0), length=7)[0][1]
+
+
+PROGRAMS = [
+    huber,
+    bouncing,
+    scan_in_scan,
+    descent,
+    uses_a_trajectory,
+    counting,
+    lambda w, m: ag.log(m.vsum(lambda x: ag.exp(x @ w))(X)) * m.vsum(lambda x: x * w[0])(X[:9, 0]),
+    lambda w, m: m.vsum(lambda x: m.vsum(lambda y: ag.sin(x[0] * y @ w))(X[:5]))(X[:7]),
+    lambda w, m: m.vsum(lambda k, x: (m.take(w, k) - x) ** 3)(LABELS, X[:, 0]),
+    lambda w, m: m.vsum(lambda v, x: v**2 * x)(w, [1, 2, 3]),
+    lambda w, m: m.vsum(lambda x: ag.where(x > 0, lambda: ag.log(x * w[0]), w[1] * x))(X[:20, 0]),
+    lambda w, m: ((pendulum(w, m, 301)[1] - X[:, 0]) ** 2).mean(),
+    lambda w, m: (ys := pendulum(w, m, 600)[1])[-1] * np.sum(ys[1::2] * ys[-2::-2]),
+    lambda w, m: m.vsum(lambda y, x: ag.cos(y - x[1]))(pendulum(w, m, 301)[1], X),
+    lambda w, m: m.scan(
+        lambda h, xy: (np.tanh(h * w + xy[0]) * xy[1], None), np.zeros(3), (X[:6], W.repeat(2))
+    )[0].sum(),
+    lambda w, m: ag.where(w[0] < 0, lambda: pendulum(np.sqrt(-w), m)[0][0], w[0] ** 3),
+]
+
+
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_loops_compose_with_every_transform(program, no_eager):
+    def f(w):
+        return program(w, ag)
+
+    def plain(w):
+        return program(w, Plainly)
+
+    value, slopes = ag.value_and_grad(plain)(W)
+    second = ag.hessian(plain)(W)
+    assert close(ag.jit(f)(W), value)
+    assert close(np.hstack(ag.jit(ag.value_and_grad(f))(W)), [value, *slopes])
+    assert close(ag.jit(lambda w: ag.jvp(f, (w,), (W,))[1])(W), slopes @ W)
+    assert close(ag.jit(ag.hessian(f))(W), second)
+    assert close(ag.jit(lambda w: ag.jvp(ag.grad(f), (w,), (W,))[1])(W), second @ W)
+    rows = np.outer([1, 1.1, 0.7], W)
+    assert close(ag.vmap(ag.grad(f))(rows), list(map(ag.grad(plain), rows)))
+
+
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_they_give_the_same_without_jit(program):
+    for derivative in (ag.grad, ag.hessian):
+        found, expected = (derivative(lambda w, m=m: program(w, m))(W) for m in (ag, Plainly))
+        assert close(found, expected)
+
+
+def test_a_later_call_may_take_other_branches(no_eager):
+    f = ag.jit(ag.grad(lambda w: huber(w, ag) + bouncing(w, ag)))
+    for w in (W / 1000 + [9, 0, 0] * np.array(0.001), W, [90, 1, 0.1]):
+        assert close(f(w), ag.grad(lambda w: huber(w, Plainly) + bouncing(w, Plainly))(w))
+
+
+def test_scan_stacks_each_number_of_y(no_eager):
+    def f(xs):
+        return ag.scan(lambda c, x: (c + x["a"], {"c": c, "v": [x["b"] * 2]}), 0.0, xs)
+
+    for count in (3, 300):
+        xs = {"a": np.ones(count), "b": X[:count]}
+        for last, ys in (f(xs), ag.jit(f)(xs)):
+            assert last == count and ys["c"].tolist() == list(range(count))
+            assert np.array_equal(ys["v"][0], 2 * X[:count])
+
+
+def test_a_large_array_is_an_array(no_eager):
+    def f(A, v):
+        B = A * 2
+        B[0, 0] = v[0]
+        mask = A[:, 0] > 0
+        parts = (
+            (A @ v).sum(),
+            A.mean(axis=0),
+            A.sum(axis=1),
+            A.T[1, 2],
+            B.sum(),
+            A[5],
+            ag.exp(A)[-1],
+        )
+        return *parts, np.where(mask, A[:, 1], 0).sum(), (A - A.mean(axis=0))[::-1], len(A)
+
+    for found, expected in zip(ag.jit(f)(X, W), f(X, W), strict=True):
+        assert close(found, expected)
+
+
+def program_size(f, *args):
+    compiled = ag.jit(f)
+    compiled(*args)
+    (kind,) = compiled._kinds.values()
+    return len(str(kind.variants[0].program).splitlines())
+
+
+def test_the_program_does_not_grow_with_rows_or_steps():
+    def misfit(w, data):
+        return ((pendulum(w, ag, len(data))[1] - data) ** 2).sum()
+
+    sizes = {program_size(ag.value_and_grad(misfit), W, np.ones(n)) for n in (300, 30_000)}
+    assert len(sizes) == 1 and sizes.pop() < 200
+
+
+def test_a_sum_and_its_gradient_take_one_pass():
+    compiled = ag.jit(ag.value_and_grad(ag.vsum(logistic, (None, 0, 0))))
+    compiled(W, X, LABELS)
+    (kind,) = compiled._kinds.values()
+    assert str(kind.variants[0].program).count("= loop") == 1
+
+
+def test_many_directions_become_a_loop(any_host, no_eager):
+    A, x = RNG.normal(size=(15, 14)), RNG.normal(size=14)
+    p = np.exp(A @ x) / np.exp(A @ x).sum()
+    f = ag.hessian(lambda x: ag.logsumexp(A @ x) + x @ x / 2)
+    assert close(ag.jit(f)(x), A.T @ (np.diag(p) - np.outer(p, p)) @ A + np.eye(14))
+    assert close(ag.jit(ag.jacobian(lambda x: np.sin(A @ x)))(x), np.cos(A @ x)[:, None] * A)
+    trace = ag.grad(lambda x: np.trace(ag.hessian(lambda v: (v**4).sum())(x)))
+    assert close(ag.vmap(trace)(A), 24 * A)
+
+
+def test_errors_name_the_row_or_the_step():
+    xs = np.ones(100_000)
+    xs[98_765] = -1
+    for wrap in (lambda f: f, ag.jit):
+        with pytest.raises(ValueError, match=r"Row 98765: log\(-1"):
+            wrap(ag.grad(ag.vsum(lambda w, x: ag.log(w * x), (None, 0))))(1.0, xs)
+        with pytest.raises(ValueError, match=r"Step 3: sqrt\(-0.5"):
+            wrap(lambda c: ag.scan(lambda c, _: (c - 1, ag.sqrt(c)), c, length=9))(2.5)
+        with pytest.raises(IndexError, match="row 3 in a table of 3"):
+            wrap(lambda i: ag.take(W, i))(3)
+        with pytest.raises(TypeError, match="whole number"):
+            wrap(lambda i: ag.take([V(1), V(2)], i))(0.5)
+        assert math.isnan(wrap(ag.vsum(ag.log, on_error="nan"))(xs))
+        assert wrap(ag.vsum(ag.exp, on_error="nan"))(1000 * xs) == math.inf
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda: ag.scan(lambda c, x: c + x, 0, [1]), "pair"),
+        (lambda: ag.scan(lambda c, x: (c, x), 0), "length"),
+        (lambda: ag.scan(lambda c, x: (c, x), 0, [1, 2], length=3), r"\[2, 3\]"),
+        (lambda: ag.scan(lambda c, x: (c, [0] * x), 0, [1, 2]), "same shape"),
+        (lambda: ag.vsum(ag.atan2)([1, 2], 3), "None"),
+        (lambda: ag.take({0: 1}, 0), "list or an array"),
+    ],
+)
+def test_bad_input_is_named(call, words):
+    with pytest.raises((TypeError, ValueError), match=words):
+        call()
+
+
+def test_take_needs_no_variant_for_each_index(no_eager):
+    table, indices = np.arange(600.0).reshape(200, 3), np.arange(-200, 200)
+    assert np.array_equal(ag.vmap(lambda i: ag.take(table, i))(indices), table[indices])
+    rows = ag.vmap(lambda t, i: ag.take(t, i), (None, 0))
+    assert np.array_equal(rows(table, indices), table[indices])
+    assert rows([[1, 2], [3, 4]], [1, 0])[0].tolist() == [3, 1]
+    assert ag.vmap(lambda row, i: ag.take(row, i))(table, indices[:200] % 3)[4] == table[4, 2]
+
+
+def test_a_tape_that_would_not_fit_is_refused():
+    f = ag.grad(lambda x: ag.scan(lambda c, _: (ag.sin(c), None), x, length=10**13)[0])
+    with pytest.raises(MemoryError, match="GB"):
+        ag.jit(f)(1.0)
+
+
+def test_ctrl_c_stops_a_long_scan():
+    f = ag.jit(lambda x: ag.scan(lambda c, _: (ag.sin(c), None), x, length=10**13)[0])
+    threading.Timer(0.5, _thread.interrupt_main).start()
+    with pytest.raises(KeyboardInterrupt):
+        f(1.0)
+
+
+def test_a_slow_compile_shows_a_bar_that_names_the_loops(monkeypatch, capsys):
+    monkeypatch.setattr(progress, "PATIENCE", 0)
+    assert ag.jit(lambda x: sum([x] * 50))(1.0) == 50
+    shown = capsys.readouterr().err
+    assert "ag.scan" in shown and "ag.vsum" in shown
+
+
+class Speller(nn.Module):
+    def __init__(self):
+        self.letters = [[V(x) for x in row] for row in RNG.normal(size=(9, 6))]
+        self.layer = nn.Layer(6, 6, "tanh", seed=0)
+
+    def __call__(self, word):
+        def step(h, letter):
+            return self.layer(
+                [a + b for a, b in zip(h, ag.take(self.letters, letter), strict=True)]
+            ), None
+
+        return ag.total(ag.scan(step, [0.0] * 6, word[1:])[0]) * ag.take(self.letters, word[0])[0]
+
+
+@pytest.mark.parametrize("batch_size", [1, 4])
+def test_fit_compiles_rows_of_unequal_length(compare, batch_size):
+    words = [RNG.integers(0, 9, 1 + i % 4).tolist() for i in range(14)]
+    compare(Speller(), words, list(map(len, words)), nn.squared_error, batch_size=batch_size)
+
+
+def test_they_work_with_no_compiler_installed():
+    script = """
+import sys
+sys.modules["numpy"] = sys.modules["llvmlite"] = None
+import autograd_lite as ag
+def f(w):
+    last, ys = ag.scan(lambda c, i: (c * ag.take([w, 2], i), c), 1, [0, 1, 0])
+    return last + ag.vsum(lambda w, y: w * y, (None, 0))(w, ys)
+print(ag.value_and_grad(f)(3))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "(48.0, 31.0)\n"

@@ -1,0 +1,205 @@
+"""What a compiled function reads from outside is watched, and what it would change is refused."""
+
+import copy
+import functools
+import itertools
+import random
+import time
+import types
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import autograd_lite as ag
+from autograd_lite import Value as V, nn
+
+
+@dataclass(slots=True)
+class Slotted:
+    k: float
+
+
+class Settings:
+    shared = 1.0
+
+    def __init__(self):
+        self.k, self.unrelated = 1.0, 0
+
+    @property
+    def double(self):
+        return 2 * self.k
+
+
+def a_world():
+    module = types.ModuleType("config")
+    module.k = 1.0
+    exec("def helper(): return k", vars(module))
+    world = {"K": 1.0, "small": np.ones(3), "large": np.ones(5000), "items": [1.0, [1.0]]}
+    world |= {"long": [1.0] * 50, "table": {"k": 1.0}, "config": module, "slotted": Slotted(1.0)}
+    world |= {"settings": type("Own", (Settings,), {})(), "space": types.SimpleNamespace(k=1.0)}
+    world |= {"frame": pd.DataFrame({"k": [1.0], "name": ["a"]}), "w": V(1), "chosen": {1}}
+    source = """
+def helper(): return K
+def with_default(k=1.0): return k
+def closure():
+    k = 1.0
+    def change():
+        nonlocal k
+        k = 5.0
+    return lambda: k, change
+inner, change_inner = closure()
+"""
+    exec(source, world)
+    return world
+
+
+@pytest.mark.parametrize(
+    ("reads", "change"),
+    [
+        ("K", "K = 5.0"),
+        ("helper()", "K = 5.0"),
+        ("helper()", "def helper(): return 5.0"),
+        ("helper()", "helper.__code__ = (lambda: 5.0).__code__"),
+        ("sum(K for _ in range(2))", "K = 5"),
+        ("with_default()", "with_default.__defaults__ = (5.0,)"),
+        ("inner()", "change_inner()"),
+        ("small[1]", "small[1] = 5"),
+        ("large @ range(5000)", "large[[7, 4000]] = 5, -3"),
+        ("items[1][0]", "items[1][0] = 5"),
+        ("len(items)", "items.append(0)"),
+        ("long[40]", "long[40] = 5"),
+        ("table['k']", "table['k'] = 5"),
+        ("table.get('new', 1)", "table['new'] = 5"),
+        ("(2 in chosen)", "chosen.add(2)"),
+        ("config.k", "config.k = 5"),
+        ("config.helper()", "config.k = 5"),
+        ("settings.double", "settings.k = 5"),
+        ("settings.shared", "type(settings).shared = 5"),
+        ("settings.shared", "settings.shared = 5"),
+        ("getattr(settings, 'K'.lower())", "settings.k = 5"),
+        ("getattr(settings, 'new', 1)", "settings.new = 5"),
+        ("slotted.k", "slotted.k = 5"),
+        ("space.k", "space.k = 5"),
+        ("frame['k'].sum()", "frame.loc[0, 'k'] = 5"),
+        ("w.data", "w.data = 5"),
+        ("w.grad", "w.grad = 5.0"),
+    ],
+)
+def test_after_a_change_the_next_call_gives_the_new_answer(reads, change, no_eager):
+    world = a_world()
+    f = eval(f"lambda x: x * {reads}", world)
+    one, many, before = ag.jit(f), ag.vmap(f), f(2.0)
+    assert one(2.0) == one(2.0) == many([2.0])[0] == before
+    exec(change, world)
+    assert one(2.0) == one(2.0) == many([2.0])[0] == f(2.0) != before
+
+
+def test_what_it_does_not_read_may_change_freely(capsys):
+    settings = Settings()
+    f = ag.jit(lambda x: print("traced") or x * settings.k)
+    for settings.unrelated in range(3):
+        assert f(2.0) == 2
+    assert capsys.readouterr().out == "traced\n"
+
+
+def test_a_global_that_never_rests_does_not_compile_for_ever(capsys):
+    world = {}
+    f = ag.jit(eval("lambda x: print(isinstance(x, Operand)) or x * k", world))
+    world["Operand"] = ag.core.operand.Operand
+    with pytest.warns(RuntimeWarning, match="keeps changing: k"):
+        for world["k"] in range(1000):
+            assert f(2.0) == 2 * world["k"]
+    assert capsys.readouterr().out.count("True") < 100
+
+
+class Masked(nn.Module):
+    def __init__(self):
+        self.w, self.mask, self.scale = [V(1), V(2)], np.ones(2), 1
+
+    def __call__(self, x):
+        return self.scale * ag.dot(self.w, x * self.mask)
+
+
+def test_a_models_attributes(no_eager):
+    m = Masked()
+    direct, nested = ag.vmap(m), ag.vmap(ag.jit(m))
+    assert direct([[1, 1]])[0] == nested([[1, 1]])[0] == 3
+    m.mask[1] = 0
+    assert direct([[1, 1]])[0] == 1
+    m.scale = 3
+    assert nested([[1, 1]])[0] == 3
+
+
+@pytest.mark.parametrize(
+    ("body", "named"),
+    [
+        ("return x * random.random()", "random numbers"),
+        ("return x * (own.random() < 2)", "random numbers from own"),
+        ("return x + generator.normal()", "random numbers from generator"),
+        ("return x + np.random.rand()", "random numbers"),
+        ("return x + np.random.default_rng().normal()", "twice"),
+        ("return x + time.perf_counter()", "twice, by way of time"),
+        ("return x * next(counter)", "iterator counter"),
+        ("global K; K += 1; return x * K", "changes K"),
+        ("items.append(1); return x", "changes items"),
+        ("small[0] += 1; return x", "changes small"),
+        ("settings.k = x; return x", r"traced number in settings\.k"),
+        ("settings.new = 2 * x; return x", r"settings\.new"),
+        ("table.setdefault('first', x); return x", "traced number in table"),
+    ],
+)
+@pytest.mark.parametrize("compile_it", [ag.jit, ag.vmap, ag.vsum])
+def test_random_numbers_and_state_are_refused_and_put_back(body, named, compile_it):
+    world = a_world() | {"random": random, "np": np, "time": time, "own": random.Random(0)}
+    world |= {"generator": np.random.default_rng(0), "counter": itertools.count()}
+    exec(f"def f(x): {body}", world)
+
+    def state():
+        plain = [world[name] for name in ("K", "items", "table")], vars(world["settings"])
+        draws = random.getstate(), world["own"].getstate(), world["generator"].bit_generator.state
+        return copy.deepcopy((plain, draws, world["small"].tolist(), np.random.get_state()[2]))
+
+    before = state()
+    with pytest.raises(TypeError, match=named):
+        compile_it(world["f"])(1.0 if compile_it is ag.jit else [1.0])
+    assert state() == before and next(world["counter"]) == 0
+
+
+def test_caches_and_seeded_generators_are_no_state(no_eager):
+    class Lazy:
+        @functools.cached_property
+        def k(self):
+            return 3.0
+
+    lazy, square = Lazy(), functools.cache(lambda n: n * n)
+    f = ag.jit(lambda x, n: x * lazy.k + square(n) + random.Random(0).randrange(1))
+    assert [f(1.0, 2), f(2.0, 3), f(1.0, 2)] == [7, 15, 7]
+    assert type(square(2)) is int
+
+
+class Forgetful(nn.Neuron):
+    def __call__(self, x):
+        return super().__call__(x) * (random.random() < 0.5)
+
+
+class Remembering(nn.Module):
+    def __init__(self):
+        self.w, self.h = V(0.5), 0.0
+
+    def __call__(self, x):
+        self.h = (self.w * x + self.h).tanh()
+        return self.h
+
+
+@pytest.mark.parametrize(("model", "named"), [(Forgetful(1), "random"), (Remembering(), r"\.h")])
+def test_compiled_fit_refuses_them_too_and_leaves_the_model_whole(model, named, tmp_path):
+    before, optimizer = dict(vars(model)), nn.SGD(model.parameters(), 0.1)
+    with pytest.raises(TypeError, match=named):
+        nn.fit(model, [1.0, 2.0], [0.0, 1.0], nn.squared_error, optimizer, epochs=1, compiled=True)
+    with pytest.raises(TypeError, match=named):
+        ag.vmap(model)([1.0, 2.0])
+    assert all(vars(model)[name] is value for name, value in before.items())
+    nn.save(model, tmp_path / "model.json")
+    assert isinstance(model(1.0), V)
