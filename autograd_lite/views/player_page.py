@@ -28,6 +28,7 @@ from . import pages
 from .drawing import links_along
 from .files import PathLike, write_whole
 from .film import Film
+from .layout import SCREEN
 from .levels.limits import TooBig
 from .player_paths import PathLists
 from .player_views import TooLong, View, Views
@@ -40,6 +41,7 @@ OPTIONS = (
 SCRIPTS = ("viewport", "reel", "nodes", "paths", "keys", "player")
 PREFIX = "p-"  # keeps the picture's ids apart from the page's
 CELL_WIDTH, CONTROLS_HEIGHT, MOST_HEIGHT = 850, 260, 560  # px, in a notebook
+CELL_SHRINKAGE = 0.8  # a picture there may be this much smaller than on a screen of its own
 
 _HINT = "Next takes a step. Click or tap a node for its paths."
 _WAITING = "? waits for its turn, and + … for more edges."
@@ -65,7 +67,7 @@ def show(streams: Mapping[str, Stream], position: int, options: Mapping[str, Any
 
 def for_notebook(streams: Mapping[str, Stream], position: int) -> str | None:
     try:
-        return Page(streams, position, {}).for_notebook()
+        return Page(streams, position, {}, CELL_WIDTH / CELL_SHRINKAGE).for_notebook()
     except (TooBig, TooLong, TimeoutError):  # the notebook then shows the text
         return None
 
@@ -74,7 +76,11 @@ class Page:
     """The page of these streams, by title. It opens after `position` steps of the first."""
 
     def __init__(
-        self, streams: Mapping[str, Stream], position: int, asked: Mapping[str, Any]
+        self,
+        streams: Mapping[str, Stream],
+        position: int,
+        asked: Mapping[str, Any],
+        width: float = SCREEN[0],
     ) -> None:
         options = {name: value for name, value in asked.items() if _is_given(name, value)}
         first, *_ = given = list(streams.values())
@@ -89,7 +95,7 @@ class Page:
         route = highlight.nodes if isinstance(highlight, Path) else highlight
         self._marked = links_along(given[0].graph.keeping(route), highlight)
         forward = bool(options.pop("blank", False) or first.forward)
-        self._views = Views(given, **options)
+        self._views = Views(given, width, **options)
         opening = self._views.opening.streams[0]
         self._start = {
             "position": opening.position_like(first, position) if position else 0,

@@ -12,8 +12,8 @@ from .levels.limits import MAX_NODES, TooBig
 STEPS_A_NODE = 5  # so that max_nodes= limits the steps of a pass too
 FULL_PASSES = 8  # a slider may have as many steps in all as this many of the longest passes
 EDGES_A_NODE = 10  # a graph with more is seen only by layer, unless another level is asked for
-# What the captions of each size of step leave to the picture, of a screen of 1280×720.
-FRAMES = {"edge": (1280, 500), "neuron": (1280, 460), "layer": (1280, 400)}
+# What the captions of each size of step leave to the picture, of a screen 720 px high.
+HEIGHTS = {"edge": 500, "neuron": 460, "layer": 400}
 
 
 class TooLong(ValueError):
@@ -35,13 +35,14 @@ class Views:
     def __init__(
         self,
         streams: Sequence[Stream],
+        width: float,
         detail: str = "auto",
         max_nodes: int | None = MAX_NODES,
         **options: Any,
     ) -> None:
         if detail not in ("auto", *DETAILS):
             raise ValueError(f"detail must be 'auto', 'edge', 'neuron' or 'layer', not {detail!r}.")
-        self._given, self._options = streams, options
+        self._given, self._width, self._options = streams, width, options
         self._streams: dict[str, list[Stream]] = {}
         self._usual_limit = MAX_NODES if max_nodes is None else min(max_nodes, MAX_NODES)
         strides = DETAILS[DETAILS.index(streams[0].detail) :] if detail == "auto" else [detail]
@@ -95,5 +96,6 @@ class Views:
                 f"{most * FULL_PASSES:,} in all. Take {' or '.join(ways)}, or lift the limit with "
                 "max_nodes=None."
             )
-        options = {"detail": level, "max_nodes": max_nodes, "frame": FRAMES[stride]}
-        return View(Film(streams, captions=False, **options, **self._options), streams)
+        options = {"detail": level, "max_nodes": max_nodes, **self._options}
+        frame = self._width, HEIGHTS[stride]
+        return View(Film(streams, captions=False, frame=frame, **options), streams)

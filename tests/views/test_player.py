@@ -174,7 +174,7 @@ def test_show_opens_the_page_where_the_stepper_stands(monkeypatch, tmp_path, cap
 
 
 def test_a_notebook_gets_the_same_page(saved):
-    player = over_inputs(2, 4)
+    player = ag.Player({f"x = {x}": ag.Stepper(two_paths()[0]) for x in (2, 4)})
     assert html.unescape(re.search('srcdoc="(.*?)"', player._repr_html_(), re.S)[1]) == saved(
         player
     )
