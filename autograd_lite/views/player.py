@@ -1,10 +1,13 @@
 """`Player`: several steppers on one page, with a slider over them."""
 
+import copy
+import operator
 from collections.abc import Mapping
 from typing import Any
 
 from ..chain.paths import counted
 from ..chain.steps import Stream
+from ..core.value import Value
 from . import player_page
 from .files import PathLike
 from .stepper import Stepper
@@ -42,6 +45,8 @@ class Player:
                 raise ValueError(f"Two steppers have the title {title!r}. Give each its own.")
             self._streams[title] = stepper.stream
         _check_shapes(self._streams)
+        first = next(iter(self._streams.values()))
+        self._streams = {title: _ordered_like(first, x) for title, x in self._streams.items()}
 
     def save(self, path: PathLike, **options: Any) -> None:
         """Write one web page, which needs no network. It takes the options of `ag.draw`."""
@@ -59,6 +64,24 @@ class Player:
         titles = f"{first} to {others[-1]}" if others else first
         graphs = counted(len(self._streams), "graph")
         return f'<Player of {graphs}, {titles}. To see it: .show() or .save("steps.html")>'
+
+
+def _ordered_like(first: Stream, stream: Stream) -> Stream:
+    """Pictures go by the nodes' ages. These differ if, say, each step makes its weights anew."""
+    twins: dict[Value, Value] = {first.graph.root: stream.graph.root}
+    for node in reversed(first.graph.everything):
+        ours, theirs = ([x for x in y.inputs if isinstance(x, Value)] for y in (node, twins[node]))
+        if len(ours) != len(theirs):
+            return stream
+        if any(twins.setdefault(x, y) is not y for x, y in zip(ours, theirs, strict=True)):
+            return stream
+    order = [twins[node] for node in first.graph.everything]
+    if len(set(order)) < len(order) or all(map(operator.is_, order, stream.graph.everything)):
+        return stream
+    graph = copy.copy(stream.but(detail="edge").graph)
+    graph.everything = order
+    options = stream.write.digits, stream.detail, stream.forward, stream.wrt
+    return Stream(graph.refolded(graph.folded), *options)
 
 
 def _check_shapes(streams: Mapping[str, Stream]) -> None:

@@ -5,7 +5,7 @@ stands for it.
 
     titles   of the slides
     views    each with its legend and, for each slide, what each step changes and lights
-    passes   for each size of step and each slide, the captions
+    passes   for each stream of steps and each slide, the captions
     lists    the paths of the nodes that can be clicked: see player_paths.py
     start    how the page opens
 """
@@ -142,6 +142,7 @@ class Page:
                     }
                 ends = [[id_of(link.source), id_of(link.node)] for link in paths.links]
                 lists.append(paths.data(id_of) | {"links": shared(ends)})
+        passes = {id(view.streams): view for view in views}
         legend = [_WAITING, *[_MARKED] * bool(self._marked)]
         return {
             "titles": self._titles,
@@ -151,13 +152,13 @@ class Page:
                     "stride": view.stride,
                     "legend": [*view.film.legend, *legend],
                     "films": each,
+                    "passes": list(passes).index(id(view.streams)),
                 }
                 for view, each in zip(views, films, strict=True)
             ],
-            "passes": {
-                stride: [_pass(view, slide, shared) for slide in slides]
-                for stride, view in {view.stride: view for view in views}.items()
-            },
+            "passes": [
+                [_pass(view, slide, shared) for slide in slides] for view in passes.values()
+            ],
             "lists": lists,
             "start": self._start,
             "prefix": PREFIX,
@@ -205,9 +206,13 @@ def _pass(view: View, slide: int, shared: _Shared) -> dict[str, Any]:
         return [id_of(links[0].source), id_of(links[0].node)] if len(links) == 1 else []
 
     steps = [[captions.route(step), *captions.body(step)] for step in stream]
-    for last in steps[-1:]:
-        reached = [node for node in graph.nodes if node in stream.nodes]
-        last += (("overall", note) for note in reasons.zeros_and_nans(graph, reached, write))
+    reached = [node for node in graph.nodes if node in stream.nodes]
+    if steps and (notes := reasons.zeros_and_nans(graph, reached, write)):
+        repeated = (
+            "zero because" if stream.detail != "edge" else None
+        )  # a step's own are among them
+        steps[-1][1:] = [line for line in steps[-1][1:] if line[0] != repeated]
+        steps[-1] += (("overall", note) for note in notes)
     backward = f"The backward pass starts from {graph.gradient_name(graph.root, write)} = 1."
     return {
         "turn": stream.turn,

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from ..chain.steps import Stream
 from ..chain.units import DETAILS
 from .film import Film
-from .levels.limits import MAX_NODES, TooBig
+from .levels.limits import MAX_NODES, TooBig, refuse_early
 
 STEPS_A_NODE = 5  # so that max_nodes= limits the steps of a pass too
 FULL_PASSES = 8  # a slider may have as many steps in all as this many of the longest passes
@@ -46,8 +46,23 @@ class Views:
         self._streams: dict[str, list[Stream]] = {}
         self._usual_limit = MAX_NODES if max_nodes is None else min(max_nodes, MAX_NODES)
         strides = DETAILS[DETAILS.index(streams[0].detail) :] if detail == "auto" else [detail]
-        fitting = (x for x in strides[:-1] if self._is_near(max_nodes) and self._fits(x, max_nodes))
-        self.opening = self._view(detail, next(fitting, strides[-1]), max_nodes)
+        refuse_early(streams[0].graph.everything, strides[-1], streams[0].wrt, max_nodes)
+        fitting = (
+            x for x in strides[:-1] if self._is_near(max_nodes) and _fits(self.at(x), max_nodes)
+        )
+        stride = next(fitting, strides[-1])
+        if detail == "auto" and stride == "edge" and self._is_unfolded():
+            with suppress(TooBig):
+                self.opening = self._view("edge", self.at("edge"), max_nodes)
+                return
+        self.opening = self._view(detail, self.at(stride), max_nodes)
+        # A coarser picture folds unlabelled steps away. Captions must name what it shows.
+        shown = self.opening.film.detail
+        if set(self.at(shown)[0].graph.nodes) != set(self.at(stride)[0].graph.nodes):
+            refolded = [
+                Stream(x.graph, x.write.digits, stride, True, x.wrt) for x in self.at(shown)
+            ]
+            self.opening = self._view(shown, refolded, max_nodes)
 
     def at(self, level: str) -> list[Stream]:
         if level not in self._streams:
@@ -64,7 +79,7 @@ class Views:
         for level in DETAILS if self._is_near(self._usual_limit) else ["layer"]:
             if not level == shown == self.opening.stride and (level == shown or self._has(level)):
                 with suppress(TooBig, TooLong):
-                    yield self._view(level, level, self._usual_limit)
+                    yield self._view(level, self.at(level), self._usual_limit)
 
     def _has(self, level: str) -> bool:
         """Whether this level shows the graph in a way of its own."""
@@ -72,20 +87,24 @@ class Views:
         if structure is None:
             return True
         if level == "neuron":
-            return bool(structure.neurons)
+            return any(
+                len(n.weights) > 1 or n.bias is not None or n.a is not None
+                for n in structure.neurons
+            )
         return any(len(block.nodes) > 1 for block in structure.blocks)
 
     def _is_near(self, max_nodes: int | None) -> bool:
         """A quick test, which spares a large network the work of the finer levels."""
         return max_nodes is None or self._given[0].uses.total() <= EDGES_A_NODE * max_nodes
 
-    def _fits(self, level: str, max_nodes: int | None) -> bool:
-        steps = len(self.at(level)[0]) * max(1, len(self._given) / FULL_PASSES)
-        return max_nodes is None or steps <= STEPS_A_NODE * max_nodes
+    def _is_unfolded(self) -> bool:
+        """Whether each operation was to have its own box."""
+        graph = self.at("edge")[0].graph
+        return not graph.folded and bool(graph.with_fold(True).folded)
 
-    def _view(self, level: str, stride: str, max_nodes: int | None) -> View:
-        streams = self.at(stride)
-        if max_nodes is not None and not self._fits(stride, max_nodes):
+    def _view(self, level: str, streams: Sequence[Stream], max_nodes: int | None) -> View:
+        stride = streams[0].detail
+        if max_nodes is not None and not _fits(streams, max_nodes):
             most, graphs = STEPS_A_NODE * max_nodes, len(streams)
             size = f"{len(streams[0]):,} steps by {stride}, forward and back"
             size += f", for each of {graphs:,} graphs" * (graphs > 1)
@@ -99,3 +118,8 @@ class Views:
         options = {"detail": level, "max_nodes": max_nodes, **self._options}
         frame = self._width, HEIGHTS[stride]
         return View(Film(streams, captions=False, frame=frame, **options), streams)
+
+
+def _fits(streams: Sequence[Stream], max_nodes: int | None) -> bool:
+    steps = len(streams[0]) * max(1, len(streams) / FULL_PASSES)
+    return max_nodes is None or steps <= STEPS_A_NODE * max_nodes

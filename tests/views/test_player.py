@@ -14,7 +14,7 @@ import pytest
 import autograd_lite as ag
 from autograd_lite import Value as V
 from tests.graphs import three_neurons, two_paths
-from tests.networks import mlp, through_time
+from tests.networks import by_hand, mlp, through_time
 
 
 def data_in(document):
@@ -107,9 +107,21 @@ def test_digits_reach_the_captions_and_the_paths(saved):
 def test_wrt_may_be_a_folded_node(saved):
     x = V(2, "x")
     square = x * x
-    steps = data_in(saved(ag.Stepper((3 * square + x).named("y")), wrt=square))["passes"]["edge"][0]
+    steps = data_in(saved(ag.Stepper((3 * square + x).named("y")), wrt=square))["passes"][0][0]
     (step,) = steps["steps"][steps["turn"] :]
     assert step[-1][1].endswith("= 3 (complete)")
+
+
+def test_captions_use_the_names_in_the_picture_when_nothing_is_labelled(saved):
+    document = saved(ag.Stepper(by_hand(2, 2, 1)))
+    assert levels(document)[0] == ("neuron", "edge")
+    picture = re.search("<main.*</main>", document, re.DOTALL)[0]
+    names = re.findall("v[₀-₉]+", str(data_in(document)["passes"][0]))
+    assert names and set(names) <= set(re.findall("v[₀-₉]+", picture))
+
+
+def test_an_unfolded_graph_opens_by_edge(saved):
+    assert levels(saved(ag.Stepper(by_hand(2, 2, 1), fold=False)))[0] == ("edge", "edge")
 
 
 def test_an_input_of_one_graph_stands_for_its_namesakes(saved):

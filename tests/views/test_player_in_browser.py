@@ -197,6 +197,17 @@ def test_each_step_of_training_keeps_its_numbers_at_every_level(page, play):
     assert "changed" not in page.content().split("<script")[0]
 
 
+def test_weights_may_be_made_anew_at_each_step(page, play):
+    w, x, steppers = V(2, "w"), V(3, "x"), {}
+    for step in range(2):
+        steppers[step] = ag.Stepper(((w * x + V(1, "b")) ** 2).named("J"), fold=False)
+        w = V(1, "w")
+    play(ag.Player(steppers))
+    assert shown(page)["w"] == ["2", "42"]  # 2(wx + b)·x
+    press(page, "]")
+    assert shown(page)["w"] == ["1", "24"]
+
+
 def test_sliding_and_stepping_back_leave_no_trace(page, play):
     steppers = {x: ag.Stepper(three_neurons(x)[0]) for x in (2, 4)}
     play(ag.Player(steppers))
@@ -332,6 +343,20 @@ def test_zoom_does_what_it_says(page, play, size):
     assert width_after("Shift+Z") > 1.4 * fitted
     assert width_after("z") == fitted
     assert width_after("+") > fitted > width_after("-", "-")
+
+
+def test_the_picture_stays_where_it_was_dragged_as_the_slider_moves(page, play):
+    page.set_viewport_size(PHONE)
+    play(ag.Player({x: ag.Stepper(three_neurons(x)[0]) for x in (2, 4)}))
+    svg = page.locator("#stage svg")
+    before = svg.bounding_box()["x"]
+    page.mouse.move(50, 250)
+    page.mouse.down()
+    page.mouse.move(250, 250, steps=4)
+    page.mouse.up()
+    press(page, "]")
+    assert svg.bounding_box()["x"] == pytest.approx(before + 200, abs=2)
+    assert not page.is_visible("#paths")
 
 
 def test_a_focused_control_keeps_its_own_keys(page, play):

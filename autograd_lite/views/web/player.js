@@ -16,6 +16,7 @@ const RESERVED = 0.36; // at most this much of the screen is kept free for capti
 // `position` counts the forward steps too, even while they are skipped.
 const state = { view: 0, slide: 0, node: null, path: null, ...data.start };
 let bookmark = null; // where the last change of level started, if no step was taken since
+let followed = null;
 let timer = null;
 
 const stage = byId("stage");
@@ -32,7 +33,7 @@ const stagings = data.views.map((_, index) => {
 const view = () => data.views[state.view];
 const staging = () => stagings[state.view];
 const film = () => view().films[state.slide];
-const pass = (index = state.view) => data.passes[data.views[index].stride][state.slide];
+const pass = (index = state.view) => data.passes[data.views[index].passes][state.slide];
 const lists = () => data.lists[film().lists];
 const first = () => (state.forward ? 0 : pass().turn);
 const last = () => pass().steps.length;
@@ -127,6 +128,10 @@ function renderLight() {
   byId("paths").querySelectorAll("li > button").forEach((row, place) => {
     row.ariaPressed = place === state.path;
   });
+  // The reader may have moved the picture, to watch a number as the slider goes.
+  const subject = String([state.view, state.position, state.node, state.path]);
+  if (subject === followed) return;
+  followed = subject;
   const start = (state.forward && data.shared[pass().covers][0]?.[0]) || pass().root;
   viewport.follow(lit.length ? lit : homesOf(start, svg));
 }
@@ -160,6 +165,7 @@ function renderView() {
   byId("long-legend").replaceChildren(...legend.map((line) => element("li", {}, line)));
   reserveRoom();
   viewport.adopt();
+  followed = null;
   render();
 }
 
