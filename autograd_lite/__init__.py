@@ -46,7 +46,7 @@ _HOMES = {
     ".homework.homework": "Homework",
 }
 _HOME = {name: module for module, names in _HOMES.items() for name in names.split()}
-_NEED_AN_EXTRA = ("array", "jit", "vmap", "Player")
+_NEED_AN_EXTRA = ("array", "jit", "vmap")
 
 if TYPE_CHECKING:  # the same names, spelled out for editors and type checkers
     from . import nn as nn
@@ -71,6 +71,7 @@ if TYPE_CHECKING:  # the same names, spelled out for editors and type checkers
     from .transforms.loops import scan as scan, take as take
     from .views.drawing import draw as draw
     from .views.explanation import explain as explain
+    from .views.player import Player as Player
     from .views.stepper import Stepper as Stepper
     from .views.trace_table import table as table
 

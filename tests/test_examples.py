@@ -135,6 +135,13 @@ def network_picture(out, names):
     assert shows(" ".join(svg_texts(names["picture"].svg)), *grads[abs(grads) > 1e-6])
 
 
+@check("training.html")
+def explore_training(out, _):
+    losses = re.findall(r"J = (\S+)", out)
+    assert losses == sorted(losses, key=float, reverse=True) and len(set(losses)) == 10
+    assert f"J = (y − ŷ)² = {losses[0]}" in Path("training.html").read_text("utf-8")
+
+
 @check("four_equations.svg")
 def four_equations(out, names):
     return gradients(names["model"], [sigmoid] * 2, lambda a: sum((a - [1, 0]) ** 2), [1, -2])
@@ -213,7 +220,7 @@ def test_a_script_prints_and_draws_its_result(script, tmp_path, monkeypatch, cap
     for name in pictures:
         if name.endswith(".png"):
             assert image.imread(name)[..., :3].std() > 0.05  # not blank
-        elif name == pictures[-1]:
+        elif name == pictures[-1] and name.endswith(".svg"):
             assert shows(" ".join(svg_texts(Path(name).read_text("utf-8"))), *numbers)
 
 

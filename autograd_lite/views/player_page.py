@@ -40,7 +40,7 @@ OPTIONS = (
 )
 SCRIPTS = ("viewport", "reel", "nodes", "paths", "keys", "player")
 PREFIX = "p-"  # keeps the picture's ids apart from the page's
-CELL_WIDTH, CONTROLS_HEIGHT, MOST_HEIGHT = 850, 260, 560  # px, in a notebook
+CELL_WIDTH, CONTROLS_HEIGHT, MOST_HEIGHT = 850, 220, 560  # px, in a notebook
 CELL_SHRINKAGE = 0.8  # a picture there may be this much smaller than on a screen of its own
 
 _HINT = "Next takes a step. Click or tap a node for its paths."
@@ -91,6 +91,8 @@ class Page:
             options[name] = _in_all(given, options[name])
         if changes := {name: options.pop(name) for name in {*options} & {"wrt", "digits", "fold"}}:
             given = [stream.but(**changes) for stream in given]
+        if changes.get("fold") is False and options.get("detail", "auto") == "auto":
+            options["detail"] = first.detail  # as in `draw`, each operation has its own box
         highlight = options.pop("highlight", [])
         route = highlight.nodes if isinstance(highlight, Path) else highlight
         self._marked = links_along(given[0].graph.keeping(route), highlight)

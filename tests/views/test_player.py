@@ -121,7 +121,8 @@ def test_captions_use_the_names_in_the_picture_when_nothing_is_labelled(saved):
 
 
 def test_an_unfolded_graph_opens_by_edge(saved):
-    assert levels(saved(ag.Stepper(by_hand(2, 2, 1), fold=False)))[0] == ("edge", "edge")
+    assert levels(saved(ag.Stepper(mlp(3, 3, 2, 1), fold=False)))[0] == ("edge", "edge")
+    assert levels(saved(ag.Stepper(by_hand(2, 2, 1)), fold=False))[0] == ("edge", "edge")
 
 
 def test_an_input_of_one_graph_stands_for_its_namesakes(saved):

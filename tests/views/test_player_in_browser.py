@@ -259,10 +259,9 @@ def test_every_nodes_paths_add_up_to_its_gradient(page, play, level):
 
 def test_a_patch_of_a_heat_map_can_be_clicked(page, play):
     play(mlp(4, 8, 3), detail="layer")
-    maps = page.locator('[data-columns="8"]').all()
-    weights = next(m for m in maps if len(m.get_attribute("data-nodes").split()) == 3 * 8)
+    weights = page.locator('[data-columns="9"]').first  # 8 weights and a bias
     box = weights.bounding_box()
-    weights.click(position={"x": box["width"] * 4.5 / 8, "y": box["height"] * 1.5 / 3})
+    weights.click(position={"x": box["width"] * 4.5 / 9, "y": box["height"] * 1.5 / 3})
     assert page.inner_text("#paths h2").startswith("∂J/∂w₂,₂,₅ = ")
 
 

@@ -69,7 +69,8 @@ function caption(position) {
   const { openings, steps, notes } = pass();
   const line = (...children) => element("div", {}, ...children);
   if (position === first()) {
-    return [...openings[Number(state.forward)], ...notes].map((x) => line(x));
+    const legend = element("div", { className: "legend" }, view().legend.join(" "));
+    return [...[...openings[Number(state.forward)], ...notes].map((text) => line(text)), legend];
   }
   const [route, ...equations] = steps[position - 1];
   const lines = [line(`Step ${position - first()} of ${last() - first()}: ${route}`)];
