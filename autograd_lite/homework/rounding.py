@@ -8,7 +8,7 @@ import math
 import random
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
-from statistics import median_high
+from statistics import median_high, median_low
 from typing import Any, NamedTuple
 
 from ..chain.graph import Graph
@@ -57,7 +57,8 @@ def precisions(answer: Answer, sheet: Sequence[Answer]) -> list[Precision]:
     places = [other.places or 0 for other in decimals if other.number] or [0]
     figures = [other.figures for other in decimals if other.number] or [0]
     short = places.count(FEWEST_PLACES) > 1 and max(places) == FEWEST_PLACES
-    found = [Precision(min(17, max(median_high(places), FEWEST_PLACES if short else USUAL_DIGITS)))]
+    usual = min(max(answer.places, median_low(places)), median_high(places))
+    found = [Precision(min(17, max(usual, FEWEST_PLACES if short else USUAL_DIGITS)))]
     level = len(set(places)) == 1
     if not (level and sum(count != max(figures) for count in figures) > 1):
         digits = max(median_high(figures), USUAL_DIGITS)

@@ -30,6 +30,11 @@ def test_a_longer_last_product_does_not_tighten_the_rest():
     assert ag.check_answers(root, {"a": "0.198"}, grads={"a": "-0.802", "w": "-0.25504"}).ok
 
 
+def test_a_long_wrong_answer_does_not_tighten_a_right_one():
+    report = ag.check_answers(one_neuron(), grads={"w": "-0.256", "x": "1.23456"})
+    assert {verdict.name: verdict.ok for verdict in report.verdicts}["∂J/∂w"]
+
+
 def test_rounding_onto_a_kink_is_no_slip():
     root = (V(0.0003, "x").sin().relu() * 5).named("J")
     assert ag.check_answers(root, grads={"x": "0.000"}).ok
