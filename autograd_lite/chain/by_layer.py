@@ -8,7 +8,7 @@ from ..core.groups import group_of
 from ..core.value import Value
 from . import reasons
 from .classes import is_cross_entropy, is_softmax
-from .equations import CLOSE, OPEN, Equation, Section, Side, added, equation, summed
+from .equations import CLOSE, OPEN, Equation, Section, Side, added, equation, inline, summed
 from .notation import Notation, shortened
 from .shares import (
     Entrywise,
@@ -71,7 +71,7 @@ class ByLayer:
                 return []
         elif all(self.graph.name(x).base.lower() == tensor.name.base.lower() for x in nodes):
             return []
-        return [tensor.matrix(lambda node: write.name(self.graph.name(node)))]
+        return [inline([tensor.matrix(lambda node: write.name(self.graph.name(node)))], write)]
 
     def _has_changed(self, tensor: Tensor) -> bool:
         return not self.graph.changed.keys().isdisjoint(tensor.nodes)

@@ -120,8 +120,9 @@ def inline(side: Side, write: Notation, most: int = MOST_SHOWN) -> str:
         if matrix.columns == 1 < matrix.rows:
             return write.transposed(text(matrix.transposed()))
         cells = matrix.cells(write, most if matrix.rows == 1 else min(most, 4))
-        rows = ("…" if row[0] == "⋮" else ", ".join(row) for row in cells)
-        return cells[0][0] if matrix.size == 1 else f"[{'; '.join(rows)}]"
+        gap = write.gap(down=True, across=False)
+        rows = (write.ellipsis if row[0] == gap else write.comma.join(row) for row in cells)
+        return cells[0][0] if matrix.size == 1 else f"[{write.signs('; ').join(rows)}]"
 
     return "".join(piece if isinstance(piece, str) else text(piece) for piece in side)
 

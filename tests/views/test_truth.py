@@ -175,7 +175,7 @@ def try_random_groups(seed):
     root, checker = nodes[-1], Checker(nodes[-1])
     groups = [rng.sample(nodes[start : start + 3], rng.randint(1, 2)) for start in (0, 2, 3)]
     try:
-        form = ag.explain(root, groups[0], through=groups[1 : rng.randint(2, 3)])
+        form = ag.explain(root, groups[0], through=groups[1 : rng.randint(2, 3)], digits=DIGITS)
     except ValueError as error:
         assert "through=" in str(error)
         return False
@@ -184,6 +184,8 @@ def try_random_groups(seed):
     )
     for x, number in zip(groups[0], product[0], strict=True):
         assert number == pytest.approx(checker.total(root, x) if x in set(root.ancestry()) else 0)
+    (equation,) = latex_equations(form.latex())
+    checker.check(" = ".join(equation.split(" = ")[-2:]))  # the matrices, and their product
     return True
 
 
