@@ -53,6 +53,7 @@ class Graph:
         self.everything = root.ancestry()
         self.changed = changed_nodes(self.everything)
         self.numbers = {node: node.number for node in self.everything} | self.changed
+        self._first: Graph | None = None  # the folding that this one came from
         self._box_up(self._folding(fold, keep))
 
     def _folding(self, fold: bool, keep: Iterable[Any]) -> dict[Value, Value]:
@@ -75,6 +76,7 @@ class Graph:
         graph = object.__new__(Graph)
         graph.root, graph.everything = self.root, self.everything
         graph.changed, graph.numbers = self.changed, self.numbers
+        graph._first = self._first or self
         graph._box_up(folded)
         return graph
 
@@ -216,7 +218,8 @@ class Graph:
 
     @cached_property
     def names(self) -> Names:
-        return Names(self.nodes)
+        has_unlabelled = not all(node.label for node in self.nodes[:-1])
+        return Names(self.nodes, self._first.names if self._first and has_unlabelled else None)
 
     def name(self, node: Value) -> Name:
         return self.names[node]

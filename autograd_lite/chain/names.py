@@ -1,9 +1,10 @@
 """What each node is called: subscripts for `w1`, superscripts for repeats, `v₁` for no label."""
 
+import itertools
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -59,8 +60,13 @@ def parse(label: str) -> Name:
     return Name(label)
 
 
-def name_all(nodes: Sequence[Value]) -> dict[Value, Name]:
-    """A different name for each node. They come oldest first, so the root is last."""
+def name_all(
+    nodes: Sequence[Value], given: Mapping[Value, Name] | None = None
+) -> dict[Value, Name]:
+    """A different name for each node. They come oldest first, so the root is last.
+
+    An unlabelled node keeps the name that it was `given` in another folding of the same graph.
+    """
     names = {node: parse(str(node.label)) for node in nodes if node.label}
     uses = Counter(map(str, names.values()))
     seen: Counter[str] = Counter()
@@ -70,11 +76,12 @@ def name_all(nodes: Sequence[Value]) -> dict[Value, Name]:
             names[node] = name._replace(repeat=seen[text])
     if "out" not in uses:
         names.setdefault(nodes[-1], Name("out"))
-    taken = {name.subscript for name in names.values() if name.base == "v"}
-    free = (index for index in map(str, range(1, len(nodes) + 1)) if index not in taken)
+    given = given or {}
+    taken = {name.subscript for name in (*names.values(), *given.values()) if name.base == "v"}
+    free = (index for index in map(str, itertools.count(1)) if index not in taken)
     for node in nodes:
         if node not in names:
-            names[node] = Name("v", next(free))
+            names[node] = given.get(node) or Name("v", next(free))
     return names
 
 
@@ -94,8 +101,8 @@ def numbered(names: Sequence[Name], taken: Container[Name]) -> list[Name]:
 class Names:
     """The names of a graph's boxes, and the way back from a label or a name to its box."""
 
-    def __init__(self, nodes: Sequence[Value]) -> None:
-        self._names = name_all(nodes)
+    def __init__(self, nodes: Sequence[Value], earlier: "Names | None" = None) -> None:
+        self._names: dict[Value, Name] = name_all(nodes, earlier._names if earlier else None)
         self._by_label: dict[str, list[Value]] = {}
         for node in nodes:
             if node.label:

@@ -3,7 +3,7 @@ import pytest
 import autograd_lite as ag
 from autograd_lite import Value as V, nn
 from tests.graphs import random_graph, svg_texts, three_neurons, two_paths
-from tests.networks import mlp
+from tests.networks import by_hand, mlp
 from tests.random_networks import random_network
 
 LEVELS = ("edge", "neuron", "layer")
@@ -140,3 +140,10 @@ def test_the_table_of_the_state_is_a_snapshot():
     stepper.run()
     assert table.rows[-1] == ["g₁", "1", "∂h/∂g₁", "0.8415", "complete"]
     assert "0.8415" in table.latex() and "2.2232" not in table.latex()
+
+
+def test_a_generated_name_means_one_node_at_every_level():
+    by_edge = ag.Stepper(by_hand(2, 2, 1)).stream
+    for graph in (by_edge.but(detail=detail).graph for detail in LEVELS[1:]):
+        assert len(graph.nodes) < len(by_edge.graph.nodes)
+        assert all(graph.name(node) == by_edge.graph.name(node) for node in graph.nodes)
