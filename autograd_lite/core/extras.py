@@ -4,7 +4,7 @@ import re
 from importlib import import_module
 from importlib.util import find_spec
 
-OLDEST_LLVMLITE = (0, 45)
+OLDEST_LLVMLITE = (0, 44)
 
 
 def has_compiler() -> bool:

@@ -3,7 +3,9 @@
 import ctypes
 import functools
 import platform
+import weakref
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
@@ -49,12 +51,14 @@ class Code:
         self._assets = {
             f"asset.{i}": np.frombuffer(data, np.uint8) for i, data in enumerate(assets)
         }
-        self._open: list[Any] = [context := llvm.create_context()]  # its constants go with it
+        resources = ExitStack()
+        weakref.finalize(self, resources.close).atexit = False  # by then llvmlite may be gone
+        context = resources.enter_context(llvm.create_context())  # its constants go with it
         effort = 2 if lines <= MOST_OPTIMISED else 1 if lines <= MOST_SCHEDULED else 0
         target = llvm.Target.from_default_triple()
         machine = target.create_target_machine(host.cpu, host.features, effort, jit=True)
         self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly("", context), machine)
-        self._open.append(self._engine)
+        resources.enter_context(self._engine)
         for piece in pieces:
             module = llvm.parse_assembly(piece, context)
             self._engine.add_module(module)
@@ -78,19 +82,11 @@ class Code:
         function.code = self  # type: ignore[attr-defined]  # which it keeps alive
         return function
 
-    def __del__(self) -> None:
-        for resource in reversed(self._open):
-            resource.close()
-
 
 def _optimise(module: Any, machine: Any) -> None:
     module.data_layout, module.triple = str(machine.target_data), machine.triple
     builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(2))
-    passes = builder.getModulePassManager()
-    passes.run(module, builder)
-    # llvmlite's own close() finds the empty _dispose of another base class, and leaks 50 kB.
-    llvm.newpassmanagers.NewPassManager._dispose(passes)
-    passes.detach()
+    builder.getModulePassManager().run(module, builder)
 
 
 _remembered = functools.lru_cache(maxsize=32)(Code)
