@@ -1,5 +1,6 @@
 """Whether a job is long enough to compile. Only sizes count, so that a run can be repeated."""
 
+from contextlib import suppress
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -12,8 +13,10 @@ _spent: WeakKeyDictionary[Any, dict[str, float]] = WeakKeyDictionary()
 
 
 def pays_to_compile(model: Any, parameters: int, rows: int, job: str) -> bool:
-    """For a built-in model and this many rows. Once it has paid, it always does."""
-    cost, spent = rows * (25 + parameters) * EAGER_SHARE[job], _spent.setdefault(model, {})
+    """For this many rows. Once it has paid for a model, it always does."""
+    cost, spent = rows * (25 + parameters) * EAGER_SHARE[job], {}
+    with suppress(TypeError):  # a dataclass, say, has no hash
+        spent = _spent.setdefault(model, {})
     expected = spent[job] + LOOP * cost if job in spent else cost
     pays = expected > START + EACH_PARAMETER * parameters
     spent[job] = expected if pays else spent.get(job, 0) + cost

@@ -68,13 +68,11 @@ def binary_cross_entropy(prediction: Any, target: Any) -> Any:
             (z,) = p.inputs
             if mode.transform.get() or abs(z.data) > SATURATED:
                 return _of_logit(z, y)
-        _require(
-            _from_0_to_1(p),
-            lambda: ValueError(
+        if not _from_0_to_1(p):
+            _refuse(
                 f"binary_cross_entropy needs a probability, not {p:g}. End the model with a "
                 "sigmoid, or use binary_cross_entropy_with_logits."
-            ),
-        )
+            )
         return _of_probability(p, y)
 
     return _summed(one, prediction, target, binary_cross_entropy)
@@ -118,22 +116,16 @@ LOSSES = (
 )
 
 
-def _require(condition: Any, error: Callable[[], Exception]) -> None:
-    if not condition:
-        undefined(error())
+def _refuse(message: str) -> None:
+    undefined(ValueError(message))  # which raises, but for on_error="nan"
 
 
 def _checked_logits(given: Any, user: str) -> list[Any]:
     logits = numbers_in(given, user, "Call it for each row.")
     if not logits:
         raise ValueError(f"{user} needs at least one logit.")
-    _require(
-        reduce(or_, [z != -math.inf for z in logits]),
-        lambda: ValueError(
-            f"Every logit of {user} is -inf, so the probabilities are 0/0. Leave at least one "
-            "unmasked."
-        ),
-    )
+    if not reduce(or_, [z != -math.inf for z in logits]):
+        _refuse(f"Every logit of {user} is -inf, so the probabilities are 0/0. Leave one unmasked.")
     return logits
 
 
@@ -165,18 +157,15 @@ def checked_target(loss: Loss, target: Any, outputs: int) -> list[Any]:
     elif len(ys) != outputs:
         raise ValueError(f"{name} got {len(ys)} target(s) for {outputs} output(s).")
     for y in ys if loss is not squared_error else ():
-        _require(accepts(loss, y, outputs), lambda y=y: _bad_target(loss, y, outputs))  # type: ignore[misc]
+        if not accepts(loss, y, outputs):
+            _refuse(f"{name} needs {_wanted(loss, outputs)}, not {y:g}.")
     return ys
 
 
-def _bad_target(loss: Loss, y: Any, outputs: int) -> ValueError:
-    wanted: dict[Loss, str] = {
-        cross_entropy: f"a class index from 0 to {outputs - 1}",
-        hinge: "a target of -1 or 1",
-    }
-    return ValueError(
-        f"{loss.__name__} needs {wanted.get(loss, 'a target from 0 to 1')}, not {y:g}."
-    )
+def _wanted(loss: Loss, outputs: int) -> str:
+    if loss is cross_entropy:
+        return f"a class index from 0 to {outputs - 1}"
+    return "a target of -1 or 1" if loss is hinge else "a target from 0 to 1"
 
 
 def _summed(one: Loss, prediction: Any, target: Any, loss: Loss) -> Any:

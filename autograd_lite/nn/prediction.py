@@ -1,6 +1,7 @@
 """`predict`: a model's outputs for many rows, as plain numbers."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from importlib.util import find_spec
 from typing import Any
 
@@ -12,7 +13,12 @@ from ..core.tables import is_array
 from ..core.value import number_of
 from .costs import pays_to_compile
 from .data import Rows, checked_rows, is_plain_table, row_of
-from .layers import is_built_in, layers_of
+from .layers import layers_of
+from .module import Module
+
+USUAL_SIZE = 50  # parameters, where a plain function does not tell
+REMEMBERED = 4
+_recent: dict[Any, Any] = {}  # compiled functions, which keep their models' identities alive
 
 
 def predict(model: Callable[[Any], Any], X: Any) -> Any:
@@ -31,7 +37,9 @@ def predict(model: Callable[[Any], Any], X: Any) -> Any:
         )
     rows = checked_rows(model, X)[0]
     if _is_worth_compiling(model, rows):
-        return _compiled(model, rows)
+        # What the compiler refuses runs in Python, which also raises any error that is real.
+        with suppress(Exception):
+            return _compiled(model, rows)
     outputs = [_output(model, rows, i) for i in range(len(rows))]
     if not find_spec("numpy"):
         return outputs
@@ -56,11 +64,14 @@ def _plain(output: Any) -> Any:
 
 
 def _is_worth_compiling(model: Any, rows: Rows) -> bool:
-    if not (is_built_in(model) and has_compiler()):
+    is_numeric = is_plain_table(rows) if isinstance(rows, list) else rows.dtype.kind in "if"
+    if not (len(rows) and is_numeric and has_compiler()):
         return False
-    if isinstance(rows, list) and not is_plain_table(rows):
-        return False
-    return pays_to_compile(model, len(model.parameters()), len(rows), "predict")
+    if layers := layers_of(model):
+        size = sum(len(layer) * len(layer[0].w) for layer in layers)
+    else:
+        size = len(model.parameters()) if isinstance(model, Module) else USUAL_SIZE
+    return pays_to_compile(model, size, len(rows), "predict")
 
 
 def _compiled(model: Any, rows: Rows) -> Any:
@@ -68,5 +79,17 @@ def _compiled(model: Any, rows: Rows) -> Any:
 
     from ..compiler.vmap import vmap
 
-    outputs = vmap(model)(numpy.asarray(rows, float))
-    return numpy.stack(outputs, axis=1) if isinstance(outputs, list) else outputs
+    # vmap hands over each row as an array, but the user's code must get it as it was given.
+    kind = type(rows[0]) if isinstance(rows, list) and is_row(rows[0]) else None
+    key = id(model), kind
+    if (mapped := _recent.get(key)) is None:
+        mapped = _recent[key] = vmap((lambda row: model(kind(row))) if kind else model)
+        for old in list(_recent)[:-REMEMBERED]:
+            _recent.pop(old, None)
+
+    def by_rows(outputs: Any) -> Any:
+        if isinstance(outputs, list | tuple):
+            return numpy.stack(list(map(by_rows, outputs)), axis=1)
+        return outputs.astype(float, copy=False)
+
+    return by_rows(mapped(numpy.asanyarray(rows)))

@@ -1,8 +1,12 @@
+import random
+
 import numpy as np
+import pandas as pd
 import pytest
 
 import autograd_lite as ag
 from autograd_lite import Value as V, nn
+from autograd_lite.nn import prediction
 
 
 def by_numpy(model, X):
@@ -37,3 +41,24 @@ def test_predict_does_not_cut_a_gradient_unnoticed():
     model = nn.Neuron(1, None)
     with pytest.raises(TypeError, match="no gradient"):
         ag.grad(lambda v: nn.predict(model.with_parameters(v), [1, 2]).sum())([1, 0])
+
+
+def test_many_rows_give_what_a_loop_gives_whatever_the_users_code_does(monkeypatch):
+    model, table, calls = nn.MLP(2, [4, 3], seed=0), [V(5), V(7)], []
+    frame = pd.DataFrame({"a": [0, 1, 1], "b": [1, 1, 0]})
+    nn.fit(model, frame, [0, 1, 2], nn.cross_entropy, nn.SGD(model.parameters(), 0.1), epochs=1)
+    for f, X in [
+        (lambda x: nn.softmax(model(x)), frame[["b", "a"]]),
+        (lambda x: [ag.array(model(x)), model(x[::-1])], frame.to_numpy()),
+        (lambda x: ag.total(x + x[:1]), [[0.5, 1], [2, 3], [4, 6]]),
+        (lambda i: table[i] if i else 0, [0, 1, 1]),
+    ]:
+        expected = nn.predict(f, X)
+        many = X * 9000 if isinstance(X, list) else X.take(np.arange(27_000) % 3, axis=0)
+        with monkeypatch.context() as patch:
+            patch.delattr(prediction, "_output")  # so that Python cannot take over
+            np.testing.assert_allclose(nn.predict(f, many)[-3:], expected)
+    counted = nn.predict(lambda x: calls.append(x) or len(calls), np.zeros(27_000))
+    assert counted.tolist() == list(range(1, 27_001))
+    noise = nn.predict(lambda x: x + random.random(), np.zeros(27_000))
+    assert len(set(noise)) == 27_000
