@@ -316,7 +316,7 @@ def test_every_step_is_whole_and_readable(page, play, screen, graph):
 
 def test_a_caption_longer_than_the_screen_makes_the_page_scroll(page, play):
     page.set_viewport_size({"width": 320, "height": 480})
-    play((V(2, "long" * 40) * V(3, "y")).named("wide " * 30))
+    play((V(2, "long" * 80) * V(3, "y")).named("wide " * 30))
     assert {fault.split()[1] for fault in page.evaluate(AT_EVERY_STEP)} == {"tall"}
 
 

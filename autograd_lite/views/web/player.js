@@ -97,6 +97,8 @@ function renderWords() {
   if (byId("paths").contains(document.activeElement)) stage.focus();
   byId("paths").hidden = !about;
   byId("paths").replaceChildren(...(about ? pathList(about, pickPath, () => choose(null)) : []));
+  byId("caption").classList.remove("tight");
+  byId("caption").classList.toggle("tight", document.documentElement.scrollHeight > innerHeight);
 }
 
 /** What the step is about, the most important first: its label or row, its ends, its wires. */
@@ -142,7 +144,7 @@ function reserveRoom() {
   const box = byId("caption");
   const size = (step) => step.flat().join("").length + 40 * step.length;
   const steps = pass().steps.map((step, index) => [size(step), index + 1]).slice(first());
-  Object.assign(box, { hidden: false, style: "" });
+  Object.assign(box, { hidden: false, style: "", className: "" });
   const heights = steps.sort(([a], [b]) => b - a).slice(0, 8).map(([, position]) => {
     box.replaceChildren(...caption(position));
     return box.getBoundingClientRect().height;
