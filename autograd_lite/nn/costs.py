@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 
 # Rough costs in microseconds: of starting the compiler, and of compiling for each parameter.
 START, EACH_PARAMETER = 300_000, 30
-EAGER_SHARE = {"fit": 1.0, "predict": 0.2}  # of a microsecond for each parameter and row
+EAGER_SHARE = {"fit": 1.0, "predict": 0.5}  # of a microsecond for each parameter and row
 LOOP = 100  # a model that comes again is taken to be in a loop of so many calls
 
 _spent: WeakKeyDictionary[Any, dict[str, float]] = WeakKeyDictionary()
