@@ -64,13 +64,16 @@ class Connected(Operand):
 def operators(op: Operation, by_number: Operation | None = None) -> tuple[Operator, Operator]:
     """The methods behind `x * y` and `2 * x`. With a plain number on the right, use `by_number`."""
     compute, partials, special = op.value, op.partials, by_number or op
+    # For + − and ×, which are most of any graph, calling the rule would take longer than the rule.
+    fixed = partials(0.0, 0.0, 0.0) if op in (rules.add, rules.sub) else None
+    is_product = op is rules.mul
 
     def forwards(left: Any, right: Any) -> Any:
-        kind, used, rule = type(right), op, partials
+        kind = type(right)
         if kind is value.Value and not tracers:
-            a, b = left.number, right.number
+            a, b, used = left.number, right.number, op
         elif (kind is float or kind is int) and not tracers:
-            a, used, rule = left.number, special, special.partials
+            a, used = left.number, special
             b = right = right * 1.0
         elif isinstance(right, value.Value):
             return value.apply(op, (left, right))
@@ -84,7 +87,9 @@ def operators(op: Operation, by_number: Operation | None = None) -> tuple[Operat
         node.grad, node.label, node.op = 0.0, None, used
         node.born = next(clock)
         node._left, node._right = left, right
-        node._by_left, node._by_right = rule(a, b, out)
+        node._by_left, node._by_right = fixed or (
+            (b, a) if is_product else used.partials(a, b, out)
+        )
         return node
 
     def reflected(right: Any, left: Any) -> Any:
@@ -100,7 +105,7 @@ def operators(op: Operation, by_number: Operation | None = None) -> tuple[Operat
         node.grad, node.label, node.op = 0.0, None, op
         node.born = next(clock)
         node._left, node._right = a, right
-        node._by_left, node._by_right = partials(a, b, out)
+        node._by_left, node._by_right = fixed or ((b, a) if is_product else partials(a, b, out))
         return node
 
     return forwards, reflected
@@ -221,48 +226,58 @@ def quick_gradients(root: Node, since: int = 0) -> tuple[dict[Node, float], list
     This ignores gates. An off gate has slope 0, so that makes no difference until 0 meets ∞,
     and then a NaN gives it away.
     """
-    grads = {root: 1.0}
-    ages, waiting, ends = [0], {0: root}, []  # a heap, youngest on top, and the node of each age
+    grads, ends = {root: 1.0}, []
+    ages: list[int] = []  # a heap, youngest on top
+    waiting: dict[int, Node] = {}  # the node of each age
     so_far = grads.get
-    while ages:
-        node = waiting.pop(heappop(ages))
+    node, upstream = root, 1.0
+    while True:
+        # The same few lines stand here three times: one loop for all makes the pass half as fast.
         if node.op is None or node.born < since:
             ends.append(node)
-            continue
-        upstream = grads[node]
-        # The same few lines stand here three times: one loop for all makes the pass half as fast.
-        source = node._right
-        if source is MANY:
+        elif (source := node._right) is MANY:
+            # Behind an off ReLU there are only zeros to add.
             idle = not upstream and isfinite(sum(node._by_left))
-            if idle and all(map(grads.__contains__, node._left)):
-                continue  # behind an off ReLU there are only zeros to add
-            for source, local in zip(node._left, node._by_left):  # noqa: B905
-                if (earlier := so_far(source)) is not None:
-                    grads[source] = earlier + upstream * local
-                elif type(source) is not float:
-                    grads[source] = upstream * local
-                    if source.op is None:  # a network's weights would only slow the heap
-                        ends.append(source)
+            if not (idle and all(map(grads.__contains__, node._left))):
+                for source, local in zip(node._left, node._by_left):  # noqa: B905
+                    if (earlier := so_far(source)) is not None:
+                        grads[source] = earlier + upstream * local
+                    elif type(source) is not float:
+                        grads[source] = upstream * local
+                        if source.op is None:  # a network's weights would only slow the heap
+                            ends.append(source)
+                        else:
+                            heappush(ages, age := -source.born)
+                            waiting[age] = source
+        else:
+            new_node = None  # the younger of the inputs that are met for the first time
+            if type(source) is not float:
+                if source in grads:
+                    grads[source] += upstream * node._by_right
+                else:
+                    grads[new_node := source] = upstream * node._by_right
+            if type(source := node._left) is not float:
+                if source in grads:
+                    grads[source] += upstream * node._by_left
+                else:
+                    grads[source] = upstream * node._by_left
+                    if new_node is None:
+                        new_node = source
                     else:
+                        if source.born > new_node.born:
+                            source, new_node = new_node, source
                         heappush(ages, age := -source.born)
                         waiting[age] = source
-            continue
-        if type(source) is not float:
-            if source in grads:
-                grads[source] += upstream * node._by_right
-            else:
-                grads[source] = upstream * node._by_right
-                heappush(ages, age := -source.born)
-                waiting[age] = source
-        source = node._left
-        if type(source) is not float:
-            if source in grads:
-                grads[source] += upstream * node._by_left
-            else:
-                grads[source] = upstream * node._by_left
-                heappush(ages, age := -source.born)
-                waiting[age] = source
-    return grads, ends
+            if new_node is not None:
+                age = -new_node.born
+                if not ages or age < ages[0]:  # mostly it is next, and need not wait
+                    upstream = grads[node := new_node]
+                    continue
+                heappush(ages, age)
+                waiting[age] = new_node
+        if not ages:
+            return grads, ends
+        upstream = grads[node := waiting.pop(heappop(ages))]
 
 
 from . import value  # noqa: E402  # `Value` is built from this file, so it comes last
