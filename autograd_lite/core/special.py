@@ -8,6 +8,7 @@ Where the textbook's slope would cancel when differentiated, the slope has an en
 import math
 from collections.abc import Callable, Sequence
 from functools import cache, reduce
+from itertools import zip_longest
 from math import inf, nan, pi
 from operator import index
 from typing import Any
@@ -25,8 +26,8 @@ from .rules import (
     select,
     sigmoid,
     sign,
-    sin,
     sqrt,
+    tan,
     total,
 )
 
@@ -39,6 +40,12 @@ def polynomial(coefficients: Sequence[float], x: Any) -> Any:
     for coefficient in coefficients[-2::-1]:
         result = result * x + coefficient
     return result
+
+
+def _combined(*terms: tuple[float, int, Sequence[float]]) -> list[float]:
+    """The polynomial Σ c·xⁿ·p(x), for each (c, n, p)."""
+    shifted = ([0.0] * n + [c * a for a in p] for c, n, p in terms)
+    return list(map(math.fsum, zip_longest(*shifted, fillvalue=0.0)))
 
 
 def _written(op: Operation, number: float, formula: Any) -> Any:
@@ -313,23 +320,36 @@ STIRLING = [b / (2 * k * (2 * k - 1)) for k, b in enumerate(BERNOULLI, 1)]
 PSI = [0.0, -0.5, *(c for k, b in enumerate(BERNOULLI, 1) for c in (-b / (2 * k), 0.0))][:-1]
 PSI_ROOT, PSI_ROOT_REST = 1.4616321449683622, 9.549995429965697e-17
 FAR_ROOT = PSI_ROOT + SHIFT
-PSI_OVER_ROOT = [polynomial(PSI[k:], 1 / FAR_ROOT) for k in range(1, len(PSI))]
+PSI_OVER_ROOT = [polynomial(PSI[k:], 1 / FAR_ROOT) / FAR_ROOT for k in range(1, len(PSI))]
 
 
 def _reflected(x: Any) -> tuple[Any, Any]:
     """A positive input, which is 1 − x for any other x, and then cot πx. Poles divide by 0."""
     turn = select(x > 0, 0.5, x - rint(x))
-    return select(x > 0, x, 1 - x), sin(pi * (0.5 - abs(turn))) / sin(pi * turn)
+    is_near = abs(turn) < 0.25  # to a pole. Otherwise the angle is measured from the zero of cot.
+    ratio = tan(pi * select(is_near, turn, select(turn < 0, -0.5, 0.5) - turn))
+    return select(x > 0, x, 1 - x), select(is_near, 1.0, ratio) / select(is_near, ratio, 1.0)
+
+
+@cache
+def _steps_to_far() -> tuple[list[float], list[float]]:
+    """Σ 1/((root + k)(x + k)) up to the shift, as one polynomial over another."""
+    above, below = [0.0], [1.0]
+    for k in range(SHIFT):
+        above = _combined((k, 0, above), (1, 1, above), (1 / (PSI_ROOT + k), 0, below))
+        below = _combined((k, 0, below), (1, 1, below))
+    return above[:SHIFT], below
 
 
 def _digamma(x: Any) -> Any:
     """As ψ(x) − ψ(root), with x − root taken out of each term, so that no digits cancel."""
     y, cot = _reflected(x)
     distance = y - PSI_ROOT - PSI_ROOT_REST
-    slope = polynomial(PSI_OVER_ROOT, 1 / (y + SHIFT)) / (y + SHIFT) / -FAR_ROOT
-    for k in reversed(range(SHIFT)):
-        slope += 1 / (PSI_ROOT + k) / (y + k)
-    return select(x == inf, inf, distance * slope + log1p(distance / FAR_ROOT) - pi * cot)
+    u, near = 1 / (y + SHIFT), select(y > 1e25, 1e25, y)
+    above, below = _steps_to_far()
+    steps = (near - PSI_ROOT - PSI_ROOT_REST) * polynomial(above, near) / polynomial(below, near)
+    far = log1p(distance / FAR_ROOT) - distance * u * polynomial(PSI_OVER_ROOT, u)
+    return select(x == inf, inf, steps + far - pi * cot)
 
 
 @cache
@@ -339,8 +359,8 @@ def polygamma(n: int) -> Operation:
     tail = [b * math.comb(n + 2 * k - 1, n) / (2 * k) for k, b in enumerate(BERNOULLI, 1)]
     cot_slope = [0.0, pi]  # the nth derivative of π cot πx, as a polynomial in cot πx
     for _ in range(n):
-        inner = [-pi * k * c for k, c in enumerate(cot_slope)][1:]
-        cot_slope = [a + b for a, b in zip([*inner, 0, 0], [0, 0, *inner], strict=True)]
+        inner = [k * c for k, c in enumerate(cot_slope)][1:]
+        cot_slope = _combined((-pi, 0, inner), (-pi, 2, inner))
 
     def value(x: Any) -> Any:
         y, cot = _reflected(x)
@@ -446,12 +466,20 @@ ndtr = public(
 )
 
 
+@cache
+def _mills_fraction() -> tuple[list[float], list[float]]:
+    """t times 1/(t + 2/(t + 3/(t + …))), as one polynomial in 1/t² over another."""
+    above, below = [1.0], [1.0]
+    for k in range(28, 1, -1):
+        above, below = below, _combined((1, 0, below), (k, 1, above))
+    return above, below
+
+
 def _mills(x: Any) -> tuple[Any, Any]:
-    """φ/Φ, and φ/Φ + x. Far to the left the second is 1/(t + 2/(t + 3/(t + …))) with t = −x."""
-    t, near = -minimum(x, FAR_LEFT), maximum(x, FAR_LEFT)
-    fraction = 0.0
-    for k in range(28, 0, -1):
-        fraction = k / (t + fraction)
+    """φ/Φ, and φ/Φ + x. Far to the left the second is a continued fraction in t = −x."""
+    t, near = select(x > FAR_LEFT, -FAR_LEFT, -x), select(x < FAR_LEFT, FAR_LEFT, x)
+    (above, below), u = _mills_fraction(), 1 / t
+    fraction = u * polynomial(above, u * u) / polynomial(below, u * u)
     ratio = density(near) / ndtr(near)
     return select(x < FAR_LEFT, t + fraction, ratio), select(x < FAR_LEFT, fraction, ratio + x)
 
@@ -459,7 +487,7 @@ def _mills(x: Any) -> tuple[Any, Any]:
 def _log_ndtr(x: Any) -> Any:
     tail = ndtr(-abs(x))  # which is 0 from about −38 on
     near = select(x < 0, log(select(tail == 0, 1.0, tail)), log1p(-tail))
-    t = -minimum(x, -30.0)
+    t = select(x < -30, -x, 30.0)
     series = polynomial([0.0, -1.0, 3.0, -15.0, 105.0, -945.0, 10395.0], 1 / t / t)
     return select(x < -30, -0.5 * t * t - log(t) - math.log(ROOT_2PI) + log1p(series), near)
 

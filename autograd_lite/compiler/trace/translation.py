@@ -35,9 +35,9 @@ def translate(builder: Builder, kind: str, inputs: Sequence[Ref]) -> Ref:
             return builder.add("div", *inputs)
         case "pow" | "power":
             return _power(builder, *inputs)
-        case "erf":
+        case "erf" | "erfc":
             square = builder.add("mul", inputs[0], inputs[0])
-            return builder.add("erf", *inputs, builder.add("exp", builder.add("neg", square)))
+            return builder.add(kind, *inputs, builder.add("exp", builder.add("neg", square)))
         case "and" | "or":
             join = builder.both if kind == "and" else builder.either
             return join(*map(builder.truth, inputs))
