@@ -3,7 +3,7 @@
 import copy
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import wraps
 from inspect import getattr_static
 from typing import Any, Self, SupportsFloat
@@ -18,7 +18,7 @@ from ..views.table import Table
 from .columns import row_by_name
 from .contents import Contents, Holder, attributes_of
 from .numbering import Numbered, number_apart
-from .stale import derived, refuse_outdated
+from .stale import derived, refuse_outdated, sources
 
 
 class Module(Holder):
@@ -28,7 +28,7 @@ class Module(Holder):
     # Nodes that are not leaves, by their time of birth:
     takes_rows = True  # so for vmap and vsum, a list of arrays is a list of rows
     _adopted: frozenset[int] = frozenset()  # those that `with_parameters` was given
-    _derived: frozenset[int] = frozenset()  # those that `__init__` computed from parameters
+    _derived: Mapping[int, list[float]] = {}  # those that `__init__` computed from parameters
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -133,11 +133,9 @@ def _guarded(method: Any) -> Callable[..., Any]:
             elif kwargs:
                 first = next(iter(kwargs))
                 kwargs[first] = row_by_name(kwargs[first], names)
-        if not self._derived:
-            return bind(self, type(self))(*args, **kwargs)
-        since = next(clock)
         result = bind(self, type(self))(*args, **kwargs)
-        refuse_outdated(self, result, since, self._derived)
+        if self._derived:
+            refuse_outdated(self, result, self._derived)
         return result
 
     return call
@@ -159,7 +157,7 @@ def _then_finish(init: Callable[..., None]) -> Callable[..., None]:
 
 def _note_derived(module: Module, nodes: Sequence[Value]) -> None:
     if nodes:  # through vars(), since a dataclass may be frozen
-        vars(module)["_derived"] = frozenset(node.born for node in nodes)
+        vars(module)["_derived"] = {node.born: sources(node) for node in nodes}
 
 
 def _one_each(params: Sequence[Value], numbers: Any, user: str) -> list[Any]:

@@ -1,6 +1,6 @@
 """Refusing nodes that were computed from the parameters once, and so do not follow them."""
 
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
 from ..core import rules
@@ -40,19 +40,20 @@ def refuse_derived(model: Any, nodes: Iterable[Value], params: Set[Value]) -> No
         raise StaleNode(Contents(model).paths().get(node, node.label))
 
 
-def refuse_outdated(model: Any, result: Any, since: int, births: Set[int]) -> None:
-    """Raise if the result uses a node born at one of these times, and that is out of date."""
+def refuse_outdated(model: Any, result: Any, noted: Mapping[int, list[float]]) -> None:
+    """Raise if the result uses a node that is out of date. `noted` has `sources` by birth."""
     outputs = Contents(result).nodes()
-    history = rules.total(*outputs).ancestry(since) if outputs else []
-    if used := [node for node in history if node.born in births]:
+    history = rules.total(*outputs).ancestry(min(noted)) if outputs else []
+    if used := [node for node in history if node.born in noted]:
         own = set(derived(used, set(model.parameters())))  # a copy has other parameters
         for node in used:
-            if node not in own or any(_changed(x) > node.born for x in node.ancestry()):
+            if node not in own or sources(node) != noted[node.born]:
                 raise StaleNode(Contents(model).paths().get(node, node.label))
 
 
-def _changed(node: Value) -> int:
-    return node.change[0] if hasattr(node, "change") else 0
+def sources(node: Value) -> list[float]:
+    """The numbers that the leaves behind a node have now."""
+    return [leaf.data for leaf in node.ancestry() if leaf.op is None]
 
 
 def refuse_computed_parameters(model: Any, params: Set[Value]) -> None:

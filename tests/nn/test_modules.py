@@ -228,8 +228,16 @@ def test_a_stale_node_is_refused_however_the_parameters_change():
     by_hand, by_numbers = Positive(), Positive()
     by_hand(1).backward()
     nn.SGD(by_hand.parameters(), 0.1).step()
+    compiled, mapped = ag.jit(by_numbers), ag.vmap(by_numbers)
+    assert compiled(1) == mapped([1])[0] == pytest.approx(math.log(1 + math.exp(0.5)))
     by_numbers.set_parameters([3])
-    for model in by_hand, by_numbers, Positive().with_parameters([3]):
+    for model in (
+        by_hand,
+        by_numbers,
+        compiled,
+        lambda x: mapped([x]),
+        Positive().with_parameters([3]),
+    ):
         with pytest.raises(TypeError, match="uses w, which was computed"):
             model(1)
 
