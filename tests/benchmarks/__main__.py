@@ -11,7 +11,7 @@ from statistics import median
 
 from .races import RACES
 
-TURNS = 11  # the libraries alternate, so that a slow spell of the machine hits them all
+TURNS = 7  # the libraries alternate, so that a slow spell of the machine hits them all
 STARTS = 3  # of a new process, where the time to get ready matters
 UNITS = {"s": 1, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9}
 IMPORT = (
@@ -54,7 +54,7 @@ def agree(ours, theirs):
 
 
 def measure(name, race):
-    """For each library that runs, its cost in each turn."""
+    """For each library that runs, its cost in each turn, and how long it took to get ready."""
     with ExitStack() as stack:
         lanes = {peer: stack.enter_context(Lane(name, peer)) for peer in ("ours", *race.targets)}
         # Dr.Jit, say, does not run without a system LLVM.
@@ -66,30 +66,32 @@ def measure(name, race):
             turns = [[started(name, peer).from_cold for peer in lanes] for _ in range(STARTS)]
         else:
             turns = [[lane.cost() for lane in lanes.values()] for _ in range(TURNS)]
-    return dict(zip(lanes, zip(*turns, strict=True), strict=True))
+    costs = dict(zip(lanes, zip(*turns, strict=True), strict=True))
+    return costs, {peer: lane.ready for peer, lane in lanes.items()}
 
 
 def report(name, race):
-    costs = measure(name, race)
+    costs, ready = measure(name, race)
     show = "{:.0f} B".format if race.function == "memory" else duration
-    heading = f"{name}: {show(median(costs['ours']))}"
-    if name.startswith(("jit", "vmap", "fit")):
-        heading += f", ready in {min(started(name, 'ours').ready for _ in range(STARTS)):.2f} s"
-    print(heading)
-    for peer, target in race.targets.items():
+    print(name)
+    for peer in ("ours", *race.targets):
         if peer not in costs:
             print(f"    {peer:<10}did not run; its error is above")
             continue
-        ratio = median(a / b for a, b in zip(costs[peer], costs["ours"], strict=True))
-        verdict = f"target {target}×: {'met' if ratio >= target else 'MISSED'}" if target else ""
-        print(f"    {peer:<10}{show(median(costs[peer])):>9}{ratio:>9.2f}×  {verdict}", flush=True)
+        line = f"    {peer:<10}{show(median(costs[peer])):>9}, ready in {ready[peer]:5.2f} s"
+        if peer != "ours":
+            ratios = [a / b for a, b in zip(costs[peer], costs["ours"], strict=True)]
+            line += f"{median(ratios):>9.2f}× ({min(ratios):.2f} to {max(ratios):.2f})"
+            if target := race.targets[peer]:
+                line += f"  target {target}×: {'met' if median(ratios) >= target else 'MISSED'}"
+        print(line, flush=True)
 
 
-only = " ".join(sys.argv[1:])
+only = sys.argv[1:] or [""]
 for name, race in RACES.items():
-    if only in name:
+    if any(word in name for word in only):
         report(name, race)
-if only in "eager: import":
+if any(word in "eager: import" for word in only):
     times = [
         subprocess.check_output([sys.executable, "-c", IMPORT], env=ENVIRONMENT)
         for _ in range(TURNS)

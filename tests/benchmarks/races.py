@@ -11,8 +11,8 @@ class Race(NamedTuple):
     task: Task | None = None
 
 
-def _fit(target, *task, torch=None, **options):
-    return Race("fit", {"jax": target, "torch": torch, "shuffled": None}, Task(*task, **options))
+def _fit(target, *task, **options):
+    return Race("fit", {"jax": target}, Task(*task, **options))
 
 
 RACES = {
@@ -20,17 +20,26 @@ RACES = {
     "eager: pendulum": Race("eager_swing", {"micrograd": 10}),
     "eager: 2-16-16-1 step, 100 rows": Race("eager_step", {"micrograd": 50}),
     "eager: memory a node": Race("memory", {"micrograd": 4}),
-    "jit: 25 operations": Race("expression", {"jax": 10, "casadi": None}),
-    "jit: pendulum": Race("swing", {"jax": 2, "casadi": None}),
-    "vmap: Black–Scholes, a million rows": Race("greeks", {"jax": 5, "drjit": 1, "torch": None}),
-    "fit: 1-2-1, batch 1": _fit(1, (1, 2, 1), 5000, 1, 2000),
-    "fit: 2-16-16-1, batch 1": _fit(2, (2, 16, 16, 1), 2000, 1, 300),
-    "fit: 2-16-16-1, batch 100": _fit(2, (2, 16, 16, 1), 10000, 100, 500),
-    "fit: 64-32-10, batch 32": _fit(2, (64, 32, 10), 3200, 32, 500),
-    "fit: 784-128-10, batch 32": _fit(1, (784, 128, 10), 3200, 32, 200, torch=1),
+    "jit: 25 operations": Race("expression", {"jax": 15, "casadi": None}),
+    "jit: pendulum": Race("swing", {"jax": 3, "casadi": None}),
+    "jit: Lotka–Volterra by for": Race("ode_by_for", {"casadi": 1}),
+    "jit: dense Hessian": Race("dense_hessian", {"jax": 1}),
+    "jit: Gaussian process": Race("process", {"jax": 2}),
+    "scan: Lotka–Volterra": Race("ode_by_scan", {"jax": 5}),
+    "vsum: likelihood": Race("likelihood", {"jax": 3}),
+    "vsum: its Hessian": Race("likelihood_hessian", {"jax": 3}),
+    "vmap: Black–Scholes": Race("greeks", {"jax": 5, "drjit": 1.5}),
+    "vmap: atan, tan, sinh and a power": Race("assorted", {"jax": None, "drjit": 1.5}),
+    "vmap: Kepler by while": Race("kepler", {"jax": 5}),
+    "fit: 1-2-1, batch 1": _fit(3, (1, 2, 1), 5000, 1, 2000),
+    "fit: 2-16-16-1, batch 1": _fit(3, (2, 16, 16, 1), 2000, 1, 300),
+    "fit: 2-16-16-1, batch 100": _fit(3, (2, 16, 16, 1), 10000, 100, 300),
+    "fit: 64-32-10, batch 32": _fit(3, (64, 32, 10), 3200, 32, 300),
+    "fit: 784-128-10, batch 32": _fit(2, (784, 128, 10), 3200, 32, 50),
     "fit: 13-37-21-3, tanh, Adam, batch 50": _fit(
-        None, (13, 37, 21, 3), 5000, 50, 200, activation="tanh", adam=True
+        3, (13, 37, 21, 3), 5000, 50, 150, activation="tanh", adam=True
     ),
-    "fit: 7-50-1, sigmoid, batch 10": _fit(None, (7, 50, 1), 2000, 10, 500, activation="sigmoid"),
+    "fit: 7-50-1, sigmoid, batch 10": _fit(3, (7, 50, 1), 2000, 10, 500, activation="sigmoid"),
+    "fit: GPT, rows of unequal length": Race("gpt", {"jax": 2}),
     "a new process to 100 epochs of 2-16-16-1": Race("from_cold", {"jax": 2}),
 }

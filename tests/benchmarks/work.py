@@ -96,3 +96,91 @@ class Task(NamedTuple):
 
 EAGER_STEP = Task((2, 16, 16, 1), 100, 100)
 FROM_COLD = Task((2, 16, 16, 1), 1000, 100, 100)
+
+
+# ---- Real problem sizes
+
+ODE_POINT, ODE_STEPS = (1.1, 0.4, 0.4, 0.1), 5000
+
+
+def likelihood_data(rows=100_000, width=5):
+    import numpy
+
+    rng = numpy.random.default_rng(0)
+    X, w = rng.normal(size=(rows, width)), rng.normal(size=width)
+    return w / 2, X, (rng.random(rows) < 1 / (1 + numpy.exp(-X @ w))).astype(float)
+
+
+def predators_step(state, rates, h=0.002):
+    """One Runge–Kutta step of the Lotka–Volterra equations."""
+    (x, y), (a, b, c, d) = state, rates
+
+    def slopes(x, y):
+        return a * x - b * x * y, d * x * y - c * y
+
+    p1, q1 = slopes(x, y)
+    p2, q2 = slopes(x + h / 2 * p1, y + h / 2 * q1)
+    p3, q3 = slopes(x + h / 2 * p2, y + h / 2 * q2)
+    p4, q4 = slopes(x + h * p3, y + h * q3)
+    return x + h / 6 * (p1 + 2 * p2 + 2 * p3 + p4), y + h / 6 * (q1 + 2 * q2 + 2 * q3 + q4)
+
+
+def predators_by_scan(scan, *rates):
+    def step(state, _):
+        return predators_step(state, rates), None
+
+    return sum(scan(step, (10.0, 5.0), length=ODE_STEPS)[0])
+
+
+def predators_by_for(*rates):
+    state = 10.0, 5.0
+    for _ in range(ODE_STEPS):
+        state = predators_step(state, rates)
+    return sum(state)
+
+
+def orbits(rows=1_000_000):
+    import numpy
+
+    rng = numpy.random.default_rng(0)
+    return rng.uniform(0, 2 * math.pi, rows), rng.uniform(0, 0.8, rows)
+
+
+def newton_step(E, M, e, m):
+    return (E - e * m.sin(E) - M) / (1 - e * m.cos(E))
+
+
+def matrix_and_point(size=100):
+    import numpy
+
+    rng = numpy.random.default_rng(0)
+    return rng.normal(size=(size, size)), rng.normal(size=size) / 10
+
+
+def process_likelihood(log_scales, np, points=30):
+    """That of a Gaussian process, by its length, its height and its noise."""
+    import numpy
+
+    x = numpy.sort(numpy.random.default_rng(0).uniform(0, 10, points))
+    length, height, noise = np.exp(log_scales)
+    K = height * np.exp(-0.5 * (x[:, None] - x) ** 2 / length**2) + noise * numpy.eye(points)
+    L = np.linalg.cholesky(K)
+    z = np.linalg.solve(L, numpy.sin(x))
+    return 0.5 * (z @ z) + np.log(np.diag(L)).sum()
+
+
+def words(count=400):
+    """Tokens of 27 kinds, in rows of 4 to 11."""
+    rng = random.Random(0)
+    return [[0, *(rng.randint(1, 26) for _ in range(rng.randint(3, 10))), 0] for _ in range(count)]
+
+
+def assorted(x, y, m):
+    """Functions that Black–Scholes does not have."""
+    return m.atan(x * y) + m.tan(x) * m.sinh(y) + (1 + x) ** y
+
+
+def two_columns():
+    import numpy
+
+    return numpy.random.default_rng(0).uniform(0.1, 1.2, (2, OPTIONS))

@@ -22,3 +22,7 @@ def expression():
 
 def swing():
     return _compiled(work.swing, work.SWING)
+
+
+def ode_by_for():
+    return _compiled(lambda *rates: work.predators_by_for(*rates[:-1]), work.ODE_POINT)

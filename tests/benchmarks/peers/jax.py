@@ -1,3 +1,4 @@
+import functools
 import types
 
 import jax
@@ -9,7 +10,10 @@ from ..work import Entry
 
 jax.config.update("jax_enable_x64", True)
 FUNCTIONS = types.SimpleNamespace(
-    **{name: getattr(jnp, name) for name in ("sin", "log", "exp", "sqrt", "tanh")},
+    **{
+        name: getattr(jnp, name)
+        for name in ("sin", "cos", "tan", "sinh", "atan", "log", "exp", "sqrt", "tanh")
+    },
     relu=jax.nn.relu,
     sigmoid=jax.nn.sigmoid,
     erf=jax.scipy.special.erf,
@@ -46,6 +50,128 @@ def greeks():
     return Entry(lambda: jax.block_until_ready(f(*columns)), [x.sum() for x in (price, *slopes)])
 
 
+def _timed(f, *args):
+    f, args = jax.jit(f), [jnp.asarray(x) for x in args]
+    numbers = [x.sum() for x in jax.tree.leaves(f(*args))]
+    return Entry(lambda: jax.block_until_ready(f(*args)), numbers)
+
+
+def _likelihood(w, X, y):
+    z = X @ w
+    return jnp.sum(jax.nn.softplus(z) - y * z)
+
+
+def likelihood():
+    return _timed(jax.value_and_grad(_likelihood), *work.likelihood_data())
+
+
+def likelihood_hessian():
+    return _timed(jax.hessian(_likelihood), *work.likelihood_data())
+
+
+def ode_by_scan():
+    f = functools.partial(work.predators_by_scan, jax.lax.scan)
+    return _timed(jax.value_and_grad(f, (0, 1, 2, 3)), *work.ODE_POINT)
+
+
+def kepler():
+    def solve(M, e):
+        def turn(state):
+            step = work.newton_step(state[0], M, e, jnp)
+            return state[0] - step, step
+
+        E = jax.lax.while_loop(lambda state: abs(state[1]) > 1e-12, turn, (M, 1.0))[0]
+        return E, E
+
+    both = jax.jacfwd(solve, (0, 1), has_aux=True)
+    return _timed(jax.vmap(lambda M, e: both(M, e)[::-1]), *work.orbits())
+
+
+def dense_hessian():
+    A, x = work.matrix_and_point()
+    return _timed(jax.hessian(lambda x: jax.nn.logsumexp(A @ x) + 0.5 * (x @ x)), x)
+
+
+def process():
+    linalg = types.SimpleNamespace(
+        cholesky=jnp.linalg.cholesky,
+        solve=functools.partial(jax.scipy.linalg.solve_triangular, lower=True),
+    )
+    np = types.SimpleNamespace(exp=jnp.exp, log=jnp.log, diag=jnp.diag, linalg=linalg)
+    f = jax.value_and_grad(lambda scales: work.process_likelihood(scales, np))
+    return _timed(f, numpy.array([0.1, 0.2, -2.0]))
+
+
+def assorted():
+    f = jax.value_and_grad(lambda x, y: work.assorted(x, y, FUNCTIONS), (0, 1))
+    return _timed(jax.vmap(f), *work.two_columns())
+
+
+def _adam(loss, rate):
+    def step(state, batch):
+        params, mean, square, t = state
+        value, grads = jax.value_and_grad(loss)(params, *batch)
+        mean = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, mean, grads)
+        square = jax.tree.map(lambda s, g: 0.999 * s + 0.001 * g * g, square, grads)
+        now, bias = rate / (1 - 0.9**t), 1 / (1 - 0.999**t)
+        params = jax.tree.map(
+            lambda p, m, s: p - now * m / (jnp.sqrt(s * bias) + 1e-8), params, mean, square
+        )
+        return (params, mean, square, t + 1), value
+
+    return step
+
+
+def _trainer(step, params, batches, adam):
+    """A function that trains for some epochs, each of which is one scan."""
+    zeros = jax.tree.map(jnp.zeros_like, params)
+    state = (params, zeros, zeros, jnp.float64(1)) if adam else params
+
+    @jax.jit
+    def epoch(state, batches):
+        state, losses = jax.lax.scan(step, state, batches)
+        return state, losses.mean()
+
+    def train(epochs):
+        nonlocal state
+        losses = []
+        for _ in range(epochs):
+            state, mean = epoch(state, batches)
+            losses.append(mean)
+        return jax.block_until_ready(losses)
+
+    return train
+
+
+def gpt():
+    from examples.tiny_gpt import GPT, HEADS
+
+    params = {
+        name: jnp.array([[w.data for w in row] for row in matrix])
+        for name, matrix in vars(GPT()).items()
+        if hasattr(matrix, "shape")
+    }
+    words = work.words()
+    length = max(map(len, words)) - 1
+    padded = jnp.array([word + [0] * (length + 1 - len(word)) for word in words])
+    counts = jnp.array([len(word) - 1 for word in words])
+
+    def norm(x):
+        return x / jnp.sqrt((x * x).mean(axis=1, keepdims=True) + 1e-5)
+
+    def loss(p, word, count):
+        x = norm(p["letters"][word[:-1]] + p["places"][:length])
+        q, k, v = (norm(x) @ p["ask"].T).reshape(length, 3, HEADS, -1).transpose(1, 2, 0, 3)
+        scores = jnp.where(jnp.tri(length), q @ k.mT / q.shape[-1] ** 0.5, -jnp.inf)
+        x += (jax.nn.softmax(scores) @ v).transpose(1, 0, 2).reshape(length, -1) @ p["mix"].T
+        x += jax.nn.relu(norm(x) @ p["up"].T) @ p["down"].T
+        surprise = -jax.nn.log_softmax(x @ p["guess"].T)[jnp.arange(length), word[1:]]
+        return jnp.where(jnp.arange(length) < count, surprise, 0).sum() / count
+
+    train = _trainer(_adam(loss, 1e-3), params, (padded, counts), True)
+    return Entry(lambda: train(10), train(1), 10 * len(words))
+
+
 def fit(task, first=2):
     X, y = map(numpy.array, task.data())
     batches = (
@@ -68,33 +194,7 @@ def fit(task, first=2):
         value, grads = jax.value_and_grad(loss)(params, *batch)
         return jax.tree.map(lambda p, g: p - task.rate * g, params, grads), value
 
-    def adam(state, batch):
-        params, mean, square, t = state
-        value, grads = jax.value_and_grad(loss)(params, *batch)
-        mean = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, mean, grads)
-        square = jax.tree.map(lambda s, g: 0.999 * s + 0.001 * g * g, square, grads)
-        rate, bias = task.rate / (1 - 0.9**t), 1 / (1 - 0.999**t)
-        params = jax.tree.map(
-            lambda p, m, s: p - rate * m / (jnp.sqrt(s * bias) + 1e-8), params, mean, square
-        )
-        return (params, mean, square, t + 1), value
-
-    @jax.jit
-    def epoch(state, batches):
-        state, losses = jax.lax.scan(adam if task.adam else sgd, state, batches)
-        return state, losses.mean()
-
-    zeros = jax.tree.map(jnp.zeros_like, params)
-    state = (params, zeros, zeros, jnp.float64(1)) if task.adam else params
-
-    def train(epochs):
-        nonlocal state
-        losses = []
-        for _ in range(epochs):
-            state, mean = epoch(state, batches)
-            losses.append(mean)
-        return jax.block_until_ready(losses)
-
+    train = _trainer(_adam(loss, task.rate) if task.adam else sgd, params, batches, task.adam)
     return Entry(lambda: train(task.epochs), train(first)[:2], task.steps)
 
 

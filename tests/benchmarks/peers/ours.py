@@ -1,3 +1,5 @@
+import functools
+
 import autograd_lite as ag
 from autograd_lite import Value, nn
 
@@ -48,18 +50,90 @@ def greeks():
     return Entry(lambda: f(*columns), [x.sum() for x in (price, *slopes)])
 
 
-def fit(task, shuffle=False, compiled=True):
+def fit(task, compiled=True):
     import numpy
 
     (model, optimizer), (X, y) = _model(task), map(numpy.array, task.data())
     loss = nn.squared_error if task.sizes[-1] == 1 else nn.cross_entropy
 
-    def train(epochs, shuffle):
-        options = {"batch_size": task.batch, "shuffle": shuffle, "compiled": compiled}
+    def train(epochs):
+        options = {"batch_size": task.batch, "shuffle": False, "compiled": compiled}
         return nn.fit(model, X, y, loss, optimizer, epochs=epochs, progress=False, **options).loss
 
-    first = train(2 if compiled else task.epochs, False)[:2]
-    return Entry(lambda: train(task.epochs, shuffle), first, task.steps)
+    first = train(2 if compiled else task.epochs)[:2]
+    return Entry(lambda: train(task.epochs), first, task.steps)
+
+
+def _timed(f, *args):
+    import numpy
+
+    def flat(x):
+        return [y for part in x for y in flat(part)] if isinstance(x, tuple) else [numpy.sum(x)]
+
+    return Entry(lambda: f(*args), flat(f(*args)))
+
+
+def _likelihood():
+    return ag.vsum(lambda w, x, y: ag.softplus(x @ w) - y * (x @ w), (None, 0, 0))
+
+
+def likelihood():
+    return _timed(ag.jit(ag.value_and_grad(_likelihood())), *work.likelihood_data())
+
+
+def likelihood_hessian():
+    return _timed(ag.jit(ag.hessian(_likelihood())), *work.likelihood_data())
+
+
+def ode_by_scan():
+    f = functools.partial(work.predators_by_scan, ag.scan)
+    return _timed(ag.jit(ag.value_and_grad(f, (0, 1, 2, 3))), *work.ODE_POINT)
+
+
+def ode_by_for():
+    return _timed(ag.jit(ag.value_and_grad(work.predators_by_for, (0, 1, 2, 3))), *work.ODE_POINT)
+
+
+def kepler():
+    def solve(M, e):
+        E, step = M, 1.0
+        while abs(step) > 1e-12:
+            step = work.newton_step(E, M, e, ag)
+            E -= step
+        return E
+
+    return _timed(ag.vmap(ag.value_and_grad(solve, (0, 1))), *work.orbits())
+
+
+def dense_hessian():
+    A, x = work.matrix_and_point()
+    return _timed(ag.jit(ag.hessian(lambda x: ag.logsumexp(A @ x) + 0.5 * (x @ x))), x)
+
+
+def process():
+    import numpy
+
+    f = ag.value_and_grad(lambda scales: work.process_likelihood(scales, numpy))
+    return _timed(ag.jit(f), numpy.array([0.1, 0.2, -2.0]))
+
+
+def assorted():
+    f = ag.value_and_grad(lambda x, y: work.assorted(x, y, ag), (0, 1))
+    return _timed(ag.vmap(f), *work.two_columns())
+
+
+def gpt():
+    from examples.tiny_gpt import GPT, mean_surprise
+
+    model, words = GPT(), work.words()
+    X, y = [word[:-1] for word in words], [word[1:] for word in words]
+    optimizer = nn.Adam(model.parameters())
+
+    def train(epochs):
+        options = {"batch_size": 1, "shuffle": False, "compiled": True, "progress": False}
+        return nn.fit(model, X, y, mean_surprise, optimizer, epochs=epochs, **options).loss
+
+    return Entry(lambda: train(10), train(1), 10 * len(words))
 
 
 def from_cold():
