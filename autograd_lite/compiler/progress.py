@@ -44,5 +44,10 @@ def tick(operations: int) -> None:
         from tqdm import tqdm
 
         job.bar = tqdm(
-            desc=ADVICE, initial=job.done, unit=" operations", unit_scale=True, leave=False
+            desc=ADVICE,
+            initial=job.done,
+            unit=" operations",
+            unit_scale=True,
+            leave=False,
+            mininterval=0.5,
         )

@@ -326,13 +326,24 @@ def _partners(*inputs: Any) -> Sequence[Any]:
     return (*xs, *weights, 1.0)
 
 
+_below = Operation(  # x − top, which is 0 also where both are ∞
+    "sub",
+    lambda x, top: select(x == top, 0.0, x - top),
+    sub.partials,
+    arity=2,
+    notation=operator.sub,
+)
+
+
 def below_top(xs: Sequence[Any]) -> tuple[Any, list[Any]]:
-    """The largest x, and e^(x − largest) for each x: the shift keeps the exponentials in range."""
-    top = xs[0]
-    for x in xs[1:]:
-        top = maximum(top, x)
-    infinite = abs(top) == inf
-    return top, [exp(select(infinite & (x == top), 0.0, x - top)) for x in xs]
+    """The largest x, and e^(x − largest) for each x: the shift keeps the exponentials in range.
+
+    It cancels out of every derivative, so it is a bare number.
+    """
+    top, *others = (getattr(x, "data", x) for x in xs)
+    for x in others:
+        top = select(x > top, x, top)
+    return top, [exp(_below(x, top)) for x in xs]
 
 
 def _logsumexp(*xs: Any) -> Any:

@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import Any
 
 from ..core.operation import define
-from ..core.rules import below_top, log, log1p, select, total
+from ..core.rules import below_top, dot, log, log1p, select, total
 
 
 def _terms(logits: Sequence[Any]) -> tuple[Any, list[Any]]:
@@ -32,13 +32,12 @@ def probabilities(logits: Sequence[Any]) -> list[Any]:
 
 
 def _split(index: Any, xs: Sequence[Any]) -> tuple[Any, Any]:
-    """xs[index] and the sum of the others, with no branch on the index."""
+    """xs[index] and the sum of the others, for finite xs, with no branch on the index."""
     if type(index) is float and index in range(len(xs)):
         i = int(index)
         return xs[i], total(*xs[:i], *xs[i + 1 :])
-    hits = [(index == i, x) for i, x in enumerate(xs)]
-    own = total(*(select(hit, x, 0.0) for hit, x in hits))
-    return own, total(*(select(hit, 0.0, x) for hit, x in hits))
+    hits = [1.0 * (index == i) for i in range(len(xs))]
+    return dot(*hits, *xs, 0.0), dot(*(1 - hit for hit in hits), *xs, 0.0)
 
 
 def _misses(index: Any, logits: Sequence[Any]) -> list[Any]:
@@ -56,7 +55,9 @@ def _probability_partials(place: Any, *logits_and_out: Any) -> list[Any]:
 def _cross_entropy(index: Any, *logits: Any) -> Any:
     top, terms = _terms(logits)
     own, others = _split(index, terms)
-    chosen = _split(index, logits)[0]
+    chosen = logits[0]
+    for i, logit in enumerate(logits[1:], 1):
+        chosen = select(index == i, logit, chosen)
     # The select is for ∞ − ∞.
     return select(chosen == top, 0.0, top - chosen) + log1p(others + (own - 1))
 

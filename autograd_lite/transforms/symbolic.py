@@ -4,7 +4,9 @@ For that a derivative must be a node. So these passes run each operation's rule 
 themselves, where the forward pass ran it on their numbers.
 """
 
+import operator
 from collections.abc import Iterable, Sequence
+from functools import reduce
 from heapq import heappop, heappush
 from typing import Any
 
@@ -47,29 +49,24 @@ class Symbolic:
 
     def backward(self, seeds: Sequence[Any]) -> list[Any]:
         """Σ seed × ∂output/∂variable, for each variable: a node or, if constant, a number."""
-        arrivals: dict[Value, Arrivals] = {}
+        arrivals: dict[Value, Arrivals] = {variable: [] for variable in self.variables}
         waiting: list[tuple[int, Value]] = []  # a heap, youngest on top
 
-        def send(target: Any, upstream: Any, edge: Edge) -> None:
-            if target not in arrivals:
-                arrivals[target] = []
-                heappush(waiting, (-target.born, target))
-            arrivals[target].append((upstream, edge))
+        def send(upstream: Any, node: Any, edges: Iterable[Edge]) -> None:
+            for source, local, block in edges:
+                if block is not True:
+                    if source not in arrivals:
+                        arrivals[source] = []
+                        heappush(waiting, (-source.born, source))
+                    arrivals[source].append((upstream, (node, local, block)))
 
         for output, seed in zip(self.outputs, seeds, strict=True):
             if id(output) in self.varying and not is_zero(seed):
-                send(output, seed, self.start(seed))
-        ends: dict[Value, Any] = dict.fromkeys(self.variables, 0.0)
+                send(seed, None, [self.start(seed)._replace(source=output)])
         while waiting:
             node = heappop(waiting)[1]
-            upstream = self.add_up(node, arrivals.pop(node))
-            if node in ends:
-                ends[node] = upstream
-                continue
-            for source, local, block in self.edges(node):
-                if block is not True:
-                    send(source, upstream, Edge(node, local, block))
-        return [ends[variable] for variable in self.variables]
+            send(self.add_up(node, arrivals.pop(node)), node, self.edges(node))
+        return [self.add_up(x, arrivals[x]) if arrivals[x] else 0.0 for x in self.variables]
 
     def forward(self, seeds: Sequence[Any]) -> list[Any]:
         """Σ ∂output/∂variable × seed, for each output."""
@@ -102,12 +99,23 @@ class Symbolic:
         return [Edge(*e) for e in zip(inputs, slopes, blocks, strict=True) if id(e[0]) in varying]
 
     def add_up(self, node: Any, arrivals: Arrivals) -> Any:
-        if len(arrivals) > 1:
-            return rules.dot(*[x for x, _ in arrivals], *[edge.local for _, edge in arrivals], 0.0)
-        ((x, edge),) = arrivals
-        if type(edge.local) is float and edge.local == 1:
-            return x
-        return edge.local if type(x) is float and x == 1 else x * edge.local
+        return sum_of_products([(x, local) for x, (_, local, _) in arrivals])
+
+
+def sum_of_products(terms: Sequence[tuple[Any, Any]]) -> Any:
+    """Σ x × slope. A term with a plain 1 is added as it is, so the others may yet form a matrix."""
+    alone, xs, slopes = [], [], []
+    for x, slope in terms:
+        if type(slope) is float and slope == 1:
+            alone.append(x)
+        elif type(x) is float and x == 1:
+            alone.append(slope)
+        else:
+            xs.append(x)
+            slopes.append(slope)
+    if xs:
+        alone.insert(0, rules.dot(*xs, *slopes, 0.0) if len(xs) > 1 else xs[0] * slopes[0])
+    return rules.total(*alone) if len(alone) > 2 else reduce(operator.add, alone)
 
 
 def _as_it_was(x: Any, user: Value) -> Any:

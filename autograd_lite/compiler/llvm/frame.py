@@ -6,9 +6,12 @@ runs of instructions, products and loops. Only a value that leaves its stage nee
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Collection, Hashable, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
+
+import numpy as np
 
 from .. import progress
 from ..program.products import expand_dots
@@ -22,7 +25,9 @@ from .writer import FLOAT, POINTER, Function, Register, Unit
 
 STAGE = 200  # instructions
 MOST_INLINED = 24  # calls of exp, sin, ...; a program with more shares one copy of each
-MOST_COMPILED = 100_000  # instructions; a longer program goes on a tape
+MOST_TERMS, SHORT_DOT = 2000, 5  # with more terms in all, a longer dot is a loop over a table
+_NO_CODE = ("constant", "result", "load")
+MOST_COMPILED = 50_000  # instructions; a longer program goes on a tape
 
 Stage = Callable[[Function], None]
 
@@ -47,9 +52,11 @@ class Frame:
         wide: Collection[Ref] = (),
         team: Team | None = None,
     ) -> None:
-        length = sum(len(operands) if kind == "dot" else 1 for kind, operands, _ in program.code)
-        self._on_tape = length - program.inputs > MOST_COMPILED
-        program = program if self._on_tape else expand_dots(program)
+        dots = [len(operands) // 2 for kind, operands, _ in program.code if kind == "dot"]
+        longest = SHORT_DOT if sum(dots) > MOST_TERMS else math.inf
+        length = len(program.code) - program.inputs + sum(2 * n for n in dots if n <= longest)
+        self._on_tape = length - sum(x[0] in _NO_CODE for x in program.code) > MOST_COMPILED
+        program = program if self._on_tape else expand_dots(program, longest)
         self.unit, self.code, self.keys, self.shelf = unit, list(program.code), keys, shelf
         self.tile, self.lanes, self.wide, self._team = tile, lanes, set(wide), team
         varying = [ref for ref, key in enumerate(keys) if key is None]
@@ -65,6 +72,9 @@ class Frame:
         for ref in range(end):
             if self.code[ref][0] in ("product", "pack", "loop"):
                 self._plan(ref)
+            elif self.code[ref][0] == "dot" and not self._on_tape:
+                for x in filter(self.is_on_shelf, self.code[ref][1]):
+                    self.slotted(x, ref)
         edges = pairwise(accumulate([0, *blocks]))
         self.starts = [self.block(program.outputs[a:b], end) for a, b in edges]
         self.outputs = [self.slotted(ref, end) for ref in program.outputs[sum(blocks) :]]
@@ -183,7 +193,9 @@ class Frame:
             for start in range(0, len(stage), STAGE):
                 cut.append(run := stage[start : start + STAGE])
                 own = set(run)
-                for x in (x for ref in run for x in code[ref][1] if x not in own):
+                for x in (
+                    x for ref in run for x in code[ref][1] if x not in own or code[ref][0] == "dot"
+                ):
                     if not self.is_on_shelf(x):
                         self.slot(x)
         return cut
@@ -244,8 +256,14 @@ class Frame:
             these_rows = work.at(loop.index * lanes)
             for ref in run:
                 kind, operands, _ = code[ref]
-                given = [values[x] if x in values else fetch(x) for x in operands]
-                if kind == "load":
+                given = (
+                    []
+                    if kind == "dot"
+                    else [values[x] if x in values else fetch(x) for x in operands]
+                )
+                if kind == "dot":
+                    values[ref] = self._long_dot(these_rows, ref)
+                elif kind == "load":
                     stride = tile if operands[0] in self.wide else 0
                     index = instructions.number(given[1])
                     values[ref] = instructions.load(given[0], index, stride, loop.index * lanes)
@@ -253,6 +271,13 @@ class Frame:
                     values[ref] = instructions.write(kind, given, library)
                 if ref in slots:
                     these_rows.store(slots[ref] * tile, instructions.number(values[ref]))
+
+    def _long_dot(self, work: Register, ref: Ref) -> Register:
+        f, lanes, (_, operands, _) = work.f, self.lanes, self.code[ref]
+        places = np.array([self.slotted(x, ref) for x in operands]).reshape(2, -1).T * self.tile
+        table = self.unit.asset(f, places.astype(np.int32))
+        write = partial(kernels.dot_by_table, lanes)
+        return self.unit.call(("dot", lanes), write, work, table, f.index(len(places)))
 
     def _product(self, ref: Ref, inputs: int, f: Function) -> None:
         (work, shared), tile, (_, operands, product) = f.arguments, self.tile, self.code[ref]

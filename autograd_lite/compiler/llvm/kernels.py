@@ -137,6 +137,18 @@ def transpose(to: Grid, row_at: Callable[[Index], Register], shape: tuple[int, i
                 out.row(j).store(0, square[j].pick(range(height)))
 
 
+def dot_by_table(lanes: int, work: Register, table: Register, count: Register) -> Register:
+    """Σ a·b, where the table says where each pair lies. It rounds as the written-out sum does."""
+
+    def term(i: Any) -> Any:
+        a, b = (work.load(table.load_int32(i * 2 + side), lanes) for side in range(2))
+        return a * b
+
+    with work.f.loop(count - 1, [term(0)]) as loop:
+        loop.values = [loop.values[0] + term(loop.index + 1)]
+    return loop.values[0]
+
+
 def load_rows(slots: Register, rows: int, row_at: Callable[[Any], Register], width: int) -> None:
     """Fill `width` slots with a tile of rows from a table."""
     if rows == 1:

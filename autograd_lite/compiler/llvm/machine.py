@@ -12,7 +12,7 @@ import llvmlite.binding as llvm
 import numpy as np
 
 from .. import progress
-from .writer import Function, Unit
+from .writer import ASSETS, Function, Unit
 
 llvm.initialize_native_target()
 llvm.initialize_native_asmprinter()
@@ -45,12 +45,8 @@ HOST = _this_host()
 class Code:
     """Machine code, which is freed along with this object."""
 
-    def __init__(
-        self, pieces: Sequence[str], assets: Sequence[bytes], lines: int, host: Host
-    ) -> None:
-        self._assets = {
-            f"asset.{i}": np.frombuffer(data, np.uint8) for i, data in enumerate(assets)
-        }
+    def __init__(self, pieces: Sequence[str], assets: bytes, lines: int, host: Host) -> None:
+        self._assets = np.frombuffer(assets, np.uint8)
         resources = ExitStack()
         weakref.finalize(self, resources.close).atexit = False  # by then llvmlite may be gone
         context = resources.enter_context(llvm.create_context())  # its constants go with it
@@ -62,11 +58,11 @@ class Code:
         for piece in pieces:
             module = llvm.parse_assembly(piece, context)
             self._engine.add_module(module)
+            if assets and piece is pieces[0]:
+                start = module.get_global_variable("assets")
+                self._engine.add_global_mapping(start, self._assets.ctypes.data)
             if effort == 2:
                 _optimise(module, machine)
-            for asset in module.global_variables:
-                if asset.name in self._assets:
-                    self._engine.add_global_mapping(asset, self._assets[asset.name].ctypes.data)
             self._engine.finalize_object()
             self._engine.remove_module(module)  # its machine code stays
             module.close()
@@ -95,9 +91,9 @@ _remembered = functools.lru_cache(maxsize=32)(Code)
 def compile_unit(unit: Unit) -> Code:
     """Recent small units are remembered."""
     lines = sum(len(function.lines) for function in unit.functions)
-    is_small = lines <= LINES_AT_ONCE and sum(map(len, unit.assets)) < 2**20
+    is_small = lines <= LINES_AT_ONCE and len(unit.assets) < 2**20
     build = _remembered if is_small else Code
-    return build(tuple(_pieces(unit.functions)), tuple(unit.assets), lines, HOST)
+    return build(tuple(_pieces(unit.functions)), bytes(unit.assets), lines, HOST)
 
 
 def _pieces(functions: Sequence[Function]) -> Iterator[str]:
@@ -110,5 +106,5 @@ def _pieces(functions: Sequence[Function]) -> Iterator[str]:
             declared = {name: text for f in group for name, text in f.declarations.items()}
             for f in group:
                 declared.pop(f.name, None)
-            yield "\n".join([*declared.values(), *(f.text() for f in group)])
+            yield "\n".join([ASSETS, *declared.values(), *(f.text() for f in group)])
             group, lines = [], 0

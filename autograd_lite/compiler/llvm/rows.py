@@ -28,7 +28,7 @@ def _tile(program: Program, batch: int | None) -> tuple[int, int]:
     lanes, size = machine.HOST.lanes, program.footprint()
     if batch == 1 or size * lanes > MOST_WORK:
         return 1, 1
-    if size > frame.MOST_COMPILED // 2:  # it may go on a tape, which takes a slot at once
+    if len(program.code) - program.inputs > frame.MOST_COMPILED:  # a tape takes a slot at once
         return lanes, lanes
     if batch:
         vectors = -(-batch // lanes)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 FLOAT, INT, FLAG, POINTER = "double", "i64", "i1", "double*"  # LLVM 15 has no plain ptr
+ASSETS = "@assets = external global double"  # where the data of a unit begins
 
 
 def type_of(element: str, lanes: int) -> str:
@@ -296,7 +297,7 @@ class Unit:
 
     def __init__(self) -> None:
         self.functions: list[Function] = []
-        self.assets: list[bytes] = []
+        self.assets = bytearray()
         self._count = 0
         self._shared: dict[Hashable, tuple[str, Register | str]] = {}
 
@@ -322,7 +323,6 @@ class Unit:
 
     def asset(self, f: Function, data: Any) -> Register:
         """A pointer to a copy of this array."""
-        name = f"asset.{len(self.assets)}"
-        self.assets.append(data.tobytes())
-        f.declarations[name] = f"@{name} = external global double"
-        return f.pointer(f"@{name}")
+        start = len(self.assets) // 8
+        self.assets += data.tobytes() + bytes(-data.nbytes % 8)
+        return f.pointer("@assets").at(start)

@@ -43,6 +43,7 @@ class Builder:
         self.code: list[Instruction] = []
         self.constants: dict[Ref, float] = {}
         self._known: dict[Instruction, Ref] = {}
+        self._by_number: dict[float, Ref] = {}
         self._free: list[int] = []
         self._groups = 0
         self.constant(0.0)
@@ -62,8 +63,11 @@ class Builder:
         return ref
 
     def constant(self, number: float) -> Ref:
-        ref = self.add("constant", detail=number.hex())  # which tells 0 from −0, and finds NaN
-        self.constants[ref] = number
+        if (ref := self._by_number.get(number)) is None:
+            ref = self.add("constant", detail=number.hex())  # which tells 0 from −0, and finds NaN
+            self.constants[ref] = number
+            if number and number == number:
+                self._by_number[number] = ref
         return ref
 
     def sum(self, terms: Iterable[Ref]) -> Ref:

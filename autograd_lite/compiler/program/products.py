@@ -6,6 +6,7 @@ the same inputs become one `Product`.
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 from .closing import close, copy_into, rebuilt
@@ -13,6 +14,7 @@ from .program import Product, Program, Ref
 from .shelf import Shelf
 
 FEWEST_WEIGHTS = 32  # a smaller matrix is quicker without a loop
+MOST_ODD = 4
 
 
 class _Sum(NamedTuple):
@@ -20,7 +22,7 @@ class _Sum(NamedTuple):
 
     ref: Ref
     weights: Sequence[Ref]
-    rest: list[Ref]
+    rest: list[tuple[Ref, ...]]  # each term as its factors
 
 
 def find_products(program: Program, keys: Sequence[Hashable], shelf: Shelf) -> Program:
@@ -30,7 +32,7 @@ def find_products(program: Program, keys: Sequence[Hashable], shelf: Shelf) -> P
     if len(shared) + len(constants) < FEWEST_WEIGHTS:
         return program
     groups, key_of = _sums_by_inputs(program, shared, constants), shared | constants
-    members: dict[Ref, tuple[Product, tuple[Ref, ...], int, list[Ref]]] = {}
+    members: dict[Ref, tuple[Product, tuple[Ref, ...], int, list[tuple[Ref, ...]]]] = {}
     # A layer's own sums come before those of its backward pass, which reuse its matrix.
     for inputs in sorted(groups, key=lambda xs: (-len(xs) * len(groups[xs]), groups[xs][0].ref)):
         sums = groups[inputs]
@@ -55,7 +57,8 @@ def find_products(program: Program, keys: Sequence[Hashable], shelf: Shelf) -> P
         if id(product) not in made:
             made[id(product)] = builder.add("product", *(new[x] for x in operands), detail=product)
         result = builder.add("result", made[id(product)], detail=row)
-        new.append(builder.sum([result, *(new[x] for x in rest)]))
+        others = (reduce(builder.times, [new[x] for x in term]) for term in rest)
+        new.append(builder.sum([result, *others]))
     return close(builder, new[: program.inputs], [new[x] for x in program.outputs])[0]
 
 
@@ -65,7 +68,7 @@ def _sums_by_inputs(
     """Every weighted sum, be it a `dot` or a chain of `+` and `*`."""
     code, zero, leaves = program.code, (0.0).hex(), {*shared, *constants}
     uses = Counter([*program.outputs, *(x for _, operands, _ in code for x in operands)])
-    groups: dict[tuple[Ref, ...], list[_Sum]] = {}
+    found: list[tuple[Ref, list[tuple[Ref, Ref]], list[tuple[Ref, ...]]]] = []
     inside: set[Ref] = set()
     for root in reversed(range(len(code))):
         if code[root][0] not in ("add", "dot") or root in inside:
@@ -85,23 +88,35 @@ def _sums_by_inputs(
                 pairs = [(b, a) if a in weights else (a, b) for a, b in factors]
                 if pairs and all(w in weights and x not in leaves for x, w in pairs):
                     weighted[term] = pairs
-            pairs = sorted(pair for found in weighted.values() for pair in found)
+            pairs = sorted(pair for some in weighted.values() for pair in some)
             if len(pairs) > 1:
                 inside.update(weighted)
-                inputs, row = zip(*pairs, strict=True)
-                rest = [term for term in reversed(terms) if term not in weighted]
-                groups.setdefault(inputs, []).append(_Sum(root, row, rest))
+                found.append((root, pairs, [(x,) for x in reversed(terms) if x not in weighted]))
                 break
-    return {inputs: sums[::-1] for inputs, sums in groups.items()}
+
+    # A term of its own, such as a penalty's, must not set a sum apart from the rest of its layer.
+    common: dict[Ref, set[Ref]] = {}  # by the input in the middle
+    for _, pairs, _ in found:
+        own_inputs = {x for x, _ in pairs}
+        common.setdefault(pairs[len(pairs) // 2][0], own_inputs).intersection_update(own_inputs)
+    groups: dict[tuple[Ref, ...], list[_Sum]] = {}
+    for root, pairs, rest in reversed(found):
+        usual = common[pairs[len(pairs) // 2][0]]
+        if len(usual) < len(pairs) <= len(usual) + MOST_ODD < 2 * len(usual):
+            rest = [*rest, *(pair for pair in pairs if pair[0] not in usual)]
+            pairs = [pair for pair in pairs if pair[0] in usual]
+        inputs, row = zip(*pairs, strict=True)
+        groups.setdefault(inputs, []).append(_Sum(root, row, rest))
+    return groups
 
 
-def expand_dots(program: Program) -> Program:
-    """The program with its dots written out term by term, as the eager engine adds them."""
+def expand_dots(program: Program, longest: float) -> Program:
+    """The program with its shorter dots written out term by term, as the eager engine adds them."""
     if not any(kind == "dot" for kind, _, _ in program.code):
         return program
     builder, new = rebuilt(program)
     for ref, instruction in enumerate(program.code[program.inputs :], program.inputs):
-        if instruction[0] == "dot":
+        if instruction[0] == "dot" and len(instruction[1]) <= 2 * longest:
             (a, b), *pairs = program.pairs(ref)
             total = builder.times(new[a], new[b])
             for a, b in pairs:

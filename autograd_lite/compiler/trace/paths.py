@@ -139,7 +139,7 @@ class Body:
     """The paths of a function that runs for many rows."""
 
     def __init__(self, recorder: Recorder) -> None:
-        self._recorder, self._memo = recorder, dict[Any, Traced]()
+        self._recorder, self._memo = recorder, dict[Any, list[Traced]]()
         self.paths: list[Path] = []
         self.covered = ZERO  # whether any of them holds
 

@@ -32,6 +32,7 @@ from .translation import NEVER_RAISE, raises, translate
 MOST_OPERATIONS = 4_000_000  # a gradient about triples a function's own
 DEEPEST = 10  # lazy branches inside each other; below that, only one that is taken is followed
 _TICK = 20_000
+_DIRECT = frozenset(("add", "sub", "mul"))  # most of any program, and their own instructions
 _NOT_THE_USERS = (__name__.partition(".")[0], "numpy", "pandas")
 
 
@@ -54,14 +55,15 @@ class Recorder:
         self.tables: dict[Any, tuple[Ref, Array]] = {}  # likewise arrays, by their contents
         self.guard, self.fault, self.mask = ONE, ZERO, ONE
         self.questions: list[tuple[str, float]] = []  # where each was asked, and its answer
-        self.memo: dict[Any, Traced] | None = None  # the nodes that a body's paths share
+        self.memo: dict[Any, list[Traced]] | None = None  # the nodes that a body's paths share
         self.is_open = self.numbers_only = self.has_loops = self.keeps_tables = False
         self.watched: list[Any] = []  # the arrays that stay as they are while the code is used
         self.last_loop: Any = None  # with the fault of its body
         self.may_raise = self.has_samples = True
         self.refusal: Exception | None = None
         self._since, self._depth = next(mode.clock), 0
-        self._operations, self._next_tick = 0, _TICK
+        self._noted: tuple[Ref, set[Ref]] = ZERO, set()  # a fault, and the conditions in it
+        self._operations, self._next_tick = 0, min(_TICK, MOST_OPERATIONS)
 
     @contextmanager
     def recording(self, on_error: str = "raise") -> Iterator[None]:
@@ -114,9 +116,11 @@ class Recorder:
 
     def ref(self, x: Any) -> Ref:
         """The instruction for a stand-in, a node or a plain number."""
-        if type(x) is float:
+        if (kind := type(x)) is float:
             return self.builder.constant(x)
-        if isinstance(x, StandIn):
+        if kind is Value and (ref := self.nodes.get(x)) is not None:
+            return ref
+        if kind is Traced or kind is Plain or issubclass(kind, StandIn):
             if x.recorder is not self:
                 raise self.refuse(OUTLIVED)
             return x.ref
@@ -142,10 +146,17 @@ class Recorder:
             else:
                 refs.append(self.ref(x))
             is_node = is_node or (kind is not Plain and issubclass(kind, Value))
-        self.count(len(refs) >> 1 or 1)
+        self._operations += len(refs) >> 1 or 1
+        if self._operations > self._next_tick:
+            self.count(0)
         slopes: Sequence[Any] = ()
         if machine := op.machine:
-            ref = translate(self.builder, machine, refs)
+            is_direct = machine in _DIRECT and ONE not in refs
+            ref = (
+                self.builder.add(machine, *refs)
+                if is_direct
+                else translate(self.builder, machine, refs)
+            )
             if machine not in NEVER_RAISE and self.may_raise:
                 self._note_errors(*raises(self.builder, machine, refs, ref))
         else:
@@ -161,8 +172,8 @@ class Recorder:
 
     def count(self, operations: int) -> None:
         self._operations += operations
-        if self._operations > self._next_tick or self._operations > MOST_OPERATIONS:
-            self._next_tick += _TICK
+        if self._operations > self._next_tick:
+            self._next_tick = min(self._next_tick + _TICK, MOST_OPERATIONS)
             progress.tick(_TICK)
             if self._operations > MOST_OPERATIONS:
                 self.refusal = ValueError(
@@ -174,16 +185,18 @@ class Recorder:
     def node(
         self, op: Operation, inputs: Sequence[Any], ref: Ref, slopes: Any = (), kind: type = Traced
     ) -> Any:
-        if self.memo is not None and kind is Traced:
-            key = op, ref, *map(self._identity, inputs), *map(self.ref, slopes)
-            if key in self.memo:
-                return self.memo[key]
+        twins = (
+            [] if self.memo is None or kind is not Traced else self.memo.setdefault((op, ref), [])
+        )
+        for twin in twins:
+            given, own = [*inputs, *slopes], [*twin.inputs, *twin.slopes]
+            if list(map(self._identity, given)) == list(map(self._identity, own)):
+                return twin
         node: Any = new(kind)
         node.recorder, node.ref, node.op, node.born = self, ref, op, next(mode.clock)
         node.grad, node.label = 0.0, None
         node.connect(inputs, slopes)
-        if self.memo is not None and kind is Traced:
-            self.memo[key] = node
+        twins.append(node)
         return node
 
     def _identity(self, x: Any) -> Any:
@@ -219,8 +232,15 @@ class Recorder:
         self.redo_if(builder.either(builder.either(undefined, overflow), one_of_them))
 
     def redo_if(self, condition: Ref) -> None:
-        if condition != ZERO:
-            self.fault = self.builder.either(self.fault, self.builder.both(self.mask, condition))
+        if condition == ZERO:
+            return
+        condition = self.builder.both(self.mask, condition)
+        if self._noted[0] != self.fault:  # it has been set aside, or put back
+            self._noted = self.fault, set()
+        if condition not in (noted := self._noted[1]):
+            noted.add(condition)
+            self.fault = self.builder.either(self.fault, condition)
+            self._noted = self.fault, noted
 
     def redo_unless(self, condition: Any) -> None:
         self.redo_if(self.builder.negate(self.ref(condition)))
@@ -268,12 +288,15 @@ class Recorder:
     # ---- The rest of the seam
 
     def data(self, x: Any) -> Any:
-        ref = self.ref(x)
-        return (
-            self.builder.constants[ref]
-            if ref in self.builder.constants
-            else stand_in(Plain, self, ref)
-        )
+        return self.number(self.ref(x))
+
+    def number(self, ref: Ref) -> Any:
+        """An instruction as a plain number: a stand-in, unless it is a constant."""
+        if ref in self.builder.constants:
+            return self.builder.constants[ref]
+        x: Any = new(Plain)
+        x.recorder, x.ref = self, ref
+        return x
 
     def replace(self, *_: Any) -> None:
         raise self.refuse("Compiled code cannot set .data. Return the new number instead.")

@@ -53,7 +53,10 @@ class Samples:
         if groups is None:
             self.known = {ref: x for ref, x in self.known.items() if code[ref][0] == "input"}
         else:
-            self.known = {ref: x for ref, x in self.known.items() if not groups_of(ref) & groups}
+            known = self.known.items()
+            self.known = {
+                r: x for r, x in known if code[r][0] == "input" or not groups_of(r) & groups
+            }
         self._memory = {ref: x for ref, x in self._memory.items() if ref in self.known}
         self.known.update(numbers)
 

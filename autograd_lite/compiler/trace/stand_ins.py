@@ -37,12 +37,12 @@ def _operand(x: Any) -> Any:
 
 def _operators(op: Operation, by_number: Operation | None = None) -> tuple[Method, Method]:
     def forwards(a: Any, b: Any) -> Any:
-        if type(b) is not type(a) and (b := _operand(b)) is None:
+        if type(b) is not type(a) and type(b) is not float and (b := _operand(b)) is None:
             return NotImplemented
         return a.recorder.record(op if not by_number or isinstance(b, Value) else by_number, (a, b))
 
     def reflected(b: Any, a: Any) -> Any:
-        if (a := _operand(a)) is None:
+        if type(a) is not float and (a := _operand(a)) is None:
             return NotImplemented
         return b.recorder.record(op if not by_number or isinstance(b, Value) else by_number, (a, b))
 

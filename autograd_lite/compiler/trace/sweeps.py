@@ -8,6 +8,7 @@ NaN is an answer, every gate blocks.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -17,7 +18,7 @@ from ...core.conditions import truth
 from ...core.forward import Arrivals
 from ...core.node import Edge, blocked
 from ...core.value import Value
-from ...transforms.symbolic import Symbolic, is_zero
+from ...transforms.symbolic import Symbolic, is_zero, sum_of_products
 from ..program.builder import ONE, ZERO
 from ..program.program import Ref
 from .loops import (
@@ -33,11 +34,11 @@ from .loops import (
     pack,
 )
 from .stand_ins import Flag, Plain, Traced, stand_in
-from .translation import weighted_sum
 
 if TYPE_CHECKING:
     from .recorder import Recorder
 
+_new: Any = tuple.__new__  # three times as quick as a named tuple's own
 MOST_WRITTEN_OUT = 12  # sweeps for a Jacobian; more become a loop over the unit vectors
 
 
@@ -57,6 +58,9 @@ class Sweeps(Symbolic):
         self._recorder, self.is_exact = recorder, bool(running and running.lenient)
         self._reached: dict[int, Ref] = {}  # by node: whether an open path leads there, if in doubt
         self._is_backward = True
+        # Most graphs have no flags and no parts.
+        ops = {node.op for node in (*self.between, *variables)}
+        self._is_simple = not self.is_exact and ops.isdisjoint((rules.where, LOOP, PACK, PART))
 
     def backward(self, seeds: Sequence[Any]) -> list[Any]:
         self._reached, self._is_backward = {}, True
@@ -94,56 +98,52 @@ class Sweeps(Symbolic):
             return [
                 Edge(*e) for e in zip(inputs, slopes, blocks, strict=True) if id(e[0]) in varying
             ]
-        cuts = op.gate or op.factors
-        return [
-            Edge(x, slope)
-            for x, slope in zip(inputs, slopes, strict=True)
-            if id(x) in varying and not (cuts and type(slope) is float and slope == 0)
-        ]
+        edges = []
+        for x, slope in zip(inputs, slopes, strict=True):
+            if id(x) in varying and (
+                type(slope) is not float or slope or not (op.gate or op.factors)
+            ):
+                edges.append(_new(Edge, (x, slope, False)))
+        return edges
 
     def add_up(self, node: Any, arrivals: Arrivals) -> Any:
+        if self._is_simple:
+            return self._sum([(x, edge[1]) for x, edge in arrivals])
         terms, parts = [], dict[int, list[tuple[Any, Any]]]()
         flags = self._flags(node, arrivals)
         for number, (x, (_, slope, _)) in enumerate(arrivals):
-            place = None
+            found = terms
             if type(slope) is Part:
                 if slope.of_source == self._is_backward:
-                    place = slope.place
-                else:
-                    x = (
-                        x
-                        if is_zero(x)
-                        else x.at(slope.place)
-                        if isinstance(x, Stored)
-                        else x.get(slope.place, 0.0)
-                    )
+                    found = parts.setdefault(slope.place, [])
+                elif not is_zero(x):
+                    x = x.at(slope.place) if isinstance(x, Stored) else x.get(slope.place, 0.0)
                 slope = 1.0
             if flags:
                 x, slope = self._gate(flags[number], x), self._gate_slope(flags[number], slope)
-            if place is not None:
-                parts.setdefault(place, []).append((x, 1.0))
-            elif type(x) is not float or x:
-                terms.append((x, slope))
-        if type(node) is not LoopNode and type(node) is not ArrayNode:
-            return self._sum(terms)
-        given = {place: self._sum(found) for place, found in parts.items()}
-        given = {place: x for place, x in given.items() if not is_zero(x)}
+            found.append((x, slope))
+        given = {place: x for place, found in parts.items() if not is_zero(x := self._sum(found))}
         if type(node) is LoopNode:
             return self._through(node, given) if given else 0.0
+        if type(node) is not ArrayNode:
+            return self._sum(terms)
+        arrays = [x for x, _ in terms if not is_zero(x)]
         if given:
-            terms.append((pack(self._recorder, given, node.rows, node.width), 1.0))
-        return self._sum(terms)
+            arrays.append(pack(self._recorder, given, node.rows, node.width))
+        if len(arrays) > 1:
+            return item_by_item(rules.total, arrays)
+        return arrays[0] if arrays else 0.0
 
     def _flags(self, node: Any, arrivals: Arrivals) -> list[Ref]:
-        """Note whether the node is reached. If its arrivals differ in that, give each one's flag."""
-        reached, builder = self._reached, self._recorder.builder
-        if not reached and all(edge.blocked is False for _, edge in arrivals):
+        """Note whether the node is reached. If its arrivals differ in that, give their flags."""
+        reached, builder, flags = self._reached, self._recorder.builder, []
+        for _, (source, _, block) in arrivals:
+            flags.append(reached.get(id(source), ONE))
+            if block is not False:
+                flags[-1] = builder.both(flags[-1], builder.negate(self._recorder.ref(block)))
+        if flags.count(ONE) == len(flags):
             return []
-        flags = [reached.get(id(edge.source), ONE) for _, edge in arrivals]
-        for i, (_, edge) in enumerate(arrivals):
-            if edge.blocked is not False:
-                flags[i] = builder.both(flags[i], builder.negate(self._recorder.ref(edge.blocked)))
-        # A variable gates its factors, so its gradient can still be part of an outer product.
+        # A variable gates its factors, so that its gradient can still be part of an outer product.
         is_end = self._is_backward and id(node) in self.ends
         if not is_end and (flag := reduce(builder.either, dict.fromkeys(flags))) != ONE:
             reached[id(node)] = flag
@@ -151,57 +151,34 @@ class Sweeps(Symbolic):
 
     def _gate_slope(self, flag: Ref, slope: Any) -> Any:
         """A weight stays as it is, so that it can still be part of a matrix."""
-        kind = self._recorder.builder.code[self._recorder.ref(slope)][0]
-        is_kept = (
-            slope == 1 if type(slope) is float and self.is_exact else kind in ("input", "constant")
-        )
-        return (
-            slope
-            if is_kept and (type(slope) is float or not self.is_exact)
-            else self._gate(flag, slope)
-        )
+        if type(slope) is float and math.isfinite(slope):
+            return slope
+        is_weight = self._recorder.builder.code[self._recorder.ref(slope)][0] == "input"
+        return slope if is_weight and not self.is_exact else self._gate(flag, slope)
 
     def _sum(self, terms: list[tuple[Any, Any]]) -> Any:
-        """Σ x × slope. A path through a sum has slope 1, and is no part of any matrix."""
+        """`sum_of_products`, straight in instructions if no nodes are wanted. That is much quicker."""
+        recorder = self._recorder
         if len(terms) == 1 and type(terms[0][1]) is float and terms[0][1] == 1:
             return terms[0][0]
-        if not (terms := [term for term in terms if type(term[0]) is not float or term[0]]):
-            return 0.0
-        if isinstance(terms[0][0], Stored):
-            return item_by_item(lambda *xs: reduce(rules.add, xs), [x for x, _ in terms])
-        recorder, alone, xs, slopes = self._recorder, [], [], []
+        if not recorder.numbers_only:
+            terms = [term for term in terms if not is_zero(term[0])]
+            return sum_of_products(terms) if terms else 0.0
+        ref, builder = recorder.ref, recorder.builder
+        alone, xs, slopes = [], [], []
         for x, slope in terms:
-            if type(slope) is float and (slope == 1 or type(x) is float):
-                alone.append(x if slope == 1 else x * slope)
-            elif type(x) is float and x == 1:
-                alone.append(slope)
+            if type(x) is float and (not x or type(slope) is float):
+                x, slope = x and x * slope, 1.0
+            x, slope = ref(x), ref(slope)
+            if x == ONE or slope == ONE:
+                alone += [slope if x == ONE else x] if x != ZERO else []
             else:
                 xs.append(x)
                 slopes.append(slope)
-        if not recorder.numbers_only:
-            products = (
-                []
-                if not xs
-                else [xs[0] * slopes[0]]
-                if len(xs) == 1
-                else [rules.dot(*xs, *slopes, 0.0)]
-            )
-            return reduce(rules.add, [*products, *alone])
-        refs = list(map(recorder.ref, alone))
-        if xs:
-            refs.insert(
-                0,
-                weighted_sum(
-                    recorder.builder, [*map(recorder.ref, xs)], [*map(recorder.ref, slopes)]
-                ),
-            )
         recorder.count(len(terms))
-        total = recorder.builder.sum(refs)
-        return (
-            recorder.builder.constants[total]
-            if total in recorder.builder.constants
-            else stand_in(Plain, recorder, total)
-        )
+        if xs:
+            alone.insert(0, builder.add("dot" if len(xs) > 1 else "mul", *xs, *slopes))
+        return recorder.number(builder.sum(alone or [ZERO]))
 
     def _through(self, node: LoopNode, given: dict[int, Any]) -> dict[int, Any]:
         sweeps = partial(Sweeps, self._recorder)

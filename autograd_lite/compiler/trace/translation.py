@@ -27,7 +27,8 @@ def translate(builder: Builder, kind: str, inputs: Sequence[Ref]) -> Ref:
             return builder.sum([ZERO, *inputs])
         case "dot":
             weights, xs, bias = dot_parts(inputs)
-            terms = [weighted_sum(builder, weights, xs)] if weights else []
+            products = builder.add("dot", *weights, *xs) if len(xs) > 1 else None
+            terms = [products] if products else list(map(builder.times, weights, xs))
             return builder.sum([*terms, bias] if bias != ZERO or not terms else terms)
         case "where":
             return builder.choose(*inputs)
@@ -44,10 +45,6 @@ def translate(builder: Builder, kind: str, inputs: Sequence[Ref]) -> Ref:
         case "lt" | "le" | "gt" | "ge" | "eq" | "ne":
             return _comparison(builder, kind, *inputs)
     return builder.add(kind, *inputs)
-
-
-def weighted_sum(builder: Builder, weights: Sequence[Ref], xs: Sequence[Ref]) -> Ref:
-    return builder.add("dot", *weights, *xs) if len(xs) > 1 else builder.times(*weights, *xs)
 
 
 def _comparison(builder: Builder, kind: str, a: Ref, b: Ref) -> Ref:
