@@ -10,7 +10,7 @@ TRUE = np.array([-0.5, 1.0, 2.0])
 def make_data(rows, seed=0):
     rng = np.random.default_rng(seed)
     X = np.column_stack([np.ones(rows), rng.normal(size=(rows, 2))])
-    return X, rng.random(rows) < 1 / (1 + np.exp(-X @ TRUE))
+    return X, rng.binomial(1, 1 / (1 + np.exp(-X @ TRUE)))
 
 
 def surprise(w, x, y):
@@ -38,4 +38,4 @@ def estimate(derivatives_at):
 
 if __name__ == "__main__":
     X, y = make_data(100_000)
-    estimate(lambda w: derivatives(w, X, y * 1.0))
+    estimate(lambda w: derivatives(w, X, y))

@@ -4,18 +4,13 @@ from dask.distributed import Client
 from likelihood import derivatives, estimate, make_data
 
 
-def chunk(seed):
-    X, y = make_data(50_000, seed)
-    return X, y * 1.0
-
-
 def of_chunk(data, w):
     return derivatives(w, *data)  # compiled once in each process
 
 
 if __name__ == "__main__":
     with Client(n_workers=2, threads_per_worker=1, dashboard_address=None) as client:
-        chunks = client.map(chunk, range(4))
+        chunks = client.map(make_data, [50_000] * 4, range(4))
 
         def summed(w):
             slopes, curvatures = zip(*client.gather(client.map(of_chunk, chunks, w=w)), strict=True)

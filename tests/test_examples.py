@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from matplotlib import image, pyplot
+from sklearn.linear_model import LogisticRegression
 
 from tests.chain.reader import shows
 from tests.graphs import THREE_NEURON_CASES, svg_texts
@@ -203,10 +204,41 @@ def curve_fit(out, _):
     assert np.array(fits) == pytest.approx(np.array([[2, 0.4, 3]] * 2), abs=0.03)
 
 
+@check()
+def likelihood(out, names):
+    X, y = names["X"], names["y"]
+    fit = LogisticRegression(C=np.inf, fit_intercept=False, tol=1e-10).fit(X, y)
+    p = fit.predict_proba(X)[:, 1]
+    errors = np.diag(np.linalg.inv(X.T * (p * (1 - p)) @ X)) ** 0.5
+    assert estimates(out) == pytest.approx(np.column_stack([fit.coef_[0], errors]), abs=6e-4)
+
+
+@check()
+def likelihood_with_dask(out, _):
+    make_data = runpy.run_path(str(EXAMPLES / "likelihood.py"))["make_data"]
+    X, y = map(np.concatenate, zip(*(make_data(50_000, seed) for seed in range(4)), strict=True))
+    fit = LogisticRegression(C=np.inf, fit_intercept=False, tol=1e-10).fit(X, y)
+    assert estimates(out)[:, 0] == pytest.approx(fit.coef_[0], abs=6e-4)
+
+
+def estimates(out):
+    return np.array(re.findall(r"(\S+) ± (\S+)", out), float)
+
+
+@check()
+def predators(out, _):
+    assert list(map(float, out.split()[1:5])) == pytest.approx([1.1, 0.4, 0.4, 0.1], rel=0.02)
+
+
+@check()
+def tiny_gpt(out, _):
+    assert out.endswith("one two three four five six seven eight nine ten\n")
+
+
 @pytest.mark.parametrize("script", sorted(EXAMPLES.glob("*.py")), ids=lambda path: path.stem)
 def test_a_script_prints_and_draws_its_result(script, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    if script.stem == "restarts_with_dask":  # its workers import it as the main module
+    if script.stem.endswith("with_dask"):  # its workers import it as the main module
         command = [sys.executable, "-X", "utf8", script]
         names, out = {}, subprocess.check_output(command, encoding="utf-8")
     else:

@@ -5,12 +5,14 @@ from typing import Any
 
 from ..core.mode import transform
 from .in_python import LeftToPython, attempt
+from .program.builder import ONE
 from .program.program import Ref
 from .trace.loops import TracedLoop
 from .trace.paths import MOST_PATHS, Body, Call, follow_watched
 from .trace.recorder import Recorder
 from .trace.watch import Watch
 
+SMALL = 2000  # instructions
 # The numbers of the row's variables, the function on those variables, and on the row itself.
 Example = tuple[Mapping[Ref, float], Call, Call]
 
@@ -38,7 +40,9 @@ class Rowwise:
         recorder, body = self.recorder, self.body
         known, failures = len(body.paths), 0
         for numbers, call, plain in examples:
-            if self.warning or failures >= MOST_PATHS:
+            # In a large program, it is quicker to run the machine code and see which rows are left.
+            is_enough = len(body.paths) > known == 0 and len(recorder.builder.code) > SMALL
+            if self.warning or failures >= MOST_PATHS or is_enough or body.covered == ONE:
                 break
             recorder.samples.assign(numbers, self.loop.group)
             if recorder.samples(body.covered):

@@ -130,7 +130,7 @@ class _Sum:
         recorder = self._recorder
         inputs = [*self._inputs, *recorder.outside()]
         code = compile_program(close(recorder.builder, inputs, refs)[0], 0)
-        return code.run((), [recorder.samples.known[ref] for ref in inputs]).array[code.outputs]
+        return code.run((), [recorder.samples.inputs[ref] for ref in inputs]).array[code.outputs]
 
     def ref(self, x: Any) -> Ref:
         return self._recorder.ref(x)

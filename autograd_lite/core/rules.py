@@ -335,14 +335,27 @@ _below = Operation(  # x − top, which is 0 also where both are ∞
 )
 
 
+def _largest(top: Any, *others: Any) -> Any:
+    for x in others:
+        top = select(x > top, x, top)
+    return top
+
+
+def _shares_of_top(*xs: Any) -> list[Any]:
+    hits = [select(x == xs[-1], 1.0, 0.0) for x in xs[:-1]]
+    share = divide(1.0, _total(*hits))
+    return [hit * share for hit in hits]
+
+
+_top = Operation("max", _largest, _shares_of_top, arity=None)
+
+
 def below_top(xs: Sequence[Any]) -> tuple[Any, list[Any]]:
     """The largest x, and e^(x − largest) for each x: the shift keeps the exponentials in range.
 
-    It cancels out of every derivative, so it is a bare number.
+    A gradient that also goes through the shift keeps its digits where one term outweighs the rest.
     """
-    top, *others = (getattr(x, "data", x) for x in xs)
-    for x in others:
-        top = select(x > top, x, top)
+    top = _top(*xs)
     return top, [exp(_below(x, top)) for x in xs]
 
 

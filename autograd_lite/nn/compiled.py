@@ -44,14 +44,16 @@ class Engine:
         self._job = Job(run.loss_of, (run.model, run.loss), run.refuse_stale)
         self._validation: Dataset | None = None
         self._training, self._has_warned = _training(run), False
-        self._training.prepare(self._job, self._data)
-        self._count = (
-            1 if run.steps_per_epoch < 2 else self._first_count()
-        )  # steps in the next call
+        self._count = 1 + 2**22 // (run.batch_size * len(run.params) + 64)  # steps in the next call
         self._ahead: tuple[Steps, Any, int] | None = None  # memory and steps that the model lacks
+        self._compiled()
 
-    def _first_count(self) -> int:
-        return 1 + 2**24 // (self._run.batch_size * len(self._run.params) + 64)
+    def _compiled(self) -> Steps | None:
+        run, plan = self._run, self._run.optimizer._plan()
+        if not self._training.prepare(self._job, self._data):
+            return None
+        settings = 1 + len(plan.settings)
+        return self._training.steps(self._data, plan.rule, plan.states, settings, run.batch_size)
 
     def catch_up(self) -> None:
         if self._ahead:
@@ -68,25 +70,17 @@ class Engine:
     def advance(self, until: int) -> None:
         run, optimizer, data = self._run, self._run.optimizer, self._data
         plan = optimizer._plan()
-        if not self._ahead:
+        if self._ahead:
+            steps, memory, done = self._ahead
+        else:
             self._refresh()
-            if not self._training.prepare(self._job, data):
+            if not (compiled := self._compiled()):
                 return self._step_in_python()
-            steps = self._training.steps(
-                data, plan.rule, plan.states, 1 + len(plan.settings), run.batch_size
-            )
-            ahead = (
-                steps,
-                steps.pack(self._training.shared(), optimizer._state_for(plan)),
-                optimizer.steps,
-            )
-        steps, memory, done = self._ahead or ahead
+            steps, done = compiled, optimizer.steps
+            memory = steps.pack(self._training.shared(), optimizer._state_for(plan))
         position = -1 if run.seed is None else run.seed, *divmod(run.done, run.steps_per_epoch)
-        count, start = (
-            1 if steps.is_spread else min(self._count, until - run.done),
-            time.perf_counter(),
-        )
-        settings = done + 1, 1.0, *plan.settings
+        count = 1 if steps.is_spread else min(self._count, until - run.done)
+        settings, start = (done + 1, 1.0, *plan.settings), time.perf_counter()
         if result := steps.take(memory, data.addresses, data.count, settings, position, count):
             self._ahead = steps, result[0], done + count
             run.add_losses(position[1], result[1])
@@ -104,7 +98,7 @@ class Engine:
     def _step_in_python(self) -> None:
         if self._training.warning and not self._has_warned:
             self._has_warned = True
-            warnings.warn(self._training.warning, RuntimeWarning, stacklevel=4)
+            warnings.warn(self._training.warning, RuntimeWarning, stacklevel=5)
         self._run.step()
 
     def total_loss(self, rows: Rows, targets: Rows) -> float:

@@ -1,13 +1,13 @@
 """`fit`: minimise the mean loss over rows."""
 
-import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
 from ..chain.notation import number_text
 from ..chain.paths import counted
+from ..compiler.progress import compiling, is_watched
 from ..core.errors import located
 from ..core.extras import has_compiler, require_compiler
 from ..core.tables import Names
@@ -86,7 +86,8 @@ def fit(
     mixed = generator_for(seed).getrandbits(62) if shuffle and size < len(data.rows) else None
     run = Run(model, data.rows, data.targets, loss, optimizer, params, epochs, size, mixed)
 
-    with _keeping_columns(run, data.columns):
+    quietly = compiling(silently=True) if progress is False else nullcontext()
+    with _keeping_columns(run, data.columns), quietly:
         engine = _engine(run, compiled)
         history = History([], not isinstance(engine, EagerEngine))
         # With nothing to do between epochs, one call of compiled code may take many.
@@ -182,8 +183,7 @@ def _trained(model: Any, optimizer: Any) -> list[Value]:
 
 @contextmanager
 def _progress_bar(run: Run, progress: bool | None) -> Iterator[Callable[[], None]]:
-    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    if not (watched if progress is None else progress):
+    if not (is_watched() if progress is None else progress):
         yield lambda: None
         return
     from tqdm import tqdm

@@ -96,7 +96,7 @@ class Recorder:
 
     def input(self, sample: float = math.nan) -> Ref:
         ref = self.builder.append("input")
-        self.samples.known[ref] = sample
+        self.samples.inputs[ref] = sample
         return ref
 
     def table(self, array: Array) -> Ref:

@@ -41,24 +41,20 @@ _MEANINGS: dict[str, Callable[..., Any]] = {
 class Samples:
     def __init__(self, builder: Builder) -> None:
         self._builder = builder
+        self.inputs: dict[Ref, float] = {}
         self.known: dict[Ref, float] = {}
         # For a parameter that is an item of a row: the array, the index, and where the item lies.
         self.items: dict[Ref, tuple[Ref, Ref, int, int]] = {}
         self.aliases: dict[Ref, Ref] = {}  # a carry starts as its first value
         self._memory: dict[Ref, Any] = {}  # which known addresses point into
 
-    def assign(self, numbers: Mapping[Ref, float], groups: int | None = None) -> None:
-        """Go on to other numbers for these groups of parameters or, with None, to another call."""
-        code, groups_of = self._builder.code, self._builder.groups
-        if groups is None:
-            self.known = {ref: x for ref, x in self.known.items() if code[ref][0] == "input"}
-        else:
-            known = self.known.items()
-            self.known = {
-                r: x for r, x in known if code[r][0] == "input" or not groups_of(r) & groups
-            }
+    def assign(self, numbers: Mapping[Ref, float], groups: int = 0) -> None:
+        """Go on to other numbers for these groups of parameters or, with none, to another call."""
+        groups_of = self._builder.groups
+        known = self.known.items() if groups else ()
+        self.known = {ref: x for ref, x in known if not groups_of(ref) & groups}
         self._memory = {ref: x for ref, x in self._memory.items() if ref in self.known}
-        self.known.update(numbers)
+        (self.known if groups else self.inputs).update(numbers)
 
     def __call__(self, wanted: Ref) -> float:
         code, known, waiting = self._builder.code, self.known, [wanted]
@@ -81,8 +77,8 @@ class Samples:
 
     def _compute(self, ref: Ref, numbers: Sequence[float]) -> float:
         kind, _, detail = self._builder.code[ref]
-        if kind == "constant":
-            return self._builder.constants[ref]
+        if kind in ("input", "constant"):
+            return (self.inputs if kind == "input" else self._builder.constants)[ref]
         if ref in self.aliases:
             return numbers[0]
         if kind == "parameter":
