@@ -92,6 +92,13 @@ def test_the_edges_are_those_of_math(name, any_host):
         )
 
 
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_code_may_branch_on_each_result(name, no_eager):
+    point = [1.5 if name == "acosh" else 0.5] * BUILT_IN[name].arity
+    expected = 1 if BUILT_IN[name](*point) > 0.6 else 2
+    assert ag.jit(lambda *xs: 1 if BUILT_IN[name](*xs) > 0.6 else 2)(*point) == expected
+
+
 def test_whole_results_are_exact(any_host):
     """Or else floor(log10(x)) would count other digits than Python's."""
     n = np.arange(-300.0, 301)

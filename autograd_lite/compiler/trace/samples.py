@@ -31,6 +31,7 @@ _MEANINGS: dict[str, Callable[..., Any]] = {
     "not": operator.not_,
     "dot": lambda *xs: reduce(operator.add, map(operator.mul, xs, xs[len(xs) // 2 :])),
     "erf": lambda x, bell: math.erf(x),
+    "erfc": lambda x, bell: math.erfc(x),
     "bitand": lambda a, b: int(a) & int(b),
     "bitor": lambda a, b: int(a) | int(b),
     "bitxor": lambda a, b: int(a) ^ int(b),
