@@ -9,7 +9,7 @@ import numpy
 
 from ..core.boundary import advise, callers, unsupported
 from ..core.conditions import truth
-from ..core.operand import Operand, is_number
+from ..core.operand import Operand, is_lazy, is_number
 from ..core.operation import Rule
 from .masks import Mask, asked, truths
 from .names import BITWISE, COMPARISONS, NUMBERS, OF_MANY, TESTS, is_true
@@ -40,6 +40,8 @@ def call(ufunc: numpy.ufunc, method: str, inputs: Sequence[Any], options: Option
         # Only a comparison keeps its nodes. Other tests give NumPy's bool, which has ~ and .all().
         is_known = name in TESTS and name not in COMPARISONS and type(truth(result)) is bool
         return numpy.bool_(result) if is_known else result
+    if any(map(is_lazy, inputs)) and not any(isinstance(x, Mask) for x in inputs):
+        return NotImplemented  # NumPy then asks that array
     arrays = (inputs[0], *inputs[2:]) if method in ("at", "reduceat") else inputs
     is_test = name in TESTS and (name not in BITWISE or all(map(_is_truth, arrays)))
     if not any(map(_has_objects, arrays)) and not (is_test and method == "__call__"):
@@ -147,10 +149,12 @@ def _looped(f: Rule, inputs: int, outputs: int) -> Any:
 
 
 def _is_truth(x: Any) -> bool:
-    return isinstance(x, bool | Mask) or numpy.asarray(x).dtype == bool
+    return isinstance(x, Mask) or all(
+        isinstance(y, bool | numpy.bool_) for y in numpy.ravel(bare(x))
+    )
 
 
 def _has_objects(x: Any) -> bool:
     if isinstance(x, (numpy.ndarray, Mask)):
         return x.dtype.hasobject
-    return isinstance(x, Operand) or numpy.asarray(x).dtype.hasobject
+    return isinstance(x, Operand) or numpy.asarray(bare(x)).dtype.hasobject

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy
 
 from ..core import rules
+from ..core.conditions import truth
 from ..core.operand import AnswersNumPy, Operand, as_float
 from ..core.value import number_of
 
 Array = numpy.ndarray[Any, Any]
+_get, _set = numpy.ndarray.__getitem__, numpy.ndarray.__setitem__
 
 
 class ValueArray(AnswersNumPy, Array):
@@ -20,6 +22,19 @@ class ValueArray(AnswersNumPy, Array):
 
     Most methods of an array call a ufunc, and so need nothing. These are the others.
     """
+
+    def __getitem__(self, key: Any) -> Any:
+        try:
+            return _get(self, key)
+        except IndexError:
+            pass
+        return _get(self, _as_index(key))
+
+    def __setitem__(self, key: Any, new: Any) -> None:
+        _set(self, key if type(key) is int else _as_index(key), new)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.flat) if self.ndim == 1 else super().__iter__()
 
     def astype(self, dtype: Any, *args: Any, **options: Any) -> Any:
         """Values are floats already, so `astype(float)` copies them with their gradients."""
@@ -62,6 +77,18 @@ class ValueArray(AnswersNumPy, Array):
         return self.argsort(axis)
 
 
+def _as_index(key: Any) -> Any:
+    """With each array of objects that pass for bools or ints as a real array of those."""
+    if type(key) is tuple:
+        return tuple(map(_as_index, key))
+    if isinstance(key, numpy.ndarray):
+        items = numpy.asarray(key)
+        for kind in (bool, int) if items.dtype.hasobject else ():
+            if all(isinstance(x, kind) for x in items.flat):
+                return items.astype(kind)
+    return key
+
+
 def _keys(values: Array, key: Callable[[Any], Any]) -> Array:
     return objects([key(number_of(x)) for x in values.flat], values.shape)
 
@@ -97,7 +124,7 @@ def objects(items: Sequence[Any], shape: Sequence[int]) -> Array:
 
 def bare(x: Any) -> Any:
     """`x` in a form for which NumPy does not call us again."""
-    if isinstance(x, Operand):
+    if isinstance(x := truth(x), Operand):
         return objects([x], ())
     return x.view(numpy.ndarray) if isinstance(x, ValueArray) else x
 

@@ -33,10 +33,15 @@ def is_array(x: Any) -> bool:
     return hasattr(x, "ndim") and hasattr(x, "__array__") and not is_number(x)
 
 
+def is_lazy(x: Any) -> bool:
+    """Whether this is an array whose rows are computed later."""
+    return hasattr(type(x), "each_item")
+
+
 def for_each_item(f: Callable[..., Any], inputs: Sequence[Any]) -> Any:
     """`f` of each item of the arrays among the inputs, broadcast as NumPy does."""
     for x in inputs:
-        if hasattr(type(x), "each_item"):  # an array whose rows are computed later
+        if is_lazy(x):
             return x.each_item(f, inputs)
     return _arrays("ufuncs").mapped(f, inputs)
 

@@ -122,6 +122,7 @@ def test_comparisons_give_arrays_of_bools():
     v = values([1, np.nan, 3])
     for found, expected in [(v > 2, [0, 0, 1]), (np.isnan(v), [0, 1, 0]), (v == 1, [1, 0, 0])]:
         assert (type(found), found.dtype, list(found)) == (np.ndarray, bool, expected)
+    assert ~np.isnan(v[0]) is np.True_
     assert type(v.argsort()) is np.ndarray
 
 

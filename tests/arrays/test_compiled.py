@@ -1,0 +1,56 @@
+"""The same NumPy code gives the same numbers as machine code."""
+
+import numpy as np
+import pytest
+
+import autograd_lite as ag
+from tests.arrays import examples
+from tests.compiler.conftest import no_eager  # noqa: F401
+
+pytestmark = pytest.mark.usefixtures("no_eager")
+ROWS = examples.POINT + np.random.default_rng(0).uniform(-0.25, 0.25, (6, 4))
+
+
+def assert_compiles(f, rows):
+    f = ag.value_and_grad(f)
+    for row, value, gradient in zip(rows, *ag.vmap(f)(rows), strict=True):
+        assert value == pytest.approx(f(row)[0], rel=1e-11, abs=1e-13)
+        assert gradient == pytest.approx(f(row)[1], rel=1e-10, abs=1e-12)
+
+
+def weighted(code):
+    f = examples.function(code)
+    return lambda v: (lambda y: np.cos(np.arange(y.size)) @ y)(f(v))
+
+
+@pytest.mark.parametrize("code", examples.BRANCHING)
+def test_code_that_branches(code):
+    assert_compiles(weighted(code), ROWS)
+
+
+@pytest.mark.parametrize("start", range(0, len(examples.STRAIGHT), 10))
+def test_other_code_needs_one_variant_for_all_rows(start, monkeypatch):
+    monkeypatch.setattr("autograd_lite.compiler.trace.paths.MOST_PATHS", 1)
+    parts = list(map(weighted, examples.STRAIGHT[start : start + 10]))
+    assert_compiles(
+        lambda v: ag.total([part(v) for part in parts]), np.vstack([ROWS, -ROWS[:, ::-1]])
+    )
+
+
+@pytest.mark.parametrize("size", [3, 300])
+def test_arguments_of_bools_and_ints_can_index(size):
+    def f(v, flags, places):
+        v = v.copy()
+        v[flags] *= 2
+        return np.where(~flags, v, 1).sum() + v[places].sum()
+
+    given = np.linspace(1, 2, size), np.arange(size) % 3 == 0, np.array([2, 0])
+    assert ag.jit(f)(*given) == pytest.approx(f(*given))
+
+
+def test_a_singular_row_gives_nan():
+    def f(x):
+        return np.linalg.solve(ag.array([[1, x], [x, 1]]), [1, 0])[0]
+
+    found = ag.vmap(f, on_error="nan")([0.5, 1, 30])
+    assert found == pytest.approx([4 / 3, np.nan, -1 / 899], nan_ok=True)
