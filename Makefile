@@ -7,6 +7,7 @@ export DENO_NO_UPDATE_CHECK = 1
 
 demo: $(VENV)/has-default
 	$(BIN)/python examples/two_paths.py
+	$(BIN)/python examples/network_picture.py
 
 # `make test OPTIONS=tests/nn` passes these on to pytest.
 test: $(VENV)/has-test

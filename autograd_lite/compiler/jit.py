@@ -13,6 +13,7 @@ from ..transforms.nests import Shape, parts_of  # noqa: E402
 from .calls import Compilable  # noqa: E402
 from .in_python import LeftToPython, attempt, in_python  # noqa: E402
 from .llvm import entry  # noqa: E402
+from .program.program import Program  # noqa: E402
 from .trace.arguments import HoldsValues, numbers_of, take_apart  # noqa: E402
 from .trace.paths import MOST_PATHS, Untraceable, too_many  # noqa: E402
 from .trace.recorder import Recorder  # noqa: E402
@@ -45,6 +46,10 @@ class Jit(Compilable):
         self._kinds: dict[Shape, _Kind] = {}
         self._fresh_starts, self._debt = 0, 0.0
         self.__call__ = self._call
+
+    def programs(self) -> list[Program]:
+        """That of each variant, to print."""
+        return [variant.program for kind in self._kinds.values() for variant in kind.variants]
 
     def _of(self, arguments: Any) -> Any:
         return self.f(*arguments[0], **arguments[1])

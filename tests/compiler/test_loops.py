@@ -232,8 +232,8 @@ def test_a_large_array_is_an_array(no_eager):
 def program_size(f, *args):
     compiled = ag.jit(f)
     compiled(*args)
-    (kind,) = compiled._kinds.values()
-    return len(str(kind.variants[0].program).splitlines())
+    (program,) = compiled.programs()
+    return len(str(program).splitlines())
 
 
 def test_the_program_does_not_grow_with_rows_or_steps():
@@ -247,8 +247,8 @@ def test_the_program_does_not_grow_with_rows_or_steps():
 def test_a_sum_and_its_gradient_take_one_pass():
     compiled = ag.jit(ag.value_and_grad(ag.vsum(logistic, (None, 0, 0))))
     compiled(W, X, LABELS)
-    (kind,) = compiled._kinds.values()
-    assert str(kind.variants[0].program).count("= loop") == 1
+    (program,) = compiled.programs()
+    assert str(program).count("= loop") == 1
 
 
 def test_many_directions_become_a_loop(any_host, no_eager):
