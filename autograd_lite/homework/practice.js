@@ -12,8 +12,7 @@ const halfDigit = (
 const lastDigit = (answer, number) =>
   Math.min(halfDigit(answer), limits.loosest * Math.abs(number));
 const morePlaces = ({ places }) => Math.max(places - limits.places, 0);
-const near = (a, b, distance = 1e-9 * Math.abs(b)) =>
-  Math.abs(a - b) <= distance * (1 + 1e-9);
+const near = (a, b, distance = 1e-9 * Math.abs(b)) => Math.abs(a - b) <= distance * (1 + 1e-9);
 
 const agrees = (answer, number) =>
   near(
@@ -35,8 +34,7 @@ function isRight(
   if (agrees(answer, right)) return true;
   if (answer.places === undefined) return false;
   const cut = lastCut(answer, right);
-  const within = ([low, high]) =>
-    low - cut <= answer.number && answer.number <= high + cut;
+  const within = ([low, high]) => low - cut <= answer.number && answer.number <= high + cut;
   return within(byPlaces[Math.min(morePlaces(answer), byPlaces.length - 1)]) ||
     (answer.figures <= limits.places && within(byFigures)) ||
     near(answer.number, Number(roundedToFigures)) ||

@@ -141,9 +141,7 @@ function download() {
     .click();
   const empty = blanks.filter((_, i) => !typed[i]).map(({ name }) => name);
   say(
-    `Hand in the file ${data.file}.${
-      empty.length ? ` Left blank: ${empty.join(", ")}.` : ""
-    }`,
+    `Hand in the file ${data.file}.${empty.length ? ` Left blank: ${empty.join(", ")}.` : ""}`,
   );
 }
 
