@@ -69,6 +69,12 @@ class Condition:
     def __bool__(self) -> bool:
         return bool(self.holds)
 
+    def all(self, *axis: Any, **options: Any) -> Condition:
+        """Itself. A comparison of NumPy's own numbers has this method, and `any`."""
+        return self
+
+    any = all
+
     def __index__(self) -> int:
         return int(bool(self))
 

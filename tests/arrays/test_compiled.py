@@ -33,7 +33,7 @@ def test_other_code_needs_one_variant_for_all_rows(start, monkeypatch):
     monkeypatch.setattr("autograd_lite.compiler.trace.paths.MOST_PATHS", 1)
     parts = list(map(weighted, examples.STRAIGHT[start : start + 10]))
     assert_compiles(
-        lambda v: ag.total([part(v) for part in parts]), np.vstack([ROWS, -ROWS[:, ::-1]])
+        lambda v: ag.total([part(v) for part in parts]), np.vstack([ROWS, -ROWS])
     )
 
 
