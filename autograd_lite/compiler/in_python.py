@@ -60,11 +60,14 @@ def _converted(shape: Shape, part: Any, as_nodes: str) -> Any:
 class LeftToPython(Exception):
     """Tracing has failed. `settle` gives Python's result, or the error that is due."""
 
-    def __init__(self, cause: BaseException) -> None:
+    def __init__(self, cause: BaseException, is_lenient: bool = False) -> None:
+        self.is_lenient = is_lenient  # then an error on constants is no surprise
         self.cause, self.warning = cause, str(cause) if isinstance(cause, Unsuited) else ""
 
     def settle(self, call: Callable[[], T]) -> T:
         result = call()
+        if isinstance(self.cause, ValueError | RuntimeError | LookupError) and not self.is_lenient:
+            self.warning = f"This function runs in Python, since tracing it raised {self.cause!r}."
         if isinstance(self.cause, TypeError | AttributeError | IndexError):
             self.cause.add_note("The function runs in Python, but cannot be compiled as it is.")
             raise self.cause  # better than being slow without a word
@@ -82,4 +85,4 @@ def attempt(recorder: Recorder, trace: Callable[[], T]) -> T | LeftToPython:
     except Exception as error:
         if recorder.refusal or isinstance(error, MemoryError):
             raise
-        return LeftToPython(error)
+        return LeftToPython(error, recorder.is_lenient)

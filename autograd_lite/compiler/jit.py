@@ -4,24 +4,23 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from ..core.extras import require_compiler
+from . import required  # noqa: F401
 
-require_compiler()
+# isort: split
+from ..core.mode import transform
+from ..transforms.nests import Shape, parts_of
+from .calls import Compilable
+from .in_python import LeftToPython, attempt, in_python
+from .llvm import entry
+from .program.program import Program
+from .trace.arguments import HoldsValues, numbers_of, take_apart
+from .trace.paths import MOST_PATHS, Untraceable, too_many
+from .trace.recorder import Recorder
+from .trace.watch import Watch
+from .variant import MISSED, REDO, Variant
+from .vmap import Vmap
 
-from ..core.mode import transform  # noqa: E402
-from ..transforms.nests import Shape, parts_of  # noqa: E402
-from .calls import Compilable  # noqa: E402
-from .in_python import LeftToPython, attempt, in_python  # noqa: E402
-from .llvm import entry  # noqa: E402
-from .program.program import Program  # noqa: E402
-from .trace.arguments import HoldsValues, numbers_of, take_apart  # noqa: E402
-from .trace.paths import MOST_PATHS, Untraceable, too_many  # noqa: E402
-from .trace.recorder import Recorder  # noqa: E402
-from .trace.watch import Watch  # noqa: E402
-from .variant import MISSED, REDO, Variant  # noqa: E402
-from .vmap import Vmap  # noqa: E402
-
-MOST_KINDS = 1024
+MOST_KINDS, MOST_SECONDS = 1024, 10.0
 SECONDS_AN_OPERATION = 1e-6  # in Python, roughly
 
 
@@ -32,7 +31,8 @@ class _Kind:
         self.parts = list(parts_of(shape))
         self.variants: list[Variant] = []
         self.watch: Watch | None = None
-        self.attempts = 0
+        self.seconds = 0.0  # that variants after the first have taken longer than Python would
+        self.is_closed = False  # to more variants
         self.quick: Callable[..., Any] | None = None
 
 
@@ -114,9 +114,10 @@ class Jit(Compilable):
     def _add_variant(
         self, kind: _Kind, shape: Shape, parts: list[Any], numbers: list[float], arguments: Any
     ) -> tuple[Variant | None, Any]:
-        if len(kind.variants) >= MOST_PATHS:
-            self.warn(too_many(*(variant.questions for variant in kind.variants[1::-1])))
-        if len(kind.variants) >= MOST_PATHS or kind.attempts >= 4 * MOST_PATHS:
+        is_full = len(kind.variants) >= MOST_PATHS or kind.seconds > MOST_SECONDS
+        if is_full:
+            self.warn(too_many([variant.questions for variant in kind.variants[::-1]]))
+        if is_full or kind.is_closed:
             return None, REDO
         with self._lock:
             recorder, start = Recorder(), time.perf_counter()
@@ -127,11 +128,14 @@ class Jit(Compilable):
                 ),
             )
             if isinstance(variant, LeftToPython):
+                result = variant.settle(lambda: self._in_python(arguments))
                 self.warn(variant.warning)
-                kind.attempts += 4 * MOST_PATHS * bool(variant.warning)
-                return None, variant.settle(lambda: self._in_python(arguments))
+                kind.is_closed = bool(variant.warning)
+                return None, result
             if kind.watch and not kind.watch.holds():
                 kind.variants = []
+            if kind.variants:
+                kind.seconds += time.perf_counter() - start - variant.cost * SECONDS_AN_OPERATION
             kind.variants, kind.watch, kind.quick = [variant, *kind.variants], variant.watch, None
             if self._fresh_starts >= MOST_PATHS and len(kind.variants) == 1:
                 self._debt = time.perf_counter() - start - variant.cost * SECONDS_AN_OPERATION

@@ -15,20 +15,23 @@ from . import progress
 from .pipeline import compile_program, compile_rows
 from .program.builder import ZERO
 from .program.closing import close, close_loop
-from .program.program import Rows as RowsOfArray
+from .program.program import Rows
 from .rowwise import Example, Rowwise
-from .run.executable import Executable, Filler, Rows
+from .run.executable import Executable, Filler, Runner
 from .run.memory import Array, Recycler
 from .trace.arguments import numbers_of, objects_in, real_array, stand_ins, take_apart
 from .trace.loops import Stored
 from .trace.mapping import real_bool
 from .trace.paths import spread_out
-from .trace.tables import KINDS, array_of, floats_of
+from .trace.tables import BY_DTYPE, array_of, floats_of
 
 STREAMED = 2**19  # rows from which results go past the cache; the recycler aligns such arrays
 # In place of its first result, a row that has none gets one of these. If that should be the true
 # result, Python just finds it again.
-MISSED, FAULTY = float.fromhex("-0x1.5ca1ab1e0ddba1p-999"), float.fromhex("-0x1.5ca1ab1ebadf0p-999")
+NO_PATH, FAULTY = (
+    float.fromhex("-0x1.5ca1ab1e0ddba1p-999"),
+    float.fromhex("-0x1.5ca1ab1ebadf0p-999"),
+)
 
 
 class Operands:
@@ -52,7 +55,7 @@ class _Code(NamedTuple):
     addresses: list[int]
     first: Executable | None
     places: Array
-    rows: Rows
+    rows: Runner
     fill: Filler
 
 
@@ -64,7 +67,7 @@ class Mapped(Rowwise):
         self._inputs = list(map(recorder.input, operands.numbers))
         self._variables = [
             self.loop.row(
-                Stored(recorder, recorder.input(), 1, math.prod(shape), KINDS[kind]), range(1)
+                Stored(recorder, recorder.input(), 1, math.prod(shape), BY_DTYPE[kind]), range(1)
             )
             for shape, kind in operands.rows
         ]
@@ -84,8 +87,8 @@ class Mapped(Rowwise):
         left = np.empty(0, int)
         if bad:
             marks = _first_numbers(results)
-            left = np.flatnonzero((marks == MISSED) | (marks == FAULTY))
-            while len(missed := left[marks[left] == MISSED]):
+            left = np.flatnonzero((marks == NO_PATH) | (marks == FAULTY))
+            while len(missed := left[marks[left] == NO_PATH]):
                 self._learn(function, operands, spread_out(missed))
                 if self._code is code or self._code is None:
                     break
@@ -93,7 +96,7 @@ class Mapped(Rowwise):
                 again = self._run(code, tables, operands.numbers, len(missed))[0]
                 for result, part in zip(results, again, strict=True):
                     result[missed] = part
-            left = left[(marks[left] == MISSED) | (marks[left] == FAULTY)]
+            left = left[(marks[left] == NO_PATH) | (marks[left] == FAULTY)]
         return code.shape, results[: len(list(parts_of(code.shape)))], left.tolist()
 
     def _run(
@@ -139,7 +142,7 @@ class Mapped(Rowwise):
 
         for i in rows:
             if not batch.rows:  # only the shape of the result is wanted
-                yield dict.fromkeys(refs, 1.0), call, lambda: None
+                yield dict.fromkeys(refs, 1.0), call, lambda: NotImplemented
                 continue
             numbers = [x for table in operands.tables for x in np.ravel(table[i]).tolist()]
             yield dict(zip(refs, numbers, strict=True)), call, partial(function.in_python, batch, i)
@@ -154,13 +157,13 @@ class Mapped(Rowwise):
         if leaves and not self.is_lenient:  # their sum is finite only if each one is
             fault = builder.either(fault, builder.negate(builder.is_finite(builder.sum(leaves))))
         bad = builder.either(builder.negate(path.guard), fault)
-        mark = builder.choose(path.guard, builder.constant(FAULTY), builder.constant(MISSED))
+        mark = builder.choose(path.guard, builder.constant(FAULTY), builder.constant(NO_PATH))
         sizes = [part.size for part in parts_of(path.shape)] + [1] * (not leaves)
         leaves[:1] = [builder.choose(bad, mark, leaves[0] if leaves else ZERO)]
         items = iter(leaves)
         # The last item keeps equal results apart, since each needs an array of its own.
         keys = [
-            ("array", tuple(next(items) for _ in range(size)), RowsOfArray(size, range(1), 1), i)
+            ("array", tuple(next(items) for _ in range(size)), Rows(size, range(1), 1), i)
             for i, size in enumerate(sizes)
         ]
         loop, operands, _ = close_loop(builder, self.loop.open_form(), [*keys, ("sum", bad)])

@@ -13,7 +13,7 @@ from .program.products import find_products
 from .program.program import Loop, Program
 from .program.shelf import Shelf
 from .run import executable
-from .run.executable import OPERATIONS_AT_ONCE, Executable, Filler, Rows
+from .run.executable import OPERATIONS_AT_ONCE, Executable, Filler, Runner
 from .run.memory import LINE, Pool
 
 
@@ -52,13 +52,13 @@ def compile_program(program: Program, own: int) -> Executable:
     return Executable(steps, memory, start, Filler(shelf.keys), outputs, whole)
 
 
-def compile_rows(loop: Loop, keys: Sequence[Hashable] = ()) -> tuple[Rows, Filler]:
+def compile_rows(loop: Loop, keys: Sequence[Hashable] = ()) -> tuple[Runner, Filler]:
     """A loop without carries, for any number of rows in arrays that the caller provides."""
     unit, shelf = Unit(), Shelf()
     rows = RowLoop(unit, loop, keys or _keys(loop.body, loop.own_inputs), shelf, range(loop.sums))
     return runnable(machine.compile_unit(unit), rows), Filler(shelf.keys)
 
 
-def runnable(code: machine.Code, rows: RowLoop) -> Rows:
+def runnable(code: machine.Code, rows: RowLoop) -> Runner:
     function = code.function(rows.name, 5, 3)
-    return Rows(function, rows.tile, rows.cost, rows.work_size, len(rows.addresses))
+    return Runner(function, rows.tile, rows.cost, rows.work_size, len(rows.addresses))

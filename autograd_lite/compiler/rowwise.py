@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from ..core.mode import transform
+from ..core.mode import is_lenient
 from .in_python import LeftToPython, attempt
 from .program.builder import ONE
 from .program.program import Ref
@@ -22,8 +22,7 @@ class Rowwise:
         self.recorder, self._on_error = Recorder(), on_error
         self.loop, self.body = TracedLoop(self.recorder, 1), Body(self.recorder)
         self.recorder.has_loops = False
-        running = transform.get()
-        self.is_lenient = on_error == "nan" or bool(running and running.lenient)
+        self.is_lenient = on_error == "nan" or is_lenient()
         self.watch: Watch | None = None
         self.warning = ""  # why no more paths are added
 
@@ -52,9 +51,9 @@ class Rowwise:
                 break
             found = attempt(recorder, self._tracer(roots, call, plain))
             if isinstance(found, LeftToPython):
-                self.warning, failures = found.warning, failures + 1
                 if not body.paths:
                     found.settle(plain)
+                self.warning, failures = found.warning, failures + 1
         return len(body.paths) > known
 
     def _tracer(self, roots: Sequence[Any], call: Call, plain: Call) -> Callable[[], None]:

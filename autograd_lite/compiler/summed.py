@@ -26,11 +26,11 @@ from .program.closing import close
 from .program.program import Ref, Rows
 from .trace import mapping
 from .trace.loops import Stored
-from .trace.paths import follow, follow_watched
+from .trace.paths import Untraceable, follow, follow_watched
 from .trace.recorder import Recorder, at_work
 from .trace.stand_ins import EXACT, Plain, Whole, stand_in
 from .trace.sweeps import Sweeps
-from .trace.tables import KINDS, floats_of, of_stored
+from .trace.tables import BY_DTYPE, floats_of, of_stored
 
 FEW = 8
 
@@ -45,8 +45,8 @@ def compiled_sum(function: Any, batch: Batch) -> tuple[Any] | None:
         recorder = Recorder()
         found = attempt(recorder, lambda: _Sum(recorder, function, batch).result())
     if isinstance(found, LeftToPython):
-        function.warn(found.warning)
-        found.settle(lambda: function.row_in_python(batch, 0))
+        found.settle(lambda: function.in_python(batch.head(min(FEW, batch.rows))))
+        function.warn(found.warning if isinstance(found.cause, Untraceable) else "")
         return None
     return found
 
@@ -57,7 +57,9 @@ class _Sum:
         self._since, self._inputs = next(mode.clock), list[Ref]()
         self._kept = list(map(floats_of, batch.columns))
         columns = [
-            Stored(recorder, self._input(x.ctypes.data), len(x), x[0].size, KINDS[own.dtype.kind])
+            Stored(
+                recorder, self._input(x.ctypes.data), len(x), x[0].size, BY_DTYPE[own.dtype.kind]
+            )
             for x, own in zip(self._kept, batch.columns, strict=True)
         ]
         # Numbers that change from call to call are inputs, so that the code is the same.
@@ -76,7 +78,7 @@ class _Sum:
             if batch.rows <= FEW:
                 return function.in_python(batch)
             _Sum(Recorder(), function, batch.head(FEW))
-            return None
+            return NotImplemented
 
         roots = [function.f, batch.shared]
         self._path, _ = follow_watched(
@@ -103,7 +105,7 @@ class _Sum:
         running = mode.transform.get()
         if fault:
             self._blame_a_row()
-        if fault or not holds or not (level.is_finite or (running and running.lenient)):
+        if fault or not holds or not (level.is_finite or mode.is_lenient()):
             return None
         if spoiled and running:
             running.spoiled = True

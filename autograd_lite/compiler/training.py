@@ -27,7 +27,7 @@ from .trace.paths import MOST_PATHS, Untraceable, spread_out
 from .trace.recorder import Recorder
 from .trace.stand_ins import Plain, stand_in
 from .trace.sweeps import Sweeps
-from .trace.tables import KINDS, array_of, floats_of
+from .trace.tables import BY_DTYPE, array_of, floats_of
 
 MOST_SHAPES = 256
 
@@ -102,7 +102,8 @@ class _Loss(Rowwise):
             self.recorder.ref(parameter)
         self._parts = list(parts_of(shape))
         self._variables = [
-            [self.loop.variable(KINDS[x.dtype or "f"]) for _ in range(x.size)] for x in self._parts
+            [self.loop.variable(BY_DTYPE[x.dtype or "f"]) for _ in range(x.size)]
+            for x in self._parts
         ]
         self.refs = [x.ref for part in self._variables for x in part]
 

@@ -41,11 +41,16 @@ class Variant:
         def call() -> Any:
             args, kwargs = stand_ins(recorder, shape, parts, inputs)
             result = function.f(*args, **kwargs)
-            addresses[:] = (table.in_memory().ref for table in _tables_in(result))
+            tables = [] if recorder.watch.tests_types else _tables_in(result)  # or all is compared
+            addresses[:] = (table.in_memory().ref for table in tables)
             return result
 
         def run() -> Path:
-            return follow(recorder, call, lambda x: isinstance(x, str | Table))
+            return follow(
+                recorder,
+                call,
+                lambda x: isinstance(x, str) or (isinstance(x, Table) and bool(addresses)),
+            )
 
         with progress.compiling():
             roots = [function.f, *self._objects]
@@ -69,9 +74,7 @@ class Variant:
         if self._code.body and not (self._nodes or addresses):
             self._code.fill(shelf := np.zeros(self._code.fill.size + 1), self._addresses)
             slots, outputs = self._code.shelf, self._code.outputs
-            self.quick = entry.Variant(
-                self._code.body, slots, shelf, outputs, _builder(self._shape)
-            )
+            self.quick = entry.Quick(self._code.body, slots, shelf, outputs, _builder(self._shape))
 
     def run(self, numbers: Sequence[float]) -> Any:
         code = self._code

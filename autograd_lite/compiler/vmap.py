@@ -3,24 +3,23 @@
 from collections.abc import Callable
 from typing import Any
 
-from ..core.extras import require_compiler
+from . import required  # noqa: F401
 
-require_compiler()
+# isort: split
+import numpy as np
 
-import numpy as np  # noqa: E402
-
-from ..core.errors import located  # noqa: E402
-from ..core.mode import transform  # noqa: E402
-from ..transforms.batch import Batch  # noqa: E402
-from ..transforms.loops import stacked  # noqa: E402
-from ..transforms.nests import assemble, flatten, parts_of  # noqa: E402
-from .calls import OverRows  # noqa: E402
-from .in_python import in_python  # noqa: E402
-from .mapped import Mapped, Operands  # noqa: E402
-from .trace import mapping  # noqa: E402
-from .trace.arguments import HoldsValues  # noqa: E402
-from .trace.paths import Untraceable  # noqa: E402
-from .trace.recorder import at_work  # noqa: E402
+from ..core.errors import located
+from ..core.mode import is_lenient, transform
+from ..transforms.batch import Batch
+from ..transforms.loops import stacked
+from ..transforms.nests import assemble, flatten, parts_of
+from .calls import OverRows
+from .in_python import in_python
+from .mapped import Mapped, Operands
+from .trace import mapping
+from .trace.arguments import HoldsValues
+from .trace.paths import Untraceable
+from .trace.recorder import at_work
 
 NO_GRADIENT = (
     "vmap gives plain numbers, so no gradient can flow through it. For the gradient of a sum over "
@@ -66,8 +65,7 @@ class Vmap(OverRows):
             operands = Operands(batch)
         except Untraceable:
             return self._all_in_python(batch)
-        running = transform.get()
-        key = operands.key, bool(running and running.lenient)
+        key = operands.key, is_lenient()
         with self._lock:
             if (mapped := self._known.get(key)) is None or not mapped.is_current():
                 if len(self._known) >= MOST_KINDS:

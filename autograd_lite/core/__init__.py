@@ -1,7 +1,7 @@
 """The engine. To learn how it works, read these four, in this order:
 
-1. `rules`, as far as its first part goes: an operation is a value and its partial derivatives.
-2. `value`: `Value`, a number with Python's arithmetic, and `apply`, the forward pass.
+1. `value`: `Value`, a number with Python's arithmetic, and `apply`, the forward pass.
+2. `rules`, as far as its first part goes: an operation is a value and its partial derivatives.
 3. `node`: the record that the forward pass leaves behind.
 4. `backward`: multiply along paths, add over paths.
 
@@ -11,9 +11,10 @@ operation, operand, primitive   what an entry of the table is, what it runs on, 
 special, boundary               the rest of the table; errors where NumPy and SciPy cannot go
 functions, conditions           `dot`, `where` and the like; what comparing values gives
 forward                         forward mode
-labels, groups, lists, rows     naming nodes, and keeping several together
+labels, groups, lists           naming nodes, and keeping several together
+rows, tables                    reading users' data
 changes, copies, errors         a leaf gets a new number; a node is copied; something goes wrong
-mode, seam                      which transform is running; where the compiler enters
+mode, seam, extras              which transform is running; where the compiler enters, if installed
 shortcuts                       `apply` and the backward pass once more, written for speed
 """
 

@@ -3,6 +3,8 @@
 A node's gradient is the derivative of the root by that node. Visit the nodes from youngest to
 oldest. When a node's turn comes, all that use it have had theirs, so its gradient is complete.
 Each of its edges then passes `upstream × local` on to an input.
+
+`steps` is the whole algorithm. `backward` runs a quicker copy of that loop, from shortcuts.py.
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -37,20 +39,21 @@ def steps(
 ) -> Iterator[Flow]:
     """The chain rule, an edge at a time. `nodes` come youngest first; `grads` starts {root: 1.0}.
 
-    A node that only blocked paths lead to stays out of `grads`, and passes nothing on.
+    A node that only blocked paths lead to stays out of `grads`, and passes nothing on. The views
+    give their own `edges_of`, to walk a graph whose steps are folded.
     """
     for node in nodes:
         upstream = grads.get(node, 0.0)
         for edge in edges_of(node):
             contribution = 0.0
-            if node in grads and not edge.blocked:
+            if node in grads and not edge.blocked:  # an open path leads through this edge
                 contribution = upstream * edge.local
                 grads[edge.source] = grads.get(edge.source, 0.0) + contribution
             yield Flow(node, edge, upstream, contribution, grads.get(edge.source, 0.0))
 
 
 def gradients(root: Node, needed: Collection[Node], since: int = 0) -> dict[Node, float]:
-    """∂root/∂node for each node behind the root. For a needed one, NaN is an error."""
+    """∂root/∂node for each node behind the root. It raises if one that is `needed` is NaN."""
     nodes = root.ancestry(since)
     grads = {root: 1.0}
     flows = list(steps((node for node in reversed(nodes) if node.born >= since), grads))
@@ -63,12 +66,12 @@ def gradients(root: Node, needed: Collection[Node], since: int = 0) -> dict[Node
 @interceptable
 def backward(root: Node) -> None:
     """Add to each leaf's `.grad`, and set that of every other node."""
-    grads, leaves = quick_gradients(root)  # the same sums as `gradients`, unless one is NaN
+    grads, leaves = quick_gradients(root)
     for leaf in leaves:
-        if isnan(grads[leaf]):
+        if isnan(grads[leaf]):  # the quick copy knows no blocked paths, so ask the real one
             grads = gradients(root, leaves)
             break
     for leaf in leaves:
-        grads[leaf] += leaf.grad
+        grads[leaf] += leaf.grad  # a leaf keeps what it had
     for node, grad in grads.items():
         node.grad = grad

@@ -8,7 +8,7 @@ from types import TracebackType
 from typing import Any, NoReturn
 
 from .boundary import no_complex, no_float
-from .mode import transform
+from .mode import is_lenient, transform
 
 NO_TILDE = "~ does not negate a comparison: Python's ~True is -2. Swap the branches of where()."
 NO_LAZY_ARRAYS = (
@@ -29,7 +29,7 @@ def failed(op: Any, error: Exception, numbers: Sequence[float]) -> float:
         )
         failure.reason = reason  # type: ignore[union-attr]
         return undefined(failure)
-    if (running := transform.get()) and running.lenient:
+    if is_lenient():
         return float(op.overflow(*numbers))
     raise _with_way_out(OverflowError(f"{call} is too large for a float. Scale the input down."))
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from .lists import NodeList
-from .operation import Operand, is_number
+from .operand import Operand, is_number
 from .rows import is_row
 from .value import Value
 

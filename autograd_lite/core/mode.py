@@ -44,6 +44,12 @@ class Transform:
         return [self, *(self.outer.nesting() if self.outer else ())]
 
 
+def is_lenient() -> bool:
+    """Whether on_error="nan" is in force."""
+    running = transform.get()
+    return running is not None and running.lenient
+
+
 def checked_on_error(on_error: str) -> str:
     if on_error not in ("raise", "nan"):
         raise ValueError(f"on_error must be 'raise' or 'nan', not {on_error!r}.")

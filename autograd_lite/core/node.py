@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple, Self
 
-from .mode import clock as clock
 from .operation import Operation
 from .shortcuts import Connected
 
@@ -18,7 +17,7 @@ class Edge(NamedTuple):
 
     source: Any
     local: float
-    blocked: bool = False  # an off gate: nothing flows here, whatever lies on either side
+    blocked: bool = False  # nothing flows here, whatever lies on either side; see `blocked` below
 
 
 class Node(Connected):
@@ -26,8 +25,10 @@ class Node(Connected):
 
     op       The operation that made it. A leaf has none.
     inputs   What that operation was given: other nodes and plain numbers.
-    slopes   The derivative of this node by each of those inputs.
+    slopes   The derivative of this node by each of those inputs: an edge's `local`.
     born     A tick of the clock. A node is always younger than its inputs.
+
+    `connect(inputs, slopes)` stores those two. `Connected` only packs them tightly.
     """
 
     __slots__ = ("born", "change", "grad", "label", "number", "op", "place")
@@ -37,8 +38,9 @@ class Node(Connected):
     label: str | None
     op: Operation | None
     born: int
-    place: Any  # in a vector or a matrix; unset on most nodes
-    change: tuple[int, float]  # when the number was last replaced, and what it was; likewise
+    # Most nodes have neither of these.
+    place: Any  # in a vector or a matrix
+    change: tuple[int, float]  # when the number was last replaced, and what it was
 
     @property
     def edges(self) -> list[Edge]:
@@ -54,7 +56,10 @@ class Node(Connected):
         ]
 
     def ancestry(self, since: int = 0) -> list[Self]:
-        """This node and all that it depends on, oldest first. The search stops at older nodes."""
+        """This node and all that it depends on, oldest first.
+
+        A node that was born before `since` is listed, but not what lies behind it.
+        """
         found: dict[Any, None] = {}  # unlike a set, it stays nearly in order, which sorts fast
         waiting: list[Any] = [self]
         while waiting:
@@ -69,6 +74,7 @@ class Node(Connected):
 def blocked(op: Operation, inputs: Sequence[Any], slopes: Sequence[Any]) -> Sequence[Any]:
     """For each input, whether its path is cut: by a gate that is off, or a factor of plain 0.
 
+    The factors are what each input is multiplied by, as the b in a·b is for a.
     A slope of 0 would do the same, but for one case: 0 × ∞ is NaN, where a cut path gives 0.
     """
     if op.gate:

@@ -33,9 +33,15 @@ def is_array(x: Any) -> bool:
     return hasattr(x, "ndim") and hasattr(x, "__array__") and not is_number(x)
 
 
+class LazyArray:
+    """An array that is better not converted, since its rows are yet to be computed."""
+
+    def each_item(self, f: Callable[..., Any], inputs: Sequence[Any]) -> Any:
+        raise NotImplementedError
+
+
 def is_lazy(x: Any) -> bool:
-    """Whether this is an array whose rows are computed later."""
-    return hasattr(type(x), "each_item")
+    return isinstance(x, LazyArray)
 
 
 def for_each_item(f: Callable[..., Any], inputs: Sequence[Any]) -> Any:

@@ -7,13 +7,7 @@ from math import inf, nan
 from typing import Any, TypeVar, overload
 
 from .errors import failed
-from .operand import (
-    Operand as Operand,
-    as_float as as_float,
-    for_each_item,
-    is_array,
-    is_number as is_number,
-)
+from .operand import Operand, as_float, for_each_item, is_array
 
 Rule = Callable[..., Any]
 SomeOperand = TypeVar("SomeOperand", bound=Operand)

@@ -7,7 +7,7 @@ integers, which wrap around.
 from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any
 
-from .operation import Operand, as_float, is_number
+from .operand import Operand, as_float, is_number
 
 
 def numbers_in(

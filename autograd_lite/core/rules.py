@@ -1,6 +1,8 @@
 """The table of operations: each one's value and partial derivatives, stated once.
 
 `partials` gets the inputs and then the result, `out`, and gives the derivative by each input.
+`public` is `define` for an operation that users call by name, as ag.exp(x) or x.exp(). The keywords
+can wait: they are for pictures and for the compiler, and `Operation` explains them.
 """
 
 import math
@@ -13,7 +15,7 @@ from .conditions import truth
 from .operand import Operand, is_number
 from .operation import Operation, Rule, define, public
 
-# ---- The first part, which is enough for a neural network
+# ---- The first part. Division, powers, tanh and the sigmoid follow in the second.
 
 add = define("add", operator.add, lambda a, b, out: (1.0, 1.0), arity=2, machine="add")
 sub = define("sub", operator.sub, lambda a, b, out: (1.0, -1.0), arity=2, machine="sub")

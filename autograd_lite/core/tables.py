@@ -10,7 +10,7 @@ from typing import Any
 Names = tuple[str | int, ...]
 
 
-def is_array(x: Any) -> bool:
+def is_table(x: Any) -> bool:
     """Whether `x` is an array, a series or a frame, from any library, and not a lone number."""
     converts = hasattr(type(x), "__array__") or hasattr(type(x), "toarray")
     return converts and isinstance(x, Sized) and getattr(x, "shape", None) != ()

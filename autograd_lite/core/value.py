@@ -10,16 +10,17 @@ from . import changes, copies, functions, rules, shortcuts
 from .backward import backward
 from .conditions import RELATIONS, Condition
 from .errors import checked_label, refuse_complex, refuse_float
-from .node import Node, clock
+from .mode import clock
+from .node import Node
 from .operand import as_float, is_number
 from .operation import Operation
 from .seam import interceptable
 
 
-@interceptable
+@interceptable  # lets the compiler in, and changes nothing otherwise
 def apply(op: Operation, inputs: Sequence[Any]) -> Value:
     """The forward pass, for one node: compute its number, and its slope by each input."""
-    inputs = op.convert(inputs)
+    inputs = op.convert(inputs)  # ints become floats, and what is no number is refused
     numbers = [x.number if isinstance(x, Value) else x for x in inputs]
     node = Value(op(*numbers))
     node.op = op
@@ -62,7 +63,7 @@ class Value(Node):
     @property
     @interceptable
     def data(self) -> float:
-        """The number. Changing it changes no edge that is already recorded."""
+        """`number`, as users read and set it. Setting it changes no edge that is recorded."""
         return self.number
 
     @data.setter
@@ -82,7 +83,8 @@ class Value(Node):
         """A new leaf with the same number: no gradient flows back through it."""
         return Value(self.data)
 
-    # ---- Arithmetic. Each method is `apply` for one operation: a * b is apply(rules.mul, (a, b)).
+    # ---- Arithmetic. a * b means apply(rules.mul, (a, b)), and so on. shortcuts.py makes these
+    # methods, with `apply` written out in each for speed.
 
     __add__, __radd__ = shortcuts.operators(rules.add)
     __sub__, __rsub__ = shortcuts.operators(rules.sub)
@@ -129,3 +131,8 @@ class Value(Node):
 def number_of(x: Any) -> Any:
     """A node's number. Anything else stays as it is."""
     return x.data if isinstance(x, Value) else x
+
+
+def value_of(x: Any) -> Value:
+    """A plain number as a leaf. A node stays as it is."""
+    return x if isinstance(x, Value) else Value(x)

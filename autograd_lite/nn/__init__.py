@@ -2,7 +2,9 @@
 
 module, layers        what a model is; `contents` finds its parameters, `stale` nodes that lag them
 losses, optimizers    what training needs; `preview` shows one step of it
-training, prediction  `fit` and `predict`: `data` and `columns` read their input
+inputs, numbering     a layer's inputs, and the numbers in its labels
+classes, settings     softmax and cross-entropy as operations; checking an option
+training, prediction  `fit` and `predict`: `data`, `columns` and `named_array` read their input
 run, compiled         the steps of `fit`, on each engine; `costs` chooses
 storage               model files
 diagram, plots        pictures

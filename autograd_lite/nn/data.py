@@ -12,9 +12,9 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from ..core.errors import located
-from ..core.operation import is_number
+from ..core.operand import is_number
 from ..core.rows import is_row, numbers_in
-from ..core.tables import Names, as_table, is_array, is_pandas, names_of
+from ..core.tables import Names, as_table, is_pandas, is_table, names_of
 from ..core.value import Value
 from .columns import are_positions, as_record, by_name, is_structured
 from .layers import layers_of
@@ -96,7 +96,7 @@ def _numbers_of_table(rows: list[Any]) -> list[Any] | None:
 
 
 def _read(data: Any, name: str, wanted: Names | None, built_in: bool) -> tuple[Rows, Names | None]:
-    if is_array(data) and not (built_in and is_structured(data)):
+    if is_table(data) and not (built_in and is_structured(data)):
         if len(getattr(data, "shape", ())) != 2:  # a series' labels name its rows
             return as_table(data), None
         with located(name):
@@ -154,7 +154,7 @@ def _widened(item: Any) -> Any:
         return item
     if is_pandas(item):
         return item.astype(as_table(item).dtype)
-    return as_table(item) if is_array(item) else item.item()
+    return as_table(item) if is_table(item) else item.item()
 
 
 def _flat_if_column(targets: Rows) -> Rows:

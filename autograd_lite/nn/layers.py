@@ -7,7 +7,7 @@ from typing import Any
 from ..core import rules
 from ..core.groups import Group, group, mark
 from ..core.lists import NodeList
-from ..core.node import clock
+from ..core.mode import clock
 from ..core.shortcuts import dots
 from ..core.value import Value, apply
 from .inputs import as_inputs

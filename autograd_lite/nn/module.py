@@ -10,7 +10,7 @@ from typing import Any, Self, SupportsFloat
 
 from ..core import mode
 from ..core.lists import NodeList
-from ..core.node import clock
+from ..core.mode import clock
 from ..core.rows import numbers_in
 from ..core.tables import Names
 from ..core.value import Value
@@ -25,8 +25,8 @@ class Module(Holder):
     """Subclass this, keep `Value`s or other modules in attributes, and write `__call__`."""
 
     fitted_columns: Names | None = None  # the columns that it was fitted on, if they had names
-    # Nodes that are not leaves, by their time of birth:
     takes_rows = True  # so for vmap and vsum, a list of arrays is a list of rows
+    # Nodes that are not leaves, by their time of birth:
     _adopted: frozenset[int] = frozenset()  # those that `with_parameters` was given
     _derived: Mapping[int, list[float]] = {}  # those that `__init__` computed from parameters
 

@@ -9,7 +9,7 @@ from ..core import mode
 from ..core.errors import located
 from ..core.extras import has_compiler
 from ..core.rows import is_row, numbers_in
-from ..core.tables import is_array
+from ..core.tables import is_table
 from ..core.value import number_of
 from .costs import pays_to_compile
 from .data import Rows, checked_rows, is_plain_table, row_of
@@ -38,7 +38,7 @@ def predict(model: Callable[[Any], Any], X: Any) -> Any:
     rows = checked_rows(model, X)[0]
     if _is_worth_compiling(model, rows):
         # What the compiler refuses runs in Python, which also raises any error that is real.
-        with suppress(Exception):
+        with suppress(TypeError, ValueError, ArithmeticError):
             return _compiled(model, rows)
     outputs = [_output(model, rows, i) for i in range(len(rows))]
     if not find_spec("numpy"):
@@ -57,7 +57,7 @@ def _output(model: Any, rows: Rows, i: int) -> Any:
 
 
 def _plain(output: Any) -> Any:
-    if isinstance(output, list | tuple) or is_array(output):
+    if isinstance(output, list | tuple) or is_table(output):
         return list(map(_plain, output))
     (number,) = numbers_in(output, "The model's result in predict")
     return number_of(number)

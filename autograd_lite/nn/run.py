@@ -11,8 +11,8 @@ from typing import Any
 from ..core import mode, rules
 from ..core.backward import UndefinedGradient
 from ..core.errors import located
-from ..core.node import clock
-from ..core.operation import as_float
+from ..core.mode import clock
+from ..core.operand import as_float
 from ..core.shortcuts import quick_gradients
 from ..core.value import Value, number_of
 from ..transforms.passes import gradients

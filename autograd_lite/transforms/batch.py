@@ -5,15 +5,11 @@ from collections.abc import Iterable, Iterator
 from importlib.util import find_spec
 from typing import Any
 
-from ..core.operand import Operand, is_number
-from ..core.tables import as_table, is_array, names_of
+from ..core.operand import LazyArray, Operand, is_number
+from ..core.tables import as_table, is_table, names_of
 from .nests import NUMBER, Shape, assemble, with_columns
 
 HAS_NUMPY = find_spec("numpy") is not None
-
-
-class LazyArray:
-    """An array that is better not converted, since its rows are yet to be computed."""
 
 
 class Batch:
@@ -79,7 +75,7 @@ class Batch:
             self.shared.append(x)
         elif depth > 1 and not is_nested and not self._is_nest(x):
             self.columns.append(self._column(x, axis))
-            self.names.append(names_of(x) if is_array(x) and axis == 0 and x.ndim == 2 else None)
+            self.names.append(names_of(x) if is_table(x) and axis == 0 and x.ndim == 2 else None)
         else:
             keys = (
                 tuple(x)
@@ -130,7 +126,7 @@ def _as_array(x: Any, what: str) -> Any:
     from ..arrays import ValueArray
 
     try:
-        array = x if is_array(x) else numpy.asarray(x)
+        array = x if is_table(x) else numpy.asarray(x)
     except ValueError:  # rows of unequal lengths
         return None
     if getattr(array, "dtype", None) != "bool" or hasattr(array, "filled"):
@@ -139,7 +135,7 @@ def _as_array(x: Any, what: str) -> Any:
     if array.dtype.kind in "cmM":
         raise TypeError(f"{what} must hold real numbers, not {array.dtype.name}.")
     if array.dtype.kind in "SUT":
-        return array.astype(object) if is_array(x) else None
+        return array.astype(object) if is_table(x) else None
     return array.view(ValueArray) if array.dtype.kind == "O" else array
 
 

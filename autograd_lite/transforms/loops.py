@@ -7,6 +7,7 @@ from typing import Any
 from ..core.errors import located
 from ..core.operand import is_number
 from ..core.seam import interceptable
+from ..core.tables import is_pandas
 from ..core.value import number_of
 from .batch import HAS_NUMPY, Batch
 from .nests import assemble, flatten, parts_of, stack
@@ -77,7 +78,7 @@ def take(table: Any, index: Any) -> Any:
     """
     if isinstance(table, dict | str) or not hasattr(table, "__len__"):
         raise TypeError(f"take looks into a list or an array, not into {type(table).__name__}.")
-    return run_take(table.to_numpy() if hasattr(table, "iloc") else table, number_of(index))
+    return run_take(table.to_numpy() if is_pandas(table) else table, number_of(index))
 
 
 def take_in_python(table: Any, index: Any) -> Any:

@@ -13,22 +13,18 @@ from typing import Any
 from ..core import backward, rules
 from ..core.errors import undefined_tangent
 from ..core.forward import tangents
-from ..core.mode import transform
+from ..core.mode import is_lenient
 from ..core.seam import interceptable
 from ..core.shortcuts import quick_gradients
-from ..core.value import Value, number_of
+from ..core.value import Value, number_of, value_of
 from .symbolic import Symbolic, history
 
-Rows = Sequence[Sequence[Any]]
+Matrix = Sequence[Sequence[Any]]
 
 
 def gradients(root: Any, wanted: Sequence[Value], since: int = 0) -> list[float]:
     """∂root/∂node for each wanted node, as numbers."""
     return _numeric_gradients(root, wanted, since)[0]
-
-
-def _is_lenient() -> bool:
-    return bool((running := transform.get()) and running.lenient)
 
 
 def _numeric_gradients(root: Any, wanted: Sequence[Value], since: int) -> tuple[list[float], bool]:
@@ -38,13 +34,13 @@ def _numeric_gradients(root: Any, wanted: Sequence[Value], since: int) -> tuple[
     grads, ends = quick_gradients(root, since)
     numbers = [grads.get(node, 0.0) for node in wanted]
     if any(map(isnan, numbers)):
-        grads = backward.gradients(root, () if _is_lenient() else wanted, since)
+        grads = backward.gradients(root, () if is_lenient() else wanted, since)
         numbers = [grads.get(node, 0.0) for node in wanted]
     return numbers, any(node.born < since for node in ends)
 
 
 def _numeric_tangents(
-    outputs: Sequence[Any], variables: Sequence[Value], since: int, directions: Rows
+    outputs: Sequence[Any], variables: Sequence[Value], since: int, directions: Matrix
 ) -> tuple[list[list[float]], bool]:
     """The outputs' tangents in each direction, and whether any depends on a node from outside."""
     nodes, edges_of, columns = history(outputs, since), cache(attrgetter("edges")), []
@@ -57,7 +53,7 @@ def _numeric_tangents(
 
 
 def _as_values(row: Sequence[Any]) -> list[Value]:
-    return [x if isinstance(x, Value) else Value(x) for x in row]
+    return list(map(value_of, row))
 
 
 def _has_values(seeds: Sequence[Any]) -> bool:
@@ -82,7 +78,7 @@ def push_forward(
 ) -> Sequence[Any]:
     """Σ ∂output/∂variable × seed, for each output."""
     (numbers,), outside = _numeric_tangents(outputs, variables, since, [seeds])
-    if any(map(isnan, numbers)) and not _is_lenient():
+    if any(map(isnan, numbers)) and not is_lenient():
         for output in outputs:  # this names the cause, if it can
             gradients(output, variables, since)
         raise undefined_tangent(backward.UndefinedGradient)
@@ -92,9 +88,11 @@ def push_forward(
 
 
 @interceptable
-def all_slopes(outputs: Sequence[Any], variables: Sequence[Value], since: int) -> tuple[Rows, bool]:
+def all_slopes(
+    outputs: Sequence[Any], variables: Sequence[Value], since: int
+) -> tuple[Matrix, bool]:
     """∂output/∂variable with a row for each output, and whether those are nodes."""
-    rows: Rows | None = None
+    rows: Matrix | None = None
     if _share_a_long_history(outputs, len(variables), since):
         units = [[float(x is y) for y in variables] for x in variables]
         columns, outside = _numeric_tangents(outputs, variables, since, units)

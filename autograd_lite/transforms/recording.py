@@ -11,7 +11,7 @@ from typing import Any
 from ..core import rules
 from ..core.errors import describe
 from ..core.mode import Transform
-from ..core.value import Value, number_of
+from ..core.value import Value, number_of, value_of
 from .nests import NUMBER, Shape, build, flatten
 from .symbolic import history
 
@@ -78,7 +78,7 @@ class Recording:
         """What the function returned: numbers, unless they depend on a node from outside."""
         if as_nodes is None:
             as_nodes = self._reaches_outside(self.outputs)
-        convert = _as_value if as_nodes else number_of
+        convert = value_of if as_nodes else number_of
         return self.nest(self.output_shape, list(map(convert, self.outputs)))
 
     def aux(self) -> Any:
@@ -87,10 +87,6 @@ class Recording:
 
     def _reaches_outside(self, results: Sequence[Any]) -> bool:
         return any(node.born < self.since for node in history(results, self.since)[:1])
-
-
-def _as_value(x: Any) -> Value:
-    return x if isinstance(x, Value) else Value(x)
 
 
 def _may_hold_nodes(x: Any) -> bool:

@@ -54,7 +54,7 @@ class Box:
 
 
 @pytest.mark.parametrize("seed", range(25))
-@pytest.mark.filterwarnings("ignore:Compiled code has more than")
+@pytest.mark.filterwarnings("ignore:Compiled code has")
 def test_random_programs_give_what_python_gives(seed):
     rng, box = random.Random(seed), Box()
     world = {"SCALE": 2.0, "STEPS": 1, "TABLE": np.ones(3), "WEIGHTS": {1: 10.0}, "box": box}
@@ -133,6 +133,8 @@ def test_type_tests_answer_as_for_the_real_argument():
         assert compiled(x) == f(x)
     with pytest.warns(RuntimeWarning, match="isinstance"):
         assert ag.jit(lambda x: 1 if type(x) is float else 2)(0.5) == 1
+    with pytest.warns(RuntimeWarning, match="isinstance"):
+        assert ag.jit(lambda x: (x, 1) if type(x) is float else x)(0.5) == (0.5, 1)
     with pytest.warns(RuntimeWarning, match="isinstance"):
         assert ag.vsum(lambda x: 1 if type(x) is float else 2)(np.ones(20)) == 20
 

@@ -36,7 +36,13 @@ def a_world():
     module = types.ModuleType("config")
     module.k = 1.0
     exec("def helper(): return k", vars(module))
-    world = {"K": 1.0, "small": np.ones(3), "large": np.ones(5000), "items": [1.0, [1.0]]}
+    world = {
+        "__name__": "theirs",
+        "K": 1.0,
+        "small": np.ones(3),
+        "large": np.ones(5000),
+        "items": [1.0, [1.0]],
+    }
     world |= {"long": [1.0] * 50, "table": {"k": 1.0}, "config": module, "slotted": Slotted(1.0)}
     world |= {"settings": type("Own", (Settings,), {})(), "space": types.SimpleNamespace(k=1.0)}
     world |= {"frame": pd.DataFrame({"k": [1.0], "name": ["a"]}), "w": V(1), "chosen": {1}}
@@ -50,6 +56,10 @@ def closure():
         k = 5.0
     return lambda: k, change
 inner, change_inner = closure()
+import collections, contextvars, numpy
+vectorized, listed = numpy.vectorize(lambda x: x * K), collections.UserList([1.0])
+chained, variable = collections.ChainMap({"a": [1.0]}), contextvars.ContextVar("v", default=1)
+variable.set(1)
 """
     exec(source, world)
     return world
@@ -83,6 +93,11 @@ inner, change_inner = closure()
         ("slotted.k", "slotted.k = 5"),
         ("space.k", "space.k = 5"),
         ("frame['k'].sum()", "frame.loc[0, 'k'] = 5"),
+        ("vectorized(1.0)", "K = 5.0"),
+        ("listed[0]", "listed[0] = 5"),
+        ("chained['a'][0]", "chained['a'][0] = 5"),
+        ("variable.get()", "variable.set(5)"),
+        ("globals()['K']", "K = 5.0"),
         ("w.data", "w.data = 5"),
         ("w.grad", "w.grad = 5.0"),
     ],

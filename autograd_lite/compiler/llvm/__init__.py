@@ -8,7 +8,7 @@ instructions, tape     a stage as code, or as data for a small interpreter
 loops, rows            a loop step by step, and one whose rows go through in tiles
 kernels, vector_math   matrix products and the like; exp, log, sin and their kin
 series                 the coefficients of vector_math
-entry                  the built-in function behind a quick call of `jit`
+entry, digest          the built-in function behind a quick call of `jit`; an array's fingerprint
 trainer, update, team  the loop of `fit`
 writer, machine        LLVM's text from Python's operators, and compiling it
 """

@@ -34,7 +34,7 @@ class _PyMethodDef(ctypes.Structure):
     )
 
 
-class Variant(NamedTuple):
+class Quick(NamedTuple):
     body: int  # the address of body(work, shared)
     slots: int
     shelf: Any
@@ -127,7 +127,7 @@ def built_in(
     general: Callable[..., Any],
     arguments: Sequence[tuple[Any, bool]],
     checks: Sequence[tuple[Any, Any, Any]],
-    variants: Sequence[Variant],
+    variants: Sequence[Quick],
     keep: Any,
 ) -> Callable[..., Any]:
     """For calls like one with these arguments, each of which is a number or else is fixed."""

@@ -161,7 +161,7 @@ Index = Register | int
 
 
 @dataclass
-class Loop:
+class Round:
     index: Any
     values: list[Register]  # set these to carry them into the next round, and out of the last
     stop: Register | None = None  # set this to leave early
@@ -234,10 +234,10 @@ class Function:
         self._block = block
 
     @contextmanager
-    def loop(self, count: Index, carried: Sequence[Register] = ()) -> Iterator[Loop]:
+    def loop(self, count: Index, carried: Sequence[Register] = ()) -> Iterator[Round]:
         """A loop whose index runs from 0 to count − 1. The count is at least 1."""
         if isinstance(count, int) and count == 1:
-            yield Loop(0, list(carried))
+            yield Round(0, list(carried))
             return
         before, top, first = self._block, f"loop{len(self.lines)}", [self.index(0), *carried]
         self.lines.append(f"br label %{top}")
@@ -246,7 +246,7 @@ class Function:
         index, *values = (
             self.emit(f"phi {x.type} [{x.name}, %{before}]", x.element, x.lanes) for x in first
         )
-        loop = Loop(index, values)
+        loop = Round(index, values)
         yield loop
         following = index + 1
         for line, value in enumerate([following, *loop.values], phis):

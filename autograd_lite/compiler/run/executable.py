@@ -30,7 +30,7 @@ class Filler:
             shelf[self._to] = np.asarray(numbers, float)[self._from]
 
 
-class Rows:
+class Runner:
     """A `RowLoop`, on all cores. The pieces do not depend on their number, so nor do the sums."""
 
     def __init__(self, function: Any, tile: int, cost: int, work_size: int, sums: int) -> None:
@@ -89,7 +89,7 @@ def stretch(function: Any, shelf: int) -> Step:
     return lambda block: function(block.address, block.address + 8 * shelf)
 
 
-def all_rows(rows: Rows, length: int, totals: int, shelf: int, tables: int) -> Step:
+def all_rows(rows: Runner, length: int, totals: int, shelf: int, tables: int) -> Step:
     def step(block: Block) -> None:
         found = rows(block.address + 8 * shelf, block.address + 8 * tables, range(length))
         block.array[totals : totals + len(found)] = found

@@ -10,7 +10,7 @@ from ..llvm import machine
 from ..llvm.team import BOARD
 from ..llvm.trainer import Trainer
 from . import workers
-from .executable import Filler, Rows
+from .executable import Filler, Runner
 from .memory import Array, Pool, aligned
 
 
@@ -29,7 +29,9 @@ class Steps:
         self._help: Any = code.function("help", 1, 1) if trainer.helpers else None
         self.is_spread = trainer.is_spread  # such steps go one at a time
         function = code.function(rows.name, 5, 3)
-        self._rows = Rows(function, rows.tile, rows.cost // 8 + 1, rows.work_size, trainer.size + 1)
+        self._rows = Runner(
+            function, rows.tile, rows.cost // 8 + 1, rows.work_size, trainer.size + 1
+        )
 
     def pack(self, shared: Sequence[float], state: Sequence[Sequence[float]]) -> Array:
         """The memory for these inputs, the parameters first, and this state of the optimiser."""

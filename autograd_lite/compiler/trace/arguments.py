@@ -21,7 +21,7 @@ from ..run.memory import Array
 from .loops import Stored
 from .paths import Untraceable
 from .stand_ins import EXACT, Plain, Whole, stand_in
-from .tables import KINDS, LARGE, array_of, floats_of, of_stored
+from .tables import BY_DTYPE, LARGE, array_of, floats_of, of_stored
 
 if TYPE_CHECKING:
     from .recorder import Recorder
@@ -103,10 +103,12 @@ def stand_ins(recorder: Recorder, shape: Shape, parts: Sequence[Any], refs: Sequ
                 yield stand_in(Whole if own.dtype == "i" else Plain, recorder, next(refs))
             elif own.size > LARGE:
                 rows, *rest = own.keys
-                stored = Stored(recorder, next(refs), rows, math.prod(rest), KINDS[own.dtype])
+                stored = Stored(recorder, next(refs), rows, math.prod(rest), BY_DTYPE[own.dtype])
                 yield with_columns(of_stored(stored, tuple(rest)), own.columns)
             else:
-                items = [stand_in(KINDS[own.dtype], recorder, next(refs)) for _ in range(own.size)]
+                items = [
+                    stand_in(BY_DTYPE[own.dtype], recorder, next(refs)) for _ in range(own.size)
+                ]
                 yield with_columns(array_of(items, own.keys), own.columns)
 
     return assemble(shape, each(iter(refs)))

@@ -102,7 +102,7 @@ class Write(NamedTuple):
     rows: int
 
 
-Sweeps = Callable[[Sequence[Any], Sequence[Value], int], Any]
+MakeSweeps = Callable[[Sequence[Any], Sequence[Value], int], Any]
 
 
 class TracedLoop:
@@ -211,7 +211,9 @@ class TracedLoop:
         node.loop = self
         return node  # type: ignore[no-any-return]
 
-    def pull(self, given: Mapping[int, Any], wanted: set[int], sweeps: Sweeps) -> dict[int, Any]:
+    def pull(
+        self, given: Mapping[int, Any], wanted: set[int], sweeps: MakeSweeps
+    ) -> dict[int, Any]:
         """The gradients of the wanted inputs, from those of the results: the steps in reverse."""
         back, carried = TracedLoop(self.recorder, self.length, self), len(self.carries)
         if carried:
@@ -252,7 +254,7 @@ class TracedLoop:
             )
         return found
 
-    def push(self, given: Mapping[int, Any], sweeps: Sweeps) -> dict[int, Any]:
+    def push(self, given: Mapping[int, Any], sweeps: MakeSweeps) -> dict[int, Any]:
         """The tangents of the results, from those of the inputs: the same steps, with tangents."""
         twin, carried = TracedLoop(self.recorder, self.length, self), len(self.carries)
         moving = {i: c for i, c in enumerate(self.carries) if type(c.variable) is Traced}

@@ -49,12 +49,13 @@ class Path(NamedTuple):
     questions: Questions
 
 
-def too_many(earlier: Questions, latest: Questions) -> str:
+def too_many(paths: Sequence[Questions]) -> str:
     """The warning, with the line at which the last two paths part."""
+    earlier, latest = paths[-2:]
     parting = next((b for a, b in zip(earlier, latest, strict=False) if a != b), None)
     line = (parting or (latest or earlier or [("this function", 0)])[-1])[0]
     return (
-        f"Compiled code has more than {MOST_PATHS} variants, which part at {line}, so the rest "
+        f"Compiled code has {len(paths)} variants, which part at {line}, so the rest "
         "runs in Python. Use ag.where for a branch, ag.take for an index, or ag.scan for a loop."
     )
 
@@ -92,7 +93,7 @@ def follow_watched(
     watches: list[Watch] = []
     try:
         watches.append(Watch(roots))
-        recorder.watched = watches[0].arrays
+        recorder.watch = watches[0]
         if watches[0].forbidden:
             raise recorder.refuse(_STATE.format(watches[0].forbidden))
         with recorder.recording(on_error):
@@ -130,9 +131,10 @@ def _agrees(recorder: Recorder, path: Path, plain: Call) -> bool:
     if recorder.samples(path.fault) or recorder.samples(path.spoiled):
         raise Untraceable
     found = [recorder.samples(recorder.ref(leaf)) for leaf in path.leaves]
-    leaves, shape = flatten(plain(), fixed=lambda x: isinstance(x, str))
-    expected = list(map(number_of, leaves))
-    return shape != path.shape or np.allclose(found, expected, 1e-9, 1e-300, equal_nan=True)
+    if (result := plain()) is NotImplemented:  # there is nothing to compare with
+        return True
+    expected = list(map(number_of, flatten(result, fixed=lambda x: isinstance(x, str))[0]))
+    return len(found) == len(expected) and np.allclose(found, expected, 1e-9, 0, equal_nan=True)
 
 
 class Body:
@@ -165,7 +167,7 @@ class Body:
         return len(self.paths) >= MOST_PATHS
 
     def complaint(self) -> str:
-        return too_many(*(path.questions for path in self.paths[-2:]))
+        return too_many([path.questions for path in self.paths])
 
     def merged(self) -> Path:
         """All paths as one, whose guard holds where any of theirs does."""

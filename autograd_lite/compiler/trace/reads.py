@@ -11,8 +11,9 @@ import functools
 import inspect
 import random
 import sys
-from collections import deque
+from collections import UserList, deque
 from collections.abc import Iterator, Mapping
+from contextvars import ContextVar
 from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -151,7 +152,8 @@ class Listing:
                 )
         self._owners.append((f.__name__, f, set()))
         names, namespace = _names(code), f.__globals__
-        for name in names.globals:
+        takes_any = not names.globals.isdisjoint(("globals", "eval", "exec"))
+        for name in {*names.globals, *(x for x in namespace if takes_any and x[:1] != "_")}:
             if name in namespace or not hasattr(sys.modules["builtins"], name):
                 self._waiting.append((name, watch.item(name, namespace, name)))
         self._waiting += [(name, sys.modules.get(name)) for name in names.imports]
@@ -169,6 +171,7 @@ class Listing:
             self._mentioned.add(attribute)
         if is_users and (attribute in vars(module) or attribute not in self._mentioned):
             self._watch.item(path, vars(module), attribute)
+        attribute = "environ" if (module.__name__, attribute) == ("os", "getenv") else attribute
         self._waiting.append((path, vars(module).get(attribute)))
 
     def _items(self, name: str, items: Any) -> None:
@@ -185,8 +188,11 @@ class Listing:
             watch.container(name, x)
         elif hasattr(kind, "buffer_info") or kind is bytearray:
             watch.array(name, np.asarray(memoryview(x)))
-        if isinstance(x, list | tuple | set | frozenset | deque | dict):
-            self._items(name, x.values() if isinstance(x, dict) else x)
+        elif isinstance(x, ContextVar):
+            watch.variable(name, x)
+            self._waiting.append((name, x.get(None)))
+        if isinstance(x, list | tuple | set | frozenset | deque | Mapping):
+            self._items(name, x.values() if isinstance(x, Mapping) else x)
         elif isinstance(x, Iterator) and not hasattr(x, "write"):
             self._iterator = watch.volatile = name
         if hasattr(kind, "cache_clear"):
@@ -216,7 +222,7 @@ class Listing:
         if hasattr(x, "__dict__"):
             self._watch.container(name, vars(x), whole=is_foreign or OURS in bases, of_object=True)
         for attribute, value in own.items():
-            if OURS in bases or (is_foreign and isinstance(value, np.ndarray)):
+            if OURS in bases or (is_foreign and (_is_data(x, value) or _is_users(value))):
                 self._waiting.append((f"{name}.{attribute}", value))
             if attribute not in getattr(x, "__dict__", ()):
                 self._watch.attribute(f"{name}.{attribute}", x, attribute)
@@ -250,6 +256,15 @@ class Listing:
             elif attribute in getattr(x, "__dict__", ()):
                 self._watch.item(path, vars(x), attribute)
             self._waiting.append((path, value))
+
+
+def _is_data(owner: Any, x: Any) -> bool:
+    return isinstance(x, np.ndarray) or isinstance(owner, UserList)
+
+
+def _is_users(x: Any) -> bool:
+    """Whether a library's object holds a function of the user's here, as np.vectorize does."""
+    return callable(x) and _package(getattr(x, "__module__", None) or "builtins") not in LIBRARIES
 
 
 def _slots_and_attributes(x: Any) -> dict[str, Any]:

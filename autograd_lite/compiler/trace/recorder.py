@@ -56,8 +56,10 @@ class Recorder:
         self.guard, self.fault, self.mask = ONE, ZERO, ONE
         self.questions: list[tuple[str, float]] = []  # where each was asked, and its answer
         self.memo: dict[Any, list[Traced]] | None = None  # the nodes that a body's paths share
-        self.is_open = self.numbers_only = self.has_loops = self.keeps_tables = False
-        self.watched: list[Any] = []  # the arrays that stay as they are while the code is used
+        self.is_lenient = self.is_open = self.numbers_only = self.has_loops = self.keeps_tables = (
+            False
+        )
+        self.watch: Any = None  # over what the function reads from outside
         self.last_loop: Any = None  # with the fault of its body
         self.may_raise = self.has_samples = True
         self.refusal: Exception | None = None
@@ -70,6 +72,7 @@ class Recorder:
         tracers[get_ident()], self.is_open, self.refusal = self, True, None
         try:
             with progress.compiling(), mode.Transform("jit", on_error) as scope:
+                self.is_lenient = scope.lenient
                 try:
                     yield
                 finally:
@@ -108,7 +111,7 @@ class Recorder:
 
     def is_watched(self, array: Array) -> bool:
         return any(
-            isinstance(x, np.ndarray) and np.may_share_memory(x, array) for x in self.watched
+            isinstance(x, np.ndarray) and np.may_share_memory(x, array) for x in self.watch.arrays
         )
 
     def outside(self) -> list[Ref]:
@@ -118,12 +121,12 @@ class Recorder:
         """The instruction for a stand-in, a node or a plain number."""
         if (kind := type(x)) is float:
             return self.builder.constant(x)
-        if kind is Value and (ref := self.nodes.get(x)) is not None:
-            return ref
+        if kind is Value and x in self.nodes:
+            return self.nodes[x]
         if kind is Traced or kind is Plain or issubclass(kind, StandIn):
             if x.recorder is not self:
                 raise self.refuse(OUTLIVED)
-            return x.ref
+            return x.ref  # type: ignore[no-any-return]
         if not isinstance(x, Value):
             return self.ref(x if isinstance(x := truth(x), StandIn) else float(x))
         if x not in self.nodes:

@@ -17,7 +17,7 @@ from ...core import mode, rules
 from ...core.conditions import truth
 from ...core.forward import Arrivals
 from ...core.node import Edge, blocked
-from ...core.value import Value
+from ...core.value import Value, value_of
 from ...transforms.symbolic import Symbolic, is_zero, sum_of_products
 from ..program.builder import ONE, ZERO
 from ..program.program import Ref
@@ -54,8 +54,7 @@ class Sweeps(Symbolic):
         self, recorder: Recorder, outputs: Sequence[Any], variables: Sequence[Value], since: int
     ) -> None:
         super().__init__(outputs, variables, since)
-        running = mode.transform.get()
-        self._recorder, self.is_exact = recorder, bool(running and running.lenient)
+        self._recorder, self.is_exact = recorder, mode.is_lenient()
         self._reached: dict[int, Ref] = {}  # by node: whether an open path leads there, if in doubt
         self._is_backward = True
         # Most graphs have no flags and no parts.
@@ -109,7 +108,7 @@ class Sweeps(Symbolic):
     def add_up(self, node: Any, arrivals: Arrivals) -> Any:
         if self._is_simple:
             return self._sum([(x, edge[1]) for x, edge in arrivals])
-        terms, parts = [], dict[int, list[tuple[Any, Any]]]()
+        terms, parts = list[tuple[Any, Any]](), dict[int, list[tuple[Any, Any]]]()
         flags = self._flags(node, arrivals)
         for number, (x, (_, slope, _)) in enumerate(arrivals):
             found = terms
@@ -157,7 +156,7 @@ class Sweeps(Symbolic):
         return slope if is_weight and not self.is_exact else self._gate(flag, slope)
 
     def _sum(self, terms: list[tuple[Any, Any]]) -> Any:
-        """`sum_of_products`, straight in instructions if no nodes are wanted. That is much quicker."""
+        """`sum_of_products`. If no nodes are wanted, it is much quicker to add instructions."""
         recorder = self._recorder
         if len(terms) == 1 and type(terms[0][1]) is float and terms[0][1] == 1:
             return terms[0][0]
@@ -221,7 +220,7 @@ def _swept(recorder: Recorder, sweeps: Sweeps, seeds: Sequence[Any], run: Callab
     with recorder.having(may_raise=False, numbers_only=not as_nodes, memo=None):
         rows = run()
     if as_nodes:
-        return [[x if isinstance(x, Value) else Value(x) for x in row] for row in rows]
+        return [list(map(value_of, row)) for row in rows]
     return [list(map(recorder.data, row)) for row in rows]
 
 

@@ -14,8 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...arrays import ValueArray
-from ...core.operand import is_number
-from ...transforms.batch import LazyArray
+from ...core.operand import LazyArray, is_number
 from . import mapping
 from .loops import Stored, pack
 from .paths import Untraceable
@@ -26,7 +25,7 @@ if TYPE_CHECKING:
 
 LARGE = 256  # items; a smaller array is handed over item by item
 MOST_WEIGHTS = 2**18  # in a loop, a matrix up to this size does better as one
-KINDS = {"b": Flag, "i": Whole, "u": Whole, "f": Plain}
+BY_DTYPE = {"b": Flag, "i": Whole, "u": Whole, "f": Plain}
 _DTYPES = {Flag: bool, Whole: np.int64, Plain: float, Traced: object}
 Recipe = Callable[["Reader", range], Any]
 
@@ -83,7 +82,7 @@ def as_table(recorder: Recorder, array: Any) -> Table:
         # What the function has made itself, it may yet overwrite.
         is_safe = floats is not array or recorder.is_watched(array)
         address = recorder.table(floats if is_safe else floats.copy())
-        stored = Stored(recorder, address, rows, width, KINDS[array.dtype.kind])
+        stored = Stored(recorder, address, rows, width, BY_DTYPE[array.dtype.kind])
     return of_stored(stored, array.shape[1:])
 
 

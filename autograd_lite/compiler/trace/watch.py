@@ -3,6 +3,7 @@
 import random
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from contextvars import ContextVar
 from functools import partial
 from itertools import chain
 from operator import attrgetter, call, is_
@@ -142,11 +143,14 @@ class Watch:
             self._kept.append(_Kept(lambda: read() is not found and name, put_back))
         return None if found is _ABSENT else found
 
+    def variable(self, name: str, x: ContextVar[Any]) -> None:
+        self._check(name, x.get, None, x.get(None))
+
     def container(self, name: str, x: Any, whole: bool = True, of_object: bool = False) -> None:
         """Unless it is watched `whole`, only its length counts between calls."""
         if isinstance(x, Mapping) and not isinstance(x, dict):  # which may make its items anew
             copy = dict(x)
-            self._check(name, lambda x: dict(x) == copy, x, True)
+            self._check(name, lambda x: _equal_items(dict(x), copy), x, True)
             return
         views: list[Any] = [x.keys(), x.values()] if isinstance(x, dict) else [x]
         before = dict(x) if isinstance(x, dict) else list(x)
@@ -204,6 +208,12 @@ class Watch:
 
 def _hold(lengths: list[int], items: list[Any], views: list[Any]) -> bool:
     return list(map(len, views)) == lengths and all(map(is_, chain.from_iterable(views), items))
+
+
+def _equal_items(a: dict[Any, Any], b: dict[Any, Any]) -> bool:
+    return list(a) == list(b) and all(
+        x is b[k] or (type(x) is str and x == b[k]) for k, x in a.items()
+    )
 
 
 def _contents(x: Any) -> Any:
