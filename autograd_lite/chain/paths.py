@@ -3,13 +3,14 @@
 import html
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 from ..core.lists import NodeList
 from ..core.value import Value
 from .graph import Graph, Link, NodeOrLabel
 from .names import superscript
-from .notation import Notation, shortened
+from .notation import MOST_FACTORS, Notation, shortened
 from .reasons import changed_leaves
 
 
@@ -30,20 +31,55 @@ class Readable:
 
 
 class Path(Readable):
-    """One path, in the order that the chain rule is written: from the root back to the input."""
+    """One path, in the order that the chain rule is written: from the root back to the input.
 
-    def __init__(self, graph: Graph, links: Sequence[Link]) -> None:
+    Each is a shorter path and one more link, so paths share their beginnings.
+
+    ends   its links, but for some in the middle that `shortened` would leave out anyway
+    stop   the first link that passes nothing on, if there is one
+    """
+
+    def __init__(self, graph: Graph) -> None:
+        """The root by itself."""
         self._graph = graph
-        self.links = tuple(links)
-        self.nodes = NodeList([graph.root, *(link.source for link in links)])
-        self.locals = [link.local for link in links]
-        self.blocked = any(link.blocked for link in links)
-        self.product = 0.0 if self.blocked else math.prod(self.locals, start=1.0)
+        self._before: Path | None = None
+        self.length, self.product, self.blocked = 0, 1.0, False
+        self.ends: list[Link] = []
+        self.stop: Link | None = None
+
+    def along(self, link: Link) -> "Path":
+        path = Path(self._graph)
+        path._before, path.length, path.ends = self, self.length + 1, [*self.ends, link]
+        if len(self.ends) > MOST_FACTORS:
+            del path.ends[MOST_FACTORS // 2]
+        path.blocked = self.blocked or link.blocked
+        path.product = 0.0 if path.blocked else self.product * link.local
+        path.stop = self.stop or (link if link.blocked or link.local == 0 else None)
+        return path
+
+    @cached_property
+    def links(self) -> tuple[Link, ...]:
+        links, path = [], self
+        while path._before:
+            links.append(path.ends[-1])
+            path = path._before
+        return tuple(reversed(links))
+
+    @cached_property
+    def nodes(self) -> list[Value]:
+        return NodeList([self._graph.root, *(link.source for link in self.links)])
+
+    @cached_property
+    def locals(self) -> list[float]:
+        return [link.local for link in self.links]
+
+    def sides(self, write: Notation) -> list[str]:
+        """Its factors in numbers, and their product."""
+        return write.product_sides([link.local for link in self.ends], self.product)
 
     def __repr__(self) -> str:
-        write = Notation()
         names = ("…" if node is None else self._name(node) for node in shortened(self.nodes))
-        return f"{' ← '.join(names)}: {' = '.join(write.product_sides(self.locals, self.product))}"
+        return f"{' ← '.join(names)}: {' = '.join(self.sides(Notation()))}"
 
     def _name(self, node: Value) -> str:
         return f"{self._graph.name(node)}{' (changed)' * (node in self._graph.changed)}"
@@ -103,14 +139,10 @@ def counts(graph: Graph, nodes: Iterable[Value]) -> dict[Value, Count]:
 def walk(graph: Graph, wrt: Value) -> Iterator[Path]:
     """All paths, depth first. No step is wasted on a dead end."""
     useful = graph.between([wrt])
-    if graph.root is wrt:
-        yield Path(graph, [])
-    trail: list[Link] = []
-    waiting = [(0, link) for link in reversed(graph.links[graph.root]) if link.source in useful]
+    waiting = [(graph.root, Path(graph))]
     while waiting:
-        depth, link = waiting.pop()
-        trail[depth:] = [link]
-        if link.source is wrt:
-            yield Path(graph, trail)
-        onward = reversed(graph.links[link.source])
-        waiting += [(depth + 1, link) for link in onward if link.source in useful]
+        node, path = waiting.pop()
+        if node is wrt:
+            yield path
+        onward = (link for link in reversed(graph.links[node]) if link.source in useful)
+        waiting += ((link.source, path.along(link)) for link in onward)

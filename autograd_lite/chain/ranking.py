@@ -1,8 +1,14 @@
-"""The paths with the largest products, found without listing the others."""
+"""The paths with the largest products, found without listing the others.
+
+A path has a choice only at a fork, which is a node with several uses. So the search leaps from fork
+to fork, and the terms of a long sum do not each walk all of it.
+"""
 
 import heapq
 import itertools
 import math
+from collections.abc import Iterator
+from functools import reduce
 from typing import Any, NamedTuple
 
 from ..core.value import Value
@@ -13,23 +19,23 @@ MOST_LINKS = 100_000  # in all the paths found for one node
 
 
 class _Way(NamedTuple):
-    """The start of a path, from the input up to `end`."""
+    """A piece of a path, up to `end`, which is a fork or the root."""
 
     end: Value
-    trail: Any  # the links as a linked list: (the last one, the trail before it)
-    log_size: float
-    product: float | None  # None if it is blocked
+    log_size: float = 0.0
+    product: float | None = 1.0  # None if it is blocked
+    choices: Any = None  # the link by which each leap began: (the last one, those before it)
 
-    def along(self, link: Link) -> "_Way":
-        product = None if self.product is None or link.blocked else self.product * link.local
-        return _Way(link.node, (link, self.trail), self.log_size + _log_size(link), product)
+    def times(self, log_size: float, product: float | None) -> tuple[float, float | None]:
+        both = None if self.product is None or product is None else self.product * product
+        return self.log_size + log_size, both
 
-    def links(self) -> list[Link]:
-        links, trail = [], self.trail
-        while trail is not None:
-            link, trail = trail
-            links.append(link)
-        return links
+    def chosen(self) -> Iterator[Link]:
+        """From the root back."""
+        choices = self.choices
+        while choices:
+            link, choices = choices
+            yield link
 
 
 def _log_size(link: Link) -> float:
@@ -40,37 +46,66 @@ def _log_size(link: Link) -> float:
 
 
 class Ranking:
-    """One pass over the graph, after which each node costs only as much as its paths."""
+    """One pass over the graph, after which each node costs only as much as its paths' choices."""
 
     def __init__(self, graph: Graph) -> None:
-        self._graph = graph
-        self._best = best = {graph.root: 0.0}  # the log size of a node's best way to the root
-        for node in reversed(graph.nodes):
-            for link in graph.links[node]:
-                size = best[node] + _log_size(link)
-                best[link.source] = max(best.get(link.source, size), size)
+        self._graph, self._start = graph, Path(graph)
+        self._leaps: dict[Link, _Way] = {}  # from each link on, in the order of the formulas
+        self._best = best = {graph.root: 0.0}  # the log size of a fork's best way to the root
+        self._paths: dict[tuple[Path, Link], Path] = {}
+        for fork in (node for node in reversed(graph.nodes) if len(graph.uses[node]) != 1):
+            waiting = [(link, _Way(fork)) for link in reversed(graph.links[fork])]
+            while waiting:
+                link, rest = waiting.pop()
+                factor = None if link.blocked else link.local
+                leap = self._leaps[link] = _Way(fork, *rest.times(_log_size(link), factor))
+                if len(graph.uses[link.source]) == 1:
+                    waiting += ((onward, leap) for onward in reversed(graph.links[link.source]))
+                else:
+                    size = best[fork] + leap.log_size
+                    best[link.source] = max(best.get(link.source, size), size)
+        self._places = {link: place for place, link in enumerate(self._leaps)}
 
-    def largest(self, wrt: Value, most: int) -> tuple[list[Path], float]:
-        """The `most` paths with the largest products, and the sum over all the others."""
+    def largest(self, wrt: Value, most: int, in_order: bool = False) -> tuple[list[Path], float]:
+        """The `most` paths with the largest products, and the sum over all the others.
+
+        With `in_order`, and if there are no others, they come in the order of the formulas.
+        """
         graph, order = self._graph, itertools.count()
         if wrt not in graph.links:
             return [], 0.0
         # Follow the best links up. Each turning not taken waits in a heap.
-        turnings = [(0.0, 0, _Way(wrt, None, 0.0, 1.0))]
-        found: list[Path] = []
+        turnings = [(0.0, 0, _Way(wrt))]
+        found: dict[Path, list[int]] = {}
         length = 0
         while turnings and len(found) < most and length < MOST_LINKS:
             way = heapq.heappop(turnings)[2]
             while way.end is not graph.root:
-                ways = map(way.along, graph.uses[way.end])
+                ways = (self._leap(way, link) for link in graph.uses[way.end])
                 best, *others = sorted(
                     (-w.log_size - self._best[w.end], next(order), w) for w in ways
                 )
                 for other in others:
                     heapq.heappush(turnings, other)
                 way = best[2]
-            found.append(Path(graph, way.links()))
-            length += len(found[-1].links)
+            path = reduce(self._down_through, way.chosen(), self._start)
+            found[path] = [self._places[link] for link in way.chosen()]
+            length += path.length
+        if in_order and not turnings:
+            return sorted(found, key=found.__getitem__), 0.0
         left = (way for _, _, way in turnings if way.end in graph.grads)
         rest = sum(w.product * graph.grads[w.end] for w in left if w.product is not None)
-        return found, float(rest)
+        return list(found), float(rest)
+
+    def _leap(self, way: _Way, link: Link) -> _Way:
+        leap = self._leaps[link]
+        return _Way(leap.end, *way.times(leap.log_size, leap.product), (link, way.choices))
+
+    def _down_through(self, start: Path, last: Link) -> Path:
+        """A path that ends at a fork, continued back along the leap from `last`."""
+        path, links, fork = start, [last], self._leaps[last].end
+        while (start, links[-1]) not in self._paths and links[-1].node is not fork:
+            links += self._graph.uses[links[-1].node]
+        for link in reversed(links):
+            path = self._paths[start, link] = self._paths.get((start, link)) or path.along(link)
+        return path

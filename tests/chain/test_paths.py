@@ -7,6 +7,8 @@ import autograd_lite as ag
 from autograd_lite import Value as V
 from autograd_lite.chain.folding import MOST_OPERATIONS
 from autograd_lite.chain.graph import Graph
+from autograd_lite.chain.notation import shortened
+from autograd_lite.chain.paths import Path
 from autograd_lite.chain.ranking import Ranking
 from tests.graphs import random_graph, two_paths
 
@@ -79,3 +81,28 @@ def test_a_very_deep_graph():
     assert x.grad == ag.count_paths(y, x) == 1
     assert "1 · … · 1 · 1 · 1 · 1\n        = 1\n\nwhere v₁ = x + 1 = 2," in str(ag.explain(y, x))
     assert ag.Stepper(y).step().total == 1
+
+
+def test_the_terms_of_a_long_sum_share_the_beginnings_of_their_paths(monkeypatch):
+    xs = [V(i) for i in range(1, 201)]
+    total = sum(x * x for x in xs)
+    graph = Graph(3 * total + total / 2)
+    along, made = Path.along, []
+    monkeypatch.setattr(Path, "along", lambda path, link: made.append(link) or along(path, link))
+    ranking = Ranking(graph)
+    for i, x in enumerate(xs, 1):
+        found, rest = ranking.largest(x, 4)
+        assert ([path.product for path in found], rest) == ([3 * i] * 2 + [i / 2] * 2, 0)
+        assert found[0].length == len(found[0].links) == 204 - i
+        assert shortened(found[0].ends) == shortened(found[0].links)
+    assert len(made) < 10 * len(xs)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_all_the_ranked_paths_can_come_in_the_order_of_the_formulas(seed):
+    root, leaves = random_graph(seed)
+    graph = Graph(root)
+    for leaf in leaves:
+        found, _ = Ranking(graph).largest(leaf, 10_000, in_order=True)
+        positions = [[link.position for link in path.links] for path in found]
+        assert positions == sorted(positions) and len(found) == ag.count_paths(root, leaf)
