@@ -94,7 +94,7 @@ def test_the_terms_of_a_long_sum_share_the_beginnings_of_their_paths(monkeypatch
         found, rest = ranking.largest(x, 4)
         assert ([path.product for path in found], rest) == ([3 * i] * 2 + [i / 2] * 2, 0)
         assert found[0].length == len(found[0].links) == 204 - i
-        assert shortened(found[0].ends) == shortened(found[0].links)
+        assert shortened(found[0].ends) == shortened(list(found[0].links))
     assert len(made) < 10 * len(xs)
 
 
