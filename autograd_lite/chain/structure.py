@@ -3,17 +3,18 @@
 All of it comes from the edges and from what `ag.group` recorded. Labels only give the names.
 """
 
-from collections import Counter
+import math
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby, repeat, takewhile
+from itertools import groupby, takewhile
 from typing import Any
 
 from ..core.groups import group_of
 from ..core.value import Value
+from .batches import find_stacks
 from .graph import Graph
-from .names import Name, parse
+from .names import Name, numbered, parse
 from .structure_neurons import Neuron, find_neurons, unnamed_steps
 
 FEWEST_IMPLIED = 3  # so many like nodes, side by side, are a vector though nobody grouped them
@@ -27,10 +28,6 @@ class Block:
     nodes: list[Any]  # row by row
     shape: tuple[int, ...]
 
-    def rows(self) -> list[list[Any]]:
-        width = self.shape[1] if len(self.shape) == 2 else 1
-        return [self.nodes[i : i + width] for i in range(0, len(self.nodes), width)]
-
 
 @dataclass(eq=False)
 class Layer:
@@ -42,10 +39,6 @@ class Layer:
     b: Block | None
     z: Block
     a: Block | None
-
-    @property
-    def output(self) -> Block:
-        return self.a or self.z
 
 
 class Structure:
@@ -79,7 +72,9 @@ class Structure:
         self.parameters = {node for block in self._shared.values() for node in block.nodes}
         self._add_other_blocks()
         self.blocks.sort(key=lambda block: max(node.born for node in block.nodes))
-        self._number_repeats()
+        names = numbered([block.name for block in self.blocks], taken=())
+        for block, name in zip(self.blocks, names, strict=True):
+            block.name = name
 
     @property
     def recorded(self) -> bool:
@@ -97,58 +92,8 @@ class Structure:
 
     @cached_property
     def stacks(self) -> dict[Block, list[Block]]:
-        """For each block, those that play the same part in the rows of a batch, itself included.
-
-        Such blocks come from the same parameters in the same way, but from other data.
-        """
-        parts: dict[Hashable, int] = {}
-        part: dict[Block, int] = {}  # only of blocks that some layer leads to
-        siblings: Counter[Hashable] = Counter()
-        sources = {block: self.sources(block) for block in self.blocks}
-        for block in self.blocks:
-            layer = self.layer_of.get(block.nodes[0])
-            behind = tuple(source for source in sources[block] if source in part)
-            if layer or behind:
-                weights = layer and (layer.W, layer.b, block is layer.z)
-                kind = weights, block.shape, len(sources[block])
-                siblings[kind, behind] += not layer  # two functions of one row are not two rows
-                key = kind, tuple(map(part.get, behind)), siblings[kind, behind]
-                part[block] = parts.setdefault(key, len(parts))
-        rows: dict[int, list[Block]] = {}
-        for block, number in part.items():
-            rows.setdefault(number, []).append(block)
-        stacks = {block: rows[number] for block, number in part.items()}
-        self._split_by_step(stacks, sources)
-        # Data is stacked as its users are.
-        for block in reversed(self.blocks):
-            stack = stacks.setdefault(block, [block])
-            if len(stack) > 1 and block is stack[0]:
-                for column in zip(*(sources[row] for row in stack), strict=False):
-                    free = all(len(stacks.get(x, "1")) == 1 and x not in part for x in column)
-                    same = len({x.shape for x in column}) == 1
-                    if free and same and len(set(column)) == len(stack):
-                        stacks.update(zip(column, repeat(list(column))))
-        return stacks
-
-    def _split_by_step(
-        self, stacks: dict[Block, list[Block]], sources: dict[Block, list[Block]]
-    ) -> None:
-        """Like blocks that enter a recurrence at different steps are not the rows of a batch."""
-        users: dict[Block, list[Block]] = {block: [] for block in self.blocks}
-        inner: set[Block] = set()  # what is a layer, or leads to one
-        for block in reversed(self.blocks):
-            if block.nodes[0] in self.layer_of or not inner.isdisjoint(users[block]):
-                inner.add(block)
-            for source in sources[block]:
-                users[source].append(block)
-        for block in reversed(self.blocks):
-            stack = stacks.get(block, [])
-            if stack[1:] and block is stack[0] and any(x in inner for r in stack for x in users[r]):
-                steps: dict[Hashable, list[Block]] = {}
-                for row in stack:
-                    step = frozenset(stacks[user][0] for user in users[row])
-                    stacks[row] = steps.setdefault(step, [])
-                    stacks[row].append(row)
+        """For each block, those that play its part in the rows of a batch, itself included."""
+        return find_stacks({block: self.sources(block) for block in self.blocks}, self.layer_of)
 
     # ---- Finding the blocks
 
@@ -208,9 +153,7 @@ class Structure:
             for key, members in alike.items():
                 if group := group_of(members[0]):
                     members.sort(key=_position)
-                    whole = (
-                        len(group.shape) == 2 and len(members) == group.shape[0] * group.shape[1]
-                    )
+                    whole = len(members) == math.prod(group.shape)
                     self._add(members, group.shape if whole else (len(members),), "v")
                 elif isinstance(key, Layer):
                     ordered = dict.fromkeys(filter(set(members).__contains__, key.x.nodes))
@@ -239,14 +182,6 @@ class Structure:
         common = ",".join(index[0] for index in takewhile(lambda i: len(set(i)) == 1, indices))
         base = names[0].base
         return Name(base.capitalize() if len(shape) == 2 and shape[0] > 1 else base, common)
-
-    def _number_repeats(self) -> None:
-        uses = Counter(block.name for block in self.blocks)
-        seen: Counter[Name] = Counter()
-        for block in self.blocks:
-            if uses[block.name] > 1:
-                seen[block.name] += 1
-                block.name = block.name._replace(repeat=seen[block.name])
 
 
 def _layer_key(neuron: Neuron) -> Hashable:
