@@ -14,19 +14,9 @@ from .equations import Equation, Matrix, Side, equation, factors, plain_equation
 from .graph import Link
 from .names import Name, numbered
 from .notation import Notation
-from .tensors import Tensor, Tensors, same_nodes
-from .terms import (
-    ONE,
-    Call,
-    Number,
-    Symbol,
-    Term,
-    Vector,
-    collect,
-    compound,
-    minus,
-    plus,
-)
+from .tensor_formulas import formula_of, same_nodes
+from .tensors import Tensor, Tensors
+from .terms import ONE, Call, Number, Symbol, Term, Vector, collect, compound, minus, plus
 
 
 class Forms(NamedTuple):
@@ -145,7 +135,7 @@ class Entrywise(Share):
     def _term(self) -> Term | None:
         slope = self.tensors.graph.formulas.slope
         terms = [collect(map(slope, self._links(node))) for node in self.source.nodes]
-        return self.tensors.common(self.source, terms) or self.tensors.listing(self.source, terms)
+        return formula_of(self.tensors, self.source, terms)
 
     def asides(self, write: Notation) -> list[Equation]:
         return list(map(plain_equation, reasons.aliases(filter(None, [self._term]), write)))
@@ -186,10 +176,8 @@ class Entrywise(Share):
         if self._term == ONE and upstream is None:
             return Forms(head, "", [self._spread])
         numbers = factors([self.upstream if is_scalar else self._spread, self.local], sign, write)
-        formulas = (
-            formula
-            and head + (write.wide_dot if isinstance(self._term, Number) else sign) + formula
-        )
+        joint = write.wide_dot if isinstance(self._term, Number) else sign
+        formulas = formula and head + joint + formula
         if prime or is_scalar:
             return Forms(head + sign + (prime or self._name(write)), formulas, numbers)
         return Forms(formulas or self._jacobian(write) + write.wide_dot + head, "", numbers)
@@ -208,10 +196,8 @@ class ToLogits(Entrywise):
     def _symbols(self) -> tuple[Vector, Vector]:
         losses = [x for x in self.tensors.all if is_cross_entropy(x.nodes[0])]
         place = losses.index(self.user)
-        p, y = (
-            numbered([Name(letter)] * len(losses), self.tensors.names)[place] for letter in "py"
-        )
-        return Vector(p), Vector(y)
+        ps, ys = (numbered([Name(letter)] * len(losses), self.tensors.names) for letter in "py")
+        return Vector(ps[place]), Vector(ys[place])
 
     @cached_property
     def _term(self) -> Term:
@@ -294,11 +280,7 @@ class ToBias(Share):
         column = compound(self.tensors.delta(self.user), "[:,k]")
         each = write.formula(Symbol(Name("Σ", "k"))) + write.space + write.formula(column)
         columns = [self.upstream.column(j) for j in range(self.upstream.columns)]
-        return Forms(
-            each,
-            "",
-            summed(columns, self.result, write),
-        )
+        return Forms(each, "", summed(columns, self.result, write))
 
 
 def shares_from(tensors: Tensors, user: Tensor) -> list[Share]:

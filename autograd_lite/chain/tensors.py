@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -13,22 +13,10 @@ from ..core.value import Value
 from .equations import Matrix
 from .names import Name, numbered
 from .structure import Block, Layer, Structure
-from .terms import (
-    Call,
-    Number,
-    Sum,
-    Symbol,
-    Term,
-    Vector,
-    compound,
-    mapped,
-    plus,
-    symbols_in,
-    times,
-)
+from .tensor_formulas import formula_of, same_nodes as same_nodes
+from .terms import Call, Symbol, Term, Vector, compound, plus, times
 
-LONGEST_FORMULA = 12  # symbols in the formula of a tensor
-LONGEST_LISTING = 4
+MOST_JOINED = 4  # vectors that are named in a layer's input, as in [h; x]
 
 
 @dataclass(eq=False)
@@ -55,10 +43,6 @@ class Tensor:
         return self.nodes[j :: self.shape[1]]
 
 
-def same_nodes(a: Sequence[Any], b: Sequence[Any]) -> bool:
-    return list(map(id, a)) == list(map(id, b))
-
-
 class Tensors:
     """Each box of the structure's graph is in exactly one tensor.
 
@@ -72,11 +56,12 @@ class Tensors:
         if not (stacked and self._find(structure.stacks)):
             self._find({})
         self.position = {x: k for tensor in self.all for k, x in enumerate(tensor.nodes)}
+        sums = [tensor for tensor in self.all if tensor.layers]
+        self._numbers = {z: str(k) if sums[1:] else "" for k, z in enumerate(sums, 1)}  # of layers
         self._name_batches()
+        self.names = {tensor.name for tensor in self.all} | self.graph.names.taken
         self._name_bare_layers()
-        self._inputs: dict[Tensor, tuple[Tensor, dict[Tensor, range]]] = {}
-        for z in self._sums:
-            self._inputs[z] = self._find_inputs(z)
+        self._inputs = {z: self._find_inputs(z) for z in sums}
 
     def _find(self, stacks: dict[Block, list[Block]]) -> bool:
         """False if these stacks depend on each other in a circle."""
@@ -161,27 +146,16 @@ class Tensors:
 
     def _name_bare_layers(self) -> None:
         """W₂, b₂, z₂ and a₂ for the second layer, where nobody has labelled them."""
-        self._sums = [tensor for tensor in self.all if tensor.layers]
-        self.names = {tensor.name for tensor in self.all} | self.graph.names.taken
         done = {self.of[self.graph.root]}
-        for z in self._sums:
+        for z, number in self._numbers.items():
             parts = self.weights(z), self.bias(z), z, self.activation(z)
             for letter, part in zip("Wbza", parts, strict=True):
-                if (
-                    part
-                    and part not in done
-                    and not any(x.label or group_of(x) for x in part.nodes)
-                ):
+                if not part or part in done:
+                    continue
+                if not any(x.label or group_of(x) for x in part.nodes):
                     self.names.discard(part.name)
-                    part.name = self._spare(Name(letter, self._number(z)))
+                    part.name = self._spare(Name(letter, number))
                     done.add(part)
-
-    def _number(self, z: Tensor) -> str:
-        return str(self._places[z]) if len(self._places) > 1 else ""
-
-    @cached_property
-    def _places(self) -> dict[Tensor, int]:
-        return {z: place for place, z in enumerate(self._sums, 1)}
 
     def _spare(self, name: Name) -> Name:
         (name,) = numbered([name], self.names)
@@ -194,10 +168,10 @@ class Tensors:
 
         def index(z: Tensor) -> str:
             by_weights = z.layers[0].W.name.subscript * bool(z.layers[0].W.nodes[0].label)
-            return by_weights or z.name.subscript or self._number(z)
+            return by_weights or z.name.subscript or self._numbers[z]
 
-        names = [Name("δ", index(z)) for z in self._sums]
-        return dict(zip(self._sums, numbered(names, self.names), strict=True))
+        names = [Name("δ", index(z)) for z in self._numbers]
+        return dict(zip(self._numbers, numbered(names, self.names), strict=True))
 
     def delta(self, z: Tensor) -> Symbol:
         return type(z.symbol)(self.deltas[z])
@@ -251,15 +225,13 @@ class Tensors:
                 spans[tensor] = span
         if spans and len(parts) == 1:
             return next(iter(spans)), spans
-        if parts.count(None) > 1 or len(parts) > LONGEST_LISTING:
+        if parts.count(None) > 1 or len(parts) > MOST_JOINED:
             parts = [None]
-        index = self._number(z) * (Name("x") in self.names)
+        index = self._numbers[z] * (Name("x") in self.names)
         symbols = [part or Vector(self._spare(Name("x", index))) for part in parts]
         pieces: list[Symbol | str] = [piece for x in symbols for piece in ("; ", x)][1:]
         symbol = compound("[", *pieces, "]") if symbols[1:] else symbols[0]
         return Tensor(symbol.name, nodes, (len(rows), width), spelling=symbol), spans
-
-    # ---- Formulas for all entries at once
 
     def definition(self, tensor: Tensor) -> Term | None:
         """Wx + b, σ(z), Σ(y − ŷ)². None for a leaf, or if the entries have no one formula."""
@@ -271,79 +243,4 @@ class Tensors:
             return plus(product, bias.symbol) if bias else product
         if not all(node.op for node in tensor.nodes):
             return None
-        terms = list(map(self.graph.formulas.definition, tensor.nodes))
-        return self.common(tensor, terms) or self.listing(tensor, terms)
-
-    def common(self, tensor: Tensor, terms: Iterable[Term]) -> Term | None:
-        """One formula in tensors that gives these terms, which belong to its entries in turn."""
-        common = None
-        for position, term in enumerate(terms):
-            lifted = self._lifted(term, tensor.shape, position)
-            if position and lifted != common:
-                return None
-            common = lifted
-        return _if_readable(common)
-
-    def listing(self, tensor: Tensor, terms: Sequence[Term]) -> Term | None:
-        """A short vector's formulas, one for each entry."""
-        is_short = tensor.shape[1] == 1 and 1 < len(terms) <= LONGEST_LISTING
-        if not is_short or all(isinstance(term, Number) for term in terms):
-            return None
-        return _if_readable(Call("[]", tuple(terms)))
-
-    def _lifted(self, term: Term, shape: tuple[int, int], position: int) -> Term:
-        """`term`, with a tensor in place of each entry that stands where this one does."""
-        row, column = divmod(position, shape[1])
-
-        def lift(term: Term) -> Term:
-            match term:
-                case Symbol(_, node) if node is not None:
-                    tensor = self.of[node]
-                    places = {(1, 1): 0, (shape[0], 1): row, (1, shape[1]): column, shape: position}
-                    return (
-                        tensor.symbol if places.get(tensor.shape) == self.position[node] else term
-                    )
-                case Call("softmax", (place, *logits)) if whole := self._whole(logits, column):
-                    if getattr(place, "value", None) == row + 1 and whole.shape == shape:
-                        return Call("softmax", (whole.symbol,))
-                    if not whole.is_batch:
-                        return Call("softmax", (place, whole.symbol))
-                case Sum(parts) if total := self._total(parts, shape, column):
-                    return total
-            return mapped(term, lift)
-
-        return lift(term)
-
-    def _whole(self, terms: Sequence[Term], column: int) -> Tensor | None:
-        """The vector, or the batch with this column, that these terms list."""
-        nodes = [getattr(term, "node", None) for term in terms]
-        tensor = self.of.get(nodes[0])  # type: ignore[arg-type]
-        return (
-            tensor
-            if tensor and same_nodes(tensor.column(column % tensor.shape[1]), nodes)
-            else None
-        )
-
-    def _total(self, parts: Sequence[Term], shape: tuple[int, int], column: int) -> Term | None:
-        """Σ of one formula, over all of a tensor or, within a batch, over each column."""
-        tensors = (self.of[x.node] for x in symbols_in(parts[0]) if x.node is not None)
-        over = max(tensors, key=lambda tensor: len(tensor.nodes), default=None)
-        if (
-            over is None
-            or shape[0] > 1
-            or shape[1] not in (1, over.shape[1])
-            or over.shape == shape
-        ):
-            return None
-        positions = range(column, len(over.nodes), shape[1])
-        if len(positions) != len(parts):
-            return None
-        lifted = {self._lifted(x, over.shape, k) for x, k in zip(parts, positions, strict=True)}
-        return Call("Σ", (lifted.pop(),)) if len(lifted) == 1 else None
-
-
-def _if_readable(term: Term | None) -> Term | None:
-    """Not if it is long, or names an entry that has no label of its own."""
-    symbols = list(symbols_in(term)) if term else []
-    unnamed = any(x.node is not None and not x.node.label for x in symbols)
-    return None if unnamed or len(symbols) > LONGEST_FORMULA else term
+        return formula_of(self, tensor, list(map(self.graph.formulas.definition, tensor.nodes)))
