@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ..core import rules
 from ..core.value import Value
 from . import formula
-from .classes import Classes, is_cross_entropy, is_softmax
+from .classes import Classes, takes_logits
 from .formula import Formula
 from .terms import ONE, Call, Number, Symbol, Term, collect, times
 
@@ -75,7 +75,7 @@ class BoxFormulas:
         """The chain rule inside a box: for each way out of it, the product of the slopes."""
         assert node.op is not None
         inputs = [self.expression(source) for source in node.inputs]
-        if is_softmax(node) or is_cross_entropy(node):
+        if takes_logits(node):
             slopes = self.classes.slopes(node, inputs)
         else:
             slopes = formula.partials(node, inputs, formula.apply(node.op, inputs))

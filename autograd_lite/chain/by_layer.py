@@ -7,7 +7,7 @@ from functools import cached_property
 from ..core.groups import group_of
 from ..core.value import Value
 from . import reasons
-from .classes import is_cross_entropy, is_softmax
+from .classes import takes_logits
 from .equations import CLOSE, OPEN, Equation, Section, Side, added, equation, inline, summed
 from .notation import Notation, shortened
 from .shares import (
@@ -124,30 +124,33 @@ class ByLayer:
         yield self._forward(write)
 
         root, parts = tensors.of[self.graph.root], self.parts()
+        if not (root.layers or root in wanted):
+            needed.discard(root)
         order = {tensor: k for k, part in enumerate(parts) for tensor in part}
         leaves: dict[int, list[Tensor]] = {}  # each is complete once its oldest user is done
         for leaf in reversed(tensors.all):
             if leaf in wanted and leaf not in order and leaf is not root:
                 leaves.setdefault(min(map(order.__getitem__, tensors.users[leaf])), []).append(leaf)
         for k, part in reversed(list(enumerate(parts))):
-            own = [
-                x for x in part[::-1] if x in needed and (x is not root or x.layers or x in wanted)
-            ]
+            own = [x for x in reversed(part) if x in needed]
             shown = own + sorted(leaves.get(k, []), key=lambda leaf: self.rank(leaf, part[0]))
-            if not shown:
-                continue
-            delta = self._delta(*part, write) if len(own) == 2 and own[0] not in wanted else None  # type: ignore[call-arg, arg-type]
-            shown = shown[1:] if delta else shown
-            equations = [
-                delta if delta and x is part[0] else self.gradient(x, write) for x in shown
-            ]
-            members = [node for tensor in shown for node in tensor.nodes]
-            notes = reasons.zeros_and_nans(self.graph, members, write)
-            is_summed = part[0].is_batch and any(
-                x.nodes[0] in self.structure.parameters for x in shown
-            )
-            notes[:0] = [SHARES] * is_summed
-            yield Section(f"Back through {self.title(part)}", equations, notes)
+            if shown:
+                is_passing = len(own) == 2 and own[0] not in wanted
+                yield self._backward(part, shown, is_passing, write)
+
+    def _backward(
+        self, part: list[Tensor], shown: list[Tensor], is_passing: bool, write: Notation
+    ) -> Section:
+        """If the gradient only passes through a layer's a, its δ may do without that equation."""
+        z = part[0]
+        if is_passing and (delta := self._delta(z, part[1], write)):
+            shown = shown[1:]
+            equations = [delta, *(self.gradient(x, write) for x in shown[1:])]
+        else:
+            equations = [self.gradient(x, write) for x in shown]
+        is_summed = z.is_batch and any(x.nodes[0] in self.structure.parameters for x in shown)
+        notes = reasons.zeros_and_nans(self.graph, [n for x in shown for n in x.nodes], write)
+        return Section(f"Back through {self.title(part)}", equations, [SHARES] * is_summed + notes)
 
     def rank(self, leaf: Tensor, user: Tensor) -> int:
         """The bias comes first, then the weights, then the input."""
@@ -166,7 +169,7 @@ class ByLayer:
 
     @cached_property
     def _has_classes(self) -> bool:
-        return any(is_softmax(node) or is_cross_entropy(node) for node in self.graph.everything)
+        return any(map(takes_logits, self.graph.everything))
 
     def _forward(self, write: Notation) -> Section:
         tensors, equations = self.tensors, []

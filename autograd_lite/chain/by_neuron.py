@@ -78,9 +78,8 @@ class ByNeuron:
             if len(links) > 1:
                 texts = (write.numbers_times(x) if x else write.ellipsis for x in shortened(pairs))
                 sides.append(write.added(list(texts)))
-                sides += write.sum_sides([a * b for a, b in pairs], total) * (
-                    len(shown) == len(links)
-                )
+                if len(shown) == len(links):
+                    sides += write.sum_sides([a * b for a, b in pairs], total)
             elif links[0].local != 1 and links[0].node is not graph.root:
                 sides += write.product_sides(pairs[0], total)
         sides.append(write.number(total))
@@ -103,22 +102,17 @@ class ByNeuron:
         for k, part in reversed(list(enumerate(parts))):
             shown = [node for node in reversed(part) if node in needed] + leaves.get(k, [])
             if shown or part[-1] is graph.root:
-                equations = [
-                    plain_equation(reasons.definition(graph, node, write)) for node in part
-                ]
+                definitions = (reasons.definition(graph, node, write) for node in part)
+                equations = list(map(plain_equation, definitions))
                 equations += (self.gradient(node, write) for node in shown)
                 notes = reasons.zeros_and_nans(graph, shown, write)
                 yield Section(f"Back through {self.title(part)}", equations, notes, is_brief=True)
-                terms += (
-                    graph.formulas.slope(k) for x in shown for k in shortened(graph.uses[x]) if k
-                )
-                terms += map(graph.formulas.definition, part)
+                links = (link for x in shown for link in shortened(graph.uses[x]) if link)
+                terms += [*map(graph.formulas.slope, links), *map(graph.formulas.definition, part)]
         mentioned = dict.fromkeys(x.node for term in terms for x in symbols_in(term))
-        unnamed = [
-            x for x in mentioned if x is not None and not x.label and not (x.op and x in needed)
+        unnamed = (x for x in mentioned if x is not None and not x.label)
+        legend = [
+            reasons.definition(graph, x, write) for x in unnamed if not (x.op and x in needed)
         ]
-        legend = [reasons.definition(graph, x, write) for x in unnamed] + reasons.aliases(
-            terms, write
-        )
-        if legend:
+        if legend := legend + reasons.aliases(terms, write):
             yield Section("Where", list(map(plain_equation, legend)), is_brief=True)

@@ -26,6 +26,10 @@ def is_cross_entropy(node: Value) -> bool:
     return node.op is not None and node.op is BUILT_IN.get("cross_entropy")
 
 
+def takes_logits(node: Value) -> bool:
+    return is_softmax(node) or is_cross_entropy(node)
+
+
 def _logits(node: Value) -> Hashable:
     return tuple(x if type(x) is float else (id(x),) for x in node.inputs[1:])
 
@@ -75,11 +79,10 @@ class Classes:
     def _boxes(self) -> dict[Hashable, dict[int, Value]]:
         """For each list of logits, the probabilities that have a box."""
         boxes: dict[Hashable, dict[int, Value]] = {}
-        for node in self._graph.everything:
-            if is_softmax(node) or is_cross_entropy(node):
-                found = boxes.setdefault(_logits(node), {})
-                if is_softmax(node) and node not in self._graph.folded:
-                    found[int(node.inputs[0])] = node
+        for node in filter(takes_logits, self._graph.everything):
+            found = boxes.setdefault(_logits(node), {})
+            if is_softmax(node) and node not in self._graph.folded:
+                found[int(node.inputs[0])] = node
         return boxes
 
     @cached_property
