@@ -1,12 +1,24 @@
 """The chain rule as plain data, for the views to show.
 
-graph, folding, changes    a computation as labelled boxes joined by links, with its numbers kept
-paths, ranking, zeros      walking it: all paths, the largest, and where the gradient stops
-formula, box_formulas      the table's rules run on symbols; `classes` adds softmax's p and y
-terms, notation, latex     formulas as data, as text and as LaTeX, which `typesetting` fits to paper
-names, rounding, reasons   what a node is called, how a number is printed, why a gradient is 0
-structure, tensors         its neurons and layers, and those as matrices
-shares, equations          what passes between two matrices: Wᵀδ, δaᵀ
-by_neuron, by_layer        backpropagation written at those levels
-units, steps, captions     the one stream of steps at any level, and what each step says
+By edge, in reading order:
+
+graph, folding, changes     a computation as labelled boxes joined by links, with its numbers kept
+paths, ranking, zeros       walking it: all paths, the largest, and where the gradient stops
+terms, formula              formulas as data, and the table's rules run on symbols
+box_formulas, classes       the formula of each box and link; softmax's p and y
+names, rounding, notation   names, numbers and formulas as text
+latex, typesetting          the same as LaTeX, fitted to the paper
+reasons                     a link's equation, and why a gradient is 0 or undefined
+
+By neuron and by layer:
+
+structure                   its layers and vectors, from `structure_neurons` and `batches`
+tensors, tensor_formulas    those as matrices, with one formula for all entries
+shares, equations           what passes between two matrices: Wᵀδ, δaᵀ
+by_neuron, by_layer         backpropagation written at those levels
+
+At any level:
+
+units, steps                what one step covers, and the one stream of steps
+captions                    what each step says, through `edge_captions` and `level_captions`
 """

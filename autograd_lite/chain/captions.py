@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from . import edge_captions, level_captions
 from .by_layer import ByLayer
+from .edge_captions import Line
 
 if TYPE_CHECKING:
     from .steps import Step, Stream
-
-from . import edge_captions, level_captions
-from .edge_captions import Line
 
 
 def opening(stream: Stream) -> list[str]:

@@ -81,11 +81,8 @@ def paragraph(text: str, display: str = "") -> str:
 
     A display that it introduces stays on the same page.
     """
-    lines = [
-        *map(escape, textwrap.wrap(text, 30, break_on_hyphens=False)),
-        *filter(None, [display]),
-    ]
-    return "\n".join([r"\begin{flushleft}\relax", *lines, r"\end{flushleft}"])
+    lines = [*map(escape, textwrap.wrap(text, 30, break_on_hyphens=False)), display]
+    return "\n".join([r"\begin{flushleft}\relax", *filter(None, lines), r"\end{flushleft}"])
 
 
 @lru_cache(maxsize=4096)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from ..core.value import Value
 from .by_layer import ByLayer
 from .by_neuron import ByNeuron
+from .edge_captions import MOST_SLOPES, Line, state, where, why_zero
 from .equations import Equation, Side, cells_in, equation, inline
 from .notation import Notation
 from .shares import Share, gradient
@@ -18,8 +19,6 @@ from .zeros import MOST_REASONS
 
 if TYPE_CHECKING:
     from .steps import Step, Transfer
-
-from .edge_captions import MOST_SLOPES, Line, state, where, why_zero
 
 MOST_LINES = 4  # of one kind in a step
 MOST_CELLS = 12  # of the matrices in one side of an equation
@@ -54,7 +53,8 @@ def _zeros(step: Step) -> list[Line]:
         node = transfer.link.node
         if node not in idle and (reason := why_zero(graph, transfer, write)):
             found[reason] = None
-            idle |= {node} if transfer.upstream == 0 else set()
+            if transfer.upstream == 0:
+                idle.add(node)
             idle |= {transfer.link.source} & inside
         if len(found) > MOST_REASONS:
             break

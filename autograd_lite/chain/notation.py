@@ -35,15 +35,14 @@ BARE_FUNCTIONS = set("sin cos tan sinh cosh tanh arcsin arccos arctan ln sgn".sp
 BARE_FUNCTIONS |= set("arsinh arcosh artanh log₂ log₁₀".split())
 ROOTS = {"sqrt": "√", "cbrt": "∛"}
 FENCES = {"abs": "||", "floor": "⌊⌋", "ceil": "⌈⌉"}
-MOST_TERMS = 12  # a longer sum or argument list is shortened with "…"
-MOST_FACTORS = 12  # and so is a longer chain
+MOST_FACTORS = 12  # a longer chain, sum or list of arguments is shortened with "…"
 
 T = TypeVar("T")
 
 
-def shortened(factors: Sequence[T]) -> Sequence[T | None]:
-    """None stands for the factors left out."""
-    return factors if len(factors) <= MOST_FACTORS else [*factors[:4], None, *factors[-4:]]
+def shortened(items: Sequence[T], ends: int = 4) -> Sequence[T | None]:
+    """None stands for the items left out."""
+    return items if len(items) <= MOST_FACTORS else [*items[:ends], None, *items[-ends:]]
 
 
 def is_negative(term: Term) -> bool:
@@ -206,18 +205,16 @@ class Notation:
         return self.formula(term)
 
     def _bracketed_if_joined(self, test: Term) -> str:
-        is_joined = (
-            isinstance(test, Test)
-            and isinstance(test.left, Sum)
-            and isinstance(test.left.terms[0], Test)
-        )
-        return self.brackets(self.condition(test)) if is_joined else self.condition(test)
+        match test:
+            case Test(_, Sum((Test(), *_))):
+                return self.brackets(self.condition(test))
+        return self.condition(test)
 
     def summands(self, term: Term) -> list[str]:
         """The terms of a sum, each but the first with its sign in front."""
         first, *rest = term.terms if isinstance(term, Sum) else (term,)
         texts = [self.formula(first)]
-        for part in _shortened(rest):
+        for part in shortened(rest, ends=2):
             if part is None:
                 texts.append(f"+ {self.ellipsis}")
             elif is_negative(part):
@@ -298,9 +295,7 @@ class Notation:
         return self.function(term.function) + self.arguments(term.arguments)
 
     def arguments(self, terms: Sequence[Term]) -> str:
-        parts = (
-            self.ellipsis if term is None else self.formula(term) for term in _shortened(terms)
-        )
+        parts = (self.formula(x) if x else self.ellipsis for x in shortened(terms, ends=2))
         return self.brackets(self.comma.join(parts))
 
     def argument(self, term: Term) -> str:
@@ -327,11 +322,5 @@ def _is_tight(term: Term) -> bool:
         case Number(value):
             return value >= 0 and "e" not in number_text(value)
         case Call(function):
-            return (
-                not _is_open_sum(term) and function not in ROOTS and function not in BARE_FUNCTIONS
-            )
+            return not (_is_open_sum(term) or function in ROOTS or function in BARE_FUNCTIONS)
     return isinstance(term, Test)
-
-
-def _shortened(terms: Sequence[Term]) -> Sequence[Term | None]:
-    return terms if len(terms) <= MOST_TERMS else [*terms[:2], None, *terms[-2:]]

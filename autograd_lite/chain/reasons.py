@@ -99,15 +99,10 @@ def equation(graph: Graph, link: Link, write: Notation) -> list[str]:
 
 def aliases(terms: Iterable[Term], write: Notation) -> list[list[str]]:
     """[p₁, softmax(z₁, z₂)₁, 0.7] for each symbol of these formulas that is no node."""
-    found = dict.fromkeys(
-        x for term in terms for x in symbols_in(term) if isinstance(x, Alias) and x.node is None
-    )
+    symbols = (x for term in terms for x in symbols_in(term))
+    found = dict.fromkeys(x for x in symbols if isinstance(x, Alias) and x.node is None)
     return [
-        [
-            *(write.formula(term) for term in (alias, alias.meaning) if term),
-            write.number(alias.value),
-        ]
-        for alias in found
+        [*(write.formula(y) for y in (x, x.meaning) if y), write.number(x.value)] for x in found
     ]
 
 
@@ -151,9 +146,8 @@ def unreached(graph: Graph, nodes: Sequence[Value], write: Notation) -> list[str
         f"{graph.gradient_name(node, write)} is 0 because {why_zero(graph, node, write)}."
         for node in nodes[:MOST_NAMED]
     ]
-    return notes + [f"The same goes for {len(nodes) - MOST_NAMED} more."] * (
-        len(nodes) > MOST_NAMED
-    )
+    more = len(nodes) - len(notes)
+    return notes + [f"The same goes for {more} more."] * (more > 0)
 
 
 def zeros_and_nans(graph: Graph, nodes: Sequence[Value], write: Notation) -> list[str]:
@@ -163,17 +157,11 @@ def zeros_and_nans(graph: Graph, nodes: Sequence[Value], write: Notation) -> lis
         one = f"{graph.gradient_name(zeros[0], write)} is 0"
         subject = one if len(zeros) == 1 else "The zeros arise"
         notes.append(f"{subject} because {why_zeros(graph, zeros, write)}.")
-    for node in itertools.islice((x for x in nodes if math.isnan(graph.grads.get(x, 0.0))), 1):
-        name = graph.gradient_name(node, write)
-        notes.append(f"{name} is undefined: {why_undefined(graph, node, write)}.")
+    if nans := [node for node in nodes if math.isnan(graph.grads.get(node, 0.0))]:
+        name, flow = graph.gradient_name(nans[0], write), graph.first_nans[nans[0]]
+        edge = write.derivative(graph.name(flow.node), graph.name(flow.edge.source))
+        notes.append(f"{name} is undefined: at the edge {edge}, {nan_cause(flow)}.")
     return notes
-
-
-def why_undefined(graph: Graph, wrt: Value, write: Notation) -> str:
-    """Where the NaN in the gradient of `wrt` arose."""
-    flow = graph.first_nans[wrt]
-    edge = write.derivative(graph.name(flow.node), graph.name(flow.edge.source))
-    return f"at the edge {edge}, {nan_cause(flow)}"
 
 
 def changed_leaves(graph: Graph) -> str | None:

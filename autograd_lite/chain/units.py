@@ -22,15 +22,11 @@ class Unit(NamedTuple):
     tensors: tuple[Tensor, ...] = ()  # of a layer
 
 
-def checked_detail(detail: str) -> str:
-    if detail not in DETAILS:
-        raise ValueError(f"detail must be 'edge', 'neuron' or 'layer', not {detail!r}.")
-    return detail
-
-
 def level_of(graph: Graph, detail: str, keep: Iterable[Any]) -> ByNeuron | ByLayer | None:
     """The graph by neurons or by layers, with a box for each node of `keep`. None, by edges."""
-    if checked_detail(detail) == "edge":
+    if detail not in DETAILS:
+        raise ValueError(f"detail must be 'edge', 'neuron' or 'layer', not {detail!r}.")
+    if detail == "edge":
         return None
     structure = Structure(graph, keep)
     return ByNeuron(structure) if detail == "neuron" else ByLayer(Tensors(structure))
