@@ -1,12 +1,9 @@
 """`autograd-lite FORMULA x=1`: the options, and what is printed."""
 
 import argparse
-import codecs
-import io
 import os
 import re
 import sys
-import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -14,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from .. import __version__
 from ..views.explanation import explain
 from ..views.trace_table import table
-from . import formulas, tokens
+from . import formulas, streams, tokens
 
 if TYPE_CHECKING:
     from ..views.stepper import Stepper
@@ -28,12 +25,6 @@ Write + - * / ^ // and %, with pi, e and these functions (log is ln):
   {", ".join(sorted(formulas.FUNCTIONS))}
 """
 _PROMPT = "[Enter] next, [b] back, [r] run, [t] table, [x=2] start again, [q] quit: "
-_ASCII = str.maketrans(
-    {"∂": "d", "−": "-", "·": "*", "×": "*", "√": "sqrt ", "∞": "inf", "≈": "~", "≤": "<="}
-    | {"≥": ">=", "≠": "!=", "←": "<-", "π": "pi", "σ": "sigma", "′": "'", "ŷ": "yhat"}
-    | {"⌊": "floor(", "⌈": "ceil(", "⌋": ")", "⌉": ")", "∛": "cbrt ", "•": "node"}
-    | {"Γ": "Gamma", "ψ": "psi", "Φ": "Phi", "φ": "phi"}
-)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -64,7 +55,7 @@ def _parser() -> _Parser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    _spell_out_what_streams_cannot_show()
+    streams.prepare()
     parser = _parser()
     # A space in front keeps argparse from reading the formula -x^2 as an option.
     words = [
@@ -186,21 +177,3 @@ def _ask() -> str:
         print()
         return "q"
     return typed if "=" in typed else typed.lower()
-
-
-def _spell_out_what_streams_cannot_show() -> None:
-    """On an ASCII or cp1252 stream, −∂x₁² becomes -dx1^2, with no sign or power lost."""
-
-    def spell_out(error: UnicodeError) -> tuple[str, int]:
-        assert isinstance(error, UnicodeEncodeError)
-        text = error.object[error.start : error.end].translate(_ASCII)
-        text = re.sub("[⁰¹²³⁴-⁹⁻⁽⁾]+", r"^\g<0>", text)
-        text = unicodedata.normalize("NFKC", text).translate(_ASCII)
-        return text.encode("ascii", "backslashreplace").decode(), error.end
-
-    codecs.register_error("spell_out", spell_out)
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            # cp1252 has ² but not ⁴, and half an exponent would mislead.
-            encoding = None if stream.encoding.lower().startswith("utf") else "ascii"
-            stream.reconfigure(encoding=encoding, errors="spell_out")

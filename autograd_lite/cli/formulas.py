@@ -16,12 +16,9 @@ from .tokens import NAME, brief
 LONGEST = 10_000  # characters
 CONSTANTS = {"pi": math.pi, "e": math.e}
 _ALIASES = {"ln": "log", "σ": "sigmoid", "sgn": "sign", "leakyrelu": "leaky_relu"}
-for _name in ("sin", "cos", "tan"):
-    _ALIASES |= {
-        f"arc{_name}": f"a{_name}",
-        f"arc{_name}h": f"a{_name}h",
-        f"ar{_name}h": f"a{_name}h",
-    }
+_ALIASES |= {"arsinh": "asinh", "arcosh": "acosh", "artanh": "atanh"}
+for _name in ("sin", "cos", "tan", "sinh", "cosh", "tanh"):
+    _ALIASES[f"arc{_name}"] = f"a{_name}"
 
 
 def _round(x: Any, places: Any = 0.0) -> Any:

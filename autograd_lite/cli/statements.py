@@ -1,17 +1,12 @@
 """A formula cut into statements, at each `;` and at each line break that ends one."""
 
 import re
-from typing import NamedTuple
 
 from . import tokens
 from .tokens import NAME, brief
 
 _LEFT_SIDE = re.compile(rf"\s*({NAME})\s*(?:\([\w\s,]*\)\s*)?:?=")  # a name, or f(x, y)
-
-
-class Statement(NamedTuple):
-    name: str | None
-    expression: str
+Statement = tuple[str | None, str]  # a name, and an expression
 
 
 def statements(formula: str) -> list[Statement]:
@@ -35,7 +30,7 @@ def statements(formula: str) -> list[Statement]:
 
 def _split(text: str) -> Statement:
     left = _LEFT_SIDE.match(text)
-    return Statement(left[1], text[left.end() :]) if left else Statement(None, text)
+    return (left[1], text[left.end() :]) if left else (None, text)
 
 
 def _goes_on(before: str, line: str, later: list[str]) -> bool:
@@ -45,7 +40,7 @@ def _goes_on(before: str, line: str, later: list[str]) -> bool:
         return True
     if first not in "+-(":
         return False
-    name = _split(before).name
+    name, _ = _split(before)
     if name in re.findall(NAME, line):  # a statement cannot use itself
         return False
     if name is None or any(map(_LEFT_SIDE.match, later)):  # apart, they would be refused

@@ -109,7 +109,7 @@ def _how_to_call(function: str, following: list[str], functions: set[str]) -> st
 def _check_neighbours(left: str, right: str) -> None:
     ends = is_name(left) or is_number(left) or left == ")"
     starts = is_name(right) or is_number(right) or (right == "(" and not is_name(left))
-    if left == "%" and not starts and not is_name(right):
+    if left == "%" and not starts:
         raise ValueError("% is the remainder, as in x % 2 or x % (-2). For 5 per cent, write 0.05.")
     if "mod" in (left, right) and ends and starts:
         raise ValueError("For a remainder, write x % 2 or mod(x, 2).")
