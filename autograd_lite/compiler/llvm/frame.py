@@ -211,7 +211,7 @@ class Frame:
 
     def write(self, is_driven: Callable[[loops.AnyLoop], bool] | None = None) -> list[str]:
         """Write the body, and give its name. It ends, and another begins, at each driven loop."""
-        names, body = [], self.unit.function("body", POINTER, POINTER)
+        bodies: list[list[str]] = [[]]
         for stage in self._order:
             is_run = isinstance(stage, list)
             f = self.unit.function("stage", POINTER, POINTER, noalias=is_run)
@@ -226,11 +226,18 @@ class Frame:
             else:
                 self._run(f, stage)
                 progress.tick(len(stage))
-            body.call(self.unit.finish(f), *body.arguments)
+            bodies[-1].append(self.unit.finish(f))
             if driven:
-                names.append(self.unit.finish(body))
-                body = self.unit.function("body", POINTER, POINTER)
-        return [*names, self.unit.finish(body)]
+                bodies.append([])
+        return list(map(self._one_after_another, bodies))
+
+    def _one_after_another(self, stages: list[str]) -> str:
+        if len(stages) == 1:
+            return stages[0]
+        body = self.unit.function("body", POINTER, POINTER)
+        for stage in stages:
+            body.call(stage, *body.arguments)
+        return self.unit.finish(body)
 
     def _run(self, f: Function, run: list[Ref]) -> None:
         (work, shared), code, slots, tile, lanes = (
@@ -274,10 +281,10 @@ class Frame:
 
     def _long_dot(self, work: Register, ref: Ref) -> Register:
         f, lanes, (_, operands, _) = work.f, self.lanes, self.code[ref]
-        places = np.array([self.slotted(x, ref) for x in operands]).reshape(2, -1).T * self.tile
-        table = self.unit.asset(f, places.astype(np.int32))
+        places = np.array([self.slotted(x, ref) for x in operands]).reshape(2, -1) * self.tile
+        table = self.unit.asset(f, places[0].astype(np.int64) << 32 | places[1])
         write = partial(kernels.dot_by_table, lanes)
-        return self.unit.call(("dot", lanes), write, work, table, f.index(len(places)))
+        return self.unit.call(("dot", lanes), write, work, table, f.index(len(places[0])))
 
     def _product(self, ref: Ref, inputs: int, f: Function) -> None:
         (work, shared), tile, (_, operands, product) = f.arguments, self.tile, self.code[ref]

@@ -141,8 +141,8 @@ def dot_by_table(lanes: int, work: Register, table: Register, count: Register) -
     """Σ a·b, where the table says where each pair lies. It rounds as the written-out sum does."""
 
     def term(i: Any) -> Any:
-        a, b = (work.load(table.load_int32(i * 2 + side), lanes) for side in range(2))
-        return a * b
+        places = table.load(i, element=INT)
+        return work.load(places >> 32, lanes) * work.load(places & 0xFFFFFFFF, lanes)
 
     with work.f.loop(count - 1, [term(0)]) as loop:
         loop.values = [loop.values[0] + term(loop.index + 1)]

@@ -18,7 +18,9 @@ llvm.initialize_native_target()
 llvm.initialize_native_asmprinter()
 
 LINES_AT_ONCE = 20_000  # Ctrl-C is answered between these pieces
-MOST_OPTIMISED, MOST_SCHEDULED = 4_000, 400_000  # in lines; past each, compiling gets cheaper
+# In lines; past each, compiling gets cheaper. LLVM's passes over the text are not run at all: the
+# program has had its own, and they would double the time to get ready for a few percent.
+MOST_OPTIMISED, MOST_SCHEDULED = 4_000, 600_000
 
 
 class Host(NamedTuple):
@@ -61,8 +63,6 @@ class Code:
             if assets and piece is pieces[0]:
                 start = module.get_global_variable("assets")
                 self._engine.add_global_mapping(start, self._assets.ctypes.data)
-            if effort == 2:
-                _optimise(module, machine)
             self._engine.finalize_object()
             self._engine.remove_module(module)  # its machine code stays
             module.close()
@@ -77,12 +77,6 @@ class Code:
         function = ctypes.CFUNCTYPE(None, *types)(self.address(name))
         function.code = self  # type: ignore[attr-defined]  # which it keeps alive
         return function
-
-
-def _optimise(module: Any, machine: Any) -> None:
-    module.data_layout, module.triple = str(machine.target_data), machine.triple
-    builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(2))
-    builder.getModulePassManager().run(module, builder)
 
 
 _remembered = functools.lru_cache(maxsize=32)(Code)

@@ -17,6 +17,7 @@ from .kernels import Grid
 from .team import Team
 from .writer import FLOAT, INT, POINTER, Register, Unit
 
+MOST_INLINED = 12  # arrays; more share the code that moves their rows
 AHEAD = 256  # floats to prefetch
 CACHE, MOST_WORK = 2**15, 2**23  # floats: what stays close to the core, and the most for a tile
 # In vectors of rows: a batch up to the first size is one tile, and any other is cut to the second.
@@ -35,7 +36,7 @@ def _tile(program: Program, batch: int | None) -> tuple[int, int]:
         return lanes * (vectors if vectors <= WHOLE_BATCH else TILE), lanes
     if any(kind == "product" for kind, _, _ in program.code):
         return lanes * max(2, min(TILE, CACHE // (lanes * size))), lanes
-    return 4 * lanes, 2 * lanes  # two vectors overlap their waits
+    return 8 * lanes, 2 * lanes  # two vectors overlap their waits
 
 
 class RowLoop:
@@ -124,7 +125,9 @@ class RowLoop:
         return self._unit.finish(f)
 
     def _move(self, write: Callable[..., None], width: int, *arguments: Register) -> None:
-        if width:
+        if width and len(self._loop.reads) + len(self._loop.writes) <= MOST_INLINED:
+            write(width, *arguments)
+        elif width:
             key = write.__name__, width, self.tile, self._batch is None
             self._unit.call(key, lambda *given: write(width, *given), *arguments)
 

@@ -35,13 +35,15 @@ class Runner:
 
     def __init__(self, function: Any, tile: int, cost: int, work_size: int, sums: int) -> None:
         self._function, self._work, self._sums = function, Pool(work_size), sums
-        self._step = tile * (1 + OPERATIONS_AT_ONCE // (cost * tile))
+        self._tile, self._cost = tile, cost
 
     def __call__(
         self, shared: int, tables: int, rows: range, order: int = 0, stream: bool = False
     ) -> Array:
         """Run these rows, and give the totals."""
-        totals, step, sums = np.zeros(self._sums), self._step, self._sums
+        totals, sums, tiles = np.zeros(self._sums), self._sums, -(-len(rows) // self._tile)
+        pairs = round(len(rows) * self._cost / (2 * OPERATIONS_AT_ONCE))  # of equal pieces
+        step = self._tile * max(1, -(-tiles // max(1, 2 * pairs)))
         starts = rows[::step]
         at_once = PIECES_AT_ONCE if sums else len(starts) or 1
         for first in range(0, len(starts), at_once):
