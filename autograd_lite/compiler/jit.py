@@ -21,14 +21,20 @@ from .variant import MISSED, REDO, Variant
 from .vmap import Vmap
 
 MOST_KINDS, MOST_SECONDS = 1024, 10.0
+NO_KEYWORDS = Shape(dict)
+Key = tuple[tuple[Shape, ...], Shape]  # of the arguments by position, and of those by name
 SECONDS_AN_OPERATION = 1e-6  # in Python, roughly
 
 
 class _Kind:
     """The variants for arguments of one shape, the latest to fit first."""
 
-    def __init__(self, shape: Shape) -> None:
-        self.parts = list(parts_of(shape))
+    def __init__(self, key: Key) -> None:
+        self.shape = Shape(tuple, (), (Shape(tuple, (), key[0]), key[1]))
+        self.parts = list(parts_of(self.shape))
+        self.is_flat = key[1] is NO_KEYWORDS and all(
+            x.kind in ("number", "fixed", "object") for x in key[0]
+        )
         self.variants: list[Variant] = []
         self.watch: Watch | None = None
         self.seconds = 0.0  # that variants after the first have taken longer than Python would
@@ -43,7 +49,7 @@ class Jit(Compilable):
 
     def __init__(self, f: Callable[..., Any], on_error: str) -> None:
         super().__init__(f, on_error)
-        self._kinds: dict[Shape, _Kind] = {}
+        self._kinds: dict[Key, _Kind] = {}
         self._fresh_starts, self._debt = 0, 0.0
         self.__call__ = self._call
 
@@ -59,16 +65,19 @@ class Jit(Compilable):
         try:
             if transform.get():
                 raise HoldsValues
-            shape = take_apart((args, kwargs), parts)
+            key = (
+                tuple([take_apart(x, parts) for x in args]),
+                take_apart(kwargs, parts) if kwargs else NO_KEYWORDS,
+            )
         except HoldsValues:
             return self.inline(lambda: self.f(*args, **kwargs))
-        kind, changed = self._kinds.get(shape), "Its arguments"
+        kind, changed = self._kinds.get(key), "Its arguments"
         if kind and kind.watch and not kind.watch.holds():
             changed, kind = kind.watch.what_changed(), None
             self.__call__ = self._call
         if kind is None and self._debt > 0:
             return self._pay_off((args, kwargs), changed)
-        kind = kind or self._start_afresh(shape)
+        kind = kind or self._start_afresh(key)
 
         try:
             numbers, _kept = numbers_of(kind.parts, parts)
@@ -79,24 +88,24 @@ class Jit(Compilable):
             if variant and (result := variant.run(numbers)) is not MISSED:
                 break
         else:
-            variant, result = self._add_variant(kind, shape, parts, numbers, (args, kwargs))
+            variant, result = self._add_variant(kind, parts, numbers, (args, kwargs))
         if result is MISSED or result is REDO:
             return self._in_python((args, kwargs))
         if variant and variant is not kind.variants[0]:
             kind.variants = [variant, *(other for other in kind.variants if other is not variant)]
-        if variant and variant.quick and not kwargs:
-            self._offer_quick_way(kind, shape, args)
+        if variant and variant.quick and kind.is_flat:
+            self._offer_quick_way(kind, args)
         return result
 
     def _in_python(self, arguments: Any) -> Any:
         return in_python(self._of, arguments, self.on_error)
 
-    def _start_afresh(self, shape: Shape) -> _Kind:
+    def _start_afresh(self, key: Key) -> _Kind:
         with self._lock:
             self._fresh_starts += 1
             if len(self._kinds) >= MOST_KINDS:
                 del self._kinds[next(iter(self._kinds))]
-            kind = self._kinds[shape] = _Kind(shape)
+            kind = self._kinds[key] = _Kind(key)
         return kind
 
     def _pay_off(self, arguments: Any, changed: str) -> Any:
@@ -112,7 +121,7 @@ class Jit(Compilable):
             self._debt -= time.perf_counter() - start
 
     def _add_variant(
-        self, kind: _Kind, shape: Shape, parts: list[Any], numbers: list[float], arguments: Any
+        self, kind: _Kind, parts: list[Any], numbers: list[float], arguments: Any
     ) -> tuple[Variant | None, Any]:
         is_full = len(kind.variants) >= MOST_PATHS or kind.seconds > MOST_SECONDS
         if is_full:
@@ -124,7 +133,7 @@ class Jit(Compilable):
             variant = attempt(
                 recorder,
                 lambda: Variant(
-                    recorder, self, shape, parts, numbers, lambda: self._in_python(arguments)
+                    recorder, self, kind.shape, parts, numbers, lambda: self._in_python(arguments)
                 ),
             )
             if isinstance(variant, LeftToPython):
@@ -141,10 +150,10 @@ class Jit(Compilable):
                 self._debt = time.perf_counter() - start - variant.cost * SECONDS_AN_OPERATION
         return variant, variant.run(numbers)
 
-    def _offer_quick_way(self, kind: _Kind, shape: Shape, args: tuple[Any, ...]) -> None:
+    def _offer_quick_way(self, kind: _Kind, args: tuple[Any, ...]) -> None:
         """Calls on bare numbers, and on what is fixed, need no Python."""
-        shapes = shape.children[0].children
-        if kind.quick is None and all(own.kind in ("number", "fixed", "object") for own in shapes):
+        shapes = kind.shape.children[0].children
+        if kind.quick is None:
             numbers = [x for x, own in zip(args, shapes, strict=True) if own.kind == "number"]
             if kind.watch and all(isinstance(x, float | int) for x in numbers):
                 given = [(x, own.kind == "number") for x, own in zip(args, shapes, strict=True)]

@@ -20,7 +20,8 @@ from ..transforms.batch import Batch
 from ..transforms.nests import build, flatten
 from ..transforms.symbolic import history
 from . import progress
-from .in_python import LeftToPython, attempt
+from .in_python import attempt
+from .llvm.digest import digest
 from .pipeline import compile_program
 from .program.closing import close
 from .program.program import Ref, Rows
@@ -43,18 +44,19 @@ def compiled_sum(function: Any, batch: Batch) -> tuple[Any] | None:
         return None
     with progress.compiling():
         recorder = Recorder()
-        found = attempt(recorder, lambda: _Sum(recorder, function, batch).result())
-    if isinstance(found, LeftToPython):
-        found.settle(lambda: function.in_python(batch.head(min(FEW, batch.rows))))
-        function.warn(found.warning if isinstance(found.cause, Untraceable) else "")
-        return None
-    return found
+        found = attempt(recorder, lambda: _Sum(recorder, function, batch))
+        if isinstance(found, _Sum):
+            return found.result()
+    found.settle(lambda: function.in_python(batch.head(min(FEW, batch.rows))))
+    function.warn(found.warning if isinstance(found.cause, Untraceable) else "")
+    return None
 
 
 class _Sum:
     def __init__(self, recorder: Recorder, function: Any, batch: Batch) -> None:
         self._recorder, self._function, self._batch = recorder, function, batch
         self._since, self._inputs = next(mode.clock), list[Ref]()
+        self._digests: list[bytes] = []
         self._kept = list(map(floats_of, batch.columns))
         columns = [
             Stored(
@@ -71,7 +73,9 @@ class _Sum:
                 of_stored(x, own.shape[1:]) for x, own in zip(columns, batch.columns, strict=True)
             ]
             traced = batch.with_parts(tables, build(shape, stand_ins))
-            return mapping.over_rows(recorder, function.of_row, traced, add_up=True)[0]
+            if found := mapping.over_rows(recorder, function.of_row, traced, add_up=True):
+                return found[0]
+            raise Untraceable
 
         def plain() -> Any:
             """What the trace is compared with, if it must be. A few rows are enough for that."""
@@ -109,7 +113,14 @@ class _Sum:
             return None
         if spoiled and running:
             running.spoiled = True
+        if running and self.nodes:  # the function may go on to overwrite the data
+            self._digests, deeper = self._contents(), level
+            for _ in range(sum(scope.name == "grad" for scope in running.nesting()) - 1):
+                deeper = deeper.next
         return (build(path.shape, level.as_nodes(self.nodes)),)
+
+    def _contents(self) -> list[bytes]:
+        return list(map(digest, [*self._kept, *(x for _, x in self._recorder.tables.values())]))
 
     def _blame_a_row(self) -> None:
         """Raise the first faulty row's error, without running all those before it in Python."""
@@ -130,6 +141,11 @@ class _Sum:
 
     def run(self, refs: Sequence[Ref]) -> Any:
         recorder = self._recorder
+        if self._digests and self._digests != self._contents():
+            raise ValueError(
+                "An array has been changed since vsum went over it, and a higher derivative needs "
+                "it again. Give vsum a copy."
+            )
         inputs = [*self._inputs, *recorder.outside()]
         code = compile_program(close(recorder.builder, inputs, refs)[0], 0)
         return code.run((), [recorder.samples.inputs[ref] for ref in inputs]).array[code.outputs]
@@ -151,10 +167,9 @@ class _Level:
             found[:count].tolist(),
             found[count:end].reshape(count, -1).tolist(),
         )
-        self._as_nodes: dict[tuple[int, ...], list[Any]] = {}
 
     @cached_property
-    def _next(self) -> _Level:
+    def next(self) -> _Level:
         return _Level(self._source, self._source.slopes(self._traced, True))
 
     def as_nodes(self, inputs: Sequence[Any], which: range | None = None) -> list[Any]:
@@ -168,7 +183,7 @@ class _Level:
             *given, out = inputs
             if not isinstance(out, Value):
                 return self._slopes[i]  # type: ignore[no-any-return]
-            return self._next.as_nodes(given, range(i * len(given), (i + 1) * len(given)))
+            return self.next.as_nodes(given, range(i * len(given), (i + 1) * len(given)))
 
         return Operation("vsum", lambda *_: self._totals[i], partials, arity=None)
 

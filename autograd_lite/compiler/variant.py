@@ -1,14 +1,14 @@
 """One variant of a compiled function: the code for one path, with arguments of one shape."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import count
 from operator import attrgetter, itemgetter
 from typing import Any
 
 import numpy as np
 
-from ..transforms.nests import NUMBER, Shape, assemble, build
+from ..transforms.nests import NUMBER, Shape, build, container
 from . import progress
 from .calls import Compilable
 from .llvm import entry
@@ -68,8 +68,9 @@ class Variant:
         self._nodes, self._tables = list(recorder.nodes), [x for _, x in recorder.tables.values()]
         self._addresses = [table.ctypes.data for table in self._tables]
         self._is_lenient, self._scalars = function.on_error == "nan", len(path.leaves)
-        self._shape = _with_arrays(path.shape, places := [], count())  # type: ignore[var-annotated]
-        self._places: list[tuple[int | None, tuple[int, ...]]] = places
+        self._places: list[tuple[int | None, int, tuple[int, ...]]] = []
+        self._shape = _with_arrays(path.shape, self._places, count())
+        self._assemble = _assembler(self._shape, count())
         self.quick = None
         if self._code.body and not (self._nodes or addresses):
             self._code.fill(shelf := np.zeros(self._code.fill.size + 1), self._addresses)
@@ -87,18 +88,18 @@ class Variant:
         parts, is_finite, table = [], math.isfinite(_sum(found)), self._scalars
         if spoiled:
             found[: self._scalars] = math.nan
-        for start, dimensions in self._places:
+        for start, size, dimensions in self._places:
             if start is None:
                 start, table = (int(found[table]) - block.address) // 8, table + 1
-                part = block.array[start : start + math.prod(dimensions)].reshape(dimensions)
+                part = block.array[start : start + size].reshape(dimensions)
                 parts.append(np.full(dimensions, math.nan) if spoiled else part.copy())
                 is_finite = is_finite and math.isfinite(_sum(part.ravel()))
             elif dimensions:
-                parts.append(found[start : start + math.prod(dimensions)].reshape(dimensions))
+                parts.append(found[start : start + size].reshape(dimensions))
             else:
                 parts.append(found.item(start))
         code.memory.give_back(block)
-        return assemble(self._shape, parts) if is_finite or self._is_lenient else REDO
+        return self._assemble(parts) if is_finite or self._is_lenient else REDO
 
 
 def _sum(numbers: Array) -> float:
@@ -117,13 +118,21 @@ def _tables_in(x: Any) -> list[Table]:
 def _with_arrays(shape: Shape, places: list[Any], numbers: Any) -> Shape:
     """The shape with an array for each table. Notes where each other part starts."""
     if shape.kind == "fixed" and isinstance(table := shape.keys[0], Table):
-        places.append((None, table.shape))
+        places.append((None, table.size, table.shape))
         return Shape("array", table.shape)
     if shape.kind in ("number", "array"):
         starts = [next(numbers) for _ in range(shape.size)]
-        places.append((starts[0] if starts else 0, shape.keys))
+        places.append((starts[0] if starts else 0, shape.size, shape.keys))
         return shape._replace(columns=None)
     return shape._replace(children=tuple(_with_arrays(x, places, numbers) for x in shape.children))
+
+
+def _assembler(shape: Shape, places: Iterator[int]) -> Callable[[list[Any]], Any]:
+    """`assemble` for this shape, with its decisions taken once."""
+    if shape.kind in ("number", "array"):
+        return itemgetter(next(places))
+    children = [_assembler(child, places) for child in shape.children]
+    return lambda parts: container(shape, [child(parts) for child in children])
 
 
 def _builder(shape: Shape) -> Callable[[Any], Any]:

@@ -1,6 +1,6 @@
 """`vmap`: a function over the rows of arrays, a tile of rows at a time, on all cores."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from . import required  # noqa: F401
@@ -51,7 +51,7 @@ class Vmap(OverRows):
                 raise TypeError(NO_GRADIENT) from None
         if not batch.rows:
             raise ValueError("Inside compiled code, vmap needs at least one row.")
-        return stacked(list(map(self._inline_row, batch)), "The function's result")
+        return _stacked(map(self._inline_row, batch))
 
     def _inline_row(self, arguments: Any) -> Any:
         return self.inline(lambda: self.of_row(arguments))
@@ -92,9 +92,11 @@ class Vmap(OverRows):
         return assemble(shape, results)
 
     def _all_in_python(self, batch: Batch) -> Any:
-        return stacked(
-            [self.in_python(batch, i) for i in range(batch.rows)], "The function's result"
-        )
+        return _stacked(self.in_python(batch, i) for i in range(batch.rows))
+
+
+def _stacked(results: Iterable[Any]) -> Any:
+    return stacked([flatten(x, "The function's result") for x in results], "The function's result")
 
 
 def _irregular(batch: Batch) -> Exception:

@@ -37,7 +37,7 @@ class Batch:
     def _way_out(self) -> str:
         if self._user == "scan":
             return "What all steps share, `step` can close over."
-        return "To share an argument between all rows, put None for it in in_axes."
+        return "To share an argument between all rows, pass it by position, with None in in_axes."
 
     @property
     def is_regular(self) -> bool:

@@ -10,7 +10,7 @@ from ..core.seam import interceptable
 from ..core.tables import is_pandas
 from ..core.value import number_of
 from .batch import HAS_NUMPY, Batch
-from .nests import assemble, flatten, parts_of, stack
+from .nests import Shape, assemble, flatten, parts_of, stack
 
 Step = Callable[[Any, Any], Any]
 
@@ -39,7 +39,7 @@ def scan_in_python(step: Step, carry: Any, batch: Batch) -> tuple[Any, Any]:
         for i, ((x,),) in enumerate(batch):
             place.place = f"Step {i}"
             carry, y = checked_pair(step(carry, x))
-            ys.append(y)
+            ys.append(flatten(y, "The y of scan", keep_whole=True))  # before a step changes it
     return carry, stacked(ys, "The y of scan")
 
 
@@ -54,11 +54,10 @@ def checked_pair(result: Any) -> tuple[Any, Any]:
     return result[0], result[1]
 
 
-def stacked(results: Sequence[Any], what: str) -> Any:
-    """Equal nests as one, in which each number is an array with a row for each of them."""
-    if all(result is None for result in results):
+def stacked(flat: Sequence[tuple[list[Any], Shape]], what: str) -> Any:
+    """Equal nests, flattened, as one in which each number is an array with a row for each."""
+    if not flat:
         return None
-    flat = [flatten(result, what, keep_whole=True) for result in results]
     shape, start, parts = flat[0][1], 0, []
     if any(other != shape for _, other in flat):
         raise ValueError(f"{what} must have the same shape every time.")

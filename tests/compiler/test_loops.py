@@ -353,3 +353,64 @@ def f(w):
 print(ag.value_and_grad(f)(3))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "(48.0, 31.0)\n"
+
+
+def draws(a):
+    rng = np.random.default_rng(0)
+    return ag.scan(lambda c, _: (c * a + rng.normal(), None), 0.0, length=5)[0] + ag.vsum(
+        lambda x: x * rng.normal()
+    )(W)
+
+
+def counts_its_steps(a):
+    i, items, seen, buffer = 0, iter([3, 5, 7]), [], ag.array(np.zeros(2))
+
+    def count(c, _):
+        nonlocal i
+        i += 1
+        return c * a + i, None
+
+    def fill(c, x):
+        buffer[0] += x * a
+        seen.append(c)
+        return c + buffer[0], None
+
+    total = ag.scan(count, 0.0, length=4)[0] + ag.scan(fill, a, W)[0] + sum(seen)
+    return total + ag.scan(lambda c, _: (c * a + next(items), None), 0.0, length=3)[0]
+
+
+@pytest.mark.parametrize("f", [draws, counts_its_steps])
+def test_a_step_with_a_state_of_its_own_is_written_out(f):
+    def plain(a):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(ag, "vsum", looped)
+            return f(a)
+
+    assert ag.jit(f)(0.9) == pytest.approx(plain(0.9), rel=1e-14)
+
+
+def test_a_carry_that_is_changed_in_place_or_put_in_another_order(no_eager):
+    def step(carry, x):
+        carry["v"][0] += x
+        return {"n": carry["n"] + 1, "v": carry["v"]}, carry["v"]
+
+    def f(xs):
+        return ag.scan(step, {"v": np.zeros(1), "n": 0}, xs)[1]
+
+    xs = np.array([1.0, 2.0])
+    assert f(xs).tolist() == ag.jit(f)(xs).tolist() == [[1], [3]]
+    assert ag.jit(lambda i: ag.take([np.sin, np.cos], i)(0.0))(1) == 1
+
+
+def test_a_buffer_that_is_used_again_changes_no_derivative():
+    def f(w, scale=1):
+        total, buffer = 0, np.empty(len(X))
+        for i in (1, 2):
+            buffer[:] = i * X[:, 0]
+            total += ag.vsum(lambda x: scale * ag.exp(w * x))(buffer)
+        return total
+
+    xs = np.concatenate([X[:, 0], 2 * X[:, 0]])
+    assert close([ag.hessian(f)(0.3), ag.jit(ag.hessian(f))(0.3)], xs**2 @ np.exp(0.3 * xs))
+    with pytest.raises(ValueError, match="copy"):
+        ag.grad(f)(0.3, V(1))

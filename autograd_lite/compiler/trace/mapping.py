@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,12 +11,12 @@ import numpy as np
 from ...core import mode, rules, special
 from ...transforms.batch import Batch
 from ...transforms.loops import checked_pair, scan_in_python, take_in_python
-from ...transforms.nests import Shape, assemble, build, flatten, parts_of
+from ...transforms.nests import Shape, assemble, build, container, flatten, parts_of
 from ..program.builder import ONE, ZERO, OpenLoop
 from ..program.program import Ref, Rows
 from . import tables
 from .loops import Carry, Stored, TracedLoop, Write, pack
-from .paths import Body, Path, Unsuited, Untraceable, spread_out
+from .paths import Body, Path, Unsuited, Untraceable, if_stateless, spread_out
 from .stand_ins import KINDS, Flag, StandIn, Traced, kind_of, stand_in
 
 if TYPE_CHECKING:
@@ -92,13 +93,26 @@ def _all_paths(
 
 def shaped_like(shape: Shape, carry: Any) -> Any:
     """The next carry, as the first one was built."""
-    leaves, found = flatten(carry, "The carry of scan", keep_whole=True)
+    leaves, found = flatten(_in_order(shape, carry), "The carry of scan", keep_whole=True)
     if found != shape:
         raise Unsuited(
             "The carry of this scan changes its shape, or its kind of container, so the loop runs "
             "in Python. Return the carry in the form of `init`."
         )
     return build(shape, leaves)
+
+
+def _in_order(shape: Shape, nest: Any) -> Any:
+    """The nest, with the keys of each dict in the order that the shape has them."""
+    if shape.kind is dict and isinstance(nest, dict) and set(nest) == set(shape.keys):
+        return container(shape, list(map(_in_order, shape.children, map(nest.get, shape.keys))))
+    if (
+        type(nest) is shape.kind
+        and isinstance(nest, list | tuple)
+        and len(nest) == len(shape.children)
+    ):
+        return container(shape, list(map(_in_order, shape.children, nest)))
+    return nest
 
 
 def _steps_missed(loop: TracedLoop, path: Path) -> Iterable[Sequence[float]]:
@@ -138,7 +152,8 @@ def scan(recorder: Recorder, step: Callable[..., Any], init: Any, batch: Batch) 
     def one(reader: tables.Reader, carry: Any) -> Any:
         return *checked_pair(step(carry, row(reader)[0][0])), None
 
-    return run_loop(recorder, batch.rows, one, init)[:2]
+    found = if_stateless(recorder, [step], partial(run_loop, recorder, batch.rows, one, init))
+    return found[:2] if found else scan_in_python(step, init, batch)
 
 
 def over_rows(recorder: Recorder, f: Callable[..., Any], batch: Batch, add_up: bool) -> Any:
@@ -150,7 +165,8 @@ def over_rows(recorder: Recorder, f: Callable[..., Any], batch: Batch, add_up: b
         result = f(row(reader))
         return (None, None, result) if add_up else (None, result, None)
 
-    return (run_loop(recorder, batch.rows, one)[2 if add_up else 1],)
+    found = if_stateless(recorder, [f, batch.shared], partial(run_loop, recorder, batch.rows, one))
+    return found and (found[2 if add_up else 1],)
 
 
 def take(recorder: Recorder, table: Any, index: Any) -> Any:
@@ -162,7 +178,10 @@ def take(recorder: Recorder, table: Any, index: Any) -> Any:
         )
         if not rows.has_nodes:
             return rows.row(_reader_at(recorder, _checked(recorder, index, len(rows))))
-    flat = [flatten(row, "A row of the table", lambda x: isinstance(x, str), True) for row in table]
+    flat = [
+        flatten(row, "A row of the table", lambda x: isinstance(x, str) or callable(x), True)
+        for row in table
+    ]
     if len({shape for _, shape in flat}) != 1:
         return take_in_python(table, index)
     place, columns = (

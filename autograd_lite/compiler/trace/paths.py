@@ -7,7 +7,7 @@ branches still go through together.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from .watch import Watch
 if TYPE_CHECKING:
     from .recorder import Recorder
 
+T = TypeVar("T")
 MOST_PATHS = 64
 _STATE = (
     "This function {}. Compiled code runs no Python, so that would happen once and never again. "
@@ -100,6 +101,7 @@ def follow_watched(
             path = run()
             if (touched := watches[0].touched()) or watches[0].volatile:
                 watches.append(Watch(roots))
+                recorder.watch = watches[1]
                 first, path = path, run()
                 suspect, is_same = touched or watches[0].volatile, _same(recorder, first, path)
                 if deed := watches[1].misdeed(suspect, is_same):
@@ -117,6 +119,32 @@ def follow_watched(
         for watch in watches:
             watch.settle()
     return path, watches[-1]
+
+
+def if_stateless(recorder: Recorder, roots: Sequence[Any], trace: Callable[[], T]) -> T | None:
+    """Trace a loop, whose body runs only once. None if that changes what the next step reads.
+
+    Then the loop must be written out. If what it changes lies outside the whole function, the
+    watch over that will refuse it anyway.
+    """
+    running, watches = mode.transform.get(), list[Watch]()
+    assert running is not None
+    before = recorder.guard, recorder.fault, recorder.refusal, running.spoiled
+    for _ in range(2):  # the first time, it may only have filled a cache
+        watches.append(watch := Watch(roots))
+        if watch.forbidden:
+            break
+        try:
+            result = trace()
+            if not watch.touched() or recorder.watch.touched():
+                return result
+        except Exception:
+            if not watch.touched():
+                raise
+        recorder.guard, recorder.fault, recorder.refusal, running.spoiled = before
+    for watch in reversed(watches):
+        watch.put_back()
+    return None
 
 
 def _same(recorder: Recorder, a: Path, b: Path) -> bool:

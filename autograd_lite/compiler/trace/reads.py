@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from ...core.operand import LazyArray
 from ...core.operation import Operation
 from ...core.value import Value
 from ...transforms.derivatives import Wrapper
@@ -116,6 +117,8 @@ class Listing:
             watch.volatile = name
         if kind is FunctionType:
             self._function(x)
+        elif isinstance(x, LazyArray):  # it can change only once it is an ordinary array
+            add((name, watch.attribute(name, x, "items")))
         elif isinstance(x, Wrapper):
             add((name, x.f))
         elif isinstance(x, Operation):
