@@ -43,10 +43,10 @@ class Chains:
         self._formula = cache(lambda link: write.later_factor(graph.formulas.slope(link)))
 
     def __call__(self, path: Path) -> Chain:
-        graph, write, links = self._graph, self._write, shortened(path.links)
+        graph, write, links = self._graph, self._write, shortened(path.ends)
         if not links:  # the root by itself
             return Chain(graph.gradient_name(graph.root, write), "1", "1", "1")
-        first = graph.formulas.slope(path.links[0])
+        first = graph.formulas.slope(path.ends[0])
         formulas = [
             write.later_factor(first)
             if links[1:] and isinstance(first, Sum)
@@ -56,7 +56,7 @@ class Chains:
         return Chain(
             write.wide_dot.join(self._name(link) if link else write.ellipsis for link in links),
             write.wide_dot.join(formulas),
-            *write.product_sides(path.locals, path.product),
+            *path.sides(write),
         )
 
 
@@ -75,10 +75,8 @@ class Gradient:
         self.graph, self.wrt, self.count = graph, wrt, count
         self.value = graph.grads.get(wrt, 0.0)
         self.paths, self.rest = ranking.largest(
-            wrt, count if count <= max_paths else min(max_paths, 5)
+            wrt, count if count <= max_paths else min(max_paths, 5), in_order=True
         )
-        if len(self.paths) == count:  # in the order of the formulas
-            self.paths.sort(key=lambda path: [link.position for link in path.links])
         self.others = self.count - len(self.paths)
         remarks = reasons.zeros_and_nans if wrt in graph.links else reasons.unreached
         self.note = "".join(remarks(graph, [wrt], write)) or self._on_idle_paths(write)
@@ -88,7 +86,7 @@ class Gradient:
         numbers: dict[str, list[str]] = {}
         for number, path in enumerate(self.paths, 1):
             if path.product == 0:
-                stop = next((k for k in path.links if k.blocked or k.local == 0), None)
+                stop = path.stop
                 reason = reasons.why_stopped(self.graph, stop, write) if stop else reasons.UNDERFLOW
                 numbers.setdefault(reason, []).append(str(number))
         subjects = (
@@ -123,7 +121,7 @@ class Explanation:
         self._warnings = list(filter(None, [reasons.changed_leaves(graph)]))
         paths = [path for gradient in self._gradients for path in gradient.paths]
         self._graph, self._unnamed = graph, _unnamed(graph, paths)
-        self._links = dict.fromkeys(k for path in paths for k in shortened(path.links) if k)
+        self._links = dict.fromkeys(k for path in paths for k in shortened(path.ends) if k)
 
     def __repr__(self) -> str:
         return "\n\n".join([*map(self._text, self._gradients), *self._legend(), *self._warnings])
@@ -211,7 +209,7 @@ def _unnamed(graph: Graph, paths: Sequence[Path]) -> list[Value]:
         near = (x for node in nodes for x in (node, *(link.source for link in graph.links[node])))
         return {x for x in near if not x.label}
 
-    found = mentioned = around({k.node for path in paths for k in shortened(path.links) if k})
+    found = mentioned = around({k.node for path in paths for k in shortened(path.ends) if k})
     while len(found) <= MOST_DEFINED and (more := around(found)) != found:
         found = more
     return sorted(found if len(found) <= MOST_DEFINED else mentioned, key=by_age)[:MOST_DEFINED]

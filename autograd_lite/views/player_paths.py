@@ -61,10 +61,9 @@ class PathLists:
         """The path's nodes, its product, and its trail."""
         graph, write = self._graph, self._write
         names = ("…" if node is None else str(graph.name(node)) for node in shortened(path.nodes))
-        product = " = ".join(dict.fromkeys(write.product_sides(path.locals, path.product)))
-        stop = next((link for link in path.links if link.blocked or link.local == 0), None)
-        if stop and graph.grads.get(path.nodes[-1]):  # else the note above the list says why
-            product += f", because {reasons.why_stopped(graph, stop, write)}"
+        product = " = ".join(dict.fromkeys(path.sides(write)))
+        if path.stop and graph.grads.get(path.nodes[-1]):  # else the note above the list says why
+            product += f", because {reasons.why_stopped(graph, path.stop, write)}"
         return [" ← ".join(names), product, self._trail(path.links)]
 
     def _trail(self, links: Collection[Link]) -> int | None:
