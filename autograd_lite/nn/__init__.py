@@ -7,7 +7,7 @@ classes, settings     softmax and cross-entropy as operations; checking an optio
 training, prediction  `fit` and `predict`: `data`, `columns` and `named_array` read their input
 run, compiled         the steps of `fit`, on each engine; `costs` chooses
 storage               model files
-diagram, plots        pictures
+diagram, plots        pictures; `wiring` finds the layers for a diagram
 """
 
 from .diagram import draw

@@ -15,8 +15,8 @@ from ..views.measure import Box
 from ..views.paint import Painter
 from ..views.picture import Card, Cell, Picture, Row, Scene, Wire
 from ..views.themes import theme_named
-from .layers import Neuron, activation_name, layers_of
 from .module import Module
+from .wiring import Unit, not_its_pass, wiring_of
 
 MOST_WEIGHTS = 1000
 MOST_LABELLED = 40  # with more weights than this, an edge's width and colour stand for its number
@@ -26,13 +26,8 @@ MOST_CIRCLES = 7  # in one layer. More neurons get a line each.
 def draw(
     model: Module, *, root: Value | None = None, digits: int = 2, theme: str = "light"
 ) -> Drawing:
-    """Draw a Neuron, Layer or MLP. With `root`, such as a loss, also that pass's numbers."""
-    layers = layers_of(model)
-    if layers is None:
-        raise TypeError(
-            f"nn.draw shows a Neuron, a Layer or an MLP, not {type(model).__name__}. "
-            "For any other model, draw its output: ag.draw(model(x))."
-        )
+    """Draw a model whose layers form a chain. With `root`, such as a loss, also that pass."""
+    layers = wiring_of(model, root)
     weights = sum(len(neuron.w) for layer in layers for neuron in layer)
     if weights > MOST_WEIGHTS:
         raise ValueError(
@@ -49,24 +44,21 @@ def draw(
 class _Pass:
     """The model's first use in the graph behind `root`."""
 
-    def __init__(self, root: Value, layers: Sequence[Sequence[Neuron]]) -> None:
+    def __init__(self, root: Value, layers: Sequence[Sequence[Unit]]) -> None:
         structure = Structure(Graph(root))
         self.graph = graph = structure.graph
-        self.uses: dict[Neuron, list[structure_neurons.Neuron]] = {}
+        self.uses: dict[Unit, list[structure_neurons.Neuron]] = {}
         by_weight = {neuron.w[0]: neuron for layer in layers for neuron in layer}
         for found in structure.neurons:
             if neuron := by_weight.get(found.weights[0]):
                 self.uses.setdefault(neuron, []).append(found)
         if not self.uses:
-            raise ValueError(
-                f"{graph.name(root)} was not computed with this model. Pass the loss of one of "
-                "its predictions as root=."
-            )
+            raise not_its_pass(graph)
         self.rows = max(map(len, self.uses.values()))
 
 
 class _Diagram:
-    def __init__(self, layers: list[list[Neuron]], run: _Pass | None, write: Notation) -> None:
+    def __init__(self, layers: list[list[Unit]], run: _Pass | None, write: Notation) -> None:
         self.layers, self.run, self.write = layers, run, write
         self.sizes = [len(layers[0][0].w), *map(len, layers)]
         self.columns: Sequence[object] = ()  # the inputs' names, if they have any
@@ -98,7 +90,11 @@ class _Diagram:
         neurons = self.layers[layer - 1][i : i + 1] if layer else self.layers[0]
         uses = [self.run.uses[n][0] for n in neurons if n in self.run.uses] if self.run else []
         if uses:
-            cells += self._cells(uses[0].output if layer else uses[0].inputs[i])
+            node = uses[0].output if layer else uses[0].inputs[i]
+            if isinstance(node, Value):
+                cells += self._cells(node)
+            else:  # a user's module may leave its inputs as plain numbers
+                cells.append(Cell(self.write.number(node), align="middle"))
         rows = [Row([cell]) for cell in cells] if self.is_round else [Row(cells)]
         family = 0 if self.is_round else layer  # whose members are of one size
         card = Card(rows, border, "circle" if self.is_round else "label", fill, order=(family, i))
@@ -111,10 +107,7 @@ class _Diagram:
 
     def placed(self, labelled: bool) -> tuple[Picture, Layout]:
         units = [[self._unit(k, i) for i in range(size)] for k, size in enumerate(self.sizes)]
-        names = [
-            "input",
-            *(f"layer {k}: {activation_name(n[0])}" for k, n in enumerate(self.layers, 1)),
-        ]
+        names = ["input", *(f"layer {k}: {n[0].activation}" for k, n in enumerate(self.layers, 1))]
         headings = [_note([Cell(name, "muted", "middle")]) for name in names]
         wires, notes = [], {}
         strength = self._grad if self.run else self._number

@@ -4,7 +4,7 @@ import pytest
 
 import autograd_lite as ag
 from autograd_lite import nn
-from tests.networks import TwoLayers, numbers
+from tests.networks import Recurrent, TwoLayers, numbers
 from tests.views.reading import Reading
 
 
@@ -52,10 +52,56 @@ def test_a_diagram_is_readable(sizes):
         assert picture.smallest_text() >= 10 and not any(a.box.touches(b.box) for a, b in pairs)
 
 
+class Own(nn.Module):
+    """The three neurons, with the activation outside the layer, and whatever `middle` adds."""
+
+    def __init__(self, middle=lambda h, x: h):
+        self.first, self.second = nn.Layer(1, 2, None), nn.Layer(2, 1, None)
+        self.set_parameters([1, -1, -1, 3, 2, 1, 0.5])
+        self.middle = middle
+
+    def __call__(self, x):
+        return self.second(self.middle([z.relu() for z in self.first(x)], x))
+
+
+def test_a_users_module_is_drawn_as_the_like_mlp():
+    own, built_in = Own(), three_neurons()
+    assert nn.draw(own).svg == nn.draw(built_in).svg
+    passes = (nn.draw(m, root=nn.squared_error(m(4), 4).named("J")).svg for m in (own, built_in))
+    assert len(set(passes)) == 1
+
+
+def test_a_module_of_bare_values_on_plain_inputs():
+    class Line(nn.Module):
+        def __init__(self):
+            self.w, self.b = ag.Value(3), ag.Value(1)
+
+        def __call__(self, x):
+            return (self.w * x + self.b).tanh()
+
+    model = Line()
+    picture = Reading(nn.draw(model, root=model(-1 / 3)))
+    assert [card.texts for card in picture.cards] == [["x₁", "−0.33"], ["ŷ", "0", "1"]]
+
+
+def test_wiring_that_a_chain_cannot_show_is_refused():
+    x = ag.Value(4)
+    skipping, crossed, plain = (
+        Own(lambda h, x: [a + x for a in h]),
+        Own(lambda h, x: h[::-1]),
+        Own(),
+    )
+    for model, root in (skipping, skipping(x)), (crossed, None), (plain, plain(x) + x):
+        with pytest.raises(TypeError, match=r"chain of layers.*ag\.draw"):
+            nn.draw(model, root=root)
+
+
 def test_refusals_name_the_way_out():
     with pytest.raises(ValueError, match="not computed with this model"):
         nn.draw(three_neurons(), root=ag.Value(1).exp())
-    with pytest.raises(TypeError, match=r"ag\.draw"):
-        nn.draw(TwoLayers())
+    with pytest.raises(ValueError, match="not computed with this model"):
+        nn.draw(TwoLayers(), root=ag.Value(1).exp())
+    with pytest.raises(TypeError, match=r"cannot tell what a Recurrent takes.*root="):
+        nn.draw(Recurrent())
     with pytest.raises(ValueError, match="detail="):
         nn.draw(nn.MLP(40, [40, 1]))
