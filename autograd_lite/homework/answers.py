@@ -31,7 +31,7 @@ class Verdict(NamedTuple):
         if len(self.causes) == 1:
             return f"Likely cause: {self.causes[0]}."
         more = len(self.causes) - MOST_CAUSES
-        causes = self.causes[:MOST_CAUSES] + [f"and {more} more"] * (more > 0)
+        causes = [*self.causes[:MOST_CAUSES], f"and {more} more"] if more > 1 else self.causes
         listing = "".join(f"\n  - {cause}" for cause in causes)
         return f"The cause is ambiguous. Each of these is possible:{listing}"
 
@@ -131,5 +131,5 @@ def solution(graph: Graph, question: Question) -> str:
     if question.kind == "value":
         return " = ".join(reasons.definition(graph, question.node, write))
     if question.kind == "grad":
-        return str(Explanation(graph, [question.node], 8, 4))
+        return str(Explanation(graph, [question.node], max_paths=8, digits=4))
     return "\n".join(" = ".join(reasons.equation(graph, k, write)) for k in question.links(graph))

@@ -1,4 +1,7 @@
-"""Judging answers: right, a known slip, or an earlier slip carried on."""
+"""Judging answers: right, a known slip, or an earlier slip carried on.
+
+practice.js judges a lone entry by the same rules, so change the two together.
+"""
 
 import math
 from bisect import bisect_left, bisect_right
@@ -10,7 +13,7 @@ from ..chain.graph import Graph
 from . import slips
 from .anatomy import same
 from .questions import Question
-from .rounding import FEWEST_PLACES, Precision, Rounding, precisions
+from .rounding import FEWEST_PLACES, USUAL_DIGITS, Precision, Rounding, precisions
 from .slips import Slip
 from .typed import Answer
 from .working import Working
@@ -122,7 +125,7 @@ class _Script:
             if any(low - cut <= answer.number <= high + cut for low, high in ranges):
                 return True
         ways = ways + [Precision(FEWEST_PLACES)] * (answer.places == FEWEST_PLACES)
-        return any(same(answer.number, rounding.rounded(question, way)) for way in ways)
+        return any(same(answer.number, x) for way in ways for x in rounding.outcomes(question, way))
 
     def fits(self, question: Question, number: float) -> bool:
         """Whether the answer is `number`, worked out with each step rounded."""
@@ -174,7 +177,9 @@ class _Suspects:
         for slip, chance, _ in fitting:
             suspects.setdefault(slip.family, (slip, chance))
         causes = [slip.cause for slip, _ in suspects.values()]
-        if slips.SIGN in suspects and same(number, -self.right[question]):
+        answer, opposite = self.answers[question], -self.right[question]
+        is_opposite = answer.figures >= USUAL_DIGITS and agrees(answer, opposite)
+        if slips.SIGN in suspects and (is_opposite or same(number, opposite)):
             sign = suspects[slips.SIGN][0].cause
             return Finding(False, [sign], slips.SIGN, [c for c in causes if c != sign])
         if len(suspects) != 1:

@@ -1,4 +1,5 @@
 // Marks each entry by looking it up among the numbers that practice.py worked out.
+// The rules are those of exercise.py, so change the two together.
 
 import { data } from "../views/web/page.js";
 import { judgeWith } from "./sheet.js";
@@ -29,15 +30,15 @@ const lastCut = (
 
 function isRight(
   answer,
-  { right, byPlaces, byFigures, rounded, roundedToFigures },
+  { right, byPlaces, byFigures, fewestFigures, rounded, roundedToFigures },
 ) {
   if (agrees(answer, right)) return true;
   if (answer.places === undefined) return false;
   const cut = lastCut(answer, right);
   const within = ([low, high]) => low - cut <= answer.number && answer.number <= high + cut;
   return within(byPlaces[Math.min(morePlaces(answer), byPlaces.length - 1)]) ||
-    (answer.figures <= limits.places && within(byFigures)) ||
-    near(answer.number, Number(roundedToFigures)) ||
+    (fewestFigures <= answer.figures && answer.figures <= limits.places && within(byFigures)) ||
+    roundedToFigures.some((end) => near(answer.number, Number(end))) ||
     near(answer.number, Number(rounded[answer.places - limits.places + 1]));
 }
 
@@ -56,7 +57,9 @@ function diagnosis(answer, { right, slips, exactBlur }) {
     if (!suspects.has(family)) suspects.set(family, { cause, slip });
   }
   if (!suspects.size) return "No usual slip gives that number.";
-  if (near(answer.number, -right)) return `Likely cause: ${data.sign}.`;
+  if (
+    (near(answer.number, -right) || (answer.figures >= limits.places && agrees(answer, -right)))
+  ) return `Likely cause: ${data.sign}.`;
   const causes = [...suspects.values()].map(({ cause }) => cause).slice(
     0,
     MOST_CAUSES,

@@ -6,11 +6,10 @@ from . import exercise
 from .draws import Draw
 from .exercise import Crowd, Exercise
 from .questions import Question
-from .rounding import FEWEST_PLACES, USUAL_DIGITS, Precision
+from .rounding import FEWEST_PLACES, MOST_PLACES, USUAL_DIGITS, Precision
 from .slips import SIGN, Slip
 
 _PLACES = [Precision(USUAL_DIGITS + more) for more in range(3)]
-_FIGURES = Precision(USUAL_DIGITS, significant=True, doubtful=True)
 
 
 def marking_data(draw: Draw) -> dict[str, Any]:
@@ -48,6 +47,9 @@ def _question(worked: Exercise, question: Question, numbering: dict[str, int]) -
             float(f"{density:.3g}"),
         ]
 
+    # Three digits of a small number take more places than people work to.
+    is_small = abs(right) < 10.0 ** (USUAL_DIGITS - MOST_PLACES - 1)
+    figures = Precision(USUAL_DIGITS, significant=True, doubtful=not is_small)
     fine = rounding.spread(question, _PLACES[-1])  # too small to be worth replaying
     rounded = (rounding.rounded(question, way) for way in [Precision(FEWEST_PLACES), *_PLACES])
     return {
@@ -57,8 +59,9 @@ def _question(worked: Exercise, question: Question, numbering: dict[str, int]) -
             *([*rounding.ranges(question, way)][-1] for way in _PLACES[:-1]),
             [right - fine, right + fine],
         ],
-        "byFigures": [*rounding.ranges(question, _FIGURES)][-1],
+        "fewestFigures": USUAL_DIGITS * is_small,
+        "byFigures": [*rounding.ranges(question, figures)][-1],
         "rounded": list(map(str, rounded)),
-        "roundedToFigures": str(rounding.rounded(question, _FIGURES)),
+        "roundedToFigures": list(map(str, dict.fromkeys(rounding.outcomes(question, figures)))),
         "slips": list({(e[0], e[1]): e for e in map(entry, known)}.values()),
     }

@@ -19,11 +19,13 @@ from ..core.shortcuts import quick_gradients
 from ..core.value import Value, number_of
 from .questions import Question
 from .typed import Answer, read_answer
-from .working import Arithmetic, Working
+from .working import Arithmetic, Working, textbook_slopes
 
 USUAL_DIGITS = 3
 FEWEST_PLACES = 2
+MOST_PLACES = 4  # few work to more, so 0.00437 is taken as three significant digits
 REPLAYS = 24
+FULL_REPLAYS = 6  # the first, which round nearly every step
 DEVIATIONS = 3.5  # of the summed rounding errors; honest work goes past this once in thousands
 LEEWAY = 0.3  # the share of that which is left for cuts that no replay makes
 DOUBT = 0.02  # the most that is excused by significant digits that the student may not be using
@@ -62,7 +64,8 @@ def precisions(answer: Answer, sheet: Sequence[Answer]) -> list[Precision]:
     level = len(set(places)) == 1
     if not (level and sum(count != max(figures) for count in figures) > 1):
         digits = max(median_high(figures), USUAL_DIGITS)
-        found.append(Precision(digits, True, doubtful=level))
+        is_plain = min(places) > MOST_PLACES and min(figures) >= USUAL_DIGITS
+        found.append(Precision(digits, True, doubtful=level and not is_plain))
     return found
 
 
@@ -111,14 +114,21 @@ class Rounding:
         leeway *= 1 + 1e-9
         most = DOUBT * abs(right) if precision.doubtful else math.inf
         for turn in range(REPLAYS + 1 if spread else 1):
-            if turn:
-                if (precision, turn) not in self._replays:
-                    self._replays[precision, turn] = self._replay(precision, turn - 1)
-                if math.isfinite(number := self._replays[precision, turn][question]):
-                    low, high = min(low, number), max(high, number)
+            if turn and math.isfinite(number := self._replay(precision, turn - 1)[question]):
+                low, high = min(low, number), max(high, number)
             yield max(low - leeway, right - most), min(high + leeway, right + most)
 
+    def outcomes(self, question: Question, precision: Precision) -> list[float]:
+        """Where the plainest ways of rounding end. To hit one is more than to come near."""
+        ends = [self.rounded(question, precision)]
+        if precision.significant:
+            replays = (self._replay(precision, turn) for turn in range(FULL_REPLAYS))
+            ends += (precision.rounded(replay[question]) for replay in replays)
+        return ends
+
     def _replay(self, precision: Precision, turn: int) -> dict[Question, float]:
+        if (precision, turn) in self._replays:
+            return self._replays[precision, turn]
         chance, share = random.Random(turn).random, 1 - 0.6 * turn / REPLAYS
         given = (precision.rounded, _pictured, float)[turn % 3]
         numbers: dict[Value, float] = {}
@@ -131,7 +141,8 @@ class Rounding:
             except (ArithmeticError, ValueError):
                 x = math.nan
             numbers[step] = precision.rounded(x) if chance() < share else x
-        return {q: numbers.get(answer, answer) for q, answer in self._recorded.items()}
+        ends = {q: numbers.get(answer, answer) for q, answer in self._recorded.items()}
+        return self._replays.setdefault((precision, turn), ends)
 
     def spread(self, question: Question, precision: Precision) -> float:
         """The largest error that rounding plausibly leaves in any number reached by these steps."""
@@ -200,10 +211,7 @@ class _Rounded(Arithmetic):
     def step(self, op: Operation, inputs: Sequence[Any]) -> tuple[Any, Sequence[Any]]:
         out, slopes = super().step(op, inputs)
         out = self.written(out)
-        try:
-            return out, [float(slope) for slope in op.shown(*inputs, out)]
-        except (ArithmeticError, ValueError, TypeError):  # the textbook's form fails here
-            return out, slopes
+        return out, textbook_slopes(op, inputs, out, slopes)
 
 
 class _Recording(Arithmetic):
@@ -223,8 +231,8 @@ class _Recording(Arithmetic):
 def _spelled_out(op: Operation, xs: Sequence[Any]) -> Any:
     """An operation in the steps that a calculator takes."""
     if op is rules.dot:
-        n = len(xs) // 2
-        return sum((w * x for w, x in zip(xs[:n], xs[n:-1], strict=True)), xs[-1])
+        weights, inputs, bias = rules.dot_parts(xs)
+        return sum((w * x for w, x in zip(weights, inputs, strict=True)), bias)
     if all(abs(number_of(x)) < 30 for x in xs):
         if op is rules.sigmoid:
             return 1 / (1 + rules.exp(-xs[0]))

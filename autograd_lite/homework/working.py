@@ -68,7 +68,10 @@ class Working:
         if node.op is None:
             number = arithmetic.given(self.graph.numbers[node])
         else:
-            number, slopes = arithmetic.step(node.op, [self.number(x) for x in node.inputs])
+            inputs = [self.number(x) for x in node.inputs]
+            number, slopes = arithmetic.step(node.op, inputs)
+            if (own := self.theirs.get(Question("value", node))) is not None:
+                slopes = textbook_slopes(node.op, inputs, own, slopes)
             self.edges[node] = list(zip(node.inputs, slopes, strict=True))
         self._computed[node] = number
         self.numbers[node] = self.theirs.get(Question("value", node), number)
@@ -121,6 +124,16 @@ class Working:
                 numbers = self._computed if question.kind == "value" else grads
                 found[question] = numbers.get(question.node, 0.0)
         return found
+
+
+def textbook_slopes(
+    op: Operation, inputs: Sequence[Any], out: float, exact: Sequence[Any]
+) -> Sequence[Any]:
+    """The slopes from the result as it was written down, as in a(1 − a)."""
+    try:
+        return [float(slope) for slope in op.shown(*inputs, out)]
+    except (ArithmeticError, ValueError, TypeError):  # the textbook's form fails here
+        return exact
 
 
 def _times(a: Any, b: Any) -> Any:

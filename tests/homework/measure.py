@@ -17,13 +17,13 @@ NETWORKS = [
 ]
 
 
-def rounded_sheet(seed, places):
+def rounded_sheet(seed, places, significant=False):
     """The report on right work, rounded at every step and handed in whole or in part."""
 
     def r(x):
-        return round(x, places)
+        return float(format(x, form))
 
-    rng, form = random.Random(seed), f".{places}f"
+    rng, form = random.Random(seed), f"#.{places}g" if significant else f".{places}f"
     network = Network(rng, *rng.choice(NETWORKS), places=rng.choice([1, 2]))
     values, grads = network.solve(r, fine=rng.random() < 0.5)
     sheets = [
@@ -79,6 +79,8 @@ def main():
         praised = [report.ok for report in three_per_cent_off(seeds, places)]
         print(f"{places} places: {accused} of {len(seeds)} right sheets fail")
         print(f"{places} places: {sum(praised)} of {len(praised)} answers that are 3% off pass")
+    accused = sum(not rounded_sheet(seed, 3, significant=True) for seed in seeds)
+    print(f"3 significant digits: {accused} of {len(seeds)} right sheets fail")
     wrong = [str(report) for report in map(random_answer, seeds) if not report]
     print(f"{sum('Likely' in text for text in wrong)} of {len(wrong)} guesses get a likely cause")
     for size in 20, 200, 2000:

@@ -35,6 +35,29 @@ def test_a_long_wrong_answer_does_not_tighten_a_right_one():
     assert {verdict.name: verdict.ok for verdict in report.verdicts}["∂J/∂w"]
 
 
+def test_three_significant_digits_survive_a_cancellation():
+    # e^−3.07 = 0.0464, a = 1/1.05 = 0.952 and a(1 − a) = 0.0457, where the truth is 0.0424.
+    a = V(3.07, "z").sigmoid()
+    assert ag.check_answers(a, grads={"z": "0.0457"}).ok
+    assert not ag.check_answers(a, grads={"z": "0.0445"}).ok
+    assert sum(not rounded_sheet(seed, 3, significant=True) for seed in range(150)) <= 2
+
+
+def test_a_slope_follows_from_the_students_own_activation():
+    a = V(0.5, "z").sigmoid().named("a")
+    report = ag.check_answers((3 * a).named("J"), {"a": "0.900"}, grads={"z": "0.270"})
+    assert report.carried == ["∂J/∂z"]  # 3 · 0.9 · (1 − 0.9)
+
+
+def test_the_opposite_to_three_digits_is_a_sign_slip_among_many_rivals():
+    for seed in range(10):
+        model = nn.MLP(2, [3, 3], "tanh", seed=seed)
+        loss, w = nn.cross_entropy(model([1, -2]), 0), model.parameters()[0]
+        loss.backward()
+        (verdict,) = ag.check_answers(loss, grads={w: f"{-w.grad:#.3g}"}).verdicts
+        assert verdict.causes == ["the sign is wrong"]
+
+
 def test_rounding_onto_a_kink_is_no_slip():
     root = (V(0.0003, "x").sin().relu() * 5).named("J")
     assert ag.check_answers(root, grads={"x": "0.000"}).ok
