@@ -121,8 +121,16 @@ def draw(
         highlight = listed([] if highlight is None else highlight)
     route = highlight.nodes if isinstance(highlight, Path) else highlight
     options = Options(
-        *(detail, formulas, wrt, None if params is None else listed(params), tangents, route),
-        *(rankdir, digits, max_nodes, timeout),
+        detail=detail,
+        formulas=formulas,
+        wrt=wrt,
+        params=None if params is None else listed(params),
+        tangents=tangents,
+        keep=route,
+        rankdir=rankdir,
+        digits=digits,
+        max_nodes=max_nodes,
+        timeout=timeout,
         among=DETAILS if fold else ["edge"],  # where each operation has its own box
     )
     refuse_early(checked_root(root).ancestry(), options.levels[-1], wrt, max_nodes)
@@ -154,12 +162,30 @@ def links_along(graph: Graph, path: Path | Iterable[NodeOrLabel]) -> list[Link]:
     found = []
     for place, (node, source) in enumerate(itertools.pairwise(nodes)):
         links = [link for link in graph.links.get(node, ()) if link.source is source]
+        taken = path.links[place] if isinstance(path, Path) else None
+        if len(links) > 1 and taken:  # it knows which x of x * x it took
+            links = [link for link in links if link.position == taken.position] or links
+        if not links or (taken and abs(taken.local - links[0].local) > 0):
+            links = _through_opened(graph, node, source)
         if not links:
             raise ValueError(
                 f"highlight= is not a path of this graph: no edge leads from {graph.name(source)} "
                 f"to {graph.name(node)}."
             )
-        if len(links) > 1 and isinstance(path, Path):  # it knows which x of x * x it took
-            links = [link for link in links if link.position == path.links[place].position]
         found += links
+    return found
+
+
+def _through_opened(graph: Graph, node: Value, source: Value) -> list[Link]:
+    """The links that stand for one edge of a folded box, where its steps have boxes here."""
+    links = list(graph.links.get(node, ()))
+    for link in links:
+        step = link.source
+        if step is not source and not step.label and len(graph.uses[step]) == 1:
+            links += graph.links[step]
+    reached, found = {source}, []
+    for link in reversed(links):
+        if link.source in reached:
+            reached.add(link.node)
+            found.append(link)
     return found

@@ -15,6 +15,7 @@ from matplotlib.image import imread
 
 import autograd_lite as ag
 from autograd_lite import Value as V
+from autograd_lite.views.themes import THEMES
 from tests import networks
 from tests.browser import browser, page  # noqa: F401
 from tests.graphs import AWKWARD_LABELS, svg_texts, three_neurons, two_paths
@@ -81,6 +82,18 @@ def test_an_operations_name_stays_text():
 
 def test_the_same_graph_gives_the_same_bytes():
     assert ag.draw(three_neurons()[0]).svg == ag.draw(three_neurons()[0]).svg
+
+
+@pytest.mark.parametrize("option", ["wrt", "tangents", "fold"])
+def test_a_path_is_lit_through_a_step_that_another_option_opens(option):
+    x = V(1, "x")
+    inner = x.sin()
+    a = (inner + x).named("a")
+    root = a.exp().named("J")
+    (path,) = ag.paths(root, x)
+    given = {"wrt": [x, inner], "tangents": inner, "fold": False}[option]
+    picture = Reading(ag.draw(root, highlight=path, **{option: given}))
+    assert [wire.color for wire in picture.wires()] == [THEMES["light"].highlight] * 4
 
 
 def test_wrt_and_highlight():
