@@ -11,7 +11,6 @@ from ..chain.graph import Graph, Link
 from ..chain.names import Name
 from ..chain.notation import Notation
 from ..chain.terms import Number, Symbol, Term, mapped
-from ..core.errors import first_nans
 from ..core.value import Value
 from .picture import Card, Cell, Edges, Fact, Part, Picture, State, Wire
 
@@ -64,7 +63,7 @@ class Numbers:
         """The links where a NaN arises."""
         if self.seed is not None or not any(map(math.isnan, self.derivatives.values())):
             return set()
-        return {flow.edge for flow in first_nans(self.graph.flows()).values()}
+        return {flow.edge for flow in self.graph.first_nans.values()}
 
     def links(self, node: Value) -> list[Link]:
         links = self.graph.links[node]

@@ -53,8 +53,8 @@ def page(
 
 
 def inline(svg: str) -> str:
-    """An SVG file as an element of a page, without the tooltips that Graphviz makes of its ids."""
-    return re.sub(r"<title>.*?</title>|<!--.*?-->|\n", "", svg[svg.index("<svg") :])
+    """An SVG file as an element of a page."""
+    return svg[svg.index("<svg") :].replace("\n", "")
 
 
 def _variables(theme: str) -> str:
