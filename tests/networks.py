@@ -68,6 +68,16 @@ class Recurrent(nn.Module):
         return ag.total(h)
 
 
+def loss_at_every_step(steps, width):
+    cell = nn.Layer(width + 1, width, "tanh", seed=0)
+    head = nn.Layer(width, 1, None, seed=1, number=2)
+    h, losses = [0.0] * width, []
+    for x, y in zip(numbers(steps), numbers(steps, 1), strict=True):
+        h = cell([*h, x])
+        losses.append(nn.squared_error(head(h), y))
+    return sum(losses).named("J")
+
+
 def batch_by_hand():
     w, b = Value(0.5, "w"), Value(-1, "b")
     rows = zip([1, 2, -1, 3], [0, 1, 0, 1], strict=True)
@@ -128,6 +138,7 @@ NETWORKS = {
     "recurrent": recurrent,
     "recurrent and wide": lambda: recurrent(8, 6),
     "recurrent with two layers": lambda: Recurrent()([numbers(2, t) for t in range(4)]),
+    "a loss at each of eight steps": lambda: loss_at_every_step(8, 4),
     "batch by hand": batch_by_hand,
     "own module": lambda: nn.squared_error(TwoLayers()([1, -2, 0.5]), [0, 1]),
     "residual": residual,

@@ -112,7 +112,7 @@ class Film:
     """Streams of one shape in one layout. `k` is the number of a stream."""
 
     def __init__(self, streams: Sequence[Stream], captions: bool = True, **options: Any) -> None:
-        for name in options.keys() - {*_OPTIONS}:
+        if name := min(options.keys() - {*_OPTIONS}, default=None):
             raise TypeError(
                 f"The pictures of a stepper have no option {name}=. They take wrt=, digits=, "
                 f"theme=, {'=, '.join(_OPTIONS[:-1])}=."
@@ -128,13 +128,13 @@ class Film:
         timelines: dict[Picture, _Timeline] = {}
 
         def prepare(pictures: list[Picture]) -> None:
-            for picture, stream in zip(pictures, streams, strict=True):
+            for picture, stream in zip(pictures, streams, strict=False):
                 timelines[picture] = _Timeline(picture, stream)
                 changed = warnings(stream.graph)
                 lines = itertools.chain([wording.opening(stream)], (s.lines() for s in stream))
                 picture.captions = [[*each, *changed] for each in lines] if captions else []
 
-        each = [replace(common, wrt=stream.wrt) for stream in streams]
+        each = [replace(common, wrt=x.wrt, structure=x.structure) for x in streams]
         self._pictures, self._layout, _ = choose([s.graph for s in streams], each, prepare)
         self._timelines = [timelines[picture] for picture in self._pictures]
         self._timeout = common.timeout

@@ -18,6 +18,7 @@ SMALLEST_TEXT = 10.05  # in pixels, with a little to spare for rounding
 MARGIN = 12
 LEADING = TEXT_SIZE * LINE
 MOST_LANES = 8  # wires from one band to the next
+_NEARLY = 0.85  # of a readable size, from where other places to cut are worth a try
 _ROOMY, _TIGHT = 0.45, 0.16  # the slack of an arrangement
 
 
@@ -101,12 +102,16 @@ def lay_out(pictures: Sequence[Picture], frame: Frame = SCREEN) -> Layout:
     fewest = min(ideal, best.width / frame[0] * SMALLEST_TEXT / TEXT_SIZE + 1)
     tries = {int(fewest), int(fewest) + 1, int(ideal), int(ideal) + 1} - {0, 1}
     for bands in sorted(tries) if ideal < 8 else [round(ideal)]:
-        if cuts := _cuts(picture, ranks, whole.ends, bands):
+        for lean in 0, -1, 1:
+            if not (cuts := _cuts(picture, ranks, whole.ends, bands, lean)):
+                break
             layout, _ = arranged(cuts)
             if layout.is_readable(frame):
                 return layout
-            if layout.text_size(frame) > 1.2 * best.text_size(frame):
+            if layout.text_size(frame) > (1.2 if bands > best.bands else 1) * best.text_size(frame):
                 best = layout
+            if not lean and layout.text_size(frame) < _NEARLY * SMALLEST_TEXT:
+                break
     return best
 
 
@@ -129,8 +134,13 @@ def _ranks(picture: Picture) -> dict[Card, int]:
     return ranks
 
 
-def _cuts(picture: Picture, ranks: dict[Card, int], ends: list[float], bands: int) -> list[int]:
-    """The ranks after which a new band starts. `ends` has the right edge of each rank."""
+def _cuts(
+    picture: Picture, ranks: dict[Card, int], ends: list[float], bands: int, lean: int
+) -> list[int]:
+    """The ranks after which a new band starts. `ends` has the right edge of each rank.
+
+    The bands are of even length, but that each cut moves on by about `lean` ranks.
+    """
     fed = {wire.head for wire in picture.joining()}
     tails: list[set[Card]] = [set() for _ in ends]
     heads: list[set[Card]] = [set() for _ in ends]
@@ -140,6 +150,8 @@ def _cuts(picture: Picture, ranks: dict[Card, int], ends: list[float], bands: in
             heads[rank].add(wire.head)
     lanes = [min(len(a), len(b) + 1) for a, b in zip(tails, heads, strict=True)]
     allowed = [rank for rank in range(1, len(ends) - 1) if lanes[rank] <= MOST_LANES]
-    wishes = (ends[-1] * band / bands + 40 for band in range(1, bands) if allowed)
+    wishes = (
+        ends[-1] * (band / bands + lean / len(ends)) + 40 for band in range(1, bands) if allowed
+    )
     cuts = {min(allowed, key=lambda r: abs(ends[r] - wish) + 25 * lanes[r]) for wish in wishes}
     return sorted(cuts)

@@ -231,6 +231,15 @@ def test_neurons_and_inputs_stand_in_their_order(detail, start):
         assert len(names) == count and names == sorted(names)
 
 
+def test_inputs_are_left_out_only_with_a_word_and_never_when_asked_for():
+    root = networks.loss_at_every_step(8, 4)
+    picture = read(root)
+    assert "Inputs and targets are left out" in picture.caption
+    assert sum("W₁ share" in card.texts for card in picture.cards) == 8
+    first_input = next(node for node in root.ancestry() if (node.label or "").startswith("x"))
+    assert "left out" not in read(root, detail="layer", wrt=first_input).caption
+
+
 def test_the_layers_of_a_users_module_have_different_numbers():
     names = {card.name for card in read(NETWORKS["own module"]()).cards}
     assert {"neuron 1,1", "neuron 1,4", "neuron 2,1", "neuron 2,2"} <= names

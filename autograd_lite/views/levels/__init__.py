@@ -1,4 +1,10 @@
-"""The three levels of one graph, and the choice among them: the finest that is readable."""
+"""The three levels of one graph, and the choice among them: the finest that is readable.
+
+edge, neuron, layer   the picture at each level
+cards                 what several levels draw alike
+tables, weights       a layer's vectors and matrices, in numbers or as heat maps
+limits                how large a picture may be
+"""
 
 import time
 from collections.abc import Callable, Sequence
@@ -43,6 +49,7 @@ class Options:
     timeout: float | None = TIMEOUT
     among: Sequence[str] = DETAILS  # the levels that "auto" may take
     frame: Frame = SCREEN
+    structure: Structure | None = None  # of this graph and `wrt`, if it is known already
 
     def __post_init__(self) -> None:
         if self.detail not in ("auto", *DETAILS):
@@ -88,7 +95,7 @@ class Levels:
     @cached_property
     def _tensors(self) -> Tensors:
         keep = [*(self._wrt or ()), self._seed, *self.graph.resolve_all(self.options.keep)]
-        return Tensors(Structure(self.graph, keep))
+        return Tensors(self.options.structure or Structure(self.graph, keep))
 
     @cached_property
     def _grouped(self) -> Numbers:
@@ -99,7 +106,9 @@ class Levels:
         options, levels = self.options, list(self.options.levels)
         formulas = options.formulas is not False
         edge, neuron = [Style("edge", formulas)], [Style("neuron", formulas)]
-        layer = [Style("layer", formulas, room) for room in ROOMS]
+        is_pointed = self._wrt or options.keep or self._seed is not None  # perhaps at an input
+        rooms = [room for room in ROOMS if not (room.is_core and is_pointed)]
+        layer = [Style("layer", formulas, room) for room in rooms]
         if options.detail != "auto":
             return [style for style in edge + neuron + layer if style.detail in levels]
         compact = [Style("edge", False)] * (options.formulas is None)
@@ -188,7 +197,7 @@ def choose(
 ) -> Chosen:
     """Graphs of one shape in the finest readable style, or else in that with the largest text.
 
-    `prepare` makes room in the pictures for all that they will show.
+    `prepare` makes room in the pictures for all that they will show. It may get only the first.
     """
     first, start = options[0], time.monotonic()
     all_levels = list(map(Levels, graphs, options))
@@ -196,10 +205,9 @@ def choose(
     wanted = levels.styles()
     styles = [style for style in wanted if levels.is_allowed(style.detail)]
     hopeful = [x for x in styles if levels.size(x.detail)[1] <= MOST_READABLE[x.detail]]
-    best: Chosen | None = None
-    # Where nothing can be readable, the choice is not worth a layout for each style.
-    for style in hopeful or sorted(styles, key=lambda x: levels.size(x.detail)[0])[:1]:
-        pictures = [each.picture(style) for each in all_levels]
+
+    def laid_out(style: Style, some: Sequence[Levels]) -> Chosen:
+        pictures = [each.picture(style) for each in some]
         if any(picture.outline() != pictures[0].outline() for picture in pictures[1:]):
             raise ValueError("These graphs differ in shape, so they cannot share one picture.")
         prepare(pictures)
@@ -209,11 +217,20 @@ def choose(
                 f"This picture took over {first.timeout:g} s to lay out. Draw less, with detail= "
                 "or wrt=, or allow longer with timeout=."
             )
+        return Chosen(pictures, layout, style)
+
+    best: Chosen | None = None
+    # Where nothing can be readable, the choice is not worth a layout for each style.
+    for style in hopeful or sorted(styles, key=lambda x: levels.size(x.detail)[0])[:1]:
+        tried = laid_out(style, [levels])  # the other graphs can only need more room
+        if all_levels[1:] and tried.layout.is_readable(first.frame):
+            tried = laid_out(style, all_levels)
+        layout = tried.layout
         if layout.is_readable(first.frame):
-            return Chosen(pictures, layout, style)
+            return tried
         gain = 1.05 if best and best.style.detail == style.detail else 1.25  # worth the loss
         if not best or layout.text_size(first.frame) > gain * best.layout.text_size(first.frame):
-            best = Chosen(pictures, layout, style)
+            best = tried
     if not best:
         raise too_big(wanted[-1].detail, first.max_nodes or MAX_NODES)
-    return best
+    return best if len(best.pictures) == len(graphs) else laid_out(best.style, all_levels)

@@ -30,6 +30,7 @@ class _Layers:
         self.weights = Weights(cells, tensors, room)
         self.cards: dict[Tensor, Card] = {}
         self.wires: list[Wire] = []
+        self._leaves_out = self._has_softmax = False
 
     def picture(self) -> Picture:
         for tensor in self.tensors.all:
@@ -42,6 +43,7 @@ class _Layers:
         if layers and self.is_reverse:
             rule.append(f"δ = {self.cells.derivative_name(Name('z'))}.")
         rule += ["The shares add up to the gradient."] * self.weights.has_shares
+        rule += ["Inputs and targets are left out."] * self._leaves_out
         cards = list(dict.fromkeys(self.cards.values()))
         size = f"{counted(layers, 'layer')}, {counted(len(self.wires), 'edge')}"
         picture = self.cells.picture(cards, self.wires, "layer", size, rule)
@@ -49,7 +51,7 @@ class _Layers:
             picture.legend.append("Maps: blue is positive, red negative and blank 0, up to the ±.")
         if any(cell.heat and cell.heat.is_sample for cell in picture.cells()):
             picture.legend.append("Large maps skip rows and columns.")
-        if any(row.state == "dead" for card in cards for row in card.rows):
+        if any(row.state == "dead" and row.node is not None for card in cards for row in card.rows):
             picture.legend.append("Grey: the neuron is off.")
         return picture
 
@@ -81,6 +83,11 @@ class _Layers:
     def _is_weights(self, tensor: Tensor) -> bool:
         users = (x for x in self.tensors.users[tensor] if x.layers)
         return any(tensor in (self.tensors.weights(z), self.tensors.bias(z)) for z in users)
+
+    def _is_left_out(self, tensor: Tensor) -> bool:
+        first = tensor.nodes[0]
+        is_data = not (first.op or first in self.numbers.params or self._is_weights(tensor))
+        return is_data and self.room.is_core
 
     def _table(self, tensor: Tensor, quantities: list[Quantity]) -> list[Row]:
         quantities = quantities[-1:] if self.room.is_bare else quantities
@@ -136,6 +143,11 @@ class _Layers:
         for parameter in self.tensors.weights(z), self.tensors.bias(z):
             if parameter and self.tensors.users.get(parameter) == [z]:
                 above.rows += self._equation(parameter)
+        if self.room.is_core and len(above.rows) == 1:
+            (row,), card.above = above.rows, None
+            self.numbers.carry(row, links)
+            card.rows.append(row)
+            return card
         self.wires.append(Wire(above, card))
         self.numbers.carry(self.wires[-1], links)
         above.edges = self.wires[-1].edges
@@ -186,6 +198,9 @@ class _Layers:
         )
         # Data comes last, which puts it below the layers and clear of their weights.
         for source in sorted(by_source, key=lambda source: not source.nodes[0].op):
+            if self._is_left_out(source):
+                self._leaves_out = True
+                continue
             links = by_source[source]
             alone = is_plain and len(source.nodes) == 1
             for some in ([link] for link in links) if alone else [links]:
@@ -217,15 +232,17 @@ class _Layers:
             sides, numbers = list(dict.fromkeys([*sides, number])), []
         if is_weights and (self.room.is_tight or not self.cells.formulas):
             return label([Row([Cell(formula, align="middle", fact=fact)])])
-        if self.room.is_bare and sides and not isinstance(share, ToLogits):
-            return label([Row([Cell(sides[-1], align="middle", fact=fact)])])
-        if not self.cells.formulas or (self.room.is_bare and not sides):
-            return label(numbers)
-        if isinstance(share, ToLogits):
+        is_written = self.cells.formulas or self.room.is_bare
+        if isinstance(share, ToLogits) and is_written and not self._has_softmax:
             p, y = share.asides(self.write)
             meaning = f"{p.left} = {p.sides[0][0]}, and {y.left} is 1 for the right class, else 0."
             self.cells.meanings.append(meaning)
-        remark = "direct" * self._detour(user, source)
+            self._has_softmax = True  # one line serves for every step of a recurrence
+        if self.room.is_bare and sides:
+            return label([Row([Cell(sides[-1], align="middle", fact=fact)])])
+        if not self.cells.formulas or (self.room.is_bare and not sides):
+            return label(numbers)
+        remark = "direct" * self.tensors.has_detour(source, user)
         top = equation(self.cells, user.name, source.name, remark, sides, fact)
         if not sides and not self.room.equations and self._is_weights(source):
             largest = self.cells.text(max(abs(link.local) for link in links))
@@ -252,17 +269,3 @@ class _Layers:
         heat, largest = tables.sparse_map(entries, shape, (80, 80))
         scale = Cell(self.cells.text(largest), align="middle", fact=fact, lead="±")
         return [Row([Cell(heat=heat, fact=fact)]), Row([scale])]
-
-    def _detour(self, user: Tensor, source: Tensor) -> bool:
-        """Whether a longer path joins them too."""
-        return any(source in self._behind[other] for other in self.tensors.sources[user])
-
-    @cached_property
-    def _behind(self) -> dict[Tensor, set[Tensor]]:
-        """For each tensor, those with several users that it depends on."""
-        behind: dict[Tensor, set[Tensor]] = {}
-        for tensor in self.tensors.all:
-            sources = self.tensors.sources[tensor]
-            shared = {x for x in sources if len(self.tensors.users[x]) > 1}
-            behind[tensor] = shared.union(*map(behind.__getitem__, sources))
-        return behind

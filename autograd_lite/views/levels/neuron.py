@@ -150,6 +150,8 @@ class _Neurons:
         index = max(indices, key=lambda text: text.count(","), default="")
         if not index and neuron.output.label:
             index = self.graph.name(neuron.output).subscript
+        if not index and z.shape[0] > 1:
+            index = str(i + 1)
         return f"neuron {index}".strip()
 
     def _share_columns(self, uses: Sequence[Neuron]) -> list[str]:

@@ -25,6 +25,7 @@ class Room(NamedTuple):
     side: int  # of a heat map
     is_tight: bool = False  # a layer shows only its outputs and its δ
     is_bare: bool = False  # only gradients show, and no wire's label names its derivative
+    is_core: bool = False  # inputs and targets have no cards, and weights stand in their layer's
 
     def lists(self, shape: Shape) -> bool:
         return 1 in shape and max(shape) <= self.listed
@@ -39,6 +40,7 @@ ROOMS = (
     Room(4, False, False, 64),
     Room(1, False, False, 44, is_tight=True),
     Room(1, False, False, 24, is_tight=True, is_bare=True),
+    Room(1, False, False, 24, is_tight=True, is_bare=True, is_core=True),
 )
 
 
