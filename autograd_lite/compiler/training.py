@@ -14,6 +14,7 @@ from ..core.value import Value
 from ..transforms.nests import Shape, assemble, parts_of, with_columns
 from ..transforms.symbolic import history
 from . import progress
+from .dataset import Dataset
 from .llvm.trainer import Gradient, Trainer
 from .pipeline import compile_rows
 from .program.closing import close
@@ -21,75 +22,12 @@ from .program.program import Loop, Program, Ref, Rows
 from .rowwise import Example, Rowwise
 from .run.memory import Array
 from .run.training import Steps
-from .trace.arguments import HoldsValues, take_apart
 from .trace.mapping import real_bool
-from .trace.paths import MOST_PATHS, Untraceable, spread_out
+from .trace.paths import MOST_PATHS, spread_out
 from .trace.recorder import Recorder
 from .trace.stand_ins import Plain, stand_in
 from .trace.sweeps import Sweeps
-from .trace.tables import BY_DTYPE, array_of, floats_of
-
-MOST_SHAPES = 256
-
-
-class Dataset:
-    """Rows and their targets, in groups of one shape. Each group has one table for each side."""
-
-    def __init__(self, sides: Sequence[Any], item: Callable[[Any, int], Any]) -> None:
-        self.count, self._sides, self._item = len(sides[0]), sides, item
-        try:
-            read = [_read(side, item, name) for side, name in zip(sides, "Xy", strict=True)]
-        except (HoldsValues, Untraceable):
-            raise ValueError(_NOT_PLAIN) from None
-        self.group_of, self.place_of = np.zeros(self.count, np.int64), np.arange(self.count)
-        self.tables: dict[Shape, list[Array]] = {}
-        if all(isinstance(shapes, Shape) for shapes, _ in read):
-            self.tables[Shape(tuple, (), tuple(x for x, _ in read))] = [x for _, x in read]
-        else:
-            self._group(read)
-        arrays = [self.group_of, self.place_of] * (len(self.tables) > 1)
-        arrays += [table for tables in self.tables.values() for table in tables]
-        self.addresses = np.array([x.ctypes.data for x in arrays], float)
-
-    def _group(self, read: Sequence[tuple[Any, Any]]) -> None:
-        members: dict[Shape, list[int]] = {}
-        each = ([x] * self.count if isinstance(x, Shape) else x for x, _ in read)
-        for i, pair in enumerate(zip(*each, strict=True)):
-            members.setdefault(Shape(tuple, (), pair), []).append(i)
-        if len(members) > MOST_SHAPES:
-            raise ValueError(
-                f"compiled=True makes a program for each shape of row, up to {MOST_SHAPES}, and "
-                f"these rows have {len(members)}. Pad them to a few lengths, or use compiled=False."
-            )
-        for group, (shape, rows) in enumerate(members.items()):
-            self.group_of[rows], self.place_of[rows] = group, range(len(rows))
-            self.tables[shape] = [
-                np.array([numbers[i] for i in rows], float) for _, numbers in read
-            ]
-
-    def pair(self, i: int) -> list[Any]:
-        return [self._item(side, i) for side in self._sides]
-
-
-_NOT_PLAIN = (
-    "compiled=True needs rows of plain numbers, with no Values in them. Use compiled=False."
-)
-
-
-def _read(rows: Any, item: Callable[[Any, int], Any], name: str) -> tuple[Any, Any]:
-    """One shape and a table, or else a shape and a list of numbers for each row."""
-    if not isinstance(rows, list) and rows.dtype.kind in "biuf":
-        return take_apart(item(rows, 0), []), floats_of(np.asarray(rows)).reshape(len(rows), -1)
-    shapes, numbers = [], []
-    for i in range(len(rows)):
-        with located(f"Row {i} of {name}"):
-            shapes.append(take_apart(item(rows, i), parts := []))  # type: ignore[var-annotated]
-            if not {float, int}.issuperset(map(type, parts)):
-                if any(own.kind == "object" for own in parts_of(shapes[-1])):
-                    raise ValueError(_NOT_PLAIN)
-                parts = [x for part in parts for x in np.ravel(part).tolist()]
-            numbers.append(parts)
-    return shapes, numbers
+from .trace.tables import BY_DTYPE, array_of
 
 
 class _Loss(Rowwise):

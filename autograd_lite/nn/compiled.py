@@ -7,8 +7,9 @@ import weakref
 from contextlib import suppress
 from typing import Any
 
+from ..compiler.dataset import Dataset
 from ..compiler.run.training import Steps
-from ..compiler.training import Dataset, Job, Training
+from ..compiler.training import Job, Training
 from .data import Rows, row_of
 from .optimizers import Optimizer
 from .run import Run, random_below

@@ -65,7 +65,10 @@ def measure(name, race):
         if race.function == "from_cold":
             turns = [[started(name, peer).from_cold for peer in lanes] for _ in range(STARTS)]
         else:
-            turns = [[lane.cost() for lane in lanes.values()] for _ in range(TURNS)]
+            turns = [
+                [lane.cost() for lane in lanes.values()]
+                for _ in range(TURNS if race.targets else STARTS)
+            ]
     costs = dict(zip(lanes, zip(*turns, strict=True), strict=True))
     return costs, {peer: lane.ready for peer, lane in lanes.items()}
 

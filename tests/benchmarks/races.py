@@ -41,5 +41,9 @@ RACES = {
     ),
     "fit: 7-50-1, sigmoid, batch 10": _fit(3, (7, 50, 1), 2000, 10, 500, activation="sigmoid"),
     "fit: GPT, rows of unequal length": Race("gpt", {"jax": 2}),
+    "jit: Jacobian of 200 points of a trajectory": Race("short_trajectory", {}),
+    "jit: Jacobian of 2,000 points": Race("long_trajectory", {}),
+    "views: a picture of 784-128-10": Race("picture", {}),
+    "views: 200 homework sheets": Race("sheets", {}),
     "a new process to 100 epochs of 2-16-16-1": Race("from_cold", {"jax": 2}),
 }

@@ -156,3 +156,15 @@ def test_what_cannot_compile_unasked_runs_eagerly():
     optimizer = nn.SGD(model.parameters(), 0.1)
     history = nn.fit(model, [V(1)] * 100, [2] * 100, nn.squared_error, optimizer, epochs=120)
     assert (history.compiled, model(1).data) == (False, pytest.approx(2))
+
+
+class Summing(nn.Neuron):
+    def __call__(self, row):
+        return super().__call__([ag.total(row[::2]), row[1]])
+
+
+@pytest.mark.parametrize("lengths", [(12,), (12, 11)])
+def test_whole_numbers_among_floats_make_no_shapes_of_their_own(compare, lengths):
+    rng = random.Random(0)
+    X = [[rng.choice([0, 1, 0.5]) for _ in range(rng.choice(lengths))] for _ in range(400)]
+    compare(Summing(2, seed=0), X, [rng.choice([0, 0.5]) for _ in X], nn.squared_error, epochs=1)

@@ -36,7 +36,8 @@ class _Kept(NamedTuple):
 
 
 class Watch:
-    """
+    """Over all that the roots lead to.
+
     volatile      the name of something that may give another answer each time, such as a clock
     traced        the name of a place that holds a stand-in
     forbidden     what the function may do, and could not be put back afterwards

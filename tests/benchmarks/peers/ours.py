@@ -1,4 +1,5 @@
 import functools
+import tempfile
 
 import autograd_lite as ag
 from autograd_lite import Value, nn
@@ -138,3 +139,35 @@ def gpt():
 
 def from_cold():
     return fit(work.FROM_COLD, compiled=None)
+
+
+def _trajectory(points):
+    def path(start):
+        states = [tuple(start)]
+        for _ in range(points - 1):
+            states.append(work.swing_step(*states[-1], 9.81, 0.1, ag))
+        return [angle for angle, _ in states]
+
+    return _timed(ag.jit(ag.jacobian(path)), [1.0, 0.0])
+
+
+short_trajectory, long_trajectory = (functools.partial(_trajectory, n) for n in (200, 2000))
+
+
+def picture():
+    model = nn.MLP(784, [128, 10], seed=0)
+    loss = nn.cross_entropy(model(work.Task((784, 1), 1, 1).data()[0][0]), 3)
+    return Entry(lambda: ag.draw(loss).svg, [loss.data])
+
+
+def sheets():
+    def problem(rng):
+        model = nn.MLP(2, [2, 2], "sigmoid", seed=rng.randrange(10**6))
+        return nn.squared_error(model([1, 2]), [0, 1]).named("J")
+
+    def run():
+        with tempfile.TemporaryDirectory() as folder:
+            homework = ag.Homework(problem, grads=["w_{1,1,1}", "w_{2,1,1}"], title="Week 2")
+            homework.save(folder, [f"s{i}" for i in range(200)])
+
+    return Entry(run, [0])

@@ -1,0 +1,111 @@
+"""The rows and targets of `fit` as tables of floats, in groups of one shape."""
+
+from collections.abc import Callable, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from ..core.errors import located
+from ..transforms.nests import NUMBER, Shape, parts_of
+from .run.memory import Array
+from .trace.arguments import WHOLE, HoldsValues, take_apart
+from .trace.paths import Untraceable
+from .trace.stand_ins import EXACT
+from .trace.tables import floats_of
+
+MOST_SHAPES = 256
+_NOT_PLAIN = "compiled=True needs rows of plain numbers, with no Values. Use compiled=False."
+Item = Callable[[Any, int], Any]  # one row, as the model or the loss gets it
+
+
+class Dataset:
+    """`sides` are the rows and the targets.
+
+    tables      for each shape of (row, target), a table of its rows and one of its targets
+    group_of    for each row, the number of its shape
+    place_of    and its place in those tables
+    addresses   of all these, as the trainer reads them
+    """
+
+    def __init__(self, sides: Sequence[Any], item: Item) -> None:
+        self.count, self._sides, self._item = len(sides[0]), sides, item
+        try:
+            read = [_read(side, item, name) for side, name in zip(sides, "Xy", strict=True)]
+        except (HoldsValues, Untraceable):
+            raise ValueError(_NOT_PLAIN) from None
+        self.group_of, self.place_of = np.zeros(self.count, np.int64), np.arange(self.count)
+        self.tables: dict[Shape, list[Array]] = {}
+        if all(isinstance(shapes, Shape) for shapes, _ in read):
+            self.tables[Shape(tuple, (), tuple(x for x, _ in read))] = [x for _, x in read]
+        else:
+            self._group(read)
+        arrays = [self.group_of, self.place_of] * (len(self.tables) > 1)
+        arrays += [table for tables in self.tables.values() for table in tables]
+        self.addresses = np.array([x.ctypes.data for x in arrays], float)
+
+    def _group(self, read: Sequence[tuple[Any, Any]]) -> None:
+        members: dict[Shape, list[int]] = {}
+        each = ([x] * self.count if isinstance(x, Shape) else x for x, _ in read)
+        for i, pair in enumerate(zip(*each, strict=True)):
+            members.setdefault(Shape(tuple, (), pair), []).append(i)
+        if len(members) > MOST_SHAPES:
+            raise ValueError(
+                f"compiled=True makes a program for each shape of row, up to {MOST_SHAPES}, and "
+                f"these rows have {len(members)}. Pad them to a few lengths, or use compiled=False."
+            )
+        for group, (shape, rows) in enumerate(members.items()):
+            self.group_of[rows], self.place_of[rows] = group, range(len(rows))
+            self.tables[shape] = [np.array([side[i] for i in rows], float) for _, side in read]
+
+    def pair(self, i: int) -> list[Any]:
+        return [self._item(side, i) for side in self._sides]
+
+
+def _read(rows: Any, item: Item, name: str) -> tuple[Any, Any]:
+    """One shape and a table, or else a shape and a list of numbers for each row."""
+    if not isinstance(rows, list) and rows.dtype.kind in "biuf":
+        return take_apart(item(rows, 0), []), floats_of(np.asarray(rows)).reshape(len(rows), -1)
+    if isinstance(rows, list) and (found := _as_one_table(rows)):
+        return found
+    shapes, numbers = [], []
+    for i in range(len(rows)):
+        parts: list[Any] = []
+        with located(f"Row {i} of {name}"):
+            shapes.append(take_apart(item(rows, i), parts))
+            if not {float, int}.issuperset(map(type, parts)):
+                if any(own.kind == "object" for own in parts_of(shapes[-1])):
+                    raise ValueError(_NOT_PLAIN)
+                parts = [x for part in parts for x in np.ravel(part).tolist()]
+        numbers.append(parts)
+    # A 0 among floats is one of them, and makes no shape of its own.
+    alike: dict[Shape, list[Shape]] = {}
+    for shape in dict.fromkeys(shapes):
+        alike.setdefault(_widest([shape], floats=True), []).append(shape)
+    widest = {shape: wide for some in alike.values() for wide in [_widest(some)] for shape in some}
+    return [widest[shape] for shape in shapes], numbers
+
+
+def _widest(shapes: Sequence[Shape], floats: bool = False) -> Shape:
+    """Shapes that differ only in their kinds of number, as one."""
+    first = shapes[0]
+    if first.kind in ("number", "array") and (floats or len(set(shapes)) > 1):
+        return first._replace(dtype="f" if first.keys else "")
+    children = zip(*(shape.children for shape in shapes), strict=True)
+    return first._replace(children=tuple(_widest(some, floats) for some in children))
+
+
+def _as_one_table(rows: list[Any]) -> tuple[Shape, Array] | None:
+    """The usual case, quickly: bare numbers, or lists of them that have one length."""
+    is_bare = not isinstance(rows[0], list)
+    if not is_bare and (set(map(type, rows)) != {list} or len(set(map(len, rows))) > 1):
+        return None
+    kinds = set(map(type, rows if is_bare else chain.from_iterable(rows)))
+    if not kinds or not kinds <= {float, int, bool} or (is_bare and kinds == {bool}):
+        return None
+    table = np.array(rows, float).reshape(len(rows), -1)
+    shapes = [NUMBER] * table.shape[1]
+    if kinds != {float} and abs(table).max() < EXACT:
+        columns = [rows] if is_bare else zip(*rows, strict=True)
+        shapes = [NUMBER if float in map(type, column) else WHOLE for column in columns]
+    return shapes[0] if is_bare else Shape(list, (), tuple(shapes)), table
