@@ -14,16 +14,15 @@ from .in_python import LeftToPython, attempt, in_python
 from .llvm import entry
 from .program.program import Program
 from .trace.arguments import HoldsValues, numbers_of, take_apart
-from .trace.paths import MOST_PATHS, Untraceable, too_many
+from .trace.paths import MOST_PATHS, MOST_SECONDS, SECONDS_AN_OPERATION, Untraceable, too_many
 from .trace.recorder import Recorder
 from .trace.watch import Watch
 from .variant import MISSED, REDO, Variant
 from .vmap import Vmap
 
-MOST_KINDS, MOST_SECONDS = 1024, 10.0
+MOST_KINDS = 1024
 NO_KEYWORDS = Shape(dict)
 Key = tuple[tuple[Shape, ...], Shape]  # of the arguments by position, and of those by name
-SECONDS_AN_OPERATION = 1e-6  # in Python, roughly
 
 
 class _Kind:

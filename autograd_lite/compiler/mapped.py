@@ -22,7 +22,7 @@ from .run.memory import Array, Recycler
 from .trace.arguments import numbers_of, objects_in, real_array, stand_ins, take_apart
 from .trace.loops import Stored
 from .trace.mapping import real_bool
-from .trace.paths import spread_out
+from .trace.paths import MOST_SECONDS, SECONDS_AN_OPERATION, spread_out
 from .trace.tables import BY_DTYPE, array_of, floats_of
 
 STREAMED = 2**19  # rows from which results go past the cache; the recycler aligns such arrays
@@ -89,7 +89,7 @@ class Mapped(Rowwise):
             marks = _first_numbers(results)
             left = np.flatnonzero((marks == NO_PATH) | (marks == FAULTY))
             while len(missed := left[marks[left] == NO_PATH]):
-                self._learn(function, operands, spread_out(missed))
+                self._learn(function, operands, spread_out(missed), len(missed))
                 if self._code is code or self._code is None:
                     break
                 code, tables = self._code, [table[missed] for table in operands.tables]
@@ -98,6 +98,10 @@ class Mapped(Rowwise):
                     result[missed] = part
             left = left[(marks[left] == NO_PATH) | (marks[left] == FAULTY)]
         return code.shape, results[: len(list(parts_of(code.shape)))], left.tolist()
+
+    def serves(self, operands: Operands) -> bool:
+        with self._lock:
+            return self.suits(dict(zip(self._inputs, operands.numbers, strict=True)))
 
     def _run(
         self, code: _Code, tables: list[Array], numbers: list[float], count: int
@@ -118,12 +122,16 @@ class Mapped(Rowwise):
             code.first.memory.give_back(block)
         return results, bool(totals[0])
 
-    def _learn(self, function: Any, operands: Operands, rows: Iterable[int]) -> bool:
+    def _learn(
+        self, function: Any, operands: Operands, rows: Iterable[int], waiting: int = 0
+    ) -> bool:
         with self._lock, progress.compiling():
             self.go_on_with(dict(zip(self._inputs, operands.numbers, strict=True)))
-            if is_new := self.learn(
-                [function.f, *self._objects], self._examples(function, operands, rows)
-            ):
+            # A path is worth as much time as Python would take for the rows that wait.
+            size = len(self.recorder.builder.code) / (len(self.body.paths) or 1)
+            seconds = MOST_SECONDS + (waiting or operands.batch.rows) * size * SECONDS_AN_OPERATION
+            examples = self._examples(function, operands, rows)
+            if is_new := self.learn([function.f, *self._objects], examples, seconds):
                 self._code = self._compile()
         return is_new or self._code is not None
 

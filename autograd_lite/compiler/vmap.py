@@ -25,13 +25,13 @@ NO_GRADIENT = (
     "vmap gives plain numbers, so no gradient can flow through it. For the gradient of a sum over "
     "rows, use ag.vsum. For each row's gradient, use vmap(grad(f))."
 )
-MOST_KINDS = 64
+MOST_KEPT = 64
 
 
 class Vmap(OverRows):
     def __init__(self, f: Callable[..., Any], on_error: str, in_axes: Any) -> None:
         super().__init__(f, on_error, in_axes)
-        self._known: dict[Any, Mapped] = {}
+        self._known: list[tuple[Any, Mapped]] = []  # the latest first
 
     def over(self, batch: Batch) -> Any:
         running = transform.get()
@@ -67,10 +67,11 @@ class Vmap(OverRows):
             return self._all_in_python(batch)
         key = operands.key, is_lenient()
         with self._lock:
-            if (mapped := self._known.get(key)) is None or not mapped.is_current():
-                if len(self._known) >= MOST_KINDS:
-                    del self._known[next(iter(self._known))]
-                mapped = self._known[key] = Mapped(self.on_error, operands)
+            fitting = (x for own, x in self._known if own == key and x.serves(operands))
+            if (mapped := next(fitting, None)) is None or not mapped.is_current():
+                others = [entry for entry in self._known if entry[1] is not mapped]
+                mapped = Mapped(self.on_error, operands)
+                self._known = [(key, mapped), *others[:MOST_KEPT]]
         found = mapped.run(self, operands)
         self.warn(mapped.warning)
         if found is None:

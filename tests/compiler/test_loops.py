@@ -414,3 +414,8 @@ def test_a_buffer_that_is_used_again_changes_no_derivative():
     assert close([ag.hessian(f)(0.3), ag.jit(ag.hessian(f))(0.3)], xs**2 @ np.exp(0.3 * xs))
     with pytest.raises(ValueError, match="copy"):
         ag.grad(f)(0.3, V(1))
+
+
+def test_a_second_derivative_through_two_arrays_of_whole_numbers(no_eager):
+    f = ag.hessian(lambda p, k, mask: (k * p**2 * mask).sum())
+    assert ag.jit(f)(0.1, np.arange(len(X)), LABELS) == 2 * np.arange(len(X)) @ LABELS

@@ -104,3 +104,11 @@ def test_a_result_that_is_still_in_use_is_never_overwritten(any_host):
     for scale in (3, 5):
         assert np.array_equal(double(scale * xs), 2 * scale * xs)
     assert np.array_equal(view, 2 * xs[1:])
+
+
+def test_a_shared_argument_may_set_the_shape_of_the_result(no_eager):
+    powers = ag.vmap(lambda x, n: ag.array([x**k for k in range(n)]), (0, None))
+    for n in (1, 3, 1, 3):
+        assert powers([2, 3], n).tolist() == [[1, 2, 4][:n], [1, 3, 9][:n]]
+    with pytest.raises(TypeError, match="same shape for every row"):
+        ag.vmap(lambda n: [1] * n)([1, 2])

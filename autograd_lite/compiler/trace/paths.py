@@ -6,6 +6,7 @@ branches still go through together.
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 MOST_PATHS = 64
+MOST_SECONDS = 10.0  # that paths after the first may take, beyond what Python would
+SECONDS_AN_OPERATION = 1e-6  # in Python, roughly
 _STATE = (
     "This function {}. Compiled code runs no Python, so that would happen once and never again. "
     "Pass random numbers and state in as arguments, and return what has changed. Or do not "
@@ -104,6 +107,10 @@ def follow_watched(
                 recorder.watch = watches[1]
                 first, path = path, run()
                 suspect, is_same = touched or watches[0].volatile, _same(recorder, first, path)
+                end = time.monotonic() + 0.1  # a coin may well fall twice on the same side
+                for _ in range(MOST_PATHS if watches[0].volatile else 0):
+                    if is_same and not watches[1].touched() and time.monotonic() < end:
+                        is_same = _same(recorder, first, run())
                 if deed := watches[1].misdeed(suspect, is_same):
                     raise recorder.refuse(_STATE.format(deed))
         if watches[0].tests_types and not _agrees(recorder, path, plain):

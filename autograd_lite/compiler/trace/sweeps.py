@@ -181,7 +181,7 @@ class Sweeps(Symbolic):
 
     def _through(self, node: LoopNode, given: dict[int, Any]) -> dict[int, Any]:
         sweeps = partial(Sweeps, self._recorder)
-        with self._recorder.having(has_samples=False, memo=None):
+        with self._recorder.having(has_samples=False, memo=None, fault=self._recorder.fault):
             if not self._is_backward:
                 return node.loop.push(given, sweeps)
             wanted = {i for i, x in enumerate(node.inputs) if id(x) in self.varying}
