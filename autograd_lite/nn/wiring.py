@@ -40,7 +40,7 @@ def wiring_of(model: Module, root: Value | None) -> list[list[Unit]]:
     if not chain:
         raise _no_chain(model, "has no layer of weighted sums")
     for number, layers in enumerate(chain):
-        before = {tuple(k.output.nodes) for k in chain[number - 1]}
+        before = {tuple((k.a or k.z).nodes) for k in chain[number - 1]}
         if number and not all(tuple(k.x.nodes) in before for k in layers):
             raise _no_chain(model, f"does not feed layer {number + 1} from layer {number} alone")
         sums = {z for layer in layers for z in layer.z.nodes}
