@@ -7,24 +7,26 @@ the same trace is differentiated once more.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from ..core import mode
+from ..core.errors import located
 from ..core.operand import Operand
 from ..core.operation import Operation
 from ..core.value import Value, apply
 from ..transforms.batch import Batch
 from ..transforms.nests import build, flatten
+from ..transforms.passes import gradients
 from ..transforms.symbolic import history
 from . import progress
 from .in_python import attempt
 from .llvm.digest import digest
 from .pipeline import compile_program
 from .program.closing import close
-from .program.program import Ref, Rows
+from .program.program import Ref
 from .trace import mapping
 from .trace.loops import Stored
 from .trace.paths import Untraceable, follow, follow_watched
@@ -47,7 +49,7 @@ def compiled_sum(function: Any, batch: Batch) -> tuple[Any] | None:
         found = attempt(recorder, lambda: _Sum(recorder, function, batch))
         if isinstance(found, _Sum):
             return found.result()
-    found.settle(lambda: function.in_python(batch.head(min(FEW, batch.rows))))
+    found.settle(lambda: function.in_python(batch.part(range(FEW))))
     function.warn(found.warning if isinstance(found.cause, Untraceable) else "")
     return None
 
@@ -81,7 +83,7 @@ class _Sum:
             """What the trace is compared with, if it must be. A few rows are enough for that."""
             if batch.rows <= FEW:
                 return function.in_python(batch)
-            _Sum(Recorder(), function, batch.head(FEW))
+            _Sum(Recorder(), function, batch.part(range(FEW)))
             return NotImplemented
 
         roots = [function.f, batch.shared]
@@ -102,14 +104,19 @@ class _Sum:
             Whole if isinstance(x, int) else Plain, self._recorder, self._input(float(x))
         )
 
-    def result(self) -> tuple[Any] | None:
-        path = self._path
+    def _first_level(self) -> tuple[_Level, bool]:
+        """The totals and their slopes, and whether Python would raise on the way."""
+        path, running = self._path, mode.transform.get()
         level = _Level(self, path.leaves, (path.guard, path.fault, path.spoiled))
-        holds, fault, spoiled = level.conditions
-        running = mode.transform.get()
-        if fault:
+        must_be_defined = running and running.name != "jit" and not running.lenient
+        return level, bool(level.conditions[1] or (level.has_nan_slope and must_be_defined))
+
+    def result(self) -> tuple[Any] | None:
+        (level, raises), running = self._first_level(), mode.transform.get()
+        holds, _, spoiled = level.conditions
+        if raises:
             self._blame_a_row()
-        if fault or not holds or not (level.is_finite or mode.is_lenient()):
+        if raises or not holds:
             return None
         if spoiled and running:
             running.spoiled = True
@@ -117,23 +124,32 @@ class _Sum:
             self._digests, deeper = self._contents(), level
             for _ in range(sum(scope.name == "grad" for scope in running.nesting()) - 1):
                 deeper = deeper.next
-        return (build(path.shape, level.as_nodes(self.nodes)),)
+        return (build(self._path.shape, level.as_nodes(self.nodes)),)
 
     def _contents(self) -> list[bytes]:
         return list(map(digest, [*self._kept, *(x for _, x in self._recorder.tables.values())]))
 
     def _blame_a_row(self) -> None:
         """Raise the first faulty row's error, without running all those before it in Python."""
-        recorder, (loop, fault) = self._recorder, self._recorder.last_loop
-        rows = Rows(1, range(loop.length), loop.length)
-        (flags,) = recorder.builder.loop(loop.open_form(), [("array", (fault,), rows)])
-        for i in recorder.samples.array(flags, loop.length).nonzero()[0][:1].tolist():
-            self._function.row_in_python(self._batch, i)
+        function, batch, rows = self._function, self._batch, range(self._batch.rows)
+        while len(rows) > 1:
+            first, second = rows[: len(rows) // 2], rows[len(rows) // 2 :]
+            half = attempt(
+                recorder := Recorder(), partial(_Sum, recorder, function, batch.part(first))
+            )
+            rows = second if isinstance(half, _Sum) and not half._first_level()[1] else first
+        since = next(mode.clock)
+        for result in function.row_in_python(batch, rows[0])[0]:
+            with located(f"Row {rows[0]}"):
+                gradients(result, self.nodes, since)
 
-    def slopes(self, totals: Sequence[Any], as_nodes: bool) -> list[Any]:
+    def slopes(self, totals: Sequence[Any], as_nodes: bool, on_error: str = "raise") -> list[Any]:
         """Each total's derivative by each node, as one list."""
         recorder = self._recorder
-        with recorder.recording(), recorder.having(may_raise=False, numbers_only=not as_nodes):
+        with (
+            recorder.recording(on_error),
+            recorder.having(may_raise=False, numbers_only=not as_nodes),
+        ):
             sweeps = Sweeps(recorder, totals, self.nodes, self._since)
             return [
                 x for row in sweeps.for_each_direction(sweeps.backward, len(totals)) for x in row
@@ -158,19 +174,23 @@ class _Level:
     """Some totals and their first derivatives, from one run."""
 
     def __init__(self, source: _Sum, totals: Sequence[Any], conditions: Sequence[Ref] = ()) -> None:
-        self._source, count = source, len(totals)
-        self._traced, slopes = totals, source.slopes(totals, False) if source.nodes else []
-        found = source.run([*map(source.ref, [*totals, *slopes]), *conditions])
-        end = len(found) - len(conditions)
-        self.is_finite, self.conditions = np.isfinite(found).all(), found[end:].tolist()
-        self._totals, self._slopes = (
-            found[:count].tolist(),
-            found[count:end].reshape(count, -1).tolist(),
-        )
+        self._source, self._traced, count = source, totals, len(totals)
+        # A NaN may come of 0·∞ behind a gate. The sweeps for on_error="nan" honour every gate.
+        for self._on_error in ("raise", "nan"):
+            slopes = source.slopes(totals, False, self._on_error) if source.nodes else []
+            found = source.run([*map(source.ref, [*totals, *slopes]), *conditions])
+            numbers, self.conditions = (
+                found[count : count + len(slopes)],
+                found[count + len(slopes) :].tolist(),
+            )
+            self.has_nan_slope = bool(np.isnan(numbers).any())
+            if not self.has_nan_slope:
+                break
+        self._totals, self._slopes = found[:count].tolist(), numbers.reshape(count, -1).tolist()
 
     @cached_property
     def next(self) -> _Level:
-        return _Level(self._source, self._source.slopes(self._traced, True))
+        return _Level(self._source, self._source.slopes(self._traced, True, self._on_error))
 
     def as_nodes(self, inputs: Sequence[Any], which: range | None = None) -> list[Any]:
         which = range(len(self._totals)) if which is None else which

@@ -58,9 +58,11 @@ class Batch:
         twin.columns, twin.shared = columns, shared
         return twin
 
-    def head(self, rows: int) -> "Batch":
-        twin = self.with_parts([column[:rows] for column in self.columns], self.shared)
-        twin.rows = rows
+    def part(self, rows: range) -> "Batch":
+        twin = self.with_parts(
+            [column[rows.start : rows.stop] for column in self.columns], self.shared
+        )
+        twin.rows = len(twin.columns[0])
         return twin
 
     def row(self, i: int) -> Any:

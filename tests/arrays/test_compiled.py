@@ -32,9 +32,7 @@ def test_code_that_branches(code):
 def test_other_code_needs_one_variant_for_all_rows(start, monkeypatch):
     monkeypatch.setattr("autograd_lite.compiler.trace.paths.MOST_PATHS", 1)
     parts = list(map(weighted, examples.STRAIGHT[start : start + 10]))
-    assert_compiles(
-        lambda v: ag.total([part(v) for part in parts]), np.vstack([ROWS, -ROWS])
-    )
+    assert_compiles(lambda v: ag.total([part(v) for part in parts]), np.vstack([ROWS, -ROWS]))
 
 
 @pytest.mark.parametrize("size", [3, 300])

@@ -267,6 +267,9 @@ def test_errors_name_the_row_or_the_step():
     for wrap in (lambda f: f, ag.jit):
         with pytest.raises(ValueError, match=r"Row 98765: log\(-1"):
             wrap(ag.grad(ag.vsum(lambda w, x: ag.log(w * x), (None, 0))))(1.0, xs)
+        with pytest.raises(ag.UndefinedGradient, match="Row 77: "):
+            gap = np.where(np.arange(200) == 77, np.nan, 1)
+            wrap(ag.grad(ag.vsum(lambda w, x: ag.log(w * x), (None, 0))))(1.0, gap)
         with pytest.raises(ValueError, match=r"Step 3: sqrt\(-0.5"):
             wrap(lambda c: ag.scan(lambda c, _: (c - 1, ag.sqrt(c)), c, length=9))(2.5)
         with pytest.raises(IndexError, match="row 3 in a table of 3"):
@@ -379,7 +382,21 @@ def counts_its_steps(a):
     return total + ag.scan(lambda c, _: (c * a + next(items), None), 0.0, length=3)[0]
 
 
-@pytest.mark.parametrize("f", [draws, counts_its_steps])
+def skips_its_first_step(a):
+    state, items = {"is_first": True}, iter(range(9))
+
+    def step(c, x):
+        c, state["is_first"] = c if state["is_first"] else c + a * x, False
+        return c, None
+
+    def taking(c, _):
+        for item in items:
+            return c * a + item, None
+
+    return ag.scan(step, 0.0, W)[0] + ag.scan(taking, 0.0, length=3)[0]
+
+
+@pytest.mark.parametrize("f", [draws, counts_its_steps, skips_its_first_step])
 def test_a_step_with_a_state_of_its_own_is_written_out(f):
     def plain(a):
         with pytest.MonkeyPatch.context() as patch:
@@ -419,3 +436,9 @@ def test_a_buffer_that_is_used_again_changes_no_derivative():
 def test_a_second_derivative_through_two_arrays_of_whole_numbers(no_eager):
     f = ag.hessian(lambda p, k, mask: (k * p**2 * mask).sum())
     assert ag.jit(f)(0.1, np.arange(len(X)), LABELS) == 2 * np.arange(len(X)) @ LABELS
+
+
+def test_a_gate_in_a_vsum_blocks_an_infinite_slope(no_eager):
+    f = ag.vsum(lambda w, x: ag.sqrt(ag.relu(w * x)), (None, 0))
+    assert ag.grad(f)(1.0, [-1, 4]) == 1
+    assert ag.hessian(f)(1.0, [-1, 4]) == -0.5

@@ -52,7 +52,6 @@ def run_loop(
     loop.sums = [*leaves, *(stand_in(Flag, recorder, ref) for ref in conditions)]
     lasts, arrays, (*sums, misses, faults, spoils) = loop.run()
 
-    recorder.last_loop = loop, path.fault
     recorder.require(recorder.ref(misses == 0))
     recorder.redo_unless(faults == 0)
     if (running := mode.transform.get()) and path.spoiled != ZERO:

@@ -134,23 +134,20 @@ def if_stateless(recorder: Recorder, roots: Sequence[Any], trace: Callable[[], T
     Then the loop must be written out. If what it changes lies outside the whole function, the
     watch over that will refuse it anyway.
     """
-    running, watches = mode.transform.get(), list[Watch]()
+    running, watch = mode.transform.get(), Watch(roots)
     assert running is not None
+    if watch.forbidden or watch.iterator:
+        return None
     before = recorder.guard, recorder.fault, recorder.refusal, running.spoiled
-    for _ in range(2):  # the first time, it may only have filled a cache
-        watches.append(watch := Watch(roots))
-        if watch.forbidden:
-            break
-        try:
-            result = trace()
-            if not watch.touched() or recorder.watch.touched():
-                return result
-        except Exception:
-            if not watch.touched():
-                raise
-        recorder.guard, recorder.fault, recorder.refusal, running.spoiled = before
-    for watch in reversed(watches):
-        watch.put_back()
+    try:
+        result = trace()
+        if not watch.touched() or recorder.watch.touched():
+            return result
+    except Exception:
+        if not watch.touched():
+            raise
+    recorder.guard, recorder.fault, recorder.refusal, running.spoiled = before
+    watch.put_back()
     return None
 
 

@@ -85,7 +85,6 @@ class Listing:
         self._owners: list[tuple[str, Any, set[str]]] = []  # and the attributes listed so far
         self._classes: set[type] = set()
         self._leaves: list[Any] = []
-        self._iterator = ""
         while self._waiting:
             while self._waiting:
                 self._visit(*self._waiting.popleft())
@@ -94,8 +93,8 @@ class Listing:
         if "grad" in self._mentioned:
             for name, leaf in self._leaves:
                 watch.attribute(f"{name}.grad", leaf, "grad")
-        if self._iterator and not {"next", "send", "__next__"}.isdisjoint(self._mentioned):
-            watch.forbidden = f"takes items from the iterator {self._iterator}"
+        if watch.iterator and not {"next", "send", "__next__"}.isdisjoint(self._mentioned):
+            watch.forbidden = f"takes items from the iterator {watch.iterator}"
 
     def _visit(self, name: str, x: Any) -> None:
         kind, watch, add = type(x), self._watch, self._waiting.append
@@ -197,7 +196,7 @@ class Listing:
         if isinstance(x, list | tuple | set | frozenset | deque | Mapping):
             self._items(name, x.values() if isinstance(x, Mapping) else x)
         elif isinstance(x, Iterator) and not hasattr(x, "write"):
-            self._iterator = watch.volatile = name
+            watch.iterator = watch.volatile = name
         if hasattr(kind, "cache_clear"):
             watch.cache(x)
             self._waiting.append((name, x.__wrapped__))

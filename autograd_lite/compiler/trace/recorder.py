@@ -60,7 +60,6 @@ class Recorder:
             False
         )
         self.watch: Any = None  # over what the function reads from outside
-        self.last_loop: Any = None  # with the fault of its body
         self.may_raise = self.has_samples = True
         self.refusal: Exception | None = None
         self._since, self._depth = next(mode.clock), 0

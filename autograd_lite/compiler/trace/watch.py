@@ -39,6 +39,7 @@ class Watch:
     """Over all that the roots lead to.
 
     volatile      the name of something that may give another answer each time, such as a clock
+    iterator      the name of one, if there is any
     traced        the name of a place that holds a stand-in
     forbidden     what the function may do, and could not be put back afterwards
     tests_types   whether the code has a test that no stand-in can pass
@@ -46,7 +47,7 @@ class Watch:
 
     def __init__(self, roots: Sequence[Any]) -> None:
         self.checks: list[Check] = []
-        self.volatile = self.traced = self.forbidden = ""
+        self.volatile = self.iterator = self.traced = self.forbidden = ""
         self.tests_types = False
         self.arrays: list[Any] = []
         self._names: list[str] = []
