@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from ..core.backward import UndefinedGradient
 from ..core.mode import Transform
 from ..core.value import Value, number_of
 from ..transforms.nests import Shape, assemble, build, flatten, parts_of, with_columns
@@ -13,7 +14,7 @@ from .calls import is_text
 from .trace.arguments import take_apart
 from .trace.paths import Unsuited, Untraceable
 from .trace.recorder import Recorder
-from .trace.tables import array_of
+from .trace.tables import LARGE, array_of
 
 T = TypeVar("T")
 
@@ -34,7 +35,13 @@ def in_python(f: Callable[[Any], Any], arguments: Any, on_error: str) -> Any:
             ):
                 leaves, found = flatten(f(given), "The function's result", is_text)
         except (ArithmeticError, AttributeError, TypeError) as error:
-            if as_nodes and isinstance(error, ArithmeticError):
+            # Nodes would only word it better, and for many numbers that takes too long.
+            is_clear = (
+                shape.size > LARGE and on_error == "raise" and type(error) is not FloatingPointError
+            )
+            if isinstance(error, ArithmeticError) and (
+                as_nodes or is_clear or type(error) is UndefinedGradient
+            ):
                 raise
             errors.append(error)
         else:
