@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from .recorder import Recorder
 
 _new: Any = tuple.__new__  # three times as quick as a named tuple's own
+MOST_FUSED = 200_000  # instructions
 MOST_WRITTEN_OUT = 12  # sweeps for a Jacobian; more become a loop over the unit vectors
 
 
@@ -189,7 +190,12 @@ class Sweeps(Symbolic):
 
     def for_each_direction(self, sweep: Any, count: int) -> Sequence[Sequence[Any]]:
         recorder = self._recorder
-        if count <= MOST_WRITTEN_OUT:
+        # Written out, the sweeps through a sum over rows join in one pass, as an outer product.
+        loops = [node.loop for node in self.between if type(node) is LoopNode]
+        is_sum = bool(loops) and not any(loop.carries or loop.writes for loop in loops)
+        if count <= MOST_WRITTEN_OUT or (
+            is_sum and count * len(recorder.builder.code) < MOST_FUSED
+        ):
             return super().for_each_direction(partial(self.checked, sweep), count)
         loop = TracedLoop(recorder, count)
         with recorder.having(fault=ZERO, has_samples=False, memo=None):
