@@ -10,7 +10,7 @@ import numpy
 from ..core import functions, rules, special
 from ..core.boundary import unsupported
 from ..core.conditions import truth
-from ..core.operand import Operand
+from ..core.operand import Operand, is_lazy
 from ..core.rules import select
 from . import linalg, products
 from .masks import Mask, asked
@@ -24,15 +24,22 @@ from .value_array import (
     items_of,
     wrapped,
 )
+from .wholes import are_whole, cast, result_type
 
 Function = Callable[..., Any]
+_OF_MASKS = {numpy.any, numpy.all, numpy.sum, numpy.cumsum, numpy.mean}
+_KEEP_WHOLE = {numpy.where, numpy.clip, numpy.dot, numpy.inner, numpy.vdot}
 
 
 def call(function: Function, args: Sequence[Any], options: dict[str, Any]) -> Any:
     """What `__array_function__` gives."""
+    if any(map(is_lazy, args)):
+        return NotImplemented  # NumPy then asks that array
+    if function in _KEEP_WHOLE and len(args) > 1 and not options and are_whole(args):
+        return cast(OURS[function](*args), result_type(function, args))
     if function in OURS:
         return OURS[function](*args, **options)
-    if function in (numpy.any, numpy.all) and args and isinstance(args[0], Mask):
+    if function in _OF_MASKS and args and isinstance(args[0], Mask):
         return getattr(args[0], function.__name__)(*args[1:], **options)
     return _numpys(function, *args, **options)
 
@@ -224,6 +231,7 @@ OURS: dict[Function, Function] = {
         a, numpy.divide(q, 100), *args, **options
     ),
     numpy.median: lambda a, axis=None, **options: quantile(a, 0.5, axis, **options),
+    numpy.count_nonzero: lambda a, *args, **options: numpy.sum(a != 0, *args, **options),
     numpy.cov: cov,
     numpy.corrcoef: corrcoef,
     numpy.dot: products.dot,

@@ -8,10 +8,9 @@ from typing import Any
 import numpy
 
 from ..core.boundary import advise, callers, unsupported
-from ..core.conditions import truth
 from ..core.operand import Operand, is_lazy, is_number
 from ..core.operation import Rule
-from .masks import Mask, asked, truths
+from .masks import Mask, asked, numpy_bool, truths, unasked
 from .names import BITWISE, COMPARISONS, NUMBERS, OF_MANY, TESTS, is_true
 from .products import PRODUCTS, matmul
 from .value_array import (
@@ -24,6 +23,7 @@ from .value_array import (
     items_of,
     wrapped,
 )
+from .wholes import are_whole, cast, counted, result_type
 
 Options = dict[str, Any]
 
@@ -31,15 +31,29 @@ Options = dict[str, Any]
 def call(ufunc: numpy.ufunc, method: str, inputs: Sequence[Any], options: Options) -> Any:
     """What `__array_ufunc__` gives."""
     name = _name_of(ufunc)
+    is_arithmetic = (name in NUMBERS or name in PRODUCTS) and method not in ("at", "reduceat")
+    if not (is_arithmetic and ufunc.nout == 1 and are_whole(inputs)):
+        return _call(ufunc, name, method, inputs, options)
+    kind = float if options.get("dtype") else result_type(getattr(ufunc, method), inputs)
+    result = _call(ufunc, name, method, list(map(counted, inputs)), dict(options))
+    if name == "power":  # which is an int by itself, unless the exponent is negative
+        return result
+    return (
+        delivered(cast(result, kind), *outs) if (outs := options.get("out")) else cast(result, kind)
+    )
+
+
+def _call(
+    ufunc: numpy.ufunc, name: str, method: str, inputs: Sequence[Any], options: Options
+) -> Any:
     if name in PRODUCTS:
-        return matmul(name, *inputs, **options)
+        return matmul(name, *map(unasked, inputs), **options)
     f = NUMBERS.get(name) or TESTS.get(name)
     is_simple = method == "__call__" and not options and name not in BITWISE
     if f and is_simple and (numbers := _single_numbers(inputs)):  # as in `data[i] * x`
         result = f(*numbers)
         # Only a comparison keeps its nodes. Other tests give NumPy's bool, which has ~ and .all().
-        is_known = name in TESTS and name not in COMPARISONS and type(truth(result)) is bool
-        return numpy.bool_(result) if is_known else result
+        return numpy_bool(result) if name in TESTS and name not in COMPARISONS else result
     if any(map(is_lazy, inputs)) and not any(isinstance(x, Mask) for x in inputs):
         return NotImplemented  # NumPy then asks that array
     arrays = (inputs[0], *inputs[2:]) if method in ("at", "reduceat") else inputs
@@ -65,7 +79,9 @@ def call(ufunc: numpy.ufunc, method: str, inputs: Sequence[Any], options: Option
 def mapped(f: Callable[..., Any], inputs: Sequence[Any]) -> Any:
     """`f` of each item. On plain numbers alone, the result is an array of floats."""
     result = _run(numpy.frompyfunc(f, len(inputs), 1), "__call__", inputs, {})
-    plain = not any(map(_has_objects, inputs)) and hasattr(result, "astype")
+    plain = not any(_has_objects(x) and not isinstance(x, Mask) for x in inputs) and hasattr(
+        result, "astype"
+    )
     return result.astype(float) if plain and not holds_operands(result) else result
 
 
@@ -73,7 +89,7 @@ def _single_numbers(inputs: Sequence[Any]) -> list[Any]:
     """The inputs as floats and operands, or nothing if one of them is an array."""
     numbers: list[Any] = []
     for x in inputs:
-        if isinstance(x, Operand):
+        if isinstance(x, Operand) or type(x) is int:
             numbers.append(x)
         elif is_number(x):
             numbers.append(float(x))
@@ -108,6 +124,8 @@ def _test(ufunc: numpy.ufunc, f: Rule, method: str, inputs: Sequence[Any], optio
     result = _run(_looped(f, ufunc.nin, 1), method, inputs, {})
     if isinstance(result, numpy.ndarray):
         result = truths(bare(result))
+    elif isinstance(result, Operand):
+        result = numpy_bool(result)
     elif hasattr(result, "astype"):  # a series or a frame
         result = result.astype(bool)
     if "out" not in options:
@@ -127,8 +145,8 @@ def _run(ufunc: Any, method: str, inputs: Sequence[Any], options: Options) -> An
         arrays[1] = asked(inputs[1])
     if outs := options.get("out", ()):
         options["out"] = tuple(bare(asked(out)) for out in outs)
-    if "where" in options:
-        options["where"] = asked(options["where"])
+    if options.get("where", True) is not True:
+        options["where"] = numpy.asarray(options["where"], bool)
     with numpy.errstate(all="ignore"):
         result = getattr(ufunc, method)(*arrays, **options)
     if hasattr(result, "iloc") and result.ndim == 1 and result.dtype == object:
@@ -155,6 +173,6 @@ def _is_truth(x: Any) -> bool:
 
 
 def _has_objects(x: Any) -> bool:
-    if isinstance(x, (numpy.ndarray, Mask)):
-        return x.dtype.hasobject
+    if isinstance(x := unasked(x), numpy.ndarray):
+        return bool(x.dtype.hasobject)
     return isinstance(x, Operand) or numpy.asarray(bare(x)).dtype.hasobject

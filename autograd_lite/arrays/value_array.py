@@ -10,7 +10,7 @@ import numpy
 
 from ..core import rules
 from ..core.conditions import truth
-from ..core.operand import AnswersNumPy, Operand, as_float
+from ..core.operand import AnswersNumPy, LazyArray, Operand, as_float
 from ..core.value import number_of
 
 Array = numpy.ndarray[Any, Any]
@@ -24,6 +24,8 @@ class ValueArray(AnswersNumPy, Array):
     """
 
     def __getitem__(self, key: Any) -> Any:
+        if type(key) is not int and isinstance(key, LazyArray):
+            return key.pick_from(self)
         try:
             return _get(self, key)
         except IndexError:
@@ -39,12 +41,14 @@ class ValueArray(AnswersNumPy, Array):
     def astype(self, dtype: Any, *args: Any, **options: Any) -> Any:
         """Values are floats already, so `astype(float)` copies them with their gradients."""
         if is_float_type(dtype) and holds_operands(self):
-            return self.copy()
+            return array(self)
         return wrapped(bare(self).astype(dtype, *args, **options))
 
     def sum(self, axis: Any = None, *args: Any, **options: Any) -> Any:
         if axis is None and not args and not options and self.dtype.hasobject:
-            return rules.total(*self.ravel().tolist())  # the usual case, without NumPy's detour
+            items = self.ravel().tolist()
+            if not items or not isinstance(items[0], int):
+                return rules.total(*items)  # the usual case, without NumPy's detour
         return super().sum(axis, *args, **options)
 
     def dot(self, other: Any, out: Any = None) -> Any:
@@ -113,7 +117,10 @@ def array(nest: Any) -> ValueArray:
     if given.dtype.kind != "O":
         kind = "text" if given.dtype.kind in "SUT" else given.dtype.name
         raise TypeError(f"array() takes real numbers and Values, not {kind}.")
-    items = [x if isinstance(x, Operand) else as_float(x, "array()") for x in given.flat]
+    items = [
+        x if isinstance(x, Operand) and not isinstance(x, int) else as_float(x, "array()")
+        for x in given.flat
+    ]
     return objects(items, given.shape).view(ValueArray)
 
 

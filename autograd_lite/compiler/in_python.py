@@ -11,7 +11,7 @@ from ..core.mode import Transform
 from ..core.value import Value, number_of
 from ..transforms.nests import Shape, assemble, build, flatten, parts_of, with_columns
 from .calls import is_text
-from .trace.arguments import take_apart
+from .trace.arguments import take_apart, widened
 from .trace.paths import Unsuited, Untraceable
 from .trace.recorder import Recorder
 from .trace.tables import LARGE, array_of
@@ -58,10 +58,7 @@ def _converted(shape: Shape, part: Any, as_nodes: str) -> Any:
         return with_columns(
             array_of(list(map(Value, part.ravel().tolist())), part.shape), shape.columns
         )
-    wide = {"b": bool, "f": float}.get(
-        shape.dtype, np.int64 if part.max(initial=0) < 2**63 else object
-    )
-    return with_columns(part.astype(wide), shape.columns)
+    return with_columns(widened(part), shape.columns)
 
 
 class LeftToPython(Exception):
@@ -73,10 +70,12 @@ class LeftToPython(Exception):
 
     def settle(self, call: Callable[[], T]) -> T:
         result = call()
-        if isinstance(self.cause, ValueError | RuntimeError | LookupError) and not self.is_lenient:
+        if isinstance(self.cause, Exception) and not self.is_lenient:
             self.warning = f"This function runs in Python, since tracing it raised {self.cause!r}."
         if isinstance(self.cause, TypeError | AttributeError | IndexError):
             self.cause.add_note("The function runs in Python, but cannot be compiled as it is.")
+            if isinstance(self.cause, IndexError):
+                self.cause.add_note("For table[indices], write ag.take(table, indices).")
             raise self.cause  # better than being slow without a word
         return result
 

@@ -19,7 +19,7 @@ from .program.program import Rows
 from .rowwise import Example, Rowwise
 from .run.executable import Executable, Filler, Runner
 from .run.memory import Array, Recycler
-from .trace.arguments import numbers_of, objects_in, real_array, stand_ins, take_apart
+from .trace.arguments import numbers_of, objects_in, on_stand_ins, real_array, take_apart
 from .trace.loops import Stored
 from .trace.mapping import real_bool
 from .trace.paths import MOST_SECONDS, SECONDS_AN_OPERATION, spread_out
@@ -140,14 +140,16 @@ class Mapped(Rowwise):
     ) -> Iterator[Example]:
         batch, refs = operands.batch, [x.ref for row in self._variables for x in row]
 
-        def call() -> Any:
-            shared = stand_ins(self.recorder, operands.shape, operands.parts, self._inputs)
+        def of_row(shared: Any) -> Any:
             own = (
                 array_of(x, shape)
                 for x, (shape, _) in zip(self._variables, operands.rows, strict=True)
             )
             return function.of_row(batch.arguments(map(real_bool, own), shared))
 
+        call = partial(
+            on_stand_ins, of_row, self.recorder, operands.shape, operands.parts, self._inputs
+        )
         for i in rows:
             if not batch.rows:  # only the shape of the result is wanted
                 yield dict.fromkeys(refs, 1.0), call, lambda: NotImplemented

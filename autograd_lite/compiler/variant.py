@@ -15,7 +15,7 @@ from .llvm import entry
 from .pipeline import compile_program
 from .program.closing import close
 from .run.memory import Array
-from .trace.arguments import objects_in, stand_ins
+from .trace.arguments import objects_in, on_stand_ins
 from .trace.paths import Path, follow, follow_watched
 from .trace.recorder import Recorder
 from .trace.tables import Table
@@ -39,8 +39,9 @@ class Variant:
         addresses: list[int] = []
 
         def call() -> Any:
-            args, kwargs = stand_ins(recorder, shape, parts, inputs)
-            result = function.f(*args, **kwargs)
+            result = on_stand_ins(
+                lambda given: function.f(*given[0], **given[1]), recorder, shape, parts, inputs
+            )
             tables = [] if recorder.watch.tests_types else _tables_in(result)  # or all is compared
             addresses[:] = (table.in_memory().ref for table in tables)
             return result

@@ -8,7 +8,7 @@ from . import rules, special
 from .conditions import Condition
 from .errors import NO_LAZY_ARRAYS, NO_TILDE
 from .node import Node
-from .operand import Operand, as_float, for_each_item, is_array, is_number
+from .operand import Operand, as_float, for_each_item, is_array, is_lazy, is_number
 from .rows import numbers_in
 from .seam import interceptable
 
@@ -64,6 +64,8 @@ def run_branches(condition: Any, a: Any, b: Any) -> tuple[Any, Any]:
 
 def total(xs: Iterable[Any]) -> Any:
     """The sum of `xs`, as one node."""
+    if is_lazy(xs) and xs.ndim == 1:  # type: ignore[attr-defined]
+        return 1.0 * xs.sum()  # type: ignore[attr-defined]
     return rules.total(*numbers_in(list(xs) if isinstance(xs, Set) else xs, "total()"))
 
 
@@ -77,6 +79,8 @@ def dot(ws: Iterable[Any], xs: Iterable[Any], bias: Any = 0.0) -> Any:
 
 def logsumexp(xs: Iterable[Any]) -> Any:
     """ln Σ e^xᵢ, as one node and without overflow."""
+    if is_lazy(xs) and xs.ndim == 1:  # type: ignore[attr-defined]
+        return xs.logsumexp()  # type: ignore[attr-defined]
     if not (xs := numbers_in(xs, "logsumexp()")):
         raise ValueError("logsumexp() needs at least one input.")
     return rules.logsumexp(*xs)

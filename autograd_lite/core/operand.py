@@ -39,6 +39,10 @@ class LazyArray:
     def each_item(self, f: Callable[..., Any], inputs: Sequence[Any]) -> Any:
         raise NotImplementedError
 
+    def pick_from(self, table: Any) -> Any:
+        """`table[self]`."""
+        raise NotImplementedError
+
 
 def is_lazy(x: Any) -> bool:
     return isinstance(x, LazyArray)

@@ -126,7 +126,9 @@ def _as_array(x: Any, what: str) -> Any:
     import numpy
 
     from ..arrays import ValueArray
+    from ..arrays.masks import unasked
 
+    x = unasked(x)
     try:
         array = x if is_table(x) else numpy.asarray(x)
     except ValueError:  # rows of unequal lengths

@@ -5,7 +5,7 @@ from operator import index as as_index
 from typing import Any
 
 from ..core.errors import located
-from ..core.operand import is_number
+from ..core.operand import is_array, is_lazy, is_number
 from ..core.seam import interceptable
 from ..core.tables import is_pandas
 from ..core.value import number_of
@@ -72,12 +72,21 @@ def stacked(flat: Sequence[tuple[list[Any], Shape]], what: str) -> Any:
 def take(table: Any, index: Any) -> Any:
     """`table[index]`, a number or a row. Compiled, one program serves every index.
 
+    An array of indices gives an array.
+
     >>> take([[1, 2], [3, 4]], 1)
     [3, 4]
     """
     if isinstance(table, dict | str) or not hasattr(table, "__len__"):
         raise TypeError(f"take looks into a list or an array, not into {type(table).__name__}.")
-    return run_take(table.to_numpy() if is_pandas(table) else table, number_of(index))
+    table, index = (x.to_numpy() if is_pandas(x) else x for x in (table, index))
+    if not is_array(index) or not index.ndim:
+        return run_take(table, number_of(index))
+    if index.dtype == bool:
+        raise TypeError("The indices of take must be whole numbers, not a mask of bools.")
+    if is_lazy(index):
+        return run_take(table, index)
+    return stack([take(table, i) for i in index], (len(index),))
 
 
 def take_in_python(table: Any, index: Any) -> Any:

@@ -128,7 +128,11 @@ def as_array(x: Any, what: str) -> Any:
     """`x` as a NumPy array of real numbers or of objects. Masked entries become NaN."""
     import numpy  # whoever passes an array has it
 
-    array = x.astype(float).filled(math.nan) if hasattr(x, "filled") else numpy.asarray(x)
+    if type(x) is not numpy.ndarray:
+        from ..arrays.masks import unasked
+
+        x = x.astype(float).filled(math.nan) if hasattr(x, "filled") else unasked(x)
+    array = numpy.asarray(x)
     if array.dtype.kind not in "biufO":
         raise TypeError(f"{what} must hold real numbers, not {array.dtype.name}.")
     return array

@@ -8,18 +8,20 @@ from __future__ import annotations
 
 import enum
 import math
-from collections.abc import Iterator, Sequence
+from collections import Counter, OrderedDict, defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from ...core import mode
 from ...core.operand import Operand, is_number
 from ...core.tables import names_of
 from ...transforms.nests import NUMBER, Shape, as_array, assemble, is_frame, parts_of, with_columns
 from ..run.memory import Array
 from .loops import Stored
-from .paths import Untraceable
+from .paths import Unsuited, Untraceable
 from .stand_ins import EXACT, Plain, Whole, stand_in
 from .tables import BY_DTYPE, LARGE, array_of, floats_of, of_stored
 
@@ -27,11 +29,44 @@ if TYPE_CHECKING:
     from .recorder import Recorder
 
 WHOLE = Shape("number", dtype="i")
+_WHOLE_KINDS = "b", "i", "u"
+_GAPS = "gaps"  # marks a frame that holds NaN
 _FIXED = (type(None), bool, np.bool_, str, bytes, enum.Enum, range, complex)
 
 
 class HoldsValues(Exception):
     """There is a node among the arguments, so the call belongs in a graph."""
+
+
+class _Dict(NamedTuple):
+    """Makes a dict of one of the standard library's own kinds again."""
+
+    kind: type
+    first: tuple[Any, ...]
+    keys: tuple[Any, ...]
+
+    def __call__(self, *items: Any) -> Any:
+        return self.kind(*self.first, dict(zip(self.keys, items, strict=True)))
+
+
+class _Frame(NamedTuple):
+    """Makes a frame or a series again. Only floats vary: pandas needs masks and keys to be real."""
+
+    kind: Any
+    axes: tuple[tuple[Any, ...], ...]
+    columns: tuple[Any, ...]  # the items and the dtype of each; None for one of floats
+
+    def __call__(self, *floats: Any) -> Any:
+        import pandas  # type: ignore[import-untyped]  # whoever passes a frame has it
+
+        rows, given = list(self.axes[0]), map(np.asarray, floats)
+        columns = [
+            pandas.Series(list(own[0]), rows, own[1]) if own else pandas.Series(next(given), rows)
+            for own in self.columns
+        ]
+        if len(self.axes) == 1:
+            return columns[0]
+        return self.kind(dict(enumerate(columns))).set_axis(list(self.axes[1]), axis=1)
 
 
 def take_apart(x: Any, parts: list[Any]) -> Shape:
@@ -42,7 +77,10 @@ def take_apart(x: Any, parts: list[Any]) -> Shape:
     if kind is np.ndarray and x.ndim and x.dtype.kind in "biuf":
         parts.append(x)
         return Shape("array", x.shape, (), None, x.dtype.kind)
-    if isinstance(x, list | tuple | dict):
+    if kind in (defaultdict, Counter, OrderedDict):
+        maker = _Dict(kind, (x.default_factory,) if kind is defaultdict else (), tuple(x))
+        return Shape(maker, (), tuple([take_apart(item, parts) for item in x.values()]))
+    if isinstance(x, list | tuple | dict) and not hasattr(kind, "__missing__"):
         items = x.values() if isinstance(x, dict) else x
         return Shape.of(x, tuple([take_apart(item, parts) for item in items]))
     if isinstance(x, Operand):
@@ -54,12 +92,46 @@ def take_apart(x: Any, parts: list[Any]) -> Shape:
         parts.append(int(x) if is_whole else float(x))
         return WHOLE if is_whole else NUMBER
     if getattr(x, "ndim", 0) and hasattr(x, "__array__"):
-        shape = take_apart(real_array(x, "An argument"), parts)
-        if is_frame(x):
-            return Shape(type(x), tuple(map(tuple, x.axes)), (shape,))
-        return shape._replace(columns=names_of(x))
+        if isinstance(x, np.matrix) or (isinstance(x, np.ma.MaskedArray) and np.ma.is_masked(x)):
+            raise TypeError(
+                f"Compiled code cannot follow the arithmetic of a {kind.__name__}. Pass plain "
+                "arrays: np.asarray(matrix), or x.filled(0) and x.mask."
+            )
+        if not is_frame(x):
+            return take_apart(real_array(x, "An argument"), parts)._replace(columns=names_of(x))
+        start = len(parts)
+        shape = _frame(x, parts)
+        has_gaps = any(np.isnan(part).any() for part in parts[start:])
+        return shape._replace(dtype=_GAPS) if has_gaps else shape
     parts.append(x)
     return Shape("object", (id(x),))
+
+
+def _frame(x: Any, parts: list[Any]) -> Shape:
+    axes = tuple(map(tuple, x.axes))
+    if {dtype.kind for dtype in (x.dtypes if x.ndim == 2 else [x.dtype])} <= {"f"}:
+        return Shape(type(x), axes, (take_apart(real_array(x, "An argument"), parts),))
+    fixed, children = list[Any](), []
+    for column in [column for _, column in x.items()] if x.ndim == 2 else [x]:
+        if column.dtype == object and any(isinstance(item, Operand) for item in column):
+            raise HoldsValues
+        if column.dtype.kind == "f":
+            children.append(take_apart(real_array(column, "An argument"), parts))
+            fixed.append(None)
+        else:
+            fixed.append((tuple(column.tolist()), column.dtype))
+    return Shape(_Frame(type(x), axes, tuple(fixed)), (), tuple(children))
+
+
+def _has_gaps(shape: Shape) -> bool:
+    return shape.dtype == _GAPS or any(map(_has_gaps, shape.children))
+
+
+def widened(array: Array) -> Array:
+    """A copy with the numbers as compiled code has them, which neither wrap around nor round."""
+    if array.dtype.kind in "iu":
+        return array.astype(np.int64 if int(array.max(initial=0)) < 2**63 else object)
+    return array.astype(bool if array.dtype.kind == "b" else float)
 
 
 def real_array(x: Any, what: str) -> Array:
@@ -92,9 +164,49 @@ def numbers_of(shapes: Sequence[Shape], parts: Sequence[Any]) -> tuple[list[floa
     return numbers, kept
 
 
-def stand_ins(recorder: Recorder, shape: Shape, parts: Sequence[Any], refs: Sequence[int]) -> Any:
-    """The arguments for the traced function, whose inputs are at `refs`."""
+def on_stand_ins(
+    f: Callable[[Any], Any],
+    recorder: Recorder,
+    shape: Shape,
+    parts: Sequence[Any],
+    refs: Sequence[int],
+) -> Any:
+    """`f` of the arguments, whose inputs are at `refs`.
 
+    NumPy wants real ints and bools in places where it never asks a stand-in, as in `table[indices]`
+    and `np.arange(n)`. So if `f` fails, it gets the real arrays of those, and then the real ints.
+    """
+    if _has_gaps(shape):
+        raise Unsuited(
+            "An argument is a series or a frame with missing numbers, which pandas would not see "
+            "in compiled code. So this function runs in Python. Use .dropna() or .to_numpy() first."
+        )
+    running, pinned = mode.transform.get(), set[str]()
+    assert running is not None
+    before = recorder.guard, recorder.fault, recorder.refusal, running.spoiled
+    left = sorted({own.kind for own in parts_of(shape) if own.dtype in _WHOLE_KINDS})
+    while True:
+        try:
+            return f(_stand_ins(recorder, shape, parts, refs, pinned))
+        except (TypeError, IndexError, AttributeError):
+            if not left:
+                raise
+        recorder.guard, recorder.fault, recorder.refusal, running.spoiled = before
+        pinned.add(left.pop(0))
+
+
+def _pinned(traced: Any, part: Any) -> Any:
+    """The real argument. The code will serve only calls that have the same."""
+    if not isinstance(part, np.ndarray):
+        return traced.pinned()
+    if part.size and abs(traced - part.astype(float)).sum():  # it asks, and the answer is no
+        raise Untraceable
+    return widened(part)
+
+
+def _stand_ins(
+    recorder: Recorder, shape: Shape, parts: Sequence[Any], refs: Sequence[int], pinned: set[str]
+) -> Any:
     def each(refs: Iterator[int]) -> Iterator[Any]:
         for own, part in zip(parts_of(shape), parts, strict=True):
             if own.kind == "object":
@@ -111,7 +223,11 @@ def stand_ins(recorder: Recorder, shape: Shape, parts: Sequence[Any], refs: Sequ
                 ]
                 yield with_columns(array_of(items, own.keys), own.columns)
 
-    return assemble(shape, each(iter(refs)))
+    given = (
+        _pinned(x, part) if own.kind in pinned and own.dtype in _WHOLE_KINDS else x
+        for x, own, part in zip(each(iter(refs)), parts_of(shape), parts, strict=True)
+    )
+    return assemble(shape, given)
 
 
 def objects_in(shape: Shape, parts: Sequence[Any]) -> list[Any]:

@@ -10,8 +10,8 @@ import numpy as np
 
 from ...core import mode, rules, special
 from ...transforms.batch import Batch
-from ...transforms.loops import checked_pair, scan_in_python, take_in_python
-from ...transforms.nests import Shape, assemble, build, container, flatten, parts_of
+from ...transforms.loops import checked_pair, scan_in_python, take as take_any, take_in_python
+from ...transforms.nests import Shape, assemble, build, container, flatten, parts_of, stack
 from ..program.builder import ONE, ZERO, OpenLoop
 from ..program.program import Ref, Rows
 from . import tables
@@ -141,7 +141,7 @@ def _rows(recorder: Recorder, batch: Batch) -> Callable[[tables.Reader], Any] | 
 
 def real_bool(x: Any) -> Any:
     """A row that is True or False is handed over as that, since `is` cannot be intercepted."""
-    return bool(x) if type(x) is Flag else x
+    return bool(x) if isinstance(x, Flag) else x
 
 
 def scan(recorder: Recorder, step: Callable[..., Any], init: Any, batch: Batch) -> tuple[Any, Any]:
@@ -169,6 +169,14 @@ def over_rows(recorder: Recorder, f: Callable[..., Any], batch: Batch, add_up: b
 
 
 def take(recorder: Recorder, table: Any, index: Any) -> Any:
+    if isinstance(index, tables.Table):
+        indices = tables.as_table(recorder, index)
+
+        def one(reader: tables.Reader, _: None) -> Any:
+            row = take_any(table, indices.row(reader))
+            return None, stack([row], ()) if isinstance(row, list) else row, None
+
+        return run_loop(recorder, len(indices), one)[1]
     if not isinstance(index, StandIn):
         return take_in_python(table, index)
     if isinstance(table, tables.Table) or getattr(table, "dtype", np.dtype(object)).kind in "biuf":

@@ -115,8 +115,9 @@ def follow_watched(
                     raise recorder.refuse(_STATE.format(deed))
         if watches[0].tests_types and not _agrees(recorder, path, plain):
             raise Unsuited(
-                "This function tests type(x), or whether a comparison `is True`, and gets another "
-                "answer when it is compiled. So it runs in Python. Use isinstance, or a plain if."
+                "This function tests type(x), x.dtype, or whether a comparison `is True`, and gets "
+                "another answer when it is compiled. So it runs in Python. Use isinstance, or a "
+                "plain if."
             )
     except BaseException:
         for watch in reversed(watches):

@@ -165,7 +165,7 @@ class Listing:
             else:
                 self._mentioned.add(attribute)
         self._mentioned |= names.globals & {*_ANY_ATTRIBUTE, "next"}
-        watch.tests_types |= names.is_true or "type" in names.globals
+        watch.tests_types |= names.is_true or "type" in names.globals or "dtype" in self._mentioned
 
     def _of_module(self, name: str, module: ModuleType, attribute: str) -> None:
         is_users, path = _package(module.__name__) not in LIBRARIES, f"{name}.{attribute}"

@@ -1,15 +1,19 @@
 """What a traced function gets in place of its numbers.
 
 A `Traced` stands for a `Value`: it has edges, so `grad` works on it as on any other graph. `Plain`,
-`Whole` and `Flag` stand for a float, an int and a bool, and pass for one. Arithmetic on them is
-recorded. When Python needs the number itself, as `if` does, the recorder answers and notes a guard.
+`Whole` and `Flag` stand for a float, an int and a bool, and pass for one; a `Bit` is NumPy's bool.
+Arithmetic on them is recorded. When Python needs the number itself, as `if` does, the recorder
+answers and notes a guard.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, NoReturn
+from operator import index
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from ...core import functions, rules, special
 from ...core.conditions import RELATIONS, truth
@@ -108,9 +112,18 @@ class Plain(StandIn):
     def __float__(self) -> float:
         raise self.recorder.refuse(
             "Compiled code cannot turn a traced number into a float, as math's functions and "
-            "NumPy's arrays of floats do. Write ag.exp or np.exp for math.exp, and "
+            "NumPy's arrays of floats do. Write ag.exp or np.exp for math.exp, np.isnan for "
+            "math.isnan, 1.0 * x for float(x), ag.array(v) for np.asarray(v, float), and "
             "np.zeros_like(v) or ag.array(...) for an array to fill."
         )
+
+    def astype(self, dtype: Any) -> Any:
+        """As for an item of an array."""
+        if (dtype := np.dtype(dtype)) == np.bool_:
+            return stand_in(Bit, self.recorder, self.recorder.builder.truth(self.ref))
+        if dtype == np.int64:
+            return self.__trunc__() + 0
+        return stand_in(Plain, self.recorder, self.ref) if dtype == np.float64 else dtype.type(self)
 
     def __floor__(self) -> Any:
         return self._whole(special.floor(self))
@@ -145,6 +158,7 @@ class Plain(StandIn):
     # A function may be written for Values, so their methods work too.
     __pos__ = __copy__ = __deepcopy__ = item = detach = named = itself
     data = real = property(itself)
+    shape, ndim, size = (), 0, 1
     imag, leaky_relu, clip = 0.0, functions.leaky_relu, functions.clip
     vars().update(
         {n: _method(op) for op in PUBLIC.values() if op.arity == 1 for n in (op.name, *op.numpy)}
@@ -155,8 +169,10 @@ def _on_wholes(name: str, compute: Method) -> tuple[Method, Method]:
     """An operator that gives an int on two ints. On anything else it is that of floats."""
 
     def either_way(method: str, order: int) -> Method:
-        def run(self: Whole, other: Any) -> Any:
-            other = truth(other)
+        def run(self: Whole, other: Any, *modulus: Any) -> Any:
+            if modulus:
+                return pow(*map(index, (self, other)[::order] + modulus))
+            other = bool(other) if type(other) is np.bool_ else truth(other)
             if not isinstance(other, Integral):
                 return getattr(Plain, method, lambda *_: NotImplemented)(self, other)
             if not isinstance(other, Whole):
@@ -172,7 +188,7 @@ def _on_wholes(name: str, compute: Method) -> tuple[Method, Method]:
 def _exactly(op: Operation) -> Method:
     def compute(a: Whole, b: Whole) -> Any:
         out = a.recorder.record(op, (a, b))
-        is_small = type(a) is type(b) is Flag
+        is_small = isinstance(a, Flag) and isinstance(b, Flag)
         return stand_in(Whole, a.recorder, out.ref) if is_small else a._whole(out)
 
     return compute
@@ -194,9 +210,10 @@ def _bitwise(kind: str, on_flags: Callable[[Any, Ref, Ref], Ref]) -> tuple[Metho
     def method(self: Whole, other: Any) -> Any:
         other, recorder = truth(other), self.recorder
         is_bool = isinstance(other, bool) or getattr(other, "dtype", None) == "bool"
-        if type(self) is not Flag or not is_bool:
+        if not isinstance(self, Flag) or not is_bool:
             return general(self, other)
-        return stand_in(Flag, recorder, on_flags(recorder.builder, self.ref, recorder.ref(other)))
+        made = Bit if Bit in (type(self), type(other)) or type(other) is np.bool_ else Flag
+        return stand_in(made, recorder, on_flags(recorder.builder, self.ref, recorder.ref(other)))
 
     general = _on_wholes(kind, on_ints)[0]
     return method, method
@@ -247,11 +264,36 @@ class Flag(Whole):
     def pinned(self) -> bool:
         return bool(self)
 
-    def __invert__(self) -> NoReturn:
+    def __invert__(self) -> Any:
         raise self.recorder.refuse(NO_TILDE)
+
+    all = any = Plain.itself
+
+
+class Bit(Flag):
+    __slots__ = ()
+    __class__ = bool
+
+    def __invert__(self) -> Any:
+        return self ^ True
+
+    def __add__(self, other: Any) -> Any:
+        if type(other) is Bit:  # `or`, unless this is the sum of a plain array of objects
+            from .paths import Unsuited
+
+            raise Unsuited(
+                "This function adds two of NumPy's bools, so it runs in Python. Write a | b for "
+                "either, and ag.array(flags).sum() to count them."
+            )
+        return Whole.__add__(self, other)
 
 
 KINDS: tuple[type, ...] = (Flag, Whole, Plain, Traced)  # each can stand for those before it
+
+
+# Python's own errors name the class.
+Plain.__name__, Whole.__name__ = "traced float", "traced int"
+Flag.__name__ = Bit.__name__ = "traced bool"
 
 
 def stand_in(kind: type, recorder: Recorder, ref: Ref) -> Any:

@@ -14,19 +14,27 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...arrays import ValueArray
+from ...arrays.masks import Mask, numpy_bool, truths, unasked
+from ...arrays.value_array import bare
+from ...arrays.wholes import cast, result_type, type_of
+from ...core import functions, rules
 from ...core.operand import LazyArray, is_number
 from . import mapping
 from .loops import Stored, pack
 from .paths import Untraceable
-from .stand_ins import EXACT, Flag, Plain, StandIn, Traced, Whole
+from .stand_ins import EXACT, Bit, Flag, Plain, StandIn, Traced, Whole, kind_of
 
 if TYPE_CHECKING:
     from .recorder import Recorder
 
 LARGE = 256  # items; a smaller array is handed over item by item
+FEW = 4 * LARGE
 MOST_WEIGHTS = 2**18  # in a loop, a matrix up to this size does better as one
-BY_DTYPE = {"b": Flag, "i": Whole, "u": Whole, "f": Plain}
-_DTYPES = {Flag: bool, Whole: np.int64, Plain: float, Traced: object}
+BY_DTYPE = {"b": Bit, "i": Whole, "u": Whole, "f": Plain}
+DEEPEST = 48  # recipes inside each other; Python's own stack must hold them
+_BY_TYPE = {bool: Bit, int: Whole}
+_DTYPES = {Bit: bool, Whole: np.int64, Plain: float, Traced: object}
+_METHODS = {np.sum, np.mean, np.var, np.std, np.any, np.all, np.ndim, np.shape}
 Recipe = Callable[["Reader", range], Any]
 
 
@@ -54,7 +62,7 @@ def of_stored(array: Stored, row_shape: tuple[int, ...]) -> Table:
     table = Table(
         array.recorder, (array.rows, *row_shape), recipe, range(array.rows), array.node is not None
     )
-    table.stored, table.kind = array, array.kind
+    table.stored, table.kind = array, Bit if array.kind is Flag else array.kind
     return table
 
 
@@ -73,7 +81,7 @@ def as_table(recorder: Recorder, array: Any) -> Table:
     if isinstance(array, Table):
         if array.items is None:
             return array
-        array = array.items
+        array = unasked(array.items)
     rows, width = len(array), math.prod(array.shape[1:])
     if array.dtype.kind == "O":
         stored = pack(recorder, dict(enumerate(array.flat)), rows, width)
@@ -101,8 +109,18 @@ class Table(LazyArray, np.lib.mixins.NDArrayOperatorsMixin):
         self.ndim, self.size, self.has_nodes = len(shape), math.prod(shape), has_nodes
         self.kind: type = Traced if has_nodes else Plain
         self.stored: Stored | None = None  # if it lies in memory just so
-        self.items: Any = None  # once it is an ordinary array, which may be written to
-        self._is_shared = False  # whether NumPy would have it share memory with another
+        self.depth = 0  # of its recipe
+        self._items: Any = None
+        self._base: tuple[Table, Any] | None = None  # if it is a view: of what, and by which key
+        self._is_copied = False  # whether a part that NumPy would share with it has been copied
+        self._has_views = False
+
+    @property
+    def items(self) -> Any:
+        """The ordinary array, once it has become one."""
+        if self._items is None and self._base and (whole := self._base[0].items) is not None:
+            self._items = whole[self._base[1]]
+        return self._items
 
     @property
     def dtype(self) -> Any:
@@ -125,17 +143,36 @@ class Table(LazyArray, np.lib.mixins.NDArrayOperatorsMixin):
 
     def unpacked(self) -> Any:
         if self.items is None:
-            self.items = array_of(list(map(self.in_memory().at, range(self.size))), self.shape)
-            self.items.flags.writeable = not self._is_shared
+            items = array_of(list(map(self.in_memory().at, range(self.size))), self.shape)
+            if self._base:
+                self._root()._is_copied = True
+            items.flags.writeable = not self._root()._is_copied
+            self._items = truths(items) if self.kind is Bit else items
+            if self.kind is Bit:
+                self._items.items.flags.writeable = items.flags.writeable
+        return self.items
+
+    def _root(self) -> Table:
+        return self._base[0]._root() if self._base else self
+
+    def _for_writing(self) -> Any:
+        self._root().unpacked()  # so that its views see the change
         return self.items
 
     def if_large(self) -> Any:
         return self if self.size > LARGE or self.recorder.keeps_tables else self.unpacked()
 
-    def _view(self, shape: tuple[int, ...], recipe: Recipe, places: range) -> Table:
+    def _view(self, key: Any, shape: tuple[int, ...], recipe: Recipe, places: range) -> Any:
         view = Table(self.recorder, shape, recipe, places, self.has_nodes)
-        view.kind, view._is_shared, self._is_shared = self.kind, True, True
-        return view
+        view.kind, view.depth, view._base = self.kind, self.depth + 1, (self, key)
+        self._has_views = True
+        if self.size <= FEW:  # a copy could not be written to, and this takes no time
+            return (
+                view
+                if view.size > LARGE or self.recorder.keeps_tables
+                else self._for_writing()[key]
+            )
+        return view.if_large()
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -144,6 +181,8 @@ class Table(LazyArray, np.lib.mixins.NDArrayOperatorsMixin):
         yield from self.unpacked()
 
     def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, Table):
+            return key.pick_from(self)
         first, *rest = key if type(key) is tuple and key else (key,)
         is_basic = all(type(x) in (int, slice) for x in rest)
         if (
@@ -154,7 +193,7 @@ class Table(LazyArray, np.lib.mixins.NDArrayOperatorsMixin):
         ):
             shape, recipe = np.empty(self.shape[1:], bool)[tuple(rest)].shape, self._recipe
             part = (lambda reader, at: reader.follow(recipe, at)[tuple(rest)]) if rest else recipe
-            return self._view((len(places), *shape), part, places).if_large()
+            return self._view(key, (len(places), *shape), part, places)
         if (
             self.items is not None
             or not is_basic
@@ -170,11 +209,21 @@ class Table(LazyArray, np.lib.mixins.NDArrayOperatorsMixin):
                 Reader(lambda x, at: [x.at(at[i] * x.width + j) for j in range(x.width)])
             )
         if self.ndim > 1:
-            row.flags.writeable, self._is_shared = False, True
+            row = row[tuple(rest)]
+            if isinstance(row, np.ndarray):
+                row.flags.writeable, self._root()._is_copied = False, True
+            return row
         return row[tuple(rest)] if rest else row
 
+    def pick_from(self, table: Any) -> Any:
+        is_costly = len(table) > LARGE and getattr(table, "has_nodes", True)
+        if self.kind is Whole and self.items is None and len(table) and not is_costly:
+            return mapping.take(self.recorder, table, self)
+        return _ordinary(table)[self.unpacked()]
+
     def __setitem__(self, key: Any, value: Any) -> None:
-        self.unpacked()[key] = value
+        items = self._for_writing()
+        items[_ordinary(key)] = _ordinary(value)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         return np.array(self.unpacked(), dtype, copy=copy or None)
@@ -192,12 +241,12 @@ class Table(LazyArray, np.lib.mixins.NDArrayOperatorsMixin):
 
     # ---- What stays a recipe
 
-    def each_item(self, f: Callable[..., Any], inputs: Sequence[Any]) -> Any:
+    def each_item(self, f: Callable[..., Any], inputs: Sequence[Any], kind: type = float) -> Any:
         """`f` of arrays that broadcast to this one's rows, if `f` treats each row by itself."""
         given = [
             x
             if isinstance(x, Table) or is_number(x) or isinstance(x, StandIn)
-            else np.asanyarray(x)
+            else np.asanyarray(unasked(x))
             for x in inputs
         ]
         shapes = [getattr(x, "shape", ()) for x in given]
@@ -214,28 +263,52 @@ class Table(LazyArray, np.lib.mixins.NDArrayOperatorsMixin):
             else _constant(x[0] if len(own) == len(shape) else x)
             for x, own, by in zip(given, shapes, by_row, strict=True)
         ]
-        return self._derived(
-            shape, lambda reader, at: f(*(part(reader, at) for part in parts)), given
-        )
 
-    def _derived(self, shape: tuple[int, ...], recipe: Recipe, given: Sequence[Any]) -> Any:
-        has_nodes = any(
-            x.has_nodes if isinstance(x, Table) else np.asarray(x).dtype == object for x in given
+        def recipe(reader: Reader, places: range) -> Any:
+            row = f(*(part(reader, places) for part in parts))
+            return (
+                unasked(row) if isinstance(row, Mask) else numpy_bool(row) if kind is bool else row
+            )
+
+        return self._derived(shape, recipe, given, kind)
+
+    def _derived(
+        self, shape: tuple[int, ...], recipe: Recipe, given: Sequence[Any], kind: type = float
+    ) -> Any:
+        has_nodes = kind is float and any(
+            x.has_nodes if isinstance(x, Table) else kind_of(*np.ravel(bare(x)).tolist()) is Traced
+            for x in given
         )
-        return Table(self.recorder, shape, recipe, range(shape[0]), has_nodes).if_large()
+        table = Table(self.recorder, shape, recipe, range(shape[0]), has_nodes)
+        table.depth = 1 + max(x.depth for x in given if isinstance(x, Table))
+        if table.depth > DEEPEST:
+            table = of_stored(table.in_memory(), shape[1:])
+        table.kind = _BY_TYPE.get(kind, table.kind)
+        return table.if_large()
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        is_by_item = method == "__call__" and not ufunc.signature and ufunc.nout == 1
         if method == "__call__" and not options:
             if ufunc is np.matmul and (product := self._product(*inputs)) is not None:
                 return product
-            # A mask is left out, since it is mostly wanted as an index.
-            if (
-                not ufunc.signature
-                and ufunc.nout == 1
-                and any(t.endswith("d") for t in ufunc.types)
-            ):
-                return self.each_item(ufunc, inputs)
+            if is_by_item and any(t[-1] in "dl?" for t in ufunc.types):
+                return self.each_item(ufunc, inputs, result_type(ufunc, inputs))
+        for x in (*options.get("out", ()), *inputs[: method == "at"]):
+            if isinstance(x, Table):
+                if is_by_item and len(options) == 1 and x._becomes(ufunc, inputs):
+                    return x
+                x._for_writing()
         return getattr(ufunc, method)(*map(_ordinary, inputs), **_ordinary(options))
+
+    def _becomes(self, ufunc: Any, inputs: Sequence[Any]) -> bool:
+        """`x += y` as a new recipe, if nothing shares memory with x."""
+        if self.items is not None or self._base or self._has_views or self._is_copied:
+            return False
+        new = ufunc(*inputs)
+        if not isinstance(new, Table) or new.shape != self.shape or type_of(new) != type_of(self):
+            return False
+        vars(self).update(vars(new))
+        return True
 
     def _product(self, a: Any, b: Any) -> Any:
         if a is not self or self.items is not None or not 1 <= np.ndim(b) <= self.ndim <= 2:
@@ -243,35 +316,96 @@ class Table(LazyArray, np.lib.mixins.NDArrayOperatorsMixin):
         if self.shape[-1] != len(b):
             return None
         if self.ndim == 1:
-            return (self * b).sum()
+            return cast((self * b).sum(), result_type(np.matmul, (a, b)))
         if self.recorder.memo is not None and self.size <= MOST_WEIGHTS:
             return None
-        rows, other = _frozen(self), np.array(_ordinary(b), subok=True)
-        shape = (len(self), *other.shape[1:])
-        return self._derived(shape, lambda reader, at: rows(reader, at) @ other, [self, other])
+        rows, other = _frozen(self), np.array(unasked(_ordinary(b)), subok=True)
+        shape, kind = (len(self), *other.shape[1:]), result_type(np.matmul, (a, b))
+        return self._derived(
+            shape, lambda reader, at: unasked(rows(reader, at) @ other), [self, other], kind
+        )
 
     def sum(self, axis: Any = None, *more: Any, **options: Any) -> Any:
         if self.items is not None or more or options or type(axis) not in (int, type(None)):
             return self.unpacked().sum(axis, *more, **options)
+        kind = float if type_of(self) is float else int
         if axis is not None and (axis := range(self.ndim)[axis]):
             rows, shape = _frozen(self), self.shape[:axis] + self.shape[axis + 1 :]
-            return self._derived(shape, lambda reader, at: rows(reader, at).sum(axis - 1), [self])
+            return self._derived(
+                shape, lambda reader, at: rows(reader, at).sum(axis - 1), [self], kind
+            )
 
         def step(reader: Reader, _: None) -> Any:
             row = self.row(reader)
             return None, None, row.sum() if axis is None and self.ndim > 1 else row
 
-        return mapping.run_loop(self.recorder, len(self), step)[2]
+        return cast(mapping.run_loop(self.recorder, len(self), step)[2], kind)
 
     def mean(self, axis: Any = None, *more: Any, **options: Any) -> Any:
         if more or options or type(axis) not in (int, type(None)):
             return self.unpacked().mean(axis, *more, **options)
         return self.sum(axis) / (self.size if axis is None else self.shape[axis])
 
+    def var(self, axis: Any = None, *more: Any, ddof: Any = 0, **options: Any) -> Any:
+        if more or options or axis not in (None, 0) or self.items is not None:
+            return self.unpacked().var(axis, *more, ddof=ddof, **options)
+        squares = (self - self.mean(axis)) ** 2
+        return squares.sum(axis) / max((self.size if axis is None else len(self)) - ddof, 0)
+
+    def std(self, *args: Any, **options: Any) -> Any:
+        return np.sqrt(self.var(*args, **options))
+
+    def any(self, *args: Any, **options: Any) -> Any:
+        if args or options:
+            return self.unpacked().any(*args, **options)
+        return numpy_bool((self != 0).sum() > 0)
+
+    def all(self, *args: Any, **options: Any) -> Any:
+        if args or options:
+            return self.unpacked().all(*args, **options)
+        return numpy_bool((self == 0).sum() == 0)
+
+    def copy(self, *args: Any, **options: Any) -> Any:
+        if args or options or self.items is not None:
+            return self.unpacked().copy(*args, **options)
+        return self._derived(self.shape, _frozen(self), [self], type_of(self))
+
+    def astype(self, dtype: Any, *args: Any, **options: Any) -> Any:
+        if np.dtype(dtype) == np.float64:
+            return 1.0 * self
+        if np.dtype(dtype) == np.int64 and type_of(self) is not float:
+            return 0 + self
+        return self.unpacked().astype(dtype, *args, **options)
+
+    def clip(self, min: Any = None, max: Any = None, **options: Any) -> Any:
+        return np.clip(self, min, max, **options)
+
+    def logsumexp(self) -> Any:
+        rows, recorder = as_table(self.recorder, self), self.recorder
+
+        def step(reader: Reader, largest: Any) -> Any:
+            return rules.maximum(largest, recorder.data(rows.row(reader))), None, None
+
+        largest = mapping.run_loop(recorder, len(self), step, -math.inf)[0]
+        if not abs(largest) < math.inf:
+            return functions.logsumexp(self.unpacked())
+        return largest + rules.log(np.exp(rows - largest).sum())
+
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
-        if function in (np.sum, np.mean, np.ndim, np.shape) and args and args[0] is self:
+        if function in _METHODS and args and args[0] is self:
             found = getattr(self, function.__name__)
             return found(*args[1:], **options) if callable(found) else found
+        if function is np.count_nonzero and args[0] is self:
+            return (self != 0).sum(*args[1:], **options)
+        if function is np.linalg.norm and len(args) == 1 and not options:
+            squares = (self * self).sum()
+            return functions.where(squares != 0, lambda: rules.sqrt(squares), 0.0)
+        if function in (np.where, np.clip) and len(args) == 3 and not options:
+            bounds = [x for x in args[1:] if x is not None]
+            if len(bounds) == 2:
+                return self.each_item(function, args, result_type(function, args))
+            if function is np.clip and bounds:
+                return (np.maximum if args[2] is None else np.minimum)(args[0], *bounds)
         if (
             function is np.dot
             and not options
