@@ -23,7 +23,7 @@ from .trace.arguments import numbers_of, objects_in, on_stand_ins, real_array, t
 from .trace.loops import Stored
 from .trace.mapping import real_bool
 from .trace.paths import MOST_SECONDS, SECONDS_AN_OPERATION, spread_out
-from .trace.tables import BY_DTYPE, array_of, floats_of
+from .trace.tables import BY_DTYPE, floats_of
 
 STREAMED = 2**19  # rows from which results go past the cache; the recycler aligns such arrays
 # In place of its first result, a row that has none gets one of these. If that should be the true
@@ -140,15 +140,12 @@ class Mapped(Rowwise):
     ) -> Iterator[Example]:
         batch, refs = operands.batch, [x.ref for row in self._variables for x in row]
 
-        def of_row(shared: Any) -> Any:
-            own = (
-                array_of(x, shape)
-                for x, (shape, _) in zip(self._variables, operands.rows, strict=True)
-            )
+        def of_row(shared: Any, *own: Any) -> Any:
             return function.of_row(batch.arguments(map(real_bool, own), shared))
 
+        row = [(x, shape) for x, (shape, _) in zip(self._variables, operands.rows, strict=True)]
         call = partial(
-            on_stand_ins, of_row, self.recorder, operands.shape, operands.parts, self._inputs
+            on_stand_ins, of_row, self.recorder, operands.shape, operands.parts, self._inputs, row
         )
         for i in rows:
             if not batch.rows:  # only the shape of the result is wanted

@@ -137,11 +137,22 @@ def test_an_int_is_real_where_it_must_be(no_eager):
     shared = ag.vmap(lambda x, k: x * T[k].sum(), in_axes=(0, None))
     assert shared([1.0, 2.0], np.array([0, 1])).tolist() == [2, 4]
     assert shared([1.0, 2.0], np.array([2, 3])).tolist() == [13, 26]
+    assert ag.vmap(lambda k: T[k].sum())(np.array([[0, 1], [2, 3]])).tolist() == [2, 13]
+    assert ag.vmap(lambda n: np.arange(n).sum())([3, 5, 3]).tolist() == [3, 10, 3]
+
+
+def test_a_hessian_over_large_arrays_of_ints(no_eager):
+    _, k, b = data(300)
+    fast = ag.jit(ag.hessian(lambda p, k, b: (k * p[0] * b).sum() * p[1] + p[1] ** 2))
+    n = (k * b).sum()
+    assert fast(np.array([0.1, 0.2]), k, b * 1).tolist() == [[0, n], [n, 2]]
+    fast = ag.jit(ag.hessian(lambda p, k, b: (k * p[0] * b).sum() + p[1] ** 2))
+    assert fast(np.array([0.1, 0.2]), k, b * 1).tolist() == [[0, 0], [0, 2]]
 
 
 def test_refusals_name_the_way_out():
     with pytest.raises(IndexError, match=r"ag\.take\(table, indices\)"):
-        ag.vmap(lambda k: T[k].sum())(np.array([[0, 1], [2, 3]]))
+        ag.jit(lambda x: ag.scan(lambda k, _: (k + 1, T[k]), np.array([0, 1]), length=2))(1.0)
     with pytest.raises(TypeError, match=r"np\.isnan for math\.isnan"):
         ag.jit(math.isnan)(1.0)
     with pytest.raises(TypeError, match="mask"):

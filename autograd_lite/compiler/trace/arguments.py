@@ -165,16 +165,18 @@ def numbers_of(shapes: Sequence[Shape], parts: Sequence[Any]) -> tuple[list[floa
 
 
 def on_stand_ins(
-    f: Callable[[Any], Any],
+    f: Callable[..., Any],
     recorder: Recorder,
     shape: Shape,
     parts: Sequence[Any],
     refs: Sequence[int],
+    row: Sequence[tuple[Sequence[Any], tuple[int, ...]]] = (),
 ) -> Any:
-    """`f` of the arguments, whose inputs are at `refs`.
+    """`f` of the arguments, whose inputs are at `refs`, and of each array of a row of `vmap`.
 
     NumPy wants real ints and bools in places where it never asks a stand-in, as in `table[indices]`
-    and `np.arange(n)`. So if `f` fails, it gets the real arrays of those, and then the real ints.
+    and `np.arange(n)`. So if `f` fails, it gets the real arrays of those, then the real ints, and
+    last the real row.
     """
     if _has_gaps(shape):
         raise Unsuited(
@@ -185,14 +187,23 @@ def on_stand_ins(
     assert running is not None
     before = recorder.guard, recorder.fault, recorder.refusal, running.spoiled
     left = sorted({own.kind for own in parts_of(shape) if own.dtype in _WHOLE_KINDS})
+    left += ["row"] * any(isinstance(x, int) for items, _ in row for x in items[:1])
     while True:
         try:
-            return f(_stand_ins(recorder, shape, parts, refs, pinned))
+            own = (_of_row(items, dimensions, "row" in pinned) for items, dimensions in row)
+            return f(_stand_ins(recorder, shape, parts, refs, pinned), *own)
         except (TypeError, IndexError, AttributeError):
             if not left:
                 raise
         recorder.guard, recorder.fault, recorder.refusal, running.spoiled = before
         pinned.add(left.pop(0))
+
+
+def _of_row(items: Sequence[Any], dimensions: tuple[int, ...], is_pinned: bool) -> Any:
+    if not (is_pinned and items and isinstance(items[0], int)):
+        return array_of(items, dimensions)
+    numbers = [x.pinned() for x in items]
+    return np.reshape(numbers, dimensions) if dimensions else numbers[0]
 
 
 def _pinned(traced: Any, part: Any) -> Any:

@@ -44,13 +44,13 @@ class _Names(NamedTuple):
     globals: frozenset[str]
     attributes: frozenset[tuple[str | None, str]]  # the global that each is read from, if any
     imports: frozenset[str]
-    is_true: bool  # whether it has `is True` or the like
+    tests_types: bool  # whether it has `is True` or the like
 
 
 @functools.lru_cache(maxsize=4096)
 def _names(code: CodeType) -> _Names:
     found = list(dis.get_instructions(code))
-    own, attributes, imports, is_true = set(), set[tuple[str | None, str]](), set(), False
+    own, attributes, imports, tests_types = set(), set[tuple[str | None, str]](), set(), False
     for before, this in zip([found[-1], *found], found, strict=False):
         if this.opname in _GLOBAL:
             own.add(this.argval)
@@ -58,7 +58,8 @@ def _names(code: CodeType) -> _Names:
             imports.add(this.argval)
         elif this.opcode in dis.hasname:
             attributes.add((before.argval if before.opname in _GLOBAL else None, this.argval))
-        is_true |= this.opname == "IS_OP" and type(before.argval) is bool
+        tests_types |= this.opname == "IS_OP" and type(before.argval) is bool
+        tests_types |= this.opname == "LOAD_ATTR" and this.argval == "dtype"
     constants = [x for c in code.co_consts for x in (c if isinstance(c, tuple) else [c])]
     attributes |= {(None, x) for x in constants if isinstance(x, str) and x.isidentifier()}
     for inner in (_names(x) for x in constants if isinstance(x, CodeType)):
@@ -67,8 +68,8 @@ def _names(code: CodeType) -> _Names:
             attributes | inner.attributes,
             imports | inner.imports,
         )
-        is_true |= inner.is_true
-    return _Names(frozenset(own), frozenset(attributes), frozenset(imports), is_true)
+        tests_types |= inner.tests_types
+    return _Names(frozenset(own), frozenset(attributes), frozenset(imports), tests_types)
 
 
 def _package(module: Any) -> str:
@@ -165,7 +166,7 @@ class Listing:
             else:
                 self._mentioned.add(attribute)
         self._mentioned |= names.globals & {*_ANY_ATTRIBUTE, "next"}
-        watch.tests_types |= names.is_true or "type" in names.globals or "dtype" in self._mentioned
+        watch.tests_types |= names.tests_types or "type" in names.globals
 
     def _of_module(self, name: str, module: ModuleType, attribute: str) -> None:
         is_users, path = _package(module.__name__) not in LIBRARIES, f"{name}.{attribute}"

@@ -140,7 +140,8 @@ class Plain(StandIn):
 
     def _whole(self, x: Any) -> Any:
         """The float `x` as an int. Where it is too large to be exact, Python takes over."""
-        self.recorder.redo_unless(abs(x) < EXACT)
+        if self.recorder.may_raise:  # in a slope, it serves as a float
+            self.recorder.redo_unless(abs(x) < EXACT)
         return stand_in(Whole, self.recorder, x.ref)
 
     def __format__(self, spec: str) -> str:
