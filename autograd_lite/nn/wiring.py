@@ -47,7 +47,7 @@ def wiring_of(model: Module, root: Value | None) -> list[list[Unit]]:
         inputs = (x for layer in layers for x in layer.x.nodes if isinstance(x, Value))
         for x in inputs:
             if (x.op and not number) or any(link.node not in sums for link in graph.uses[x]):
-                raise _no_chain(model, f"has more than the next layer at {graph.name(x)}")
+                raise _no_chain(model, f"branches or takes another step at {graph.name(x)}")
     drawn = {p for layers in chain for neuron in layers[0].neurons for p in neuron.parameters}
     for parameter in graph.nodes:
         if parameter in parameters and parameter not in drawn:
