@@ -25,6 +25,15 @@ NO_KEYWORDS = Shape(dict)
 Key = tuple[tuple[Shape, ...], Shape]  # of the arguments by position, and of those by name
 
 
+def _key(args: tuple[Any, ...], kwargs: dict[str, Any], parts: list[Any]) -> Key | None:
+    """None if there are nodes among the arguments."""
+    try:
+        by_position = tuple([take_apart(x, parts) for x in args])
+        return by_position, take_apart(kwargs, parts) if kwargs else NO_KEYWORDS
+    except HoldsValues:
+        return None
+
+
 class _Kind:
     """The variants for arguments of one shape, the latest to fit first."""
 
@@ -61,14 +70,7 @@ class Jit(Compilable):
 
     def _call(self, /, *args: Any, **kwargs: Any) -> Any:
         parts: list[Any] = []
-        try:
-            if transform.get():
-                raise HoldsValues
-            key = (
-                tuple([take_apart(x, parts) for x in args]),
-                take_apart(kwargs, parts) if kwargs else NO_KEYWORDS,
-            )
-        except HoldsValues:
+        if transform.get() or not (key := _key(args, kwargs, parts)):
             return self.inline(lambda: self.f(*args, **kwargs))
         kind, changed = self._kinds.get(key), "Its arguments"
         if kind and kind.watch and not kind.watch.holds():

@@ -1,6 +1,7 @@
 """`vmap`: a function over the rows of arrays, a tile of rows at a time, on all cores."""
 
 from collections.abc import Callable, Iterable
+from itertools import islice
 from typing import Any
 
 from . import required  # noqa: F401
@@ -10,6 +11,8 @@ import numpy as np
 
 from ..core.errors import located
 from ..core.mode import is_lenient, transform
+from ..core.operand import is_number
+from ..core.rows import is_row
 from ..transforms.batch import Batch
 from ..transforms.loops import stacked
 from ..transforms.nests import assemble, flatten, parts_of
@@ -83,13 +86,9 @@ class Vmap(OverRows):
                 raise ValueError(
                     f"Row {i}: the function's result has another shape than for other rows."
                 )
-            start = 0
+            numbers = iter(leaves)
             for result in results:
-                size = result[i].size
-                result[i], start = (
-                    np.reshape(leaves[start : start + size], result.shape[1:]),
-                    start + size,
-                )
+                result[i : i + 1].flat = list(islice(numbers, result[i].size))
         return assemble(shape, results)
 
     def _all_in_python(self, batch: Batch) -> Any:
@@ -102,17 +101,10 @@ def _stacked(results: Iterable[Any]) -> Any:
 
 def _irregular(batch: Batch) -> Exception:
     column = next(column for column in batch.columns if isinstance(column, list))
-    odd = next(
-        (
-            x
-            for x in np.array(column, object).flat
-            if not np.ndim(x) and not isinstance(x, float | int)
-        ),
-        0,
-    )
-    if isinstance(odd, int):
-        return ValueError("An argument of vmap has rows of unequal lengths.")
-    return TypeError(f"An argument of vmap holds {odd!r}, which is not a number.")
+    for x in np.array(column, object).flat:
+        if not is_row(x) and not is_number(x):
+            return TypeError(f"An argument of vmap holds {x!r}, which is not a number.")
+    return ValueError("An argument of vmap has rows of unequal lengths.")
 
 
 def vmap(f: Callable[..., Any], in_axes: Any = 0, *, on_error: str = "raise") -> Callable[..., Any]:

@@ -3,7 +3,7 @@
 The code works in one array, with a slot for each value and, in each slot, one number for each row
 of a tile. So a vector instruction does one scalar instruction for several rows.
 
-frame                  a program's slots, and its instructions in stages
+slots, frame           where a program's values lie, and its instructions in stages
 instructions, tape     a stage as code, or as data for a small interpreter
 loops, rows            a loop step by step, and one whose rows go through in tiles
 kernels, vector_math   matrix products and the like; exp, log, sin and their kin

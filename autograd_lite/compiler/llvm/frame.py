@@ -17,9 +17,9 @@ from .. import progress
 from ..program.products import expand_dots
 from ..program.program import Pack, Program, Ref
 from ..program.shelf import Shelf
-from ..run.memory import LINE
 from . import instructions, kernels, loops, tape
 from .kernels import Grid
+from .slots import Slots
 from .team import Team
 from .writer import FLOAT, POINTER, Function, Register, Unit
 
@@ -32,10 +32,9 @@ MOST_COMPILED = 50_000  # instructions; a longer program goes on a tape
 Stage = Callable[[Function], None]
 
 
-class Frame:
-    """The memory and the stages of one program.
+class Frame(Slots):
+    """The stages of one program.
 
-    keys     each input's key on the shelf, or None if it varies; those take the first slots
     blocks   the outputs, in groups that each need consecutive slots; `starts` says where they are
     wide     the inputs that are arrays with a number for each row of the tile
     """
@@ -57,14 +56,10 @@ class Frame:
         length = len(program.code) - program.inputs + sum(2 * n for n in dots if n <= longest)
         self._on_tape = length - sum(x[0] in _NO_CODE for x in program.code) > MOST_COMPILED
         program = program if self._on_tape else expand_dots(program, longest)
-        self.unit, self.code, self.keys, self.shelf = unit, list(program.code), keys, shelf
-        self.tile, self.lanes, self.wide, self._team = tile, lanes, set(wide), team
-        varying = [ref for ref, key in enumerate(keys) if key is None]
-        self.slots, self.size = {ref: slot for slot, ref in enumerate(varying)}, len(varying)
+        super().__init__(program, keys, shelf, tile)
+        self.unit, self.lanes, self.wide, self._team = unit, lanes, set(wide), team
         self.loops: dict[Ref, loops.AnyLoop] = {}
         self._arrays: dict[Ref, int] = {}  # the first slot of each array that is made here
-        self._blocks: dict[tuple[Ref, ...], int] = {}
-        self._before: dict[Ref, list[Ref]] = {}  # the copies that an instruction needs
         self._stages: dict[Ref, Stage] = {}
 
         self._place_results()
@@ -80,45 +75,6 @@ class Frame:
         self.outputs = [self.slotted(ref, end) for ref in program.outputs[sum(blocks) :]]
         self._order = self._in_order(end)
         self._is_inline = sum(instructions.is_call(x[0]) for x in self.code) <= MOST_INLINED
-
-    # ---- Memory
-
-    def allocate(self, count: int) -> int:
-        start = self.size + (-self.size % LINE if self.tile == 1 and count >= LINE else 0)
-        self.size = start + count
-        return start
-
-    def slot(self, ref: Ref) -> int:
-        if ref not in self.slots:
-            self.slots[ref] = self.size
-            self.size += 1
-        return self.slots[ref]
-
-    def is_on_shelf(self, ref: Ref) -> bool:
-        return self.code[ref][0] == "constant" or (ref < len(self.keys) and ref not in self.slots)
-
-    def address(self, ref: Ref) -> int:
-        return self.shelf.address(self.code[ref][2] or self.keys[ref])
-
-    def slotted(self, ref: Ref, user: Ref) -> int:
-        """The slot of a value or, for one from the shelf, of a copy that is made before `user`."""
-        return self.block([ref], user) if self.is_on_shelf(ref) else self.slot(ref)
-
-    def block(self, refs: Sequence[Ref], user: Ref) -> int:
-        """The first of consecutive slots that hold these values, or copies of them."""
-        key = tuple(refs)
-        if key not in self._blocks:
-            first = self.slots.get(refs[0], -len(refs)) if refs else 0
-            if any(self.slots.get(ref) != slot for slot, ref in enumerate(refs, first)):
-                first = self.allocate(len(refs))
-                for slot, ref in enumerate(refs, first):
-                    if ref in self.slots or self.is_on_shelf(ref):
-                        self.code.append(("copy", (ref,), None))
-                        ref = len(self.code) - 1
-                        self._before.setdefault(user, []).append(ref)
-                    self.slots[ref] = slot
-            self._blocks[key] = first
-        return self._blocks[key]
 
     def _place_results(self) -> None:
         """Results of products and loops, and fixed items of their arrays, stay where they arise."""
@@ -176,7 +132,7 @@ class Frame:
         order: list[Ref | list[Ref]] = [run]
         moved = {ref for refs in early.values() for ref in refs}
         for ref in range(len(self.keys), end + 1):
-            run += self._before.get(ref, ())
+            run += self.copies.get(ref, ())
             if ref in self._stages:
                 order += [ref, run := []]
             elif ref < end and code[ref][0] != "constant" and ref not in self._in_place:
@@ -193,15 +149,14 @@ class Frame:
             for start in range(0, len(stage), STAGE):
                 cut.append(run := stage[start : start + STAGE])
                 own = set(run)
-                for x in (
-                    x for ref in run for x in code[ref][1] if x not in own or code[ref][0] == "dot"
-                ):
-                    if not self.is_on_shelf(x):
-                        self.slot(x)
+                for kind, operands, _ in map(code.__getitem__, run):
+                    for x in operands:
+                        if (x not in own or kind == "dot") and not self.is_on_shelf(x):
+                            self.slot(x)
         return cut
 
     def _waves_early(self, end: Ref) -> dict[Ref, list[Ref]]:
-        """Each cos x goes with sin x, with which it overlaps, and does not slow the way back."""
+        """Each cos x goes with sin x, with which it shares most of its work."""
         first: dict[Ref, Ref] = {}
         early: dict[Ref, list[Ref]] = {}
         for ref, (kind, operands, _) in enumerate(self.code[:end]):

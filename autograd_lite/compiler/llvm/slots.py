@@ -1,0 +1,55 @@
+"""Where each value of a program lies: in a slot of the work array, or on the shelf."""
+
+from collections.abc import Hashable, Sequence
+
+from ..program.program import Program, Ref
+from ..program.shelf import Shelf
+from ..run.memory import LINE
+
+
+class Slots:
+    """`keys` has each input's key on the shelf, or None if it varies and so has a slot."""
+
+    def __init__(self, program: Program, keys: Sequence[Hashable], shelf: Shelf, tile: int) -> None:
+        self.code, self.keys, self.shelf, self.tile = list(program.code), keys, shelf, tile
+        varying = [ref for ref, key in enumerate(keys) if key is None]
+        self.slots, self.size = {ref: slot for slot, ref in enumerate(varying)}, len(varying)
+        self.copies: dict[Ref, list[Ref]] = {}  # those to make before each instruction
+        self._blocks: dict[tuple[Ref, ...], int] = {}
+
+    def allocate(self, count: int) -> int:
+        start = self.size + (-self.size % LINE if self.tile == 1 and count >= LINE else 0)
+        self.size = start + count
+        return start
+
+    def slot(self, ref: Ref) -> int:
+        if ref not in self.slots:
+            self.slots[ref] = self.size
+            self.size += 1
+        return self.slots[ref]
+
+    def is_on_shelf(self, ref: Ref) -> bool:
+        return self.code[ref][0] == "constant" or (ref < len(self.keys) and ref not in self.slots)
+
+    def address(self, ref: Ref) -> int:
+        return self.shelf.address(self.code[ref][2] or self.keys[ref])
+
+    def slotted(self, ref: Ref, user: Ref) -> int:
+        """The slot of a value or, for one from the shelf, of a copy that is made before `user`."""
+        return self.block([ref], user) if self.is_on_shelf(ref) else self.slot(ref)
+
+    def block(self, refs: Sequence[Ref], user: Ref) -> int:
+        """The first of consecutive slots that hold these values, or copies of them."""
+        key = tuple(refs)
+        if key not in self._blocks:
+            first = self.slots.get(refs[0], -len(refs)) if refs else 0
+            if any(self.slots.get(ref) != slot for slot, ref in enumerate(refs, first)):
+                first = self.allocate(len(refs))
+                for slot, ref in enumerate(refs, first):
+                    if ref in self.slots or self.is_on_shelf(ref):
+                        self.code.append(("copy", (ref,), None))
+                        ref = len(self.code) - 1
+                        self.copies.setdefault(user, []).append(ref)
+                    self.slots[ref] = slot
+            self._blocks[key] = first
+        return self._blocks[key]
