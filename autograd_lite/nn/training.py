@@ -86,7 +86,8 @@ def fit(
     mixed = generator_for(seed).getrandbits(62) if shuffle and size < len(data.rows) else None
     run = Run(model, data.rows, data.targets, loss, optimizer, params, epochs, size, mixed)
 
-    quietly = compiling(silently=True) if progress is False else nullcontext()
+    is_shown = is_watched() if progress is None else progress
+    quietly = nullcontext() if is_shown else compiling(silently=True)
     with _keeping_columns(run, data.columns), quietly:
         engine = _engine(run, compiled)
         history = History([], not isinstance(engine, EagerEngine))
