@@ -16,6 +16,7 @@ from ..core import mode
 from ..core.errors import located
 from ..core.operand import Operand
 from ..core.operation import Operation
+from ..core.seam import at_work
 from ..core.value import Value, apply
 from ..transforms.batch import Batch
 from ..transforms.nests import build, flatten
@@ -30,7 +31,7 @@ from .program.program import Ref
 from .trace import mapping
 from .trace.loops import Stored
 from .trace.paths import Untraceable, follow, follow_watched
-from .trace.recorder import Recorder, at_work
+from .trace.recorder import Recorder
 from .trace.stand_ins import EXACT, Plain, Whole, stand_in
 from .trace.sweeps import Sweeps
 from .trace.tables import BY_DTYPE, floats_of, of_stored
@@ -106,9 +107,9 @@ class _Sum:
 
     def _first_level(self) -> tuple[_Level, bool]:
         """The totals and their slopes, and whether Python would raise on the way."""
-        path, running = self._path, mode.transform.get()
+        path = self._path
         level = _Level(self, path.leaves, (path.guard, path.fault, path.spoiled))
-        must_be_defined = running and running.name != "jit" and not running.lenient
+        must_be_defined = mode.is_differentiating() and not mode.is_lenient()
         return level, bool(level.conditions[1] or (level.has_nan_slope and must_be_defined))
 
     def result(self) -> tuple[Any] | None:

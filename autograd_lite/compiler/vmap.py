@@ -10,9 +10,10 @@ from . import required  # noqa: F401
 import numpy as np
 
 from ..core.errors import located
-from ..core.mode import is_lenient, transform
+from ..core.mode import is_differentiating, is_lenient, transform
 from ..core.operand import is_number
 from ..core.rows import is_row
+from ..core.seam import at_work
 from ..transforms.batch import Batch
 from ..transforms.loops import stacked
 from ..transforms.nests import assemble, flatten, parts_of
@@ -22,7 +23,6 @@ from .mapped import Mapped, Operands
 from .trace import mapping
 from .trace.arguments import HoldsValues
 from .trace.paths import Untraceable
-from .trace.recorder import at_work
 
 NO_GRADIENT = (
     "vmap gives plain numbers, so no gradient can flow through it. For the gradient of a sum over "
@@ -37,8 +37,7 @@ class Vmap(OverRows):
         self._known: list[tuple[Any, Mapped]] = []  # the latest first
 
     def over(self, batch: Batch) -> Any:
-        running = transform.get()
-        if running and running.name in ("grad", "fit"):
+        if is_differentiating():
             raise TypeError(NO_GRADIENT)
         if not batch.is_regular:
             raise _irregular(batch)
@@ -50,7 +49,7 @@ class Vmap(OverRows):
                 raise HoldsValues
             return self._compiled(batch)
         except HoldsValues:
-            if not running:
+            if not transform.get():
                 raise TypeError(NO_GRADIENT) from None
         if not batch.rows:
             raise ValueError("Inside compiled code, vmap needs at least one row.")

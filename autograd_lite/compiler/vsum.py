@@ -1,14 +1,23 @@
 """`vsum`: the sum of a function over rows, in one loop, and in the graph as one node."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..core import rules
+from ..core.backward import UndefinedGradient
 from ..core.errors import located
 from ..core.extras import has_compiler
+from ..core.mode import clock, is_differentiating
+from ..core.operation import Operation
+from ..core.seam import at_work
+from ..core.value import Value, apply
 from ..transforms.batch import Batch
 from ..transforms.nests import build, flatten
+from ..transforms.passes import gradients
+from ..transforms.symbolic import Symbolic, history
 from .calls import OverRows
+
+FEWEST_COMPILED = 100  # rows; Python has added up fewer before they are traced
 
 
 class Vsum(OverRows):
@@ -16,7 +25,8 @@ class Vsum(OverRows):
         return self.inline(lambda: self._sum(batch))
 
     def _sum(self, batch: Batch) -> Any:
-        if has_compiler() and batch.rows and batch.is_regular:
+        pays = batch.rows >= (1 if at_work() else FEWEST_COMPILED)
+        if pays and batch.is_regular and has_compiler():
             from .summed import compiled_sum
 
             if found := compiled_sum(self, batch):
@@ -24,17 +34,38 @@ class Vsum(OverRows):
         return self.in_python(batch)
 
     def in_python(self, batch: Batch) -> Any:
+        since = next(clock)
         rows = [self.row_in_python(batch, i) for i in range(batch.rows)]
         if any(shape != rows[0][1] for _, shape in rows):
             raise ValueError("The function's result must have the same shape for every row.")
-        totals = [
-            rules.total(*terms) for terms in zip(*(leaves for leaves, _ in rows), strict=True)
-        ]
+        columns = zip(*(leaves for leaves, _ in rows), strict=True)
+        totals = [_as_one_node(terms, since) for terms in columns]
         return build(rows[0][1], totals) if rows else 0.0
 
     def row_in_python(self, batch: Batch, i: int) -> Any:
         with located(f"Row {i}"):
             return flatten(self.of_row(batch.row(i)), "The function's result")
+
+
+def _as_one_node(terms: Sequence[Any], since: int) -> Any:
+    """The total, with an edge straight to each older node that it depends on."""
+    if type(total := rules.total(*terms)) is not Value:
+        return total
+    if not (nodes := [node for node in history([total], since) if node.born < since]):
+        return total
+    try:
+        slopes = gradients(total, nodes, since)
+    except UndefinedGradient:
+        for i, term in enumerate(terms if is_differentiating() else ()):
+            with located(f"Row {i}"):
+                gradients(term, nodes, since)
+        return total  # if its gradient is ever wanted, the whole graph says what is wrong
+
+    def partials(*inputs: Any) -> Any:
+        as_nodes = isinstance(inputs[-1], Value)
+        return Symbolic([total], nodes, since).backward([1.0]) if as_nodes else slopes
+
+    return apply(Operation("vsum", lambda *_: total.number, partials, arity=None), nodes)
 
 
 def vsum(f: Callable[..., Any], in_axes: Any = 0, *, on_error: str = "raise") -> Callable[..., Any]:

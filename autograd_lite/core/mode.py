@@ -50,6 +50,12 @@ def is_lenient() -> bool:
     return running is not None and running.lenient
 
 
+def is_differentiating() -> bool:
+    """Whether a gradient will be taken of what is computed now."""
+    running = transform.get()
+    return running is not None and running.name in ("grad", "fit")
+
+
 def checked_on_error(on_error: str) -> str:
     if on_error not in ("raise", "nan"):
         raise ValueError(f"on_error must be 'raise' or 'nan', not {on_error!r}.")

@@ -10,6 +10,11 @@ F = TypeVar("F", bound=Callable[..., Any])
 tracers: dict[int, Any] = {}  # by thread; nearly always empty, which is quick to test
 
 
+def at_work() -> Any:
+    """The tracer of this thread, if there is one."""
+    return tracers.get(get_ident())
+
+
 def interceptable(plain: F) -> F:
     """If a tracer is at work in this thread, call its method of the same name instead."""
     name = plain.__name__

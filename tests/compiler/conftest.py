@@ -23,7 +23,12 @@ def any_host(request, monkeypatch):
 
 
 @pytest.fixture
-def no_eager(monkeypatch):
+def few_rows_compile(monkeypatch):
+    monkeypatch.setattr("autograd_lite.compiler.vsum.FEWEST_COMPILED", 1)
+
+
+@pytest.fixture
+def no_eager(monkeypatch, few_rows_compile):
     """Fail if machine code leaves a row or a step to the eager engine, which would hide a bug."""
 
     def refuse(*_):

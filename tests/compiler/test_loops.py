@@ -37,16 +37,17 @@ def test_a_likelihood_with_its_gradient_and_hessian(wrap, any_host, no_eager):
     assert close(wrap(ag.hessian(lambda w: loss(w, X, LABELS)))(W), X.T * (p * (1 - p)) @ X)
 
 
-def test_in_the_graph_a_vsum_is_one_node(no_eager):
-    a, b, xs = V(2), V(3), np.arange(1000.0)
+@pytest.mark.parametrize("rows", [3, 1000])
+def test_in_the_graph_a_vsum_is_one_node(rows):
+    a, b, xs = V(2), V(3), np.arange(rows)
     node = ag.vsum(lambda a, x: a * b * x + a, (None, 0))(a, xs)
     assert [(e.source is x, e.local) for e, x in zip(node.edges, (a, b), strict=True)] == [
-        (True, 3 * xs.sum() + 1000),
+        (True, 3 * xs.sum() + rows),
         (True, 2 * xs.sum()),
     ]
-    assert "1499500" in str(ag.explain(node.named("S"), a))
-    third = ag.grad(ag.grad(ag.grad(lambda a: ag.vsum(lambda x: (a * x) ** 4)([1, 2]))))
-    assert third(1.0) == ag.jit(third)(1.0) == 24 * 17
+    assert f"{3 * xs.sum() + rows}" in str(ag.explain(node.named("S"), a))
+    third = ag.grad(ag.grad(ag.grad(lambda a: ag.vsum(lambda x: (a * x) ** 4)(xs % 3))))
+    assert third(1.0) == ag.jit(third)(1.0) == 24 * ((xs % 3) ** 4).sum()
 
 
 def test_a_vsum_does_not_depend_on_the_number_of_cores(monkeypatch):
@@ -186,7 +187,9 @@ def test_loops_compose_with_every_transform(program, no_eager):
 
 
 @pytest.mark.parametrize("program", PROGRAMS)
-def test_they_give_the_same_without_jit(program):
+@pytest.mark.parametrize("fewest", [1, math.inf])
+def test_they_give_the_same_without_jit(program, fewest, monkeypatch):
+    monkeypatch.setattr("autograd_lite.compiler.vsum.FEWEST_COMPILED", fewest)
     for derivative in (ag.grad, ag.hessian):
         found, expected = (derivative(lambda w, m=m: program(w, m))(W) for m in (ag, Plainly))
         assert close(found, expected)
@@ -267,9 +270,10 @@ def test_errors_name_the_row_or_the_step():
     for wrap in (lambda f: f, ag.jit):
         with pytest.raises(ValueError, match=r"Row 98765: log\(-1"):
             wrap(ag.grad(ag.vsum(lambda w, x: ag.log(w * x), (None, 0))))(1.0, xs)
-        with pytest.raises(ag.UndefinedGradient, match="Row 77: "):
-            gap = np.where(np.arange(200) == 77, np.nan, 1)
-            wrap(ag.grad(ag.vsum(lambda w, x: ag.log(w * x), (None, 0))))(1.0, gap)
+        for rows in (80, 200):
+            gap = np.where(np.arange(rows) == 77, np.nan, 1)
+            with pytest.raises(ag.UndefinedGradient, match="Row 77: "):
+                wrap(ag.grad(ag.vsum(lambda w, x: ag.log(w * x), (None, 0))))(1.0, gap)
         with pytest.raises(ValueError, match=r"Step 3: sqrt\(-0.5"):
             wrap(lambda c: ag.scan(lambda c, _: (c - 1, ag.sqrt(c)), c, length=9))(2.5)
         with pytest.raises(IndexError, match="row 3 in a table of 3"):

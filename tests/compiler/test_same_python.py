@@ -136,7 +136,7 @@ def test_type_tests_answer_as_for_the_real_argument():
     with pytest.warns(RuntimeWarning, match="isinstance"):
         assert ag.jit(lambda x: (x, 1) if type(x) is float else x)(0.5) == (0.5, 1)
     with pytest.warns(RuntimeWarning, match="isinstance"):
-        assert ag.vsum(lambda x: 1 if type(x) is float else 2)(np.ones(20)) == 20
+        assert ag.vsum(lambda x: 1 if type(x) is float else 2)(np.ones(200)) == 200
 
 
 def kepler(M, e):

@@ -166,7 +166,9 @@ def test_a_models_attributes(no_eager):
     ],
 )
 @pytest.mark.parametrize("compile_it", [ag.jit, ag.vmap, ag.vsum])
-def test_random_numbers_and_state_are_refused_and_put_back(body, named, compile_it):
+def test_random_numbers_and_state_are_refused_and_put_back(
+    body, named, compile_it, few_rows_compile
+):
     world = a_world() | {"random": random, "np": np, "time": time, "own": random.Random(0)}
     world |= {"generator": np.random.default_rng(0), "counter": itertools.count()}
     exec(f"def f(x): {body}", world)

@@ -334,11 +334,6 @@ class Recorder:
     run_scan, run_take = mapping.scan, mapping.take
 
 
-def at_work() -> Recorder | None:
-    """The recorder of this thread, if there is one."""
-    return tracers.get(get_ident())
-
-
 def _users_line() -> str:
     frame = inspect.currentframe()
     while frame and str(frame.f_globals.get("__name__")).partition(".")[0] in _NOT_THE_USERS:
