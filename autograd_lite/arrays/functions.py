@@ -13,7 +13,7 @@ from ..core.conditions import truth
 from ..core.operand import Operand, is_lazy
 from ..core.rules import select
 from . import linalg, products
-from .masks import Mask, asked
+from .masks import Mask, asked, unasked
 from .ufuncs import mapped
 from .value_array import (
     along,
@@ -24,7 +24,7 @@ from .value_array import (
     items_of,
     wrapped,
 )
-from .wholes import are_whole, cast, result_type
+from .wholes import are_whole, cast, result_type, type_of
 
 Function = Callable[..., Any]
 _OF_MASKS = {numpy.any, numpy.all, numpy.sum, numpy.cumsum, numpy.mean}
@@ -37,6 +37,8 @@ def call(function: Function, args: Sequence[Any], options: dict[str, Any]) -> An
         return NotImplemented  # NumPy then asks that array
     if function in _KEEP_WHOLE and len(args) > 1 and not options and are_whole(args):
         return cast(OURS[function](*args), result_type(function, args))
+    if function is numpy.einsum and are_whole(args[1:]) and {*map(type_of, args[1:])} == {bool}:
+        return _numpys(function, args[0], *(numpy.asarray(x, bool) for x in args[1:]), **options)
     if function in OURS:
         return OURS[function](*args, **options)
     if function in _OF_MASKS and args and isinstance(args[0], Mask):
@@ -58,9 +60,26 @@ def _numpys(function: Function, /, *args: Any, **options: Any) -> Any:
 
 
 def _as_argument(x: Any) -> Any:
+    if type(x) in (list, tuple) and any(are_whole([item]) for item in x) and not are_whole(x):
+        x = type(x)(array(unasked(y)) if numpy.ndim(y) and are_whole([y]) else y for y in x)
     if type(x) in (list, tuple) and any(isinstance(item, Mask) for item in x):
         return type(x)(map(_as_argument, x))
     return wrapped(bare(x)) if isinstance(x, Operand) else asked(x)
+
+
+def _like(function: Function) -> Function:
+    """NumPy would fill an array of objects with ints, whatever its items are."""
+
+    def like(a: Any, *args: Any, **options: Any) -> Any:
+        result = _numpys(function, a, *args, **options)
+        if result.dtype != object:
+            return result
+        has_dtype = "dtype" in options or len(args) > (function is numpy.full_like)
+        if not has_dtype and are_whole([a]) and result.shape == numpy.shape(a):
+            return cast(0 * a + result, type_of(a))
+        return array(result)
+
+    return like
 
 
 def where(condition: Any, *choices: Any) -> Any:
@@ -215,6 +234,7 @@ def corrcoef(x: Any, y: Any = None, rowvar: bool = True) -> Any:
 
 
 OURS: dict[Function, Function] = {
+    **{f: _like(f) for f in (numpy.zeros_like, numpy.ones_like, numpy.full_like)},
     numpy.where: where,
     numpy.select: select_first,
     numpy.clip: clip,

@@ -28,7 +28,7 @@ def numpy_bool(condition: Any) -> Any:
     holds: Any = truth(condition)
     if type(holds) is bool:
         return numpy.bool_(holds)
-    return holds.astype(bool) if hasattr(holds, "astype") else holds
+    return holds.astype(bool) if isinstance(holds, Operand) and hasattr(holds, "astype") else holds
 
 
 def unasked(x: Any) -> Any:
@@ -94,7 +94,7 @@ class Mask(AnswersNumPy, numpy.lib.mixins.NDArrayOperatorsMixin):
         return Mask(found) if type(found) is numpy.ndarray else found
 
     def __setitem__(self, key: Any, new: Any) -> None:
-        self.items[key] = new.items if isinstance(new, Mask) else new
+        self.items[key] = unasked(numpy_bool(numpy.not_equal(new, 0)))
 
     def __len__(self) -> int:
         return len(self.items)

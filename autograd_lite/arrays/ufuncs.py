@@ -10,11 +10,14 @@ import numpy
 from ..core.boundary import advise, callers, unsupported
 from ..core.operand import Operand, is_lazy, is_number
 from ..core.operation import Rule
+from ..core.value import Value
 from .masks import Mask, asked, numpy_bool, truths, unasked
 from .names import BITWISE, COMPARISONS, NUMBERS, OF_MANY, TESTS, is_true
 from .products import PRODUCTS, matmul
 from .value_array import (
+    ValueArray,
     along,
+    as_index,
     bare,
     check_destination,
     delivered,
@@ -31,6 +34,12 @@ Options = dict[str, Any]
 def call(ufunc: numpy.ufunc, method: str, inputs: Sequence[Any], options: Options) -> Any:
     """What `__array_ufunc__` gives."""
     name = _name_of(ufunc)
+    if method == "__call__" and not options and all(map(_is_usual, inputs)):
+        if name == "matmul":
+            return matmul(name, *inputs)
+        if name in NUMBERS and ufunc.nout == 1 and ValueArray in map(type, inputs):
+            with numpy.errstate(all="ignore"):
+                return _looped(NUMBERS[name], ufunc.nin, 1)(*map(bare, inputs)).view(ValueArray)
     is_arithmetic = (name in NUMBERS or name in PRODUCTS) and method not in ("at", "reduceat")
     if not (is_arithmetic and ufunc.nout == 1 and are_whole(inputs)):
         return _call(ufunc, name, method, inputs, options)
@@ -41,6 +50,13 @@ def call(ufunc: numpy.ufunc, method: str, inputs: Sequence[Any], options: Option
     return (
         delivered(cast(result, kind), *outs) if (outs := options.get("out")) else cast(result, kind)
     )
+
+
+def _is_usual(x: Any) -> bool:
+    """Whether this is a float, a `Value` or an array of those, which need no further look."""
+    if (kind := type(x)) is ValueArray:
+        return bool(x.ndim and x.size) and type(x.item(0)) is Value
+    return kind is float or kind is Value or (kind is numpy.ndarray and x.dtype.char == "d")
 
 
 def _call(
@@ -142,7 +158,7 @@ def _run(ufunc: Any, method: str, inputs: Sequence[Any], options: Options) -> An
     """Let NumPy run a ufunc. Values raise errors of their own, so its warnings are off."""
     arrays = [x.items if isinstance(x, Mask) else bare(x) for x in inputs]
     if method in ("at", "reduceat"):
-        arrays[1] = asked(inputs[1])
+        arrays[1] = as_index(asked(inputs[1]))
     if outs := options.get("out", ()):
         options["out"] = tuple(bare(asked(out)) for out in outs)
     if options.get("where", True) is not True:

@@ -30,10 +30,14 @@ class ValueArray(AnswersNumPy, Array):
             return _get(self, key)
         except IndexError:
             pass
-        return _get(self, _as_index(key))
+        return _get(self, as_index(key))
 
     def __setitem__(self, key: Any, new: Any) -> None:
-        _set(self, key if type(key) is int else _as_index(key), new)
+        if _starts_whole(self) or _starts_whole(new):
+            from .wholes import fitted
+
+            new = fitted(new, self)
+        _set(self, key if type(key) is int else as_index(key), new)
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self.flat) if self.ndim == 1 else super().__iter__()
@@ -81,10 +85,16 @@ class ValueArray(AnswersNumPy, Array):
         return self.argsort(axis)
 
 
-def _as_index(key: Any) -> Any:
+def _starts_whole(x: Any) -> bool:
+    if type(x) is ValueArray and x.size:
+        x = x.item(0)
+    return isinstance(x, int) or getattr(x, "dtype", None) == numpy.bool_
+
+
+def as_index(key: Any) -> Any:
     """With each array of objects that pass for bools or ints as a real array of those."""
     if type(key) is tuple:
-        return tuple(map(_as_index, key))
+        return tuple(map(as_index, key))
     if isinstance(key, numpy.ndarray):
         items = numpy.asarray(key)
         for kind in (bool, int) if items.dtype.hasobject else ():
@@ -131,9 +141,10 @@ def objects(items: Sequence[Any], shape: Sequence[int]) -> Array:
 
 def bare(x: Any) -> Any:
     """`x` in a form for which NumPy does not call us again."""
-    if isinstance(x := truth(x), Operand):
-        return objects([x], ())
-    return x.view(numpy.ndarray) if isinstance(x, ValueArray) else x
+    if isinstance(x, ValueArray):
+        return x.view(numpy.ndarray)
+    x = truth(x)
+    return objects([x], ()) if isinstance(x, Operand) else x
 
 
 def items_of(x: Any) -> Array:

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy
 
-from ..core.operand import Operand, is_lazy
+from ..core.operand import is_lazy
 from .masks import Mask, truths, unasked
-from .value_array import bare, holds_operands, objects, wrapped
+from .value_array import array, bare, holds_operands, objects, wrapped
 
 _BOOLS = bool, numpy.bool_
 _WHOLES = int, numpy.integer, numpy.bool_
@@ -46,11 +46,18 @@ def counted(x: Any) -> Any:
     return wrapped(objects([0 + y for y in items.ravel().tolist()], items.shape)[()])
 
 
+def fitted(new: Any, into: Any) -> Any:
+    """What an array keeps of the numbers that are written into it."""
+    if not are_whole([into]):
+        return array(unasked(new))[()] if are_whole([new]) else new
+    return unasked(cast(unasked(new), type_of(into)))
+
+
 def cast(result: Any, kind: type) -> Any:
     """A result whose numbers are whole, as ints or as bools."""
     if kind is float:
         return result
     given = numpy.asarray(bare(result))
-    items = [x.astype(kind) if isinstance(x, Operand) else kind(x) for x in given.ravel().tolist()]  # type: ignore[attr-defined]
+    items = [x.astype(kind) if hasattr(x, "astype") else kind(x) for x in given.ravel().tolist()]
     found = objects(items, given.shape)
     return truths(found) if kind is bool and found.ndim else wrapped(found[()])

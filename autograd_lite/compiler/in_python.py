@@ -70,12 +70,16 @@ class LeftToPython(Exception):
 
     def settle(self, call: Callable[[], T]) -> T:
         result = call()
+        if isinstance(self.cause, IndexError):
+            self.cause = Unsuited(
+                "This function runs in Python, since NumPy cannot index a plain array by traced "
+                f"numbers ({self.cause}). For table[indices], write ag.take(table, indices)."
+            )
+            self.warning = str(self.cause)
         if isinstance(self.cause, Exception) and not self.is_lenient:
             self.warning = f"This function runs in Python, since tracing it raised {self.cause!r}."
-        if isinstance(self.cause, TypeError | AttributeError | IndexError):
+        if isinstance(self.cause, TypeError | AttributeError):
             self.cause.add_note("The function runs in Python, but cannot be compiled as it is.")
-            if isinstance(self.cause, IndexError):
-                self.cause.add_note("For table[indices], write ag.take(table, indices).")
             raise self.cause  # better than being slow without a word
         return result
 

@@ -51,6 +51,9 @@ STRAIGHT = [
     "ag.vsum(lambda i: ag.take(T, i & 3))(k + 1)",
     "x > 0",
     "np.cumsum(b)",
+    "y = k.copy(); y[0] = 2.7; z = np.zeros_like(k); z[:2] = 5 * x[:2]; y[0], z[0], z[1]",
+    "y = b.copy(); y[0] = 5; y[1] = x[0]; y.sum()",
+    "y = np.concatenate([k[:2], x[:2]])[:2]; y[0] = 0.5; y",
     "np.count_nonzero(x > 0), np.count_nonzero(k), ag.vsum(lambda y, on: y * on)(x, x > 0)",
     "u = x * 1; u[1:-1] += 0.1 * (u[2:] - 2 * u[1:-1] + u[:-2]); u",
     "y = x * 2; s = y[1:] - y[:-1]; y[0] = 0; s[0] + y[:2].sum()",
@@ -64,6 +67,9 @@ STRAIGHT = [
 ASKING = [
     "x[b].sum(), x[~b].sum(), x[x > 0].sum(), np.sum(x, where=x > 0)",
     "np.sum(x, where=b)",
+    "y = np.zeros_like(x); y[:] = b; z = np.zeros_like(x); z += k; z[0] = 0.5; (y + y + z).sum()",
+    "1.0 * np.einsum('i,i', b, b), np.einsum('i,i', k, b)",
+    "y = 2 * x; np.add.at(y, k, 1.0); y[:4]",
     "T[k] @ x, np.take(T, k - 1).sum(), (np.eye(5)[k].T @ x)[1], np.bincount(k)[1]",
     "np.arange(len(x))[b].sum()",
     "np.arange(len(x))[x > 0].sum()",
@@ -151,8 +157,8 @@ def test_a_hessian_over_large_arrays_of_ints(no_eager):
 
 
 def test_refusals_name_the_way_out():
-    with pytest.raises(IndexError, match=r"ag\.take\(table, indices\)"):
-        ag.jit(lambda x: ag.scan(lambda k, _: (k + 1, T[k]), np.array([0, 1]), length=2))(1.0)
+    with pytest.warns(RuntimeWarning, match=r"ag\.take\(table, indices\)"):
+        assert ag.jit(lambda x: T[np.where(x > 0, 2, 0)].sum())(np.array([1.0, -1])) == 4.5
     with pytest.raises(TypeError, match=r"np\.isnan for math\.isnan"):
         ag.jit(math.isnan)(1.0)
     with pytest.raises(TypeError, match="mask"):
