@@ -3,6 +3,8 @@
 import math
 import os
 import weakref
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,7 +19,10 @@ def _room() -> float:
     """Bytes. The system would hand out more, and end the process once they are used."""
     if not hasattr(os, "sysconf"):
         return math.inf
-    return 0.75 * os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    room = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    with suppress(OSError, ValueError):  # a container's limit, unless that is "max"
+        room = min(room, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return 0.75 * room
 
 
 def aligned(size: int) -> Array:
