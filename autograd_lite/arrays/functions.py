@@ -14,7 +14,7 @@ from ..core.operand import Operand, is_lazy
 from ..core.rules import select
 from . import linalg, products
 from .masks import Mask, asked, unasked
-from .ufuncs import mapped
+from .ufuncs import mapped, with_lazy_data
 from .value_array import (
     along,
     array,
@@ -35,6 +35,8 @@ def call(function: Function, args: Sequence[Any], options: dict[str, Any]) -> An
     """What `__array_function__` gives."""
     if any(map(is_lazy, args)):
         return NotImplemented  # NumPy then asks that array
+    if function in _KEEP_WHOLE and not options and (lazy := with_lazy_data(args)):
+        return function(*lazy)
     if function in _KEEP_WHOLE and len(args) > 1 and not options and are_whole(args):
         return cast(OURS[function](*args), result_type(function, args))
     if function is numpy.einsum and are_whole(args[1:]) and {*map(type_of, args[1:])} == {bool}:

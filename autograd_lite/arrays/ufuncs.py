@@ -10,6 +10,7 @@ import numpy
 from ..core.boundary import advise, callers, unsupported
 from ..core.operand import Operand, is_lazy, is_number
 from ..core.operation import Rule
+from ..core.seam import interceptable
 from ..core.value import Value
 from .masks import Mask, asked, numpy_bool, truths, unasked
 from .names import BITWISE, COMPARISONS, NUMBERS, OF_MANY, TESTS, is_true
@@ -34,7 +35,10 @@ Options = dict[str, Any]
 def call(ufunc: numpy.ufunc, method: str, inputs: Sequence[Any], options: Options) -> Any:
     """What `__array_ufunc__` gives."""
     name = _name_of(ufunc)
-    if method == "__call__" and not options and all(map(_is_usual, inputs)):
+    is_plain_call = method == "__call__" and not options
+    if is_plain_call and (lazy := with_lazy_data(inputs)):
+        return ufunc(*lazy)
+    if is_plain_call and all(map(_is_usual, inputs)):
         if name == "matmul":
             return matmul(name, *inputs)
         if name in NUMBERS and ufunc.nout == 1 and ValueArray in map(type, inputs):
@@ -50,6 +54,12 @@ def call(ufunc: numpy.ufunc, method: str, inputs: Sequence[Any], options: Option
     return (
         delivered(cast(result, kind), *outs) if (outs := options.get("out")) else cast(result, kind)
     )
+
+
+@interceptable
+def with_lazy_data(inputs: Sequence[Any]) -> Sequence[Any]:
+    """The inputs with each long array of data as a `LazyArray`, if the compiler wants that."""
+    return ()
 
 
 def _is_usual(x: Any) -> bool:

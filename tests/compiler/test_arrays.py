@@ -44,7 +44,7 @@ STRAIGHT = [
     "(3 * x[0]).astype(int) & 1, k[0].astype(float) / 2, len(x[0].shape), x[0].ndim",
     "np.where(x > 0, x, x * x).sum(), np.where(b, 1.0, x[0]).sum(), np.clip(x, -1, k).sum()",
     "x.clip(0).sum(), np.clip(x, None, 1).sum(), np.maximum(x, 0).sum()",
-    "x.var(), np.std(x, ddof=1), np.var(k)",
+    "x.max(), np.min(x), k.max() & 1, x.var(), np.std(x, ddof=1), np.var(k)",
     "np.linalg.norm(x), np.linalg.norm(0 * x), ag.total(x), ag.logsumexp(1000 * x)",
     "ag.take(T, k) @ x, ag.take(x, k + 1).sum(), ag.take(np.eye(5), k).sum(0) @ T",
     "ag.take([[1, 2], [3, 4]], k % 2).sum(0)",
@@ -97,6 +97,7 @@ def test_numpy_code_compiles_to_the_same(code, size, no_eager):
         "np.clip(x, -1, 1).sum() + np.maximum(x, 0).sum() + x.var() + np.linalg.norm(x)",
         "ag.total(x * x) + ag.logsumexp(x) + (x[:4][k] * x).sum()",
         "y = x.copy(); y += 1; y *= x; y.sum()",
+        "x.max() + 2 * np.min(x) + (x[0] * b + x[1] * ~b).max()",
     ],
 )
 def test_a_large_array_stays_a_loop_with_its_gradient(code, no_eager):
@@ -109,6 +110,19 @@ def test_a_large_array_stays_a_loop_with_its_gradient(code, no_eager):
     small, large = ag.jit(slope), ag.jit(slope)
     small(*data(2000)), large(*data(20_000))
     assert len(str(large.programs()[0])) < 1.5 * len(str(small.programs()[0]))
+
+
+def test_data_that_is_closed_over_stays_a_loop(no_eager):
+    X, y = np.random.default_rng(0).normal(size=(5000, 3)), data(5000)[2]
+
+    def loss(w):
+        return np.sum(np.logaddexp(0, X @ w) - y * np.dot(X, w))
+
+    fast, w = ag.jit(ag.grad(loss)), np.array([0.1, -0.2, 0.3])
+    for _ in range(2):
+        assert fast(w) == pytest.approx(X.T @ (1 / (1 + np.exp(-X @ w)) - y))
+        X[0] += 1
+    assert len(fast.programs()[0].code) < 500
 
 
 @SIZES

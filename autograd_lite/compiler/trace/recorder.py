@@ -23,7 +23,7 @@ from ..program.builder import ONE, ZERO, Builder
 from ..program.closing import OUTLIVED
 from ..program.program import Ref
 from ..run.memory import Array
-from . import mapping, sweeps
+from . import mapping, sweeps, tables
 from .paths import Untraceable
 from .samples import Samples
 from .stand_ins import Flag, Plain, StandIn, Traced, new, stand_in
@@ -332,6 +332,7 @@ class Recorder:
 
     all_slopes, pull_back, push_forward = sweeps.all_slopes, sweeps.pull_back, sweeps.push_forward
     run_scan, run_take = mapping.scan, mapping.take
+    with_lazy_data = tables.with_lazy_data
 
 
 def _users_line() -> str:

@@ -34,7 +34,7 @@ BY_DTYPE = {"b": Bit, "i": Whole, "u": Whole, "f": Plain}
 DEEPEST = 48  # recipes inside each other; Python's own stack must hold them
 _BY_TYPE = {bool: Bit, int: Whole}
 _DTYPES = {Bit: bool, Whole: np.int64, Plain: float, Traced: object}
-_METHODS = {np.sum, np.mean, np.var, np.std, np.any, np.all, np.ndim, np.shape}
+_METHODS = {np.sum, np.mean, np.var, np.std, np.max, np.min, np.any, np.all, np.ndim, np.shape}
 Recipe = Callable[["Reader", range], Any]
 
 
@@ -92,6 +92,20 @@ def as_table(recorder: Recorder, array: Any) -> Table:
         address = recorder.table(floats if is_safe else floats.copy())
         stored = Stored(recorder, address, rows, width, BY_DTYPE[array.dtype.kind])
     return of_stored(stored, array.shape[1:])
+
+
+def with_lazy_data(recorder: Recorder, inputs: Sequence[Any]) -> Sequence[Any]:
+    """Data that the function closes over makes a loop too, once it meets a few traced numbers."""
+    is_data = [
+        type(x) is np.ndarray and x.dtype.kind in "biuf" and x.ndim > 0 and len(x) > FEW
+        for x in inputs
+    ]
+    pairs = list(zip(inputs, is_data, strict=True))
+    if recorder.memo is not None or not any(is_data):  # in a loop, a matrix does better as one
+        return ()
+    if any(not is_long and getattr(x, "size", 1) > LARGE for x, is_long in pairs):
+        return ()
+    return [as_table(recorder, x) if is_long else x for x, is_long in pairs]
 
 
 class Table(LazyArray, np.lib.mixins.NDArrayOperatorsMixin):
@@ -380,16 +394,34 @@ class Table(LazyArray, np.lib.mixins.NDArrayOperatorsMixin):
     def clip(self, min: Any = None, max: Any = None, **options: Any) -> Any:
         return np.clip(self, min, max, **options)
 
-    def logsumexp(self) -> Any:
-        rows, recorder = as_table(self.recorder, self), self.recorder
+    def _largest(self) -> Any:
+        """With no gradient. None if it is not finite, or if a loop is not the way to find it."""
+        if self.items is not None or self.ndim > 1 or type_of(self) is not float:
+            return None
 
         def step(reader: Reader, largest: Any) -> Any:
-            return rules.maximum(largest, recorder.data(rows.row(reader))), None, None
+            return rules.maximum(largest, self.recorder.data(self.row(reader))), None, None
 
-        largest = mapping.run_loop(recorder, len(self), step, -math.inf)[0]
-        if not abs(largest) < math.inf:
+        largest = mapping.run_loop(self.recorder, len(self), step, -math.inf)[0]
+        return largest if abs(largest) < math.inf else None
+
+    def logsumexp(self) -> Any:
+        if (largest := self._largest()) is None:
             return functions.logsumexp(self.unpacked())
-        return largest + rules.log(np.exp(rows - largest).sum())
+        return largest + rules.log(np.exp(self - largest).sum())
+
+    def max(self, *args: Any, **options: Any) -> Any:
+        if args or options or (largest := self._largest()) is None:
+            return self.unpacked().max(*args, **options)
+        if not self.has_nodes:
+            return largest
+        ties = self == largest  # they share the slope
+        return largest + np.where(ties, self - largest, 0.0).sum() / ties.sum()
+
+    def min(self, *args: Any, **options: Any) -> Any:
+        if args or options or self.items is not None or type_of(self) is not float:
+            return self.unpacked().min(*args, **options)
+        return -(-self).max()
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
         if function in _METHODS and args and args[0] is self:
