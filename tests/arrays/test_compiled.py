@@ -5,7 +5,7 @@ import pytest
 
 import autograd_lite as ag
 from tests.arrays import examples
-from tests.compiler.conftest import no_eager  # noqa: F401
+from tests.compiler.conftest import few_rows_compile, no_eager  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("no_eager")
 ROWS = examples.POINT + np.random.default_rng(0).uniform(-0.25, 0.25, (6, 4))
