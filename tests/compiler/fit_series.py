@@ -12,7 +12,7 @@ def fit(f, low, high, above, below=1, weight=None):
     for _ in range(1 if below == 1 else 6):
         left, right = [], []
         for x, y in points:  # top − y·bottom = 0 is linear; the last bottom corrects its weight
-            scale = (weight(x) if weight else 1 / y) / mp.polyval(bottom[::-1], x)
+            scale = (weight(x) if weight else 1 / y) / mp.polyval(bottom, x, asc=True)
             row = [*(x**k for k in range(above)), *(-y * x**k for k in range(1, below))]
             left.append([scale * item for item in row])
             right.append(scale * y)
