@@ -1,6 +1,7 @@
 """The loops: matrix products, sums and transposition. Every size is known when they are written."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from . import machine
 from .writer import FLOAT, INT, Function, Index, Register, Unit
 
 UNROLLED = 32  # moves that are written out
+LONG_RUN = 64  # neighbours that are copied as one piece
 
 
 class Grid(NamedTuple):
@@ -186,9 +188,16 @@ def clear(to: Register, count: int) -> None:
 
 
 def move(
-    unit: Unit, to: Register, source: Register, pairs: Sequence[tuple[int, int]], tile: int
+    unit: Unit, to: Register, source: Register, pairs: list[tuple[int, int]], tile: int
 ) -> None:
     """Copy slots, each given as (where to, where from)."""
+    runs = groupby(enumerate(pairs), lambda item: (item[1][0] - item[0], item[1][1] - item[0]))
+    pairs = []
+    for run in [[pair for _, pair in found] for _, found in runs]:
+        if len(run) > LONG_RUN:
+            copy(to.at(run[0][0] * tile), source.at(run[0][1] * tile), len(run) * tile)
+        else:
+            pairs += run
     if len(pairs) <= UNROLLED:
         for place, origin in pairs:
             to.store(place * tile, source.load(origin * tile, tile))
