@@ -18,9 +18,7 @@ llvm.initialize_native_target()
 llvm.initialize_native_asmprinter()
 
 LINES_AT_ONCE = 20_000  # Ctrl-C is answered between these pieces
-# In lines; past each, compiling gets cheaper. LLVM's passes over the text are not run at all: the
-# program has had its own, and they would double the time to get ready for a few percent.
-MOST_OPTIMISED, MOST_SCHEDULED = 4_000, 600_000
+MOST_OPTIMISED, MOST_SCHEDULED = 4_000, 600_000  # in lines; past each, compiling gets cheaper
 
 
 class Host(NamedTuple):
@@ -47,7 +45,9 @@ HOST = _this_host()
 class Code:
     """Machine code, which is freed along with this object."""
 
-    def __init__(self, pieces: Sequence[str], assets: bytes, lines: int, host: Host) -> None:
+    def __init__(
+        self, pieces: Sequence[str], assets: bytes, lines: int, host: Host, inline: bool
+    ) -> None:
         self._assets = np.frombuffer(assets, np.uint8)
         resources = ExitStack()
         weakref.finalize(self, resources.close).atexit = False  # by then llvmlite may be gone
@@ -63,6 +63,8 @@ class Code:
             if assets and piece is pieces[0]:
                 start = module.get_global_variable("assets")
                 self._engine.add_global_mapping(start, self._assets.ctypes.data)
+            if inline and effort == 2:
+                _optimise(module, machine)
             self._engine.finalize_object()
             self._engine.remove_module(module)  # its machine code stays
             module.close()
@@ -79,15 +81,25 @@ class Code:
         return function
 
 
+def _optimise(module: Any, machine: Any) -> None:
+    module.data_layout, module.triple = str(machine.target_data), machine.triple
+    builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(2))
+    builder.getModulePassManager().run(module, builder)
+
+
 _remembered = functools.lru_cache(maxsize=32)(Code)
 
 
-def compile_unit(unit: Unit) -> Code:
-    """Recent small units are remembered."""
+def compile_unit(unit: Unit, inline: bool = False) -> Code:
+    """Recent small units are remembered.
+
+    `inline` runs LLVM's own passes. They double the time to get ready, and pay only where a few
+    dozen instructions run between calls.
+    """
     lines = sum(len(function.lines) for function in unit.functions)
     is_small = lines <= LINES_AT_ONCE and len(unit.assets) < 2**20
     build = _remembered if is_small else Code
-    return build(tuple(_pieces(unit.functions)), bytes(unit.assets), lines, HOST)
+    return build(tuple(_pieces(unit.functions)), bytes(unit.assets), lines, HOST, inline)
 
 
 def _pieces(functions: Sequence[Function]) -> Iterator[str]:

@@ -21,7 +21,7 @@ MOST_INLINED = 12  # arrays; more share the code that moves their rows
 AHEAD = 256  # floats to prefetch
 CACHE, MOST_WORK = 2**15, 2**23  # floats: what stays close to the core, and the most for a tile
 # In vectors of rows: a batch up to the first size is one tile, and any other is cut to the second.
-WHOLE_BATCH, TILE = 16, 4
+WHOLE_BATCH, TILE = 32, 4
 
 
 def _tile(program: Program, batch: int | None) -> tuple[int, int]:
@@ -33,6 +33,8 @@ def _tile(program: Program, batch: int | None) -> tuple[int, int]:
         return lanes, lanes
     if batch:
         vectors = -(-batch // lanes)
+        if vectors < TILE:  # side by side, they overlap their waits
+            return lanes * vectors, lanes * vectors
         return lanes * (vectors if vectors <= WHOLE_BATCH else TILE), lanes
     if any(kind == "product" for kind, _, _ in program.code):
         return lanes * max(2, min(TILE, CACHE // (lanes * size))), lanes

@@ -54,6 +54,9 @@ class Trainer:
         self.shelf = Shelf(np.argsort(self.addresses).tolist())
         self.shelf.place([(0.0).hex()] * (self.size - count))
         self.is_spread = not self._is_ragged and batch * largest.body.cost() >= SPREAD
+        # The parameters can then stay in registers, unless memory is also reached by address.
+        kinds = {x[0] for gradient in gradients for x in gradient.loop.body.code}
+        self.is_unrolled = batch == 1 and count <= MOST_UNROLLED and not kinds & {"loop", "pack"}
         team = Team(wanted=not self.is_spread)
         self.rows = [
             RowLoop(
@@ -87,7 +90,7 @@ class Trainer:
             start: int, lines: int, memory: Register, grads: Register, settings: Register
         ) -> None:
             blocks: Any = kernels.blocks(memory.f, lines * LINE, machine.HOST.lanes)
-            if self._batch == 1 and self.count <= MOST_UNROLLED:
+            if self.is_unrolled:
                 blocks = ((i, 1) for i in range(self.count))
             places = [memory.at(first + start * LINE) for first in self.starts]
             write_update(rule, places, grads.at(start * LINE), settings, blocks)
@@ -102,7 +105,8 @@ class Trainer:
 
     def _write_train(self, loops: Sequence[Loop]) -> str:
         """The first two settings are the step's number, and 1 over the rows of its batch."""
-        f, batch = self.unit.function("train", *[POINTER] * 7, *[INT] * 5), self._batch
+        f = self.unit.function("train", *[POINTER] * 7, *[INT] * 5, noalias=self.is_unrolled)
+        batch = self._batch
         grads, work, memory, tables, order, settings, losses, *numbers = f.arguments
         rows, seed, first_epoch, first_row, count = numbers
         with f.loop(count, [f.index(0), first_row]) as loop:

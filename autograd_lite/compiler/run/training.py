@@ -16,7 +16,7 @@ from .memory import Array, Pool, aligned
 
 class Steps:
     def __init__(self, trainer: Trainer, batch: int) -> None:
-        code, rows = machine.compile_unit(trainer.unit), trainer.rows[0]
+        code, rows = machine.compile_unit(trainer.unit, trainer.is_unrolled), trainer.rows[0]
         self._batch, self._size, self._memory_size = batch, trainer.size, trainer.memory_size
         self._fill, self._helpers = Filler(trainer.shelf.keys), trainer.helpers
         self._places = np.add.outer(trainer.starts, trainer.addresses)
