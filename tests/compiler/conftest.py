@@ -14,11 +14,13 @@ if platform.machine().lower() in ("x86_64", "amd64"):
     HOSTS["sse2"] = machine.Host("x86-64", "", 2, 16)  # no FMA either
     if machine.HOST.lanes == 8:
         HOSTS["avx2"] = machine.Host("haswell", "", 4, 16)
+if machine.HOST.lanes < 8:  # LLVM splits these vectors, so the code for them runs anywhere
+    HOSTS["wide"] = machine.HOST._replace(lanes=8, registers=32)
 
 
 @pytest.fixture(params=HOSTS)
 def any_host(request, monkeypatch):
-    """Compile for each narrower CPU that this one can stand in for."""
+    """Compile for each other CPU that this one can stand in for."""
     monkeypatch.setattr(machine, "HOST", HOSTS[request.param])
 
 

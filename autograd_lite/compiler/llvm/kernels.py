@@ -10,7 +10,7 @@ from . import machine
 from .writer import FLOAT, INT, Function, Index, Register, Unit
 
 UNROLLED = 32  # moves that are written out
-LONG_RUN = 64  # neighbours that are copied as one piece
+RUN = 16  # neighbours that are copied as one piece
 
 
 class Grid(NamedTuple):
@@ -122,21 +122,32 @@ def _totals(vectors: list[Register]) -> Register:
 
 
 def transpose(to: Grid, row_at: Callable[[Index], Register], shape: tuple[int, int]) -> None:
-    """to[j, i] = row_at(i)[j], a square of vectors at a time."""
+    """to[j, i] = row_at(i)[j], two columns at a time.
+
+    Pairs are loaded straight to their places, since moving a number far within a vector is slow.
+    """
     f, (rows, columns), lanes = to.start.f, shape, machine.HOST.lanes
-    half = lanes // 2
-    low = [i // 2 + i % 2 * lanes for i in range(lanes)]
     for row, height in blocks(f, rows, lanes):
         sources = [row_at(row + i) for i in range(height)]
-        for column, width in blocks(f, columns, lanes):
-            square = [_padded(source.load(column, width)) for source in sources]
-            square += [square[0].like(0.0)] * (lanes - height)
-            for _ in range(lanes.bit_length() - 1):  # shuffle like a pack of cards
-                pairs = zip(square[:half], square[half:], strict=True)
-                square = [a.pick([i + up for i in low], b) for a, b in pairs for up in (0, half)]
+        sources += sources[:1] * (lanes - height)
+        for column, count in blocks(f, columns, lanes):
             out = to.at(column, row)
-            for j in range(width):
-                out.row(j).store(0, square[j].pick(range(height)))
+            for j in range(0, count, 2):
+                width = min(2, count - j)
+                pairs = [source.load(column + j, width).pick([0, width - 1]) for source in sources]
+                even, odd = _joined(pairs[::2]), _joined(pairs[1::2])
+                for k in range(width):
+                    places = [i - i % 2 + k + i % 2 * lanes for i in range(height)]
+                    out.row(j + k).store(
+                        0, even.pick(places, odd) if height > 1 else even.pick([k])
+                    )
+
+
+def _joined(vectors: list[Register]) -> Register:
+    while len(vectors) > 1:
+        pairs = zip(vectors[::2], vectors[1::2], strict=True)
+        vectors = [a.pick(range(2 * a.lanes), b) for a, b in pairs]
+    return vectors[0]
 
 
 def dot_by_table(lanes: int, work: Register, table: Register, count: Register) -> Register:
@@ -191,18 +202,19 @@ def move(
     unit: Unit, to: Register, source: Register, pairs: list[tuple[int, int]], tile: int
 ) -> None:
     """Copy slots, each given as (where to, where from)."""
-    runs = groupby(enumerate(pairs), lambda item: (item[1][0] - item[0], item[1][1] - item[0]))
-    pairs = []
-    for run in [[pair for _, pair in found] for _, found in runs]:
-        if len(run) > LONG_RUN:
-            copy(to.at(run[0][0] * tile), source.at(run[0][1] * tile), len(run) * tile)
-        else:
-            pairs += run
     if len(pairs) <= UNROLLED:
         for place, origin in pairs:
             to.store(place * tile, source.load(origin * tile, tile))
         return
-    table = unit.asset(to.f, np.array(pairs, np.int64) * tile)
-    with to.f.loop(len(pairs)) as loop:
-        target, start = (table.load(loop.index * 2 + i, element=INT) for i in range(2))
-        to.store(target, source.load(start, tile))
+    starts: dict[int, list[tuple[int, int]]] = {RUN: [], 1: []}  # by the slots copied at once
+    for _, found in groupby(enumerate(pairs), lambda x: (x[1][0] - x[0], x[1][1] - x[0])):
+        run = [pair for _, pair in found]
+        whole = len(run) - len(run) % RUN
+        starts[RUN] += run[:whole:RUN]
+        starts[1] += run[whole:]
+    for count, some in starts.items():
+        if some:
+            table = unit.asset(to.f, np.array(some, np.int64) * tile)
+            with to.f.loop(len(some)) as loop:
+                target, start = (table.load(loop.index * 2 + i, element=INT) for i in range(2))
+                copy(to.at(target), source.at(start), count * tile)
