@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from matplotlib import image, pyplot
-from sklearn.linear_model import LogisticRegression
+from scipy import optimize, special
 
 from tests.chain.reader import shows
 from tests.graphs import THREE_NEURON_CASES, svg_texts
@@ -204,21 +204,25 @@ def curve_fit(out, _):
     assert np.array(fits) == pytest.approx(np.array([[2, 0.4, 3]] * 2), abs=0.03)
 
 
+def logistic_fit(X, y):
+    """The weights at which the score Xᵀ(y − p) is 0."""
+    return optimize.fsolve(lambda w: X.T @ (y - special.expit(X @ w)), np.zeros(X.shape[1]))
+
+
 @check()
 def likelihood(out, names):
     X, y = names["X"], names["y"]
-    fit = LogisticRegression(C=np.inf, fit_intercept=False, tol=1e-10).fit(X, y)
-    p = fit.predict_proba(X)[:, 1]
+    weights = logistic_fit(X, y)
+    p = special.expit(X @ weights)
     errors = np.diag(np.linalg.inv(X.T * (p * (1 - p)) @ X)) ** 0.5
-    assert estimates(out) == pytest.approx(np.column_stack([fit.coef_[0], errors]), abs=6e-4)
+    assert estimates(out) == pytest.approx(np.column_stack([weights, errors]), abs=6e-4)
 
 
 @check()
 def likelihood_with_dask(out, _):
     make_data = runpy.run_path(str(EXAMPLES / "likelihood.py"))["make_data"]
     X, y = map(np.concatenate, zip(*(make_data(50_000, seed) for seed in range(4)), strict=True))
-    fit = LogisticRegression(C=np.inf, fit_intercept=False, tol=1e-10).fit(X, y)
-    assert estimates(out)[:, 0] == pytest.approx(fit.coef_[0], abs=6e-4)
+    assert estimates(out)[:, 0] == pytest.approx(logistic_fit(X, y), abs=6e-4)
 
 
 def estimates(out):
