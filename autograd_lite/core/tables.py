@@ -3,7 +3,8 @@
 Nothing here imports NumPy or pandas. Whoever passes one of their objects has brought its methods.
 """
 
-from collections.abc import Mapping, Sized
+from collections import Counter
+from collections.abc import Mapping, Sequence, Sized
 from math import nan
 from typing import Any
 
@@ -64,3 +65,11 @@ def names_of(x: Any) -> Names | None:
     elif (labels := getattr(x, "column_names", getattr(x, "columns", None))) is None:
         return None
     return tuple(label if type(label) is int else str(label) for label in labels)
+
+
+def aligned(x: Any, axes: Sequence[Sequence[Any]]) -> Any:
+    """A series or a frame that has just these labels, in their order. Any other stays as it is."""
+    for axis, labels in enumerate(axes) if is_pandas(x) and x.ndim == len(axes) else ():
+        if x.axes[axis].is_unique and Counter(x.axes[axis]) == Counter(labels):
+            x = x.take(x.axes[axis].get_indexer(list(labels)), axis)
+    return x

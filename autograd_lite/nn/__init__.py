@@ -1,6 +1,7 @@
 """Neural networks on `Value`s, from one neuron to a trained MLP.
 
-module, layers        what a model is; `contents` finds its parameters, `stale` nodes that lag them
+module, layers        what a model is; `contents` finds its parameters, `copying` replaces them,
+                      and `stale` refuses nodes that lag them
 losses, optimizers    what training needs; `preview` shows one step of it
 inputs, numbering     a layer's inputs, and the numbers in its labels
 classes, settings     softmax and cross-entropy as operations; checking an option

@@ -68,6 +68,9 @@ class Contents:
     def nodes(self) -> Collection[Value]:
         return dict.fromkeys(chain.from_iterable(run[3] for run in self._runs))
 
+    def functions(self) -> list[FunctionType]:
+        return [holder for holder in self._seen.values() if type(holder) is FunctionType]
+
     def paths(self) -> dict[Value, str]:
         """Each node's path, such as `layers[0].neurons[1].w[2]`. No two are the same."""
         found: dict[Value, str] = {}

@@ -1,6 +1,5 @@
 """`Module`: anything with parameters."""
 
-import copy
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -12,11 +11,12 @@ from ..core import mode
 from ..core.lists import NodeList
 from ..core.mode import clock
 from ..core.rows import numbers_in
-from ..core.tables import Names
+from ..core.tables import Names, aligned, is_pandas
 from ..core.value import Value
 from ..views.table import Table
 from .columns import row_by_name
 from .contents import Contents, Holder, attributes_of
+from .copying import copy_with
 from .numbering import Numbered, number_apart
 from .stale import derived, refuse_outdated, sources
 
@@ -57,7 +57,7 @@ class Module(Holder):
     def set_parameters(self, numbers: Iterable[SupportsFloat]) -> None:
         """Set every parameter, in the order of `parameters()`. On an error, none changes."""
         params = self.parameters()
-        floats = _one_each(params, numbers, "set_parameters()")
+        floats = _one_each(self, params, numbers, "set_parameters()")
         for position, number in enumerate(floats):
             if isinstance(number, Value):
                 raise TypeError(
@@ -70,25 +70,21 @@ class Module(Holder):
 
     def with_parameters(self, values: Iterable[Any]) -> Self:
         """A copy that uses these numbers or `Value`s, in the order of `parameters()`."""
-        params, nodes = self.parameters(), Contents(self).nodes()
-        given = _one_each(params, values, "with_parameters()")
+        params, held = self.parameters(), Contents(self)
+        given = _one_each(self, params, values, "with_parameters()")
         new = list(map(_in_place_of, params, given))
-        # A copy takes from this table what it finds there. Other nodes are shared.
-        copies: dict[int, Any] = {id(node): node for node in nodes}
-        copies.update(zip(map(id, params), new, strict=True))
-        twin = copy.deepcopy(self, copies)
-
+        twin: Self = copy_with(self, held, dict(zip(params, new, strict=True)))
         contents = Contents(twin)
-        if left := (set(params) - set(new)).intersection(contents.nodes()):
+        if left := (set(params) - set(new)) & {*contents.nodes(), *twin.parameters()}:
+            name = next(path for path, p in by_path(self).items() if p in left)
             raise TypeError(
-                f"with_parameters() cannot replace {min(map(contents.paths().__getitem__, left))}, "
-                "since a copy of the model would share it. Keep it in an attribute of the "
-                "instance, and use a method in place of a function that closes over it."
+                f"with_parameters() cannot replace {name}, since a copy of the model would share "
+                "it. Keep it in an attribute of the model, alone or in a list, a dict or an array."
             )
         if adopted := frozenset(node.born for node in new if node.op):
             for _, module in contents.modules:
                 vars(module)["_adopted"] = adopted
-        _note_derived(twin, derived(nodes, set(params)))
+        _note_derived(twin, derived(held.nodes(), set(params)))
         return twin
 
     def zero_grad(self) -> None:
@@ -160,7 +156,10 @@ def _note_derived(module: Module, nodes: Sequence[Value]) -> None:
         vars(module)["_derived"] = {node.born: sources(node) for node in nodes}
 
 
-def _one_each(params: Sequence[Value], numbers: Any, user: str) -> list[Any]:
+def _one_each(model: Module, params: Sequence[Value], numbers: Any, user: str) -> list[Any]:
+    if is_pandas(numbers):
+        names = [name for name, _ in model.named_parameters()]
+        numbers = aligned(numbers, [*numbers.axes[:-1], names])
     found = numbers_in(numbers, user, "Flatten them, in the order of parameters().")
     if len(found) != len(params):
         raise ValueError(f"The model has {len(params)} parameters, but got {len(found)} numbers.")

@@ -167,13 +167,13 @@ def _trained(model: Any, optimizer: Any) -> list[Value]:
             f"Expected an optimiser such as nn.SGD(model.parameters(), lr=0.1), not {optimizer!r}."
         )
     layers, params = layers_of(model), list(getattr(optimizer, "params", ()))
-    if layers and params and params[0] is layers[0][0].w[0]:
+    size = sum(len(n.w) + (n.b is not None) for layer in layers or () for n in layer)
+    if layers and len(params) == size and params[0] is layers[0][0].w[0]:
         return params  # the usual case, with no search through a large model
     own = model.parameters() if isinstance(model, Module) else []
     if not hasattr(optimizer, "params"):
         params = list(own)
-    if not layers:
-        refuse_computed_parameters(model, {*own, *params})
+    refuse_computed_parameters(model, {*own, *params})
     if not params or (own and set(own).isdisjoint(params)):
         raise ValueError(
             "The optimiser holds none of this model's parameters, so nothing would be learnt. "

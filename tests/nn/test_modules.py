@@ -82,15 +82,12 @@ COPYABLE = {
     "arrays": lambda a, b: Box([np.array(a), np.array([[b]])]),
     "ag.array": lambda a, b: Box(ag.array([[a], [b]])),
     "partial": lambda a, b: Box(functools.partial(max, a, key=b)),
-}
-SHARED_BY_COPIES = {
     "closure": lambda a, b: Box(lambda x, b=b: a * x + b),
     "class": on_the_class,
-    "series": lambda a, b: Box(pd.Series([a, b])),
 }
 PLACES = {
     **COPYABLE,
-    **SHARED_BY_COPIES,
+    "series": lambda a, b: Box(pd.Series([a, b])),
     "read-only dict": lambda a, b: Box(MappingProxyType({"a": a, "b": b})),
     "long chain": chained,
 }
@@ -111,10 +108,33 @@ def test_with_parameters_replaces_them_wherever_they_are(make):
     assert (numbers(model.with_parameters([5, 4])), numbers(model)) == ([5, 4], [2, 3])
 
 
-@pytest.mark.parametrize("make", SHARED_BY_COPIES.values(), ids=SHARED_BY_COPIES)
-def test_with_parameters_refuses_what_a_copy_would_share(make):
-    with pytest.raises(TypeError, match="cannot replace"):
-        make(V(2), V(3)).with_parameters([5, 4])
+@pytest.mark.parametrize("wrap", [lambda f: f, ag.jit], ids=["eager", "compiled"])
+def test_a_copys_functions_use_the_copys_parameters(wrap):
+    class Leaky(nn.Module):
+        scale = V(1)
+
+        def __init__(self):
+            self.slope = V(0.1)
+            self.neuron = nn.Neuron(1, lambda z: ag.leaky_relu(z, self.slope), bias=False)
+
+        def __call__(self, x):
+            return self.scale * self.neuron(x)
+
+    model = Leaky()
+    assert wrap(ag.grad(lambda p: model.with_parameters(p)(-1)))([2.0, 3.0, 5.0]) == [-15, -10, -6]
+    assert (model.slope, model.scale) == (0.1, 1)
+
+
+def test_with_parameters_refuses_what_a_copy_would_share():
+    a, b = V(2), V(3)
+
+    class Borrowing(nn.Module):
+        def parameters(self):
+            return [a, b]
+
+    for model in Borrowing(), Box(pd.Series([a, b])):
+        with pytest.raises(TypeError, match="cannot replace"):
+            model.with_parameters([5, 4])
 
 
 def test_what_only_refers_to_nodes_adds_no_parameters():
@@ -207,6 +227,13 @@ def test_both_engines_refuse_a_stale_node_before_any_step(compiled):
         with pytest.raises(TypeError, match=r"computed from the parameters.*inside __call__"):
             job()
     assert numbers(model) + numbers(line) == [0.5, 1, 0]
+
+
+def test_a_weight_that_is_no_longer_a_leaf_is_not_left_untrained():
+    model = nn.MLP(1, [2, 1], seed=0)
+    model.layers[0].neurons[1].w[0] -= 0.1
+    with pytest.raises(ValueError, match=r"neurons\[1\]\.w\[0\] was computed"):
+        fitted(model)
 
 
 def test_stale_rows_and_state_are_refused():
