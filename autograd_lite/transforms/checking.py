@@ -187,7 +187,7 @@ class _Curve(NamedTuple):
         elif kink and min(left.slope, right.slope) <= self.slope <= max(left.slope, right.slope):
             verdict = "ok"
         elif witnesses and not contradicted and all(map(self._has_settled, witnesses)):
-            verdict = "wrong"
+            verdict = "undecided" if self._is_kink_on_an_edge(witnesses) else "wrong"
         shown = [0.0 if abs(e.slope) <= e.error else e.slope for e in (left, right)]
         return Check(name, self.slope, shown[0], shown[1], kink, verdict)
 
@@ -224,6 +224,12 @@ class _Curve(NamedTuple):
         if abs(slope) > error:
             return error <= share * abs(slope)
         return slope == self.slope or error <= TOLERANCE * scale
+
+    def _is_kink_on_an_edge(self, witnesses: list[Side]) -> bool:
+        """Whether the rule is right just inside the domain, whose edge hides the other slope."""
+        side, *others = witnesses
+        inside = Estimate(self.slope_after(min(side.samples, key=abs)), 0.0)
+        return not others and side.best.overlaps(inside)
 
     def _has_settled(self, side: Side) -> bool:
         """Whether this side's differences are firm enough to call the rule wrong."""

@@ -1,10 +1,11 @@
 """`grad` and its relatives, with JAX's names and the shapes of its results."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
-from ..core.mode import Transform, checked_on_error
+from ..core.mode import Transform, checked_on_error, clock
 from .nests import Shape, build, flatten_like
 from .passes import all_slopes, pull_back, push_forward
 from .recording import Recording
@@ -23,8 +24,8 @@ def _checked(f: Function) -> Function:
 
 
 def _positions(argnums: Argnums, count: int) -> list[int]:
-    argnums = [argnums] if isinstance(argnums, int) else argnums
-    if not all(isinstance(i, int) and -count <= i < count for i in argnums):
+    argnums = argnums if isinstance(argnums, Iterable) else [argnums]
+    if not all(isinstance(i, Integral) and -count <= i < count for i in argnums):
         raise TypeError(
             f"argnums={', '.join(map(repr, argnums))} needs more than the {count} positional "
             "argument(s) given. It counts from 0, and does not count keywords."
@@ -68,7 +69,7 @@ class Derivative(Wrapper):
             call = Recording(scope, of_primals, primals, self.has_aux, scalar=not self.layout)
             rows, as_nodes = all_slopes(call.outputs, call.variables, call.since)
             outer, inner = call.output_shape, call.input_shape
-            inner = inner.children[0] if isinstance(self.argnums, int) else inner
+            inner = inner if isinstance(self.argnums, Iterable) else inner.children[0]
             if self.layout == "denominator":
                 rows = [[row[j] for row in rows] for j in range(inner.size)]
                 outer, inner = inner, outer
@@ -169,6 +170,8 @@ def vjp(
 
     with Transform("grad", checked_on_error(on_error)) as scope:
         call = Recording(scope, _checked(f), primals, has_aux)
+        for node in call.from_outside(call.outputs):  # which may change before `back` runs
+            scope.changes.setdefault(node, []).append((next(clock), node.number))
         return (call.result(), back, call.aux()) if has_aux else (call.result(), back)
 
 

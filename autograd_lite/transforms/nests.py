@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ..core.conditions import truth
 from ..core.operand import Operand, as_float, is_number
-from ..core.tables import names_of
+from ..core.tables import aligned, names_of
 
 
 class Shape(NamedTuple):
@@ -94,7 +94,7 @@ def flatten_like(shape: Shape, nest: Any) -> list[Any]:
     if shape.kind == "fixed":
         return []
     if is_frame(shape.kind):
-        return flatten_like(shape.children[0], nest)
+        return flatten_like(shape.children[0], aligned(nest, shape.keys))
     if shape.kind in ("number", "array"):
         leaves, found = flatten(nest)
         if _dimensions(found) != shape.keys:

@@ -5,6 +5,7 @@ outer one's variable for its own.
 """
 
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 from math import nan
 from typing import Any
 
@@ -41,8 +42,10 @@ class Recording:
             result, self._aux = _pair(result)
         self.outputs, self.output_shape = flatten(result, "The function's result")
         if scalar and self.output_shape != NUMBER:
+            shape = getattr(result, "shape", None)
+            found = f"an array of shape {shape}" if shape else type(result).__name__
             raise TypeError(
-                f"grad needs a function that returns one number, not {type(result).__name__}. "
+                f"grad needs a function that returns one number, not {found}. "
                 "For several outputs, use ag.jacobian. For extra results, pass has_aux=True."
             )
         if any(x.op for x in self.variables):
@@ -50,9 +53,10 @@ class Recording:
 
     def _refuse_cut_gradients(self) -> None:
         # A nested grad may use the outer one's nodes both ways: that is how calculus writes it.
-        start = self._scope.nesting()[-1].since
-        given = {x.inputs[0] for x in self.variables if x.op and x.inputs[0].born < start}
-        if not given:
+        scopes, given = self._scope.nesting(), set(self.variables)
+        for scope in scopes:  # an argument may be handed on, as `hessian` does
+            given = {x.inputs[0] if x.op and x in scope.variables else x for x in given}
+        if not (given := {x for x in given if x.born < scopes[-1].since}):
             return
         nodes, variables = history(self.outputs, self.since), self._scope.variables
         inside = [node for node in nodes if node.born >= self.since and node not in variables]
@@ -77,16 +81,17 @@ class Recording:
     def result(self, as_nodes: bool | None = None) -> Any:
         """What the function returned: numbers, unless they depend on a node from outside."""
         if as_nodes is None:
-            as_nodes = self._reaches_outside(self.outputs)
+            as_nodes = bool(self.from_outside(self.outputs))
         convert = value_of if as_nodes else number_of
         return self.nest(self.output_shape, list(map(convert, self.outputs)))
 
     def aux(self) -> Any:
         nodes, shape = flatten(self._aux, fixed=lambda x: not _may_hold_nodes(x))
-        return build(shape, nodes if self._reaches_outside(nodes) else map(number_of, nodes))
+        return build(shape, nodes if self.from_outside(nodes) else map(number_of, nodes))
 
-    def _reaches_outside(self, results: Sequence[Any]) -> bool:
-        return any(node.born < self.since for node in history(results, self.since)[:1])
+    def from_outside(self, results: Sequence[Any]) -> list[Value]:
+        """The nodes from before the call that these results use."""
+        return list(takewhile(lambda node: node.born < self.since, history(results, self.since)))
 
 
 def _may_hold_nodes(x: Any) -> bool:

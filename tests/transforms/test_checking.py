@@ -104,6 +104,8 @@ def test_awkward_functions_are_measured(name):
         (lambda x: ag.acosh(ag.exp(1e-5 * x)), 0),
         (lambda x: 1e17 + x, 1),
         (lambda x: x + x**1.02, 0),
+        (lambda x: abs(x) + x**1.5, 0),
+        (lambda x: ag.maximum(x, 1) + (1 - x) ** 2.5 + ag.relu(1 - x), 1),
         (ag.primitive("f", lambda x: round(x, 7) + x, lambda x, out: [2.0]), 0.3),
     ],
 )

@@ -122,6 +122,20 @@ def test_a_number_that_changes_later_changes_no_slope():
     assert w.grad == 2 * 2 * (2 + 3 + 5)
 
 
+def test_the_pullback_keeps_the_numbers_of_its_call():
+    w = V(2)
+    _, back = ag.vjp(lambda x: w * x * x, 3.0)
+    for w.data in (5, 7):
+        assert back(1.0) == (12,)
+
+
+def test_an_argument_that_is_handed_on_must_still_be_used():
+    model = nn.Neuron(1, "tanh")
+    for derivative in ag.hessian, lambda f: ag.jacobian(ag.hessian(f)):
+        with pytest.raises(TypeError, match="with_parameters"):
+            derivative(lambda p: model(0.5) ** 2)(model.parameters())
+
+
 def test_a_function_that_goes_round_its_argument_is_refused():
     model, w = nn.MLP(1, [2, 1], "tanh", seed=0), V(2)
     doubled = 2 * w
@@ -209,6 +223,8 @@ def test_on_error_nan_raises_nothing():
     assert run(lambda x: x**3, -1e200) == (-math.inf, math.inf)
     for f in (ag.log, lambda x: ag.threshold(1 / x), lambda x: x + 1 / x.data):
         assert np.isnan(run(f, 0)).all()
+    for f in (lambda x: [x * int(x.exp())], lambda x: [x * math.floor(ag.log(-x))]):
+        assert np.isnan(ag.jacobian(f, on_error="nan")(1000)).all()
     value, slope = run(lambda x: x.sqrt() ** 2, 0)
     assert value == 0 and math.isnan(slope)
     assert run(ag.sqrt, 0) == (0, math.inf)
