@@ -1,6 +1,7 @@
 """NumPy's functions that are not ufuncs. Most run as NumPy wrote them; these are the others."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from math import ceil, factorial, floor, inf, nan, pi
 from sys import float_info
 from typing import Any
@@ -16,6 +17,7 @@ from . import linalg, products
 from .masks import Mask, asked, unasked
 from .ufuncs import mapped, with_lazy_data
 from .value_array import (
+    ValueArray,
     along,
     array,
     bare,
@@ -33,6 +35,8 @@ _KEEP_WHOLE = {numpy.where, numpy.clip, numpy.dot, numpy.inner, numpy.vdot}
 
 def call(function: Function, args: Sequence[Any], options: dict[str, Any]) -> Any:
     """What `__array_function__` gives."""
+    if function is numpy.sum and len(args) == 1 and type(args[0]) is ValueArray and not options:
+        return args[0].sum()
     if any(map(is_lazy, args)):
         return NotImplemented  # NumPy then asks that array
     if function in _KEEP_WHOLE and not options and (lazy := with_lazy_data(args)):
@@ -200,21 +204,28 @@ def quantile(
     method: str = "linear",
     keepdims: bool = False,
     weights: Any = None,
+    skips_nan: bool = False,
 ) -> Any:
     if method != "linear" or weights is not None:
         raise unsupported("A quantile with a method or weights")
     if numpy.ndim(q):
-        return delivered(array([quantile(a, x, axis, keepdims=keepdims) for x in q]), out)
+        each = [quantile(a, x, axis, keepdims=keepdims, skips_nan=skips_nan) for x in q]
+        return delivered(array(each), out)
     if not 0 <= q <= 1:
         raise ValueError("A quantile lies from 0 to 1, and a percentile from 0 to 100.")
 
     def of(row: list[Any]) -> Any:
+        row = [x for x in row if x == x] if skips_nan else row
         ordered, place = numpy.sort(array(row or [nan])), q * max(len(row) - 1, 0)
         low, high = ordered[floor(place)], ordered[ceil(place)]
         found = low if low is high else low + (place - floor(place)) * (high - low)
         return select(ordered[-1] == ordered[-1], found, ordered[-1])  # a NaN sorts last
 
     return delivered(along(of, items_of(a), axis, keepdims), out)
+
+
+def percentile(a: Any, q: Any, *args: Any, **options: Any) -> Any:
+    return quantile(a, numpy.divide(q, 100), *args, **options)
 
 
 def cov(
@@ -249,10 +260,10 @@ OURS: dict[Function, Function] = {
     numpy.linspace: linspace,
     numpy.sinc: sinc,
     numpy.quantile: quantile,
-    numpy.percentile: lambda a, q, *args, **options: quantile(
-        a, numpy.divide(q, 100), *args, **options
-    ),
-    numpy.median: lambda a, axis=None, **options: quantile(a, 0.5, axis, **options),
+    numpy.percentile: percentile,
+    numpy.nanquantile: partial(quantile, skips_nan=True),
+    numpy.nanpercentile: partial(percentile, skips_nan=True),
+    numpy.median: lambda a, *args, **options: quantile(a, 0.5, *args, **options),
     numpy.count_nonzero: lambda a, *args, **options: numpy.sum(a != 0, *args, **options),
     numpy.cov: cov,
     numpy.corrcoef: corrcoef,

@@ -8,9 +8,10 @@ from typing import Any
 import numpy
 
 from ..core.boundary import advise, callers, unsupported
+from ..core.errors import GUARD, GUARD_ARRAY
 from ..core.operand import Operand, is_lazy, is_number
 from ..core.operation import Rule
-from ..core.seam import interceptable
+from ..core.seam import interceptable, tracers
 from ..core.value import Value
 from .masks import Mask, asked, numpy_bool, truths, unasked
 from .names import BITWISE, COMPARISONS, NUMBERS, OF_MANY, TESTS, is_true
@@ -36,14 +37,15 @@ def call(ufunc: numpy.ufunc, method: str, inputs: Sequence[Any], options: Option
     """What `__array_ufunc__` gives."""
     name = _name_of(ufunc)
     is_plain_call = method == "__call__" and not options
-    if is_plain_call and (lazy := with_lazy_data(inputs)):
+    if is_plain_call and tracers and (lazy := with_lazy_data(inputs)):
         return ufunc(*lazy)
-    if is_plain_call and all(map(_is_usual, inputs)):
-        if name == "matmul":
-            return matmul(name, *inputs)
-        if name in NUMBERS and ufunc.nout == 1 and ValueArray in map(type, inputs):
-            with numpy.errstate(all="ignore"):
-                return _looped(NUMBERS[name], ufunc.nin, 1)(*map(bare, inputs)).view(ValueArray)
+    if is_plain_call and name in NUMBERS and ufunc.nout == 1:
+        if Value in map(type, inputs) and (numbers := _single_numbers(inputs)):
+            return NUMBERS[name](*numbers)  # as in `data[i] * x`
+        if ValueArray in map(type, inputs) and all(map(_is_usual, inputs)):
+            return _loop(_looped(NUMBERS[name], ufunc.nin, 1), *map(bare, inputs)).view(ValueArray)
+    if method == "reduce" and name in OF_MANY and _is_usual(inputs[0]) and not options.get("dtype"):
+        return _compute(ufunc, name, method, inputs, options)
     is_arithmetic = (name in NUMBERS or name in PRODUCTS) and method not in ("at", "reduceat")
     if not (is_arithmetic and ufunc.nout == 1 and are_whole(inputs)):
         return _call(ufunc, name, method, inputs, options)
@@ -63,10 +65,10 @@ def with_lazy_data(inputs: Sequence[Any]) -> Sequence[Any]:
 
 
 def _is_usual(x: Any) -> bool:
-    """Whether this is a float, a `Value` or an array of those, which need no further look."""
+    """Whether this is a number, a `Value` or an array of those, which need no further look."""
     if (kind := type(x)) is ValueArray:
         return bool(x.ndim and x.size) and type(x.item(0)) is Value
-    return kind is float or kind is Value or (kind is numpy.ndarray and x.dtype.char == "d")
+    return kind in (float, int, Value) or (kind is numpy.ndarray and x.dtype.char == "d")
 
 
 def _call(
@@ -134,7 +136,7 @@ def _compute(
     if method == "reduce":
         items, is_partial = items_of(inputs[0]), options.get("where", True) is not True
         if name in OF_MANY and items.size and not is_partial:
-            start = _single_numbers([options.get("initial")])
+            start = _single_numbers([options["initial"]]) if "initial" in options else ()
             axis, keepdims = options.get("axis", 0), options.get("keepdims", False)
             result = along(lambda row: OF_MANY[name](*start, *row), items, axis, keepdims)
             return delivered(result, *outs)
@@ -165,7 +167,7 @@ def _test(ufunc: numpy.ufunc, f: Rule, method: str, inputs: Sequence[Any], optio
 
 
 def _run(ufunc: Any, method: str, inputs: Sequence[Any], options: Options) -> Any:
-    """Let NumPy run a ufunc. Values raise errors of their own, so its warnings are off."""
+    """Let NumPy run a ufunc."""
     arrays = [x.items if isinstance(x, Mask) else bare(x) for x in inputs]
     if method in ("at", "reduceat"):
         arrays[1] = as_index(asked(inputs[1]))
@@ -173,11 +175,21 @@ def _run(ufunc: Any, method: str, inputs: Sequence[Any], options: Options) -> An
         options["out"] = tuple(bare(asked(out)) for out in outs)
     if options.get("where", True) is not True:
         options["where"] = numpy.asarray(options["where"], bool)
-    with numpy.errstate(all="ignore"):
-        result = getattr(ufunc, method)(*arrays, **options)
+    result = _loop(getattr(ufunc, method), *arrays, **options)
     if hasattr(result, "iloc") and result.ndim == 1 and result.dtype == object:
         return type(result)(wrapped(result.to_numpy()), result.index, name=result.name)
     return outs[0] if len(outs) == 1 else wrapped(result)
+
+
+def _loop(run: Callable[..., Any], *arrays: Any, **options: Any) -> Any:
+    """Values raise errors of their own, so NumPy's warnings are off."""
+    try:
+        with numpy.errstate(all="ignore"):
+            return run(*arrays, **options)
+    except (ValueError, ZeroDivisionError) as error:
+        if GUARD in str(error):
+            error.args = (str(error).replace(GUARD, GUARD_ARRAY),)
+        raise
 
 
 @cache

@@ -11,7 +11,9 @@ import numpy
 from ..core import rules
 from ..core.conditions import truth
 from ..core.operand import AnswersNumPy, LazyArray, Operand, as_float
-from ..core.value import number_of
+from ..core.seam import tracers
+from ..core.shortcuts import products
+from ..core.value import Value, number_of
 
 Array = numpy.ndarray[Any, Any]
 _get, _set = numpy.ndarray.__getitem__, numpy.ndarray.__setitem__
@@ -22,6 +24,8 @@ class ValueArray(AnswersNumPy, Array):
 
     Most methods of an array call a ufunc, and so need nothing. These are the others.
     """
+
+    __array_priority__ = 1.0  # so that X.dot(v), which does not ask us, gives one of these
 
     def __getitem__(self, key: Any) -> Any:
         if type(key) is not int and isinstance(key, LazyArray):
@@ -48,12 +52,17 @@ class ValueArray(AnswersNumPy, Array):
             return array(self)
         return wrapped(bare(self).astype(dtype, *args, **options))
 
-    def sum(self, axis: Any = None, *args: Any, **options: Any) -> Any:
-        if axis is None and not args and not options and self.dtype.hasobject:
-            items = self.ravel().tolist()
-            if not items or not isinstance(items[0], int):
-                return rules.total(*items)  # the usual case, without NumPy's detour
-        return super().sum(axis, *args, **options)
+    def sum(self, *args: Any, **options: Any) -> Any:
+        items = () if args or options else tuple(self.ravel().tolist())
+        if items and type(items[0]) is Value:  # the usual case, without NumPy's detour
+            return items[0].record(rules.total, items)
+        return super().sum(*args, **options)
+
+    def __matmul__(self, other: Any) -> Any:
+        return _product(self, other) if _pair_up(self, other) else super().__matmul__(other)
+
+    def __rmatmul__(self, other: Any) -> Any:
+        return _product(other, self) if _pair_up(other, self) else super().__rmatmul__(other)
 
     def dot(self, other: Any, out: Any = None) -> Any:
         return numpy.dot(self, other, out)
@@ -83,6 +92,24 @@ class ValueArray(AnswersNumPy, Array):
 
     def argpartition(self, kth: Any, axis: Any = -1, *args: Any, **options: Any) -> Any:
         return self.argsort(axis)
+
+
+_ARRAYS = numpy.ndarray, ValueArray
+
+
+def _pair_up(a: Any, b: Any) -> bool:
+    """Whether `a @ b` is the usual one, which can do without NumPy's detour."""
+    for x in a, b:
+        if type(x) not in _ARRAYS or x.dtype.char not in "dO" or not 0 < x.ndim < 3:
+            return False
+    return not tracers and a.shape[-1] == len(b)
+
+
+def _product(a: Array, b: Array) -> Any:
+    rows = a.tolist() if a.ndim == 2 else [a.tolist()]
+    found = products(rows, b.T.tolist() if b.ndim == 2 else [b.tolist()])
+    shape = a.shape[:-1] + b.shape[1:]
+    return objects(found, shape).view(ValueArray) if shape else found[0]
 
 
 def _starts_whole(x: Any) -> bool:
@@ -156,7 +183,7 @@ def items_of(x: Any) -> Array:
 
 def wrapped(result: Any) -> Any:
     """What NumPy gives, with each array of objects as one of ours and no other."""
-    if type(result) in (numpy.ndarray, ValueArray):
+    if type(result) in _ARRAYS:
         return result.view(ValueArray if result.dtype == object else numpy.ndarray)
     if type(result) in (list, tuple):
         return type(result)(map(wrapped, result))
@@ -191,11 +218,17 @@ def is_float_type(dtype: Any) -> bool:
 
 def along(f: Callable[[list[Any]], Any], items: Array, axis: Any, keepdims: bool) -> Array:
     """`f` of each list of the items that lie along `axis`: one axis, several, or None for all."""
-    if not keepdims and (axis is None or (items.ndim == 1 and axis in (0, -1))):
-        return objects([f(items.ravel().tolist())], ())
-    axes = range(items.ndim) if axis is None else numpy.atleast_1d(axis).tolist()
-    moved = numpy.moveaxis(items, axes, range(-len(axes), 0))
-    kept, gone = moved.shape[: items.ndim - len(axes)], moved.shape[items.ndim - len(axes) :]
-    rows = moved.reshape(math.prod(kept), math.prod(gone)).tolist()
+    if axis is None or (items.ndim == 1 and axis in (0, -1)):
+        return objects([f(items.ravel().tolist())], (1,) * items.ndim * keepdims)
+    axes = tuple(_axis(items, i) for i in (axis if isinstance(axis, Sequence) else [axis]))
+    others = [i for i in range(items.ndim) if i not in axes]
+    kept, gone = ([items.shape[i] for i in part] for part in (others, axes))
+    rows = items.transpose(*others, *axes).reshape(math.prod(kept), math.prod(gone)).tolist()
     result = objects(list(map(f, rows)), kept)
-    return numpy.expand_dims(result, tuple(axes)) if keepdims else result
+    return numpy.expand_dims(result, axes) if keepdims else result
+
+
+def _axis(items: Array, axis: int) -> int:
+    if not -items.ndim <= axis < items.ndim:
+        raise numpy.exceptions.AxisError(axis, items.ndim)
+    return axis % items.ndim

@@ -12,7 +12,8 @@ OURS = __name__.partition(".")[0]
 PRIMITIVE = "give it a rule of its own with ag.primitive"
 PLAIN_ARRAY = (
     "NumPy cannot do this on a list of Values, or on the plain array that np.array and np.asarray "
-    "make of one. Write ag.array([a, b]) for np.array([a, b]), and ag.array(x) for np.asarray(x)."
+    "make of one. Write ag.array([a, b]) for np.array([a, b]), and ag.array(x) for np.asarray(x) "
+    "or for a list x."
 )
 # By the module that was called. The first that fits counts.
 ADVICE = {
@@ -26,6 +27,8 @@ ADVICE = {
     f"{PRIMITIVE}. To optimise f, hand SciPy ag.value_and_grad(f) with jac=True.",
     "pandas": "pandas cannot do this on Values. Take them "
     "out of the series or frame first: ag.array(s.to_numpy()).mean().",
+    "statistics": "The statistics module cannot take Values. Write ag.array(v).mean(), .var(ddof=1)"
+    " or .std(ddof=1).",
     "numpy": PLAIN_ARRAY,
 }
 
@@ -37,9 +40,11 @@ def _refusal(message: str) -> TypeError:
 
 
 def unsupported(name: str, cause: Exception | None = None) -> TypeError:
-    detail = "" if cause is None or hasattr(cause, "advised") else f" ({cause})"
+    detail = "." if cause is None else f" ({cause})."
+    if hasattr(cause, "advised"):  # a Value was to become a float
+        detail = " here. An array that is to receive Values must come from ag.array."
     return _refusal(
-        f"{name} does not work on Values{detail}. Write it with the functions that do, which "
+        f"{name} does not work on Values{detail} Write it with the functions that do, which "
         f"docs/numpy.md lists, or {PRIMITIVE}."
     )
 
@@ -56,7 +61,8 @@ def no_float(in_transform: bool) -> TypeError:
     advice = _advice(callers(), has_values=True)
     if advice in (None, PLAIN_ARRAY):
         advice = (
-            "Write x.exp() or ag.exp(x) for math.exp(x), and ag.array(v) for np.array(v, float). "
+            "Write x.exp() or ag.exp(x) for math.exp(x), np.isnan for math.isnan, x for float(x), "
+            "and ag.array(v) for np.array(v, float). "
             "To fill an array, start from np.zeros_like(v) or ag.array(np.zeros(n))."
         )
         if not in_transform:
@@ -80,11 +86,17 @@ def left_by(trace: TracebackType | None) -> list[FrameType]:
 
 def advise(error: BaseException, frames: Sequence[FrameType]) -> None:
     """If another library has choked on values, raise an error that says what to write."""
-    if hasattr(error, "advised") or not isinstance(error, TypeError | ValueError | AttributeError):
+    cause = error
+    while isinstance(cause, SystemError) and cause.__cause__:  # C code went on past our refusal
+        cause = cause.__cause__
+    if cause is not error and hasattr(cause, "advised"):
+        raise cause from None
+    kinds = TypeError, ValueError, AttributeError, NotImplementedError
+    if hasattr(error, "advised") or not isinstance(error, kinds):
         return
     if isinstance(error, ValueError) and (not frames or _module(frames[0]).startswith(OURS)):
         return  # outside a domain
-    advice = _advice(frames)
+    advice = _advice(frames, has_values="dtype('O')" in str(error))
     if advice is None and _is_from_a_ufunc(error):
         advice = PLAIN_ARRAY
     if advice and (advice != PLAIN_ARRAY or not isinstance(error, ValueError)):

@@ -75,6 +75,9 @@ class Condition:
 
     any = all
 
+    def astype(self, dtype: Any) -> Any:
+        return self.__array__(dtype)[()]
+
     def __index__(self) -> int:
         return int(bool(self))
 

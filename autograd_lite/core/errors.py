@@ -10,10 +10,16 @@ from typing import Any, NoReturn
 from .boundary import no_complex, no_float
 from .mode import is_lenient, transform
 
-NO_TILDE = "~ does not negate a comparison: Python's ~True is -2. Swap the branches of where()."
+NO_TILDE = (
+    "~ does not negate a comparison: Python's ~True is -2. Swap the branches of where(), or write "
+    "np.logical_not."
+)
+GUARD = "guard it: ag.where(condition, lambda: ..., otherwise)."
+_SAFE = "np.where(v > 0, np.log(np.where(v > 0, v, 1)), 0)."
+GUARD_ARRAY = f"guard it. np.where works out both sides, so guard the input too: {_SAFE}"
 NO_LAZY_ARRAYS = (
     "With an array of conditions, where() cannot run a branch for some items only. Make the input "
-    "safe instead: np.where(v > 0, np.log(np.where(v > 0, v, 1)), 0)."
+    f"safe instead: {_SAFE}"
 )
 
 
@@ -24,8 +30,7 @@ def failed(op: Any, error: Exception, numbers: Sequence[float]) -> float:
         kind = ZeroDivisionError if isinstance(error, ZeroDivisionError) else ValueError
         reason = getattr(error, "reason", error)  # a rule may have called another operation
         failure = kind(
-            f"{call} is undefined ({reason}). Keep the input inside the domain, "
-            "or guard it: ag.where(condition, lambda: ..., otherwise)."
+            f"{call} is undefined ({reason}). Keep the input inside the domain, or {GUARD}"
         )
         failure.reason = reason  # type: ignore[union-attr]
         return undefined(failure)

@@ -6,11 +6,12 @@ from typing import Any
 
 from . import rules, special
 from .conditions import Condition
-from .errors import NO_LAZY_ARRAYS, NO_TILDE
+from .errors import NO_LAZY_ARRAYS, NO_TILDE, undefined
 from .node import Node
 from .operand import Operand, as_float, for_each_item, is_array, is_lazy, is_number
 from .rows import numbers_in
 from .seam import interceptable
+from .tables import aligned, is_pandas
 
 
 def leaky_relu(x: Any, slope: Any = 0.01) -> Any:
@@ -71,6 +72,8 @@ def total(xs: Iterable[Any]) -> Any:
 
 def dot(ws: Iterable[Any], xs: Iterable[Any], bias: Any = 0.0) -> Any:
     """The weighted sum Σ wᵢ·xᵢ + bias, as one node."""
+    if is_pandas(ws):
+        xs = aligned(xs, ws.axes)  # type: ignore[attr-defined]
     ws, xs = numbers_in(ws, "dot()"), numbers_in(xs, "dot()")
     if len(ws) != len(xs):
         raise ValueError(f"dot() needs one weight for each input, not {len(ws)} for {len(xs)}.")
@@ -84,3 +87,19 @@ def logsumexp(xs: Iterable[Any]) -> Any:
     if not (xs := numbers_in(xs, "logsumexp()")):
         raise ValueError("logsumexp() needs at least one input.")
     return rules.logsumexp(*xs)
+
+
+def whole_part(x: Any) -> int:
+    """`int(x)`. Between its jumps, an int has no gradient to lose."""
+    try:
+        return int(x.data)
+    except (OverflowError, ValueError) as error:  # of inf or NaN
+        undefined(error)
+        return 0
+
+
+def as_index(x: Any) -> int:
+    """Python's `round(x)` is an int, which counts and indexes. So does the node that we give."""
+    if x.op is not special.rint:
+        raise TypeError("A Value is not a whole number. To count or to index, write int(x).")
+    return whole_part(x)

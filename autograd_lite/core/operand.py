@@ -69,6 +69,14 @@ def _method(name: str, reflected: bool = False) -> Callable[..., Any]:
     return method
 
 
+def _of_array(name: str) -> Callable[..., Any]:
+    def method(self: Operand, *args: Any, **options: Any) -> Any:
+        result = getattr(_arrays("value_array").array(self), name)(*args, **options)
+        return result if isinstance(result, Operand) else result[()]
+
+    return method
+
+
 class Operand(AnswersNumPy):
     """Something that stands for a number and records what is done to it: a node, a formula."""
 
@@ -107,13 +115,16 @@ class Operand(AnswersNumPy):
 
     arctan2, hypot, rint, fabs = map(_method, ("atan2", "hypot", "rint", "abs"))
 
-    def conjugate(self) -> Any:
-        return self
-
     # NumPy's own single numbers have these, so code that is written for arrays may ask too.
 
-    sum = mean = conjugate
-    real, imag = property(conjugate), 0.0
+    def item(self) -> Any:
+        return self
+
+    conj = conjugate = copy = max = mean = min = squeeze = sum = item
+    T = real = property(item)
+    imag, ndim, shape, size = 0.0, 0, (), 1
+    astype, flatten, ravel, reshape = map(_of_array, ("astype", "flatten", "ravel", "reshape"))
+    round = _of_array("round")
 
 
 Number.register(Operand)  # for np.isscalar. It is no `Real`, since it does not turn into a float.
@@ -131,9 +142,8 @@ def is_number(x: Any) -> bool:
 def as_float(x: Any, user: str) -> float:
     """`x` as a float. Unlike `float`, this refuses text."""
     if not is_number(x):
-        hint = " For many numbers at once, use ag.array." * (
-            isinstance(x, list | tuple) or hasattr(x, "ndim")
-        )
+        is_many = isinstance(x, list | tuple) or getattr(x, "ndim", 0) > 0
+        hint = " For many numbers at once, use ag.array." * is_many
         raise TypeError(f"{user} takes a real number, not {type(x).__name__}.{hint}")
     # What only passes for a number, as a condition does, converts itself.
     return float(x) if type(x) is x.__class__ else 1.0 * x

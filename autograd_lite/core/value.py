@@ -113,9 +113,7 @@ class Value(Node):
 
     # ---- Converting and copying
 
-    def __int__(self) -> int:
-        return int(self.data)
-
+    __int__, __index__ = functions.whole_part, functions.as_index
     __float__, __complex__ = refuse_float, refuse_complex  # math.exp(x) would cut the gradient
     __reduce__, __copy__, __deepcopy__ = copies.reduced, copies.copied, copies.copied
 

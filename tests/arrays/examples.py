@@ -96,6 +96,9 @@ STRAIGHT = [
     "np.linalg.multi_dot([X, square(v), v])",
     "np.linalg.matrix_power(positive(v), 3)",
     "scattered(v)",
+    "np.logaddexp(0, X.dot(v))",
+    "(v @ v).item() * v[0].copy().T * v[1].astype(float) * v[2].round(1) + v[3].reshape(1, 1)",
+    "np.ones(v[0].shape) * v[1].size + v[2].ndim + v.sum().max().squeeze() + v[3].ravel()",
 ]
 # These do: which is the largest, which items to take, where the pivot is.
 BRANCHING = [
@@ -111,6 +114,9 @@ BRANCHING = [
     "np.piecewise(v, [v < 0], [np.sin, np.exp])",
     "np.interp(v * 9, [1, 0, 2], [1, 3, 2], period=4)",
     "filled(v)",
+    "np.nanpercentile(np.append(v, np.nan), [10, 50]) + np.nanstd(v)",
+    "np.average(v, weights=v**2, returned=True)",
+    "v[round(v[3])] * sum(range(round(3 * v[1]))) * (v[0] > 0).astype(float)",
     "v * np.isscalar(v[0]) * (np.isnan(v[1]) ^ True) * np.isfinite(v[2]).all()",
     "np.exp(v[3]).sum().real * (v[0] > 0).any()",
     "np.linalg.solve(square(v), v)",

@@ -1,10 +1,13 @@
 """Where values cannot go, the error names what to write, and that works."""
 
+import statistics
+
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.integrate
 import scipy.linalg
+import scipy.optimize
 import scipy.special
 import scipy.stats
 
@@ -22,7 +25,8 @@ def added(v, out):
     return out
 
 
-NAMES = {"np": np, "pd": pd, "scipy": scipy, "ag": ag, "assigned": assigned, "added": added}
+NAMES = {"np": np, "pd": pd, "ag": ag}
+NAMES |= {x.__name__: x for x in (scipy, statistics, assigned, added)}
 # What is refused, what its error says, and the same job written so
 CASES = [
     ("assigned(v, np.zeros(2))", "zeros_like", "assigned(v, np.zeros_like(v))"),
@@ -49,6 +53,10 @@ CASES = [
     ("scipy.stats.norm.cdf(1, v[0], v[1])", "ndtr", "scipy.special.ndtr((1 - v[0]) / v[1])"),
     ("scipy.special.logsumexp(v)", "ag.logsumexp(v)", "ag.logsumexp(v)"),
     ("scipy.integrate.quad(lambda t: t * v[0], 0, 1)[0]", "ag.primitive", "v[0] / 2"),
+    ("scipy.integrate.odeint(lambda y, t: v[0], 0, [0, 1])[1]", "ag.primitive", "v[0]"),
+    ("scipy.optimize.brentq(lambda x: x - v[0], 0, 5)", "ag.primitive", "v[0]"),
+    ("statistics.variance(v)", ".var(ddof=1)", "v.var(ddof=1)"),
+    ("np.insert(np.ones(2), 0, v[0])", "ag.array", "np.insert(ag.array([1, 1]), 0, v[0])"),
 ]
 
 
@@ -112,3 +120,6 @@ def test_a_lazy_branch_needs_a_single_condition():
     v = ag.array([V(1), V(-1)])
     with pytest.raises(TypeError, match="Make the input safe"):
         ag.where(v > 0, lambda: np.log(v), 0)
+    for f in np.log, ag.log:
+        with pytest.raises(ValueError, match="guard the input too"):
+            np.where(v > 0, f(v), 0)

@@ -269,3 +269,12 @@ def test_a_long_list_is_read_and_checked_as_a_short_one(fit):
     ]:
         with pytest.raises((ValueError, TypeError), match=f"Row 239 of X.*{words}"):
             trained(neuron(), [*X[:-1], row], y, fit=fit)
+
+
+def test_labels_in_another_order_are_matched():
+    weights, row = pd.Series({"a": 1.0, "b": 2.0}), pd.Series({"b": 10.0, "a": 100.0})
+    assert ag.dot(weights, row) == weights @ row
+    assert ag.jvp(lambda p: p.a * p.b, (weights,), (row,))[1] == 2 * 100 + 1 * 10
+    model = nn.Neuron(1)
+    model.set_parameters(pd.Series({model.b.label: 3, model.w[0].label: 2}))
+    assert numbers(model) == [2, 3]
