@@ -7,13 +7,16 @@ specific to the way each `if` on a value went, so rows are swapped only when the
 import math
 import sys
 from collections.abc import Callable, Sequence
+from functools import reduce
 from math import inf, nan
+from operator import and_
 from typing import Any, NamedTuple
 
 import numpy
 from numpy.linalg import LinAlgError
 
 from ..core import rules, special
+from ..core.conditions import truth
 from ..core.errors import undefined
 from ..core.operation import Operation
 from ..core.rules import select
@@ -21,7 +24,7 @@ from .value_array import Array, along, delivered, items_of, wrapped
 
 Matrix = list[list[Any]]
 
-PIVOT_SHARE = 0.1  # a pivot is kept unless it is smaller than this share of its column's largest
+FEW_ROWS = 5  # too few for the errors of small pivots to pile up
 
 
 def _is_zero(x: Any) -> bool:
@@ -54,10 +57,11 @@ def _product(xs: Sequence[Any]) -> Any:
 class Elimination:
     """Gaussian elimination with pivoting: the rows of A, in some order, are L·U.
 
+    A row stays in its place unless its pivot is under this `share` of the largest in the column.
     It stops at a column that has no pivot. Then there are fewer pivots than rows.
     """
 
-    def __init__(self, matrix: Matrix) -> None:
+    def __init__(self, matrix: Matrix, share: float) -> None:
         n = len(matrix)
         self.matrix, self.order, self.sign = matrix, list(range(n)), 1.0
         self.lower: Matrix = [[] for _ in range(n)]  # for each row of A, that of L up to its 1
@@ -65,7 +69,7 @@ class Elimination:
         self.pivots: list[Any] = []
         for k in range(n):
             column = {i: self.remainder(i, k) for i in self.order[k:]}
-            place = k + _pivot_among(list(column.values()))
+            place = k + _pivot_among(list(column.values()), share) if share else k
             row = self.order[place]
             if column[row] == 0:
                 return
@@ -107,12 +111,24 @@ class Elimination:
         return _product(factors) if self.sign > 0 else -_product(factors)
 
 
-def _pivot_among(column: list[Any]) -> int:
+def _elimination(matrix: Matrix) -> Elimination:
+    """With as few swaps as keep it accurate. A positive definite matrix needs none."""
+    n = len(matrix)
+    if n <= FEW_ROWS:
+        return Elimination(matrix, 0.1)
+    if reduce(and_, (truth(matrix[i][j] == matrix[j][i]) for i in range(n) for j in range(i))):
+        unswapped = Elimination(matrix, 0.0)
+        if len(unswapped.pivots) == n and reduce(and_, (x > 0 for x in unswapped.pivots)):
+            return unswapped
+    return Elimination(matrix, 1.0)
+
+
+def _pivot_among(column: list[Any], share: float) -> int:
     sizes = {i: abs(x) for i, x in enumerate(column) if not _is_zero(x)}
     if len(sizes) < 2:
         return next(iter(sizes), 0)
     largest = special.largest(*sizes.values())
-    if not sizes.get(0, 0.0) < PIVOT_SHARE * largest:
+    if not sizes.get(0, 0.0) < share * largest:
         return 0
     return next(i for i, size in sizes.items() if size == largest)
 
@@ -137,7 +153,7 @@ def _solutions(matrix: Matrix, sides: Matrix) -> Matrix:
 
 
 def _eliminated(matrix: Matrix, sides: Matrix) -> Matrix:
-    elimination = Elimination(matrix)
+    elimination = _elimination(matrix)
     if elimination.is_singular():
         missing = undefined(LinAlgError("Singular matrix: its rows depend on one another."))
         return [[missing] * len(matrix) for _ in sides]
@@ -166,7 +182,7 @@ _log_of_zero = Operation("log", lambda x: -inf, lambda x, out: (nan,), notation=
 
 
 def _slogdet(matrix: Matrix) -> tuple[Any, Any]:
-    elimination = Elimination(matrix)
+    elimination = _elimination(matrix)
     if len(elimination.pivots) < len(matrix):
         return 0.0, _log_of_zero(elimination.determinant())
     signs = (select(pivot < 0, -1.0, 1.0) for pivot in elimination.pivots)
@@ -213,7 +229,7 @@ def cholesky(a: Any, *, upper: bool = False) -> Any:
 
 
 def det(a: Any) -> Any:
-    return delivered(_each(lambda matrix: Elimination(matrix).determinant(), (), _square(a)))
+    return delivered(_each(lambda matrix: _elimination(matrix).determinant(), (), _square(a)))
 
 
 class SlogdetResult(NamedTuple):

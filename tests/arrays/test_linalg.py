@@ -23,6 +23,21 @@ def test_solutions_are_accurate_however_the_rows_lie(seed):
     assert value(np.linalg.slogdet, a) == pytest.approx(np.linalg.slogdet(a), abs=1e-11)
 
 
+@pytest.mark.parametrize("n", [5, 6, 30])
+def test_small_pivots_do_not_pile_up_their_errors(n):
+    ring, x = np.roll(np.eye(n), 1, axis=0), np.cos(np.arange(n))
+    for a in (ring + 0.15 * np.eye(n), np.ones((n, n)) + (1e-15 - 1) * np.eye(n)):
+        assert value(lambda a: np.linalg.solve(a, a @ x), a) == pytest.approx(x, rel=1e-11)
+
+
+def test_positive_definite_matrices_share_one_compiled_variant():
+    squares = np.subtract.outer(range(8), range(8)) ** 2
+    f = ag.jit(lambda scale: np.linalg.slogdet(np.exp(-squares / scale))[1])
+    for scale in (1.0, 5.0, 20.0):
+        assert f(scale) == pytest.approx(np.linalg.slogdet(np.exp(-squares / scale))[1])
+    assert len(f.programs()) == 1
+
+
 def test_badly_scaled_and_nearly_singular_matrices_are_solved():
     for a in ([[1e20, 1e20], [1, 2]], [[1e-200, 0], [0, 1e200]], [[1, 1], [1, 1 + 1e-14]]):
         assert value(np.linalg.inv, a) == pytest.approx(np.linalg.inv(a), rel=1e-12)
