@@ -18,6 +18,7 @@ from numpy.linalg import LinAlgError
 from ..core import rules, special
 from ..core.conditions import truth
 from ..core.errors import undefined
+from ..core.operand import is_zero
 from ..core.operation import Operation
 from ..core.rules import select
 from .value_array import Array, along, delivered, items_of, wrapped
@@ -27,14 +28,9 @@ Matrix = list[list[Any]]
 FEW_ROWS = 5  # too few for the errors of small pivots to pile up
 
 
-def _is_zero(x: Any) -> bool:
-    """Whether `x` is 0 whatever the inputs, as above the diagonal of a Cholesky factor."""
-    return type(x) is float and x == 0
-
-
 def _products(xs: Sequence[Any], ys: Sequence[Any]) -> Any:
     """Σ xᵢ·yᵢ, as far as the shorter list goes."""
-    pairs = [(x, y) for x, y in zip(xs, ys, strict=False) if not (_is_zero(x) or _is_zero(y))]
+    pairs = [(x, y) for x, y in zip(xs, ys, strict=False) if not (is_zero(x) or is_zero(y))]
     if len(pairs) < 2:
         return pairs[0][0] * pairs[0][1] if pairs else 0.0
     return rules.dot(*(x for x, _ in pairs), *(y for _, y in pairs), 0.0)
@@ -43,11 +39,11 @@ def _products(xs: Sequence[Any], ys: Sequence[Any]) -> Any:
 def _less(a: Any, xs: Sequence[Any], ys: Sequence[Any]) -> Any:
     """a − Σ xᵢ·yᵢ."""
     taken = _products(xs, ys)
-    return a if _is_zero(taken) else a - taken
+    return a if is_zero(taken) else a - taken
 
 
 def _over(a: Any, b: Any) -> Any:
-    return a if _is_zero(a) else a / b
+    return a if is_zero(a) else a / b
 
 
 def _product(xs: Sequence[Any]) -> Any:
@@ -88,10 +84,11 @@ class Elimination:
     def is_singular(self) -> bool:
         """Whether a pivot is missing, or is no more than the rounding error of its own sum."""
         lost = len(self.pivots) < len(self.matrix)
+        rounding = min(8 * len(self.matrix), 64) * sys.float_info.epsilon  # earlier rows add theirs
         for pivot, row, above in zip(self.pivots, self.order, self.upper, strict=False):
             sizes = _products([abs(x) for x in self.lower[row]], [abs(x) for x in above])
-            if not _is_zero(sizes):
-                lost |= abs(pivot) < 2 * sys.float_info.epsilon * sizes
+            if not is_zero(sizes):
+                lost |= abs(pivot) < rounding * sizes
         return bool(lost)
 
     def solve(self, b: Sequence[Any]) -> list[Any]:
@@ -124,7 +121,7 @@ def _elimination(matrix: Matrix) -> Elimination:
 
 
 def _pivot_among(column: list[Any], share: float) -> int:
-    sizes = {i: abs(x) for i, x in enumerate(column) if not _is_zero(x)}
+    sizes = {i: abs(x) for i, x in enumerate(column) if not is_zero(x)}
     if len(sizes) < 2:
         return next(iter(sizes), 0)
     largest = special.largest(*sizes.values())
@@ -145,7 +142,7 @@ def _determinant_without_division(a: Matrix) -> Any:
 
 def _solutions(matrix: Matrix, sides: Matrix) -> Matrix:
     """The x with A·x = b, for each b."""
-    if all(_is_zero(x) for i, row in enumerate(matrix) for x in row[i + 1 :]):
+    if all(is_zero(x) for i, row in enumerate(matrix) for x in row[i + 1 :]):
         # Turned about, a lower triangle is an upper one, which needs no elimination.
         found = _eliminated([row[::-1] for row in matrix[::-1]], [b[::-1] for b in sides])
         return [x[::-1] for x in found]

@@ -101,5 +101,7 @@ def whole_part(x: Any) -> int:
 def as_index(x: Any) -> int:
     """Python's `round(x)` is an int, which counts and indexes. So does the node that we give."""
     if x.op is not special.rint:
-        raise TypeError("A Value is not a whole number. To count or to index, write int(x).")
+        raise TypeError(
+            "A Value cannot index or count, but round(x) can. To scale a list, use ag.array."
+        )
     return whole_part(x)

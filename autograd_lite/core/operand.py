@@ -139,6 +139,11 @@ def is_number(x: Any) -> bool:
     return isinstance(x, Real)
 
 
+def is_zero(x: Any) -> bool:
+    """Only a plain 0 can be left out of a sum: a node that holds 0 may yet vary."""
+    return type(x) is float and x == 0
+
+
 def as_float(x: Any, user: str) -> float:
     """`x` as a float. Unlike `float`, this refuses text."""
     if not is_number(x):

@@ -65,6 +65,8 @@ def are_positions(names: Names) -> bool:
 
 def _order(given: Names, wanted: Names) -> list[int] | None:
     """Where each wanted column stands. None: take them as they come."""
+    spelled = {str(name): name for name in wanted}  # in a CSV file, 2020 has become "2020"
+    given = tuple(spelled.get(str(name), name) for name in given)
     if given == wanted or (are_positions(wanted) and set(given) != set(wanted)):
         return None
     counts = Counter(given)

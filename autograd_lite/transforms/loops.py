@@ -94,7 +94,8 @@ def take_in_python(table: Any, index: Any) -> Any:
         raise TypeError(f"The index of take must be one whole number, not {index!r}.")
     if not -len(table) <= index < len(table):
         raise IndexError(f"take cannot find row {index:.0f} in a table of {len(table)}.")
-    return table[int(index)]
+    found: Any = table[int(index)]
+    return found.item() if is_number(found) and hasattr(found, "dtype") else found  # as in `scan`
 
 
 @interceptable

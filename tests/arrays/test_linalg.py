@@ -60,6 +60,16 @@ def test_a_singular_matrix_raises(a):
             value(f, a)
 
 
+def test_rounding_in_earlier_rows_seldom_hides_a_singular_matrix():
+    rng, raised = np.random.default_rng(0), 0
+    for _ in range(100):
+        try:
+            value(np.linalg.inv, rng.integers(-5, 6, (6, 5)) @ rng.integers(-5, 6, (5, 6)))
+        except LinAlgError:
+            raised += 1
+    assert raised >= 95
+
+
 def leibniz(a):
     def term(order):
         swaps = sum(i > j for i, j in itertools.combinations(order, 2))

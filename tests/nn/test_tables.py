@@ -278,3 +278,15 @@ def test_labels_in_another_order_are_matched():
     model = nn.Neuron(1)
     model.set_parameters(pd.Series({model.b.label: 3, model.w[0].label: 2}))
     assert numbers(model) == [2, 3]
+
+
+@pytest.mark.parametrize("names", [[0, 1], [2019, 2020]])
+def test_numbered_columns_are_known_when_they_come_back_as_text(names):
+    frame = FRAME[["a", "b"]].set_axis(names, axis=1)
+    model = trained(nn.Neuron(2, None, seed=0), frame)
+    read = frame.rename(columns=str).iloc[:, ::-1]
+    assert list(nn.predict(model, read)) == list(nn.predict(model, frame.to_numpy()))
+
+
+def test_small_integers_from_take_do_not_wrap():
+    assert 2 * ag.take(np.array([200], "uint8"), 0) == 400
