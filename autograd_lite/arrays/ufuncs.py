@@ -12,6 +12,7 @@ from ..core.errors import GUARD, GUARD_ARRAY
 from ..core.operand import Operand, is_lazy, is_number
 from ..core.operation import Rule
 from ..core.seam import interceptable, tracers
+from ..core.tables import is_pandas
 from ..core.value import Value
 from .masks import Mask, asked, numpy_bool, truths, unasked
 from .names import BITWISE, COMPARISONS, NUMBERS, OF_MANY, TESTS, is_true
@@ -176,7 +177,7 @@ def _run(ufunc: Any, method: str, inputs: Sequence[Any], options: Options) -> An
     if options.get("where", True) is not True:
         options["where"] = numpy.asarray(options["where"], bool)
     result = _loop(getattr(ufunc, method), *arrays, **options)
-    if hasattr(result, "iloc") and result.ndim == 1 and result.dtype == object:
+    if is_pandas(result) and result.ndim == 1 and result.dtype == object:
         return type(result)(wrapped(result.to_numpy()), result.index, name=result.name)
     return outs[0] if len(outs) == 1 else wrapped(result)
 

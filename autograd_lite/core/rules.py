@@ -8,6 +8,7 @@ can wait: they are for pictures and for the compiler, and `Operation` explains t
 import math
 import operator
 from collections.abc import Sequence
+from functools import lru_cache
 from math import inf, nan
 from typing import Any, TypeVar
 
@@ -357,8 +358,16 @@ def below_top(xs: Sequence[Any]) -> tuple[Any, list[Any]]:
 
     A gradient that also goes through the shift keeps its digits where one term outweighs the rest.
     """
+    if set(map(type, xs)) == {float}:
+        return _floats_below_top(*xs)
     top = _top(*xs)
     return top, [exp(_below(x, top)) for x in xs]
+
+
+@lru_cache(maxsize=1)  # each node of one softmax asks, for its value and for its slopes
+def _floats_below_top(*xs: float) -> tuple[float, list[float]]:
+    top = max(xs)
+    return top, [1.0 if x == top else math.exp(x - top) for x in xs]
 
 
 def _logsumexp(*xs: Any) -> Any:

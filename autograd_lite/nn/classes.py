@@ -4,31 +4,11 @@ Every sum here is of terms of one sign, and 1 − pᵢ is the sum of the other p
 slope keeps its digits however sure the model is.
 """
 
-import math
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any
 
 from ..core.operation import define
-from ..core.rules import below_top, dot, log, log1p, select, total
-
-
-def _terms(logits: Sequence[Any]) -> tuple[Any, list[Any]]:
-    """`below_top`, with the same numbers several times sooner for floats."""
-    return _terms_of_floats(*logits) if set(map(type, logits)) == {float} else below_top(logits)
-
-
-@lru_cache(maxsize=1)  # each node of one softmax asks, for its value and for its slopes
-def _terms_of_floats(*logits: float) -> tuple[float, list[float]]:
-    top = max(logits)
-    return top, [1.0 if z == top else math.exp(z - top) for z in logits]
-
-
-def probabilities(logits: Sequence[Any]) -> list[Any]:
-    """All of softmax, in a number of steps that grows only as the logits do."""
-    terms = _terms(logits)[1]
-    scale = 1 / total(*terms)
-    return [term * scale for term in terms]
+from ..core.rules import below_top, dot, log, log1p, select, softmax, total
 
 
 def _split(index: Any, xs: Sequence[Any]) -> tuple[Any, Any]:
@@ -42,7 +22,7 @@ def _split(index: Any, xs: Sequence[Any]) -> tuple[Any, Any]:
 
 def _misses(index: Any, logits: Sequence[Any]) -> list[Any]:
     """p − y, where y is 1 at the index and 0 elsewhere."""
-    ps = probabilities(logits)
+    ps = softmax(logits)
     own_miss = 0.0 - _split(index, ps)[1]
     return [select(index == i, own_miss, p) for i, p in enumerate(ps)]
 
@@ -53,7 +33,7 @@ def _probability_partials(place: Any, *logits_and_out: Any) -> list[Any]:
 
 
 def _cross_entropy(index: Any, *logits: Any) -> Any:
-    top, terms = _terms(logits)
+    top, terms = below_top(logits)
     own, others = _split(index, terms)
     chosen = logits[0]
     for i, logit in enumerate(logits[1:], 1):
@@ -65,7 +45,7 @@ def _cross_entropy(index: Any, *logits: Any) -> Any:
 # probability(i, z₁, ..., zₙ) is pᵢ, counted from 1 as labels are.
 probability: Any = define(
     "softmax",
-    lambda place, *logits: _split(place - 1, probabilities(logits))[0],
+    lambda place, *logits: _split(place - 1, softmax(logits))[0],
     _probability_partials,
     arity=None,
 )

@@ -99,9 +99,9 @@ def softmax(logits: Iterable[Any]) -> list[Any]:
     """Probabilities in proportion to e^logit."""
     logits = _checked_logits(logits, "softmax()")
     if mode.transform.get():
-        return classes.probabilities(logits)
+        return rules.softmax(logits)
     if len(logits) > MOST_SHOWN or Value not in map(type, logits):
-        ps = classes.probabilities(logits)
+        ps = rules.softmax(logits)
     else:
         ps = [classes.probability(place + 1.0, *logits) for place in range(len(logits))]
     return group("p", ps)  # type: ignore[no-any-return]

@@ -140,7 +140,7 @@ def _names(shape: Shape, name: str) -> Iterator[str]:
         yield name
     elif shape.kind == "array":
         yield from (f"{name}{list(index)}" for index in itertools.product(*map(range, shape.keys)))
-    elif hasattr(shape.kind, "iloc"):
+    elif shape.is_frame:
         yield from _names(shape.children[0], f"{name}.iloc")
     else:
         for key, child in zip(shape.keys or itertools.count(), shape.children, strict=False):

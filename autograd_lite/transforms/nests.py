@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ..core.conditions import truth
 from ..core.operand import Operand, as_float, is_number
-from ..core.tables import aligned, names_of
+from ..core.tables import aligned, is_pandas, names_of
 
 
 class Shape(NamedTuple):
@@ -26,6 +26,10 @@ class Shape(NamedTuple):
             return Shape(dict, tuple(holder), children)
         plain = list if isinstance(holder, list) else tuple
         return Shape(type(holder) if hasattr(holder, "_fields") else plain, (), children)
+
+    @property
+    def is_frame(self) -> bool:
+        return hasattr(self.kind, "iloc")
 
     @property
     def size(self) -> int:
@@ -67,7 +71,7 @@ def flatten(
                 is_kept = keep_whole and array.dtype.kind != "f"
                 leaves.extend((array if is_kept else array.astype(float)).ravel().tolist())
             shape = Shape("array", array.shape) if array.ndim else NUMBER
-            if is_frame(x):  # which keeps its labels: frame[0] is a column, array[0] a row
+            if is_pandas(x):  # which keeps its labels: frame[0] is a column, array[0] a row
                 return Shape(type(x), tuple(map(tuple, x.axes)), (shape,))
             return shape._replace(columns=names_of(x))
         else:
@@ -93,7 +97,7 @@ def flatten_like(shape: Shape, nest: Any) -> list[Any]:
     """The leaves of a nest that matches `shape`. A list may stand for a tuple or an array."""
     if shape.kind == "fixed":
         return []
-    if is_frame(shape.kind):
+    if shape.is_frame:
         return flatten_like(shape.children[0], aligned(nest, shape.keys))
     if shape.kind in ("number", "array"):
         leaves, found = flatten(nest)
@@ -117,11 +121,7 @@ def _dimensions(shape: Shape) -> tuple[int, ...] | None:
     inner = set(map(_dimensions, shape.children)) or {()}
     if shape.kind in (dict, "fixed") or len(inner) > 1 or (first := inner.pop()) is None:
         return None
-    return first if is_frame(shape.kind) else (len(shape.children), *first)
-
-
-def is_frame(x: Any) -> bool:
-    return hasattr(x, "iloc") and hasattr(x, "axes")
+    return first if shape.is_frame else (len(shape.children), *first)
 
 
 def as_array(x: Any, what: str) -> Any:
@@ -185,7 +185,7 @@ def container(shape: Shape, children: Sequence[Any]) -> Any:
         return dict(zip(shape.keys, children, strict=True))
     if shape.kind in (list, tuple):
         return shape.kind(children)
-    if is_frame(shape.kind):  # unless a Jacobian or vmap has added dimensions
+    if shape.is_frame:  # unless a Jacobian or vmap has added dimensions
         fits = getattr(children[0], "ndim", 0) == len(shape.keys)
         return shape.kind(children[0], *map(list, shape.keys)) if fits else children[0]
     return shape.keys[0] if shape.kind == "fixed" else shape.kind(*children)
@@ -198,7 +198,7 @@ def stack(items: list[Any], dimensions: tuple[int, ...]) -> Any:
     from ..arrays import ValueArray
 
     shape = flatten(items[0])[1] if items and not isinstance(items[0], float | int) else NUMBER
-    if _is_rectangular(shape) or is_frame(shape.kind):
+    if _is_rectangular(shape) or shape.is_frame:
         array = numpy.array(items)
         array = array.view(ValueArray) if array.dtype.kind == "O" else array
         return array.reshape(dimensions + array.shape[1:])

@@ -15,6 +15,7 @@ from ..core.changes import number_at
 from ..core.forward import Arrivals, tangents
 from ..core.mode import transform
 from ..core.node import Edge, blocked
+from ..core.operand import is_zero
 from ..core.value import Value
 
 
@@ -24,11 +25,6 @@ def history(results: Iterable[Any], since: int) -> list[Value]:
     top.op = rules.total
     top.connect(list(results), ())
     return top.ancestry(since)[:-1]
-
-
-def is_zero(x: Any) -> bool:
-    """Only a plain 0 can be left out of a sum: a node that holds 0 may yet vary."""
-    return type(x) is float and x == 0
 
 
 class Symbolic:

@@ -17,8 +17,8 @@ import numpy as np
 
 from ...core import mode
 from ...core.operand import Operand, is_number
-from ...core.tables import names_of
-from ...transforms.nests import NUMBER, Shape, as_array, assemble, is_frame, parts_of, with_columns
+from ...core.tables import is_pandas, names_of
+from ...transforms.nests import NUMBER, Shape, as_array, assemble, parts_of, with_columns
 from ..run.memory import Array
 from .loops import Stored
 from .paths import Unsuited, Untraceable
@@ -97,7 +97,7 @@ def take_apart(x: Any, parts: list[Any]) -> Shape:
                 f"Compiled code cannot follow the arithmetic of a {kind.__name__}. Pass plain "
                 "arrays: np.asarray(matrix), or x.filled(0) and x.mask."
             )
-        if not is_frame(x):
+        if not is_pandas(x):
             return take_apart(real_array(x, "An argument"), parts)._replace(columns=names_of(x))
         start = len(parts)
         shape = _frame(x, parts)

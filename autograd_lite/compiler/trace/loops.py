@@ -11,9 +11,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...core.mode import clock
+from ...core.operand import is_zero
 from ...core.operation import Operation
 from ...core.value import Value
-from ...transforms.symbolic import history, is_zero
+from ...transforms.symbolic import history
 from ..program.builder import ZERO, Key, OpenLoop
 from ..program.program import Pack, Ref, Rows
 from .stand_ins import Plain, Traced, Whole, kind_of, stand_in

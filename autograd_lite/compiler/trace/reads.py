@@ -21,9 +21,9 @@ import numpy as np
 
 from ...core.operand import LazyArray
 from ...core.operation import Operation
+from ...core.tables import is_pandas
 from ...core.value import Value
 from ...transforms.derivatives import Wrapper
-from ...transforms.nests import is_frame
 from .stand_ins import StandIn
 
 if TYPE_CHECKING:
@@ -134,7 +134,7 @@ class Listing:
             callable(x) and kind.__module__ in ("builtins", "_cython") and hasattr(x, "__self__")
         ):
             self._waiting += (name, x.__self__), (name, getattr(x, "__func__", None))
-        elif isinstance(x, np.ndarray) or is_frame(x):
+        elif isinstance(x, np.ndarray) or is_pandas(x):
             watch.array(name, x)
             if isinstance(x, np.ndarray) and x.dtype.hasobject:
                 self._items(name, list(x.flat))

@@ -17,8 +17,9 @@ from ...core import mode, rules
 from ...core.conditions import truth
 from ...core.forward import Arrivals
 from ...core.node import Edge, blocked
+from ...core.operand import is_zero
 from ...core.value import Value, value_of
-from ...transforms.symbolic import Symbolic, is_zero, sum_of_products
+from ...transforms.symbolic import Symbolic, sum_of_products
 from ..program.builder import ONE, ZERO
 from ..program.program import Ref
 from .loops import (
