@@ -39,11 +39,20 @@ def checked_data(model: Any, X: Any, y: Any, loss: Loss | None, like: Data | Non
     targets, target_columns = _read(y, "y", like.target_columns if like else None, loss in LOSSES)
     if len(rows) != len(targets):
         raise ValueError(f"X has {len(rows)} rows but y has {len(targets)}. They must pair up.")
+    if is_pandas(X) and is_pandas(y) and _is_reordered(X.index, y.index):
+        raise ValueError(
+            "X and y have the same row labels in different orders, so they could pair up in two "
+            "ways. Pass y.loc[X.index] to go by label, or y.to_numpy() to go by position."
+        )
     if not len(rows):
         raise ValueError("X has no rows, so there is nothing to learn from.")
     return Data(
         rows, _checked_targets(model, _flat_if_column(targets), loss), columns, target_columns
     )
+
+
+def _is_reordered(a: Any, b: Any) -> bool:
+    return bool(not a.equals(b) and a.is_unique and set(a) == set(b))
 
 
 def checked_rows(model: Any, X: Any, columns: Names | None = None) -> tuple[Rows, Names | None]:

@@ -290,3 +290,11 @@ def test_numbered_columns_are_known_when_they_come_back_as_text(names):
 
 def test_small_integers_from_take_do_not_wrap():
     assert 2 * ag.take(np.array([200], "uint8"), 0) == 400
+
+
+def test_rows_that_could_pair_up_in_two_ways_are_refused():
+    X = FRAME.sort_values("a")
+    with pytest.raises(ValueError, match=r"y\.loc\[X\.index\]"):
+        trained(nn.Neuron(3, None), X, Y)
+    found, expected = (trained(nn.Neuron(3, None, seed=0), x, Y.loc[x.index]) for x in (X, FRAME))
+    assert numbers(found) == pytest.approx(numbers(expected))
