@@ -6,7 +6,8 @@ from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ..core.operation import BUILT_IN
+from ..core.classes import cross_entropy, probability
+from ..core.rules import softmax
 from ..core.value import Value
 from .formula import Formula
 from .names import Name
@@ -16,18 +17,9 @@ if TYPE_CHECKING:
     from .graph import Graph
 
 
-def is_softmax(node: Value) -> bool:
-    """Its inputs are its place among the classes, counted from 1, and then the logits."""
-    return node.op is not None and node.op is BUILT_IN.get("softmax")
-
-
-def is_cross_entropy(node: Value) -> bool:
-    """Its inputs are the right class, counted from 0, and then the logits."""
-    return node.op is not None and node.op is BUILT_IN.get("cross_entropy")
-
-
 def takes_logits(node: Value) -> bool:
-    return is_softmax(node) or is_cross_entropy(node)
+    """Its inputs are a class, and then the logits."""
+    return node.op in (probability, cross_entropy)
 
 
 def _logits(node: Value) -> Hashable:
@@ -42,7 +34,7 @@ class Classes:
     def slopes(self, node: Value, inputs: Sequence[Formula]) -> list[Term]:
         """pⱼ − yⱼ for cross-entropy. For softmax, pᵢ(1 − pᵢ) and −pᵢpⱼ."""
         index, ps = int(inputs[0].value), self._probabilities(node, inputs[1:])
-        if is_cross_entropy(node):
+        if node.op is cross_entropy:
             ys = (self._target(node, j, j == index + 1) for j in range(1, len(ps) + 1))
             return [ZERO, *(plus(p, minus(y)) for p, y in zip(ps, ys, strict=True))]
         own = ps[index - 1]
@@ -61,10 +53,9 @@ class Classes:
         return ps
 
     def numbers(self, node: Value) -> list[float]:
-        """Each class's probability. They are the slopes of ln Σ e^z."""
+        """Each class's probability."""
         logits = [x if type(x) is float else self._graph.numbers[x] for x in node.inputs[1:]]
-        op = BUILT_IN["logsumexp"]
-        return list(op.partials(*logits, op.value(*logits)))
+        return softmax(logits)
 
     def _target(self, node: Value, j: int, is_right: bool) -> Alias:
         return Alias(self._name("y", j, node), None, None, float(is_right))
@@ -81,7 +72,7 @@ class Classes:
         boxes: dict[Hashable, dict[int, Value]] = {}
         for node in filter(takes_logits, self._graph.everything):
             found = boxes.setdefault(_logits(node), {})
-            if is_softmax(node) and node not in self._graph.folded:
+            if node.op is probability and node not in self._graph.folded:
                 found[int(node.inputs[0])] = node
         return boxes
 
@@ -89,6 +80,7 @@ class Classes:
     def _rows(self) -> dict[Hashable, int]:
         """A number for each list of logits and for each loss, where there are several."""
         rows: dict[Hashable, int] = {}
-        for owners in (list(self._boxes), list(filter(is_cross_entropy, self._graph.everything))):
+        losses = [node for node in self._graph.everything if node.op is cross_entropy]
+        for owners in list(self._boxes), losses:
             rows |= {owner: row for row, owner in enumerate(owners, 1) if len(owners) > 1}
         return rows

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from ..core import rules
-from ..core.conditions import RELATIONS
+from ..core.conditions import TESTS
 from ..core.value import Value
 
 MOST_OPERATIONS = 12  # in one box
@@ -38,9 +38,5 @@ def _tests(nodes: Sequence[Value]) -> set[Value]:
     for node in reversed(nodes):
         if node.op is rules.where or node in tests:
             inputs = node.inputs[:1] if node.op is rules.where else node.inputs
-            tests.update(x for x in inputs if isinstance(x, Value) and is_test(x))
+            tests.update(x for x in inputs if isinstance(x, Value) and x.op in TESTS)
     return tests
-
-
-def is_test(node: Value) -> bool:
-    return node.op is not None and node.op.name in (*RELATIONS, "and", "or") and node.op.gate

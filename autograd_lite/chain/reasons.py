@@ -5,11 +5,11 @@ import math
 from collections.abc import Iterable, Sequence
 
 from ..core import rules
+from ..core.conditions import TESTS
 from ..core.errors import nan_cause
 from ..core.lists import NodeList
 from ..core.node import Edge
 from ..core.value import Value
-from .folding import is_test
 from .graph import Graph, Link
 from .notation import Notation
 from .terms import Alias, Number, Term, symbols_in
@@ -24,13 +24,14 @@ def why_blocked(graph: Graph, link: Link, write: Notation) -> str:
     node, edge = _gate(graph, link)
     place = f"{'at' if node is link.node else 'in'} {graph.name(link.node)}"
     inputs = [_stated(graph, x, write) for x in node.inputs[:2]]
+    branches = NodeList(node.inputs[1:])
     if node.op is rules.relu:
         return f"the ReLU {place} is off: its input {inputs[0]} is not above 0"
     if node.op is rules.threshold:
         return f"the threshold {place} is flat on both sides: its input is {inputs[0]}"
     if node.op in (rules.maximum, rules.minimum):
         return f"the {node.op} {place} chose the other of {inputs[0]} and {inputs[1]}"
-    if is_test(node) or (node.op is rules.where and edge.source not in NodeList(node.inputs[1:])):
+    if node.op in TESTS or (node.op is rules.where and edge.source not in branches):
         return f"{graph.name(link.source)} only decides a test {place}, and a test has no slope"
     if node.op is rules.where:
         test = graph.formulas.expression(node.inputs[0])

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from ..core.classes import cross_entropy, probability
 from ..core.value import Value
 from . import reasons
-from .classes import is_cross_entropy, is_softmax
 from .equations import Equation, Matrix, Side, equation, factors, plain_equation, summed
 from .graph import Link
 from .names import Name, numbered
@@ -66,7 +66,7 @@ class Share:
     def slope(self, write: Notation) -> str:
         """The formula of ∂user/∂source, if it has one."""
         user = self.user
-        if user.is_batch or user.shape != self.source.shape or not all(map(is_softmax, user.nodes)):
+        if user.is_batch or any(node.op is not probability for node in user.nodes):
             return ""
         if self.tensors.definition(user) != Call("softmax", (self.source.symbol,)):
             return ""
@@ -194,7 +194,7 @@ class ToLogits(Entrywise):
 
     @cached_property
     def _symbols(self) -> tuple[Vector, Vector]:
-        losses = [x for x in self.tensors.all if is_cross_entropy(x.nodes[0])]
+        losses = [x for x in self.tensors.all if x.nodes[0].op is cross_entropy]
         place = losses.index(self.user)
         ps, ys = (numbered([Name(letter)] * len(losses), self.tensors.names) for letter in "py")
         return Vector(ps[place]), Vector(ys[place])
@@ -306,7 +306,7 @@ def _kind(tensors: Tensors, user: Tensor, source: Tensor) -> type[Share]:
         if any(position[link.node] != position[node] % len(user.nodes) for link in links):
             return Share
     are_logits = user.shape == (1, width) and all(
-        is_cross_entropy(loss) and same_nodes(loss.inputs[1:], source.column(j))
+        loss.op is cross_entropy and same_nodes(loss.inputs[1:], source.column(j))
         for j, loss in enumerate(user.nodes)
     )
     return ToLogits if are_logits else Entrywise

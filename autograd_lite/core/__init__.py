@@ -10,7 +10,7 @@ The rest can wait:
 operation, operand, primitive   what an entry of the table is, what it runs on, and your own
 special, boundary               the rest of the table; errors where NumPy and SciPy cannot go
 functions, conditions           `dot`, `where` and the like; what comparing values gives
-forward                         forward mode
+classes, forward                softmax and cross-entropy as operations; forward mode
 labels, groups, lists           naming nodes, and keeping several together
 rows, tables                    reading users' data
 changes, copies, errors         a leaf gets a new number; a node is copied; something goes wrong

@@ -26,6 +26,7 @@ def _test(name: str, holds: Rule, notation: Rule | None = None) -> Operation:
 RELATIONS = {name: _test(name, getattr(operator, name)) for name in "lt le gt ge eq ne".split()}
 _BOTH = _test("and", lambda a, b: bool(a and b), lambda a, b: a * b)
 _EITHER = _test("or", lambda a, b: bool(a or b), lambda a, b: a + b > 0)
+TESTS = {*RELATIONS.values(), _BOTH, _EITHER}
 
 
 def _joined(op: Operation, join: Rule) -> Callable[[Condition, Any], Any]:

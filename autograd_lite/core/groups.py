@@ -1,6 +1,7 @@
 """Marking nodes as a vector or a matrix. The graph stays one of scalars: this is for the views."""
 
 import math
+import operator
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -51,8 +52,9 @@ def group(label: str, nodes: Iterable[Any]) -> Any:
         raise TypeError(f'group() takes a label and then the nodes: group("x", xs), not {label!r}.')
     nodes = _kept(nodes)
     if len(nodes) and all(map(is_row, nodes)):
-        rows = [_kept(row) for row in nodes]
-        if any(row is not given for row, given in zip(rows, nodes, strict=True)):
+        given = list(nodes)  # an array makes its rows anew each time
+        rows = list(map(_kept, given))
+        if any(map(operator.is_not, rows, given)):
             nodes = rows
         if len({len(row) for row in rows}) > 1:
             raise ValueError(

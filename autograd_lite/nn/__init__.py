@@ -4,7 +4,7 @@ module, layers        what a model is; `contents` finds its parameters, `copying
                       and `stale` refuses nodes that lag them
 losses, optimizers    what training needs; `preview` shows one step of it
 inputs, numbering     a layer's inputs, and the numbers in its labels
-classes, settings     softmax and cross-entropy as operations; checking an option
+settings              checking an option
 training, prediction  `fit` and `predict`: `data`, `columns` and `named_array` read their input
 run, compiled         the steps of `fit`, on each engine; `costs` chooses
 storage               model files

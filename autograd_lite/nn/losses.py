@@ -10,14 +10,13 @@ from functools import reduce
 from operator import or_
 from typing import Any
 
-from ..core import mode, rules
+from ..core import classes, mode, rules
 from ..core.errors import undefined
 from ..core.groups import group, mark
 from ..core.operation import define
 from ..core.rows import numbers_in
 from ..core.rules import divide, log, log1p, select, sigmoid, softplus
 from ..core.value import Value
-from . import classes
 
 Loss = Callable[[Any, Any], Any]
 SATURATED = 8.0  # past this logit, 1 − σ(z) has lost more than three digits

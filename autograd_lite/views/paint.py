@@ -24,10 +24,14 @@ Attributes = dict[str, str]  # "text" is the content, and "" stands for none
 
 
 class Shape(NamedTuple):
+    """An SVG element. `route` or `boxes` has its outline as numbers, for printing."""
+
     tag: str
     id: str
     attributes: Attributes
     inside: Sequence["Shape"] = ()
+    route: Sequence[tuple[complex, ...]] = ()
+    boxes: Sequence[Box] = ()
 
     def walk(self) -> Iterator["Shape"]:
         yield self
@@ -47,7 +51,7 @@ def _point(point: complex) -> str:
 def _rect(name: str, box: Box, fill: str, stroke: str = "", **more: str) -> Shape:
     geometry = dict(zip(Box._fields, map(_n, box), strict=True))
     more = {key.replace("_", "-"): value for key, value in more.items()}
-    return Shape("rect", name, {**geometry, "fill": fill, "stroke": stroke, **more})
+    return Shape("rect", name, {**geometry, "fill": fill, "stroke": stroke, **more}, boxes=[box])
 
 
 def blank_box(cell: Cell, box: Box) -> Box:
@@ -113,18 +117,19 @@ class Painter(NamedTuple):
         tip, before = route[-1][-1], route[-2][-1]
         back = (before - tip) / abs(before - tip) if before != tip else -1
         size = ARROW * wire.has_arrow
+        route = [*route[:-1], (tip + back * max(size - 1, 0),)]
         line = {
-            "d": _path([*route[:-1], (tip + back * max(size - 1, 0),)]),
+            "d": _path(route),
             "fill": "none",
             "stroke": color,
             "stroke-width": _n(max(width, 2.2) if lit else width),
             "stroke-dasharray": "5 3" * (state == "dead"),
         }
-        shapes = [Shape("path", f"{wire.id}p", line)]
+        shapes = [Shape("path", f"{wire.id}p", line, route=route)]
         if size:
             corners = tip, tip + back * size * (1 + 0.45j), tip + back * size * (1 - 0.45j)
             arrow = {"points": " ".join(map(_point, corners)), "fill": color}
-            shapes.append(Shape("polygon", f"{wire.id}a", arrow))
+            shapes.append(Shape("polygon", f"{wire.id}a", arrow, route=[corners]))
         return Shape("g", wire.id, {"class": "wire"}, shapes)
 
     def card(self, card: Card) -> Shape:
@@ -210,22 +215,22 @@ class Painter(NamedTuple):
         area = Box(
             box.x + (box.width - width) / 2, box.y + (box.height - height) / 2, width, height
         )
-        patches: dict[int, list[str]] = {shade: [] for shade in range(-SHADES, SHADES + 2)}
+        patches: dict[int, list[Box]] = {shade: [] for shade in range(-SHADES, SHADES + 2)}
         patch = f"h{_n(heat.width)}v{_n(heat.height)}h{_n(-heat.width)}z"
         for i, row in enumerate(() if cell in self.scene.texts else heat.rows):
             for j, x in enumerate(row):
-                corner = complex(area.x + j * heat.width, area.y + i * heat.height)
-                patches[_shade(x)].append(f"M{_point(corner)}{patch}")
+                corner = area.x + j * heat.width, area.y + i * heat.height
+                patches[_shade(x)].append(Box(*corner, heat.width, heat.height))
         del patches[0]
         for shade, found in patches.items():
             color = "undefined" if shade > SHADES else "positive" if shade > 0 else "negative"
             attributes = {
-                "d": "".join(found),
+                "d": "".join(f"M{_n(x)},{_n(y)}{patch}" for x, y, _, _ in found),
                 "fill": self._color(color),
                 "fill-opacity": f"{min(abs(shade) / SHADES, 1):g}",
                 "shape-rendering": "crispEdges",
             }
-            yield Shape("path", f"{name}s{shade + SHADES}", attributes)
+            yield Shape("path", f"{name}s{shade + SHADES}", attributes, boxes=found)
         frame = _rect(f"{name}f", area, "none", self.theme.label_border)
         if heat.nodes:
             frame.attributes["data-nodes"] = " ".join(self.picture.node_ids[x] for x in heat.nodes)
@@ -261,7 +266,7 @@ def svg(painter: Painter, prefix: str = "") -> str:
 
 
 def _elements(shapes: Iterable[Shape], prefix: str) -> Iterator[str]:
-    for tag, name, attributes, inside in shapes:
+    for tag, name, attributes, inside, _, _ in shapes:
         given = {"id": name and prefix + name, **attributes, "text": ""}
         start = tag + "".join(f' {key}="{value}"' for key, value in given.items() if value)
         if tag == "g":

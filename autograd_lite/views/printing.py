@@ -7,7 +7,6 @@ thread-safe, prints font warnings and cannot be interrupted, so it gets a proces
 from __future__ import annotations
 
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -17,8 +16,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .dot_source import escaped
-from .measure import text_width
-from .paint import Attributes, Painter
+from .measure import Box, text_width
+from .paint import Attributes, Painter, Shape
 
 if TYPE_CHECKING:
     from .drawing import Drawing
@@ -71,7 +70,7 @@ class _Page:
     def source(self, kind: str, shrink: float) -> str:
         shapes = [shape for group in self._painter.shapes() for shape in group.walk()]
         width, height = self._size
-        drawn = " ".join(op for s in shapes for op in self._drawn(s.tag, s.attributes))
+        drawn = " ".join(op for shape in shapes for op in self._drawn(shape))
         # Graphviz reads no string longer than 16 kB, but joins strings.
         pieces = " + ".join(f'"{drawn[i : i + 8000]}"' for i in range(0, len(drawn), 8000))
         texts = [shape.attributes for shape in shapes if shape.attributes.get("text")]
@@ -96,9 +95,10 @@ class _Page:
         font = f'fontsize={size * shrink:.2f} fontcolor="{text["fill"]}"'
         return f'pos="{at.real:.2f},{at.imag:.2f}" {font} label=<{content}>'
 
-    def _drawn(self, tag: str, attributes: Attributes) -> Iterator[str]:
-        if tag in ("g", "text"):
+    def _drawn(self, shape: Shape) -> Iterator[str]:
+        if not (shape.route or shape.boxes):
             return
+        attributes = shape.attributes
         fill, stroke = attributes["fill"], attributes.get("stroke")
         alpha = f"{round(255 * float(attributes.get('fill-opacity', 1))):02x}"
         style = "dashed" if attributes.get("stroke-dasharray") else "solid"
@@ -106,34 +106,24 @@ class _Page:
         colors = {"c": stroke or "#ffffff00", "C": "#ffffff00" if fill == "none" else fill + alpha}
         for op, setting in [*colors.items(), ("S", style), ("S", pen)]:
             yield f"{op} {len(setting)} -{setting}"
-        for op, points in _outlines(tag, attributes):
+        for op, points in _outlines(shape):
             placed = (f"{p.real:.2f} {p.imag:.2f}" for p in map(self._placed, points))
             yield f"{op} {len(points)} {' '.join(placed)}"
 
 
-def _outlines(tag: str, attributes: Attributes) -> Iterator[tuple[str, list[complex]]]:
+def _outlines(shape: Shape) -> Iterator[tuple[str, list[complex]]]:
     """xdot's filled polygons (P), filled curves (b) and open curves (B)."""
-    if tag == "polygon":
-        yield "P", _points(attributes["points"])
-    elif tag == "rect":
-        x, y, width, height = (float(attributes[key]) for key in ("x", "y", "width", "height"))
-        yield _rectangle(complex(x, y), width, height, float(attributes.get("rx", 0)))
-    elif attributes["fill"] == "none":
-        points: list[complex] = []
-        for letter, piece in re.findall(r"([MLC])([^MLC]+)", attributes["d"]):
-            new = _points(piece)
-            points += [points[-1], *new, *new] if letter == "L" else new
-        yield "B", points
-    else:
-        for corner, width, height in re.findall(r"M([^h]+)h([^v]+)v([^h]+)", attributes["d"]):
-            yield _rectangle(_points(corner)[0], float(width), float(height), 0)
+    for box in shape.boxes:
+        yield _rectangle(box, float(shape.attributes.get("rx", 0)))
+    if shape.route:
+        points = list(shape.route[0])
+        for piece in shape.route[1:]:
+            points += [points[-1], *piece, *piece] if len(piece) == 1 else piece
+        yield "P" if shape.tag == "polygon" else "B", points
 
 
-def _points(text: str) -> list[complex]:
-    return [complex(*map(float, pair.split(","))) for pair in text.split()]
-
-
-def _rectangle(at: complex, width: float, height: float, r: float) -> tuple[str, list[complex]]:
+def _rectangle(box: Box, r: float) -> tuple[str, list[complex]]:
+    at, width, height = complex(box.x, box.y), box.width, box.height
     corners = [at, at + width, at + complex(width, height), at + 1j * height]
     if not r:
         return "P", corners

@@ -7,8 +7,8 @@ slope keeps its digits however sure the model is.
 from collections.abc import Sequence
 from typing import Any
 
-from ..core.operation import define
-from ..core.rules import below_top, dot, log, log1p, select, softmax, total
+from .operation import define
+from .rules import below_top, dot, log, log1p, select, softmax, total
 
 
 def _split(index: Any, xs: Sequence[Any]) -> tuple[Any, Any]:
