@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
 
 from ..core.groups import group_of
 from ..core.value import Value
@@ -13,6 +14,7 @@ from .notation import Notation, shortened
 from .shares import activation_slope
 from .structure import Structure
 from .structure_neurons import Neuron
+from .tensors import Tensors
 from .terms import ONE, Symbol, Term, symbols_in
 
 
@@ -22,6 +24,10 @@ class ByNeuron:
         names = list(map(self._delta_name, structure.neurons))
         sums = (neuron.z for neuron in structure.neurons)
         self._deltas = dict(zip(sums, numbered(names, self.graph.names.taken), strict=True))
+
+    @cached_property
+    def tensors(self) -> Tensors:
+        return Tensors(self.structure)
 
     def _delta_name(self, neuron: Neuron) -> Name:
         """δ₂,₁ for z₂,₁, and for an output that is called ŷ."""

@@ -3,7 +3,7 @@
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from ..core import rules
@@ -54,6 +54,7 @@ class Graph:
         self.changed = changed_nodes(self.everything)
         self.numbers = {node: node.number for node in self.everything} | self.changed
         self._first: Graph | None = None  # the folding that this one came from
+        self._own_links = cache(_own_links)  # all foldings share these
         self._box_up(self._folding(fold, keep))
 
     def _folding(self, fold: bool, keep: Iterable[Any]) -> dict[Value, Value]:
@@ -76,7 +77,7 @@ class Graph:
         graph = object.__new__(Graph)
         graph.root, graph.everything = self.root, self.everything
         graph.changed, graph.numbers = self.changed, self.numbers
-        graph._first = self._first or self
+        graph._first, graph._own_links = self._first or self, self._own_links
         graph._box_up(folded)
         return graph
 
@@ -91,7 +92,7 @@ class Graph:
     def links(self) -> dict[Value, list[Link]]:
         merged = set(self.folded.values())
         return {
-            node: self._merged_links(node) if node in merged else _own_links(node)
+            node: self._merged_links(node) if node in merged else self._own_links(node)
             for node in self.nodes
         }
 

@@ -57,6 +57,7 @@ class Notation:
 
     def __init__(self, digits: int = 4) -> None:
         self.digits = checked_digits(digits)
+        self._differentials: dict[Name | Symbol, str] = {}
 
     def number(self, x: float, digits: int | None = None) -> str:
         return number_text(x, self.digits if digits is None else digits)
@@ -87,8 +88,13 @@ class Notation:
         return f"{above}/{below}"
 
     def derivative(self, of: Name | Symbol, by: Name | Symbol) -> str:
-        symbols = (Symbol(x) if isinstance(x, Name) else x for x in (of, by))
-        return self.fraction(*(self.partial + self.tight(symbol) for symbol in symbols))
+        return self.fraction(self._differential(of), self._differential(by))
+
+    def _differential(self, x: Name | Symbol) -> str:
+        if x not in self._differentials:  # a graph's few names come up again and again
+            symbol = Symbol(x) if isinstance(x, Name) else x
+            self._differentials[x] = self.partial + self.tight(symbol)
+        return self._differentials[x]
 
     def words(self, text: str) -> str:
         return text

@@ -7,7 +7,7 @@ to fork, and the terms of a long sum do not each walk all of it.
 import heapq
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -46,21 +46,23 @@ def _log_size(link: Link) -> float:
 
 
 class Ranking:
-    """One pass over the graph, after which each node costs only as much as its paths' choices."""
+    """One pass over the graph, after which each of `nodes` costs only its paths' choices."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, nodes: Iterable[Value]) -> None:
         self._graph, self._start = graph, Path(graph)
         self._leaps: dict[Link, _Way] = {}  # from each link on, in the order of the formulas
         self._best = best = {graph.root: 0.0}  # the log size of a fork's best way to the root
         self._paths: dict[tuple[Path, Link], Path] = {}
-        for fork in (node for node in reversed(graph.nodes) if len(graph.uses[node]) != 1):
-            waiting = [(link, _Way(fork)) for link in reversed(graph.links[fork])]
+        useful = graph.between(nodes)
+        onward = {x: [k for k in reversed(graph.links[x]) if k.source in useful] for x in useful}
+        for fork in (x for x in reversed(graph.nodes) if x in useful and len(graph.uses[x]) != 1):
+            waiting = [(link, _Way(fork)) for link in onward[fork]]
             while waiting:
                 link, rest = waiting.pop()
                 factor = None if link.blocked else link.local
                 leap = self._leaps[link] = _Way(fork, *rest.times(_log_size(link), factor))
                 if len(graph.uses[link.source]) == 1:
-                    waiting += ((onward, leap) for onward in reversed(graph.links[link.source]))
+                    waiting += ((k, leap) for k in onward[link.source])
                 else:
                     size = best[fork] + leap.log_size
                     best[link.source] = max(best.get(link.source, size), size)

@@ -145,7 +145,7 @@ def draw(
             cell.room += [_BLANK] * bool(cell.fact)
 
     (picture,), layout, _ = choose([graph], [options], prepare)
-    lit = {part for link in links for part in picture.parts_of(link)}
+    lit = set(picture.parts_of(links))
     scene = Scene(picture.captions[0], lit=lit)
     if blank:
         answers = (cell for cell in picture.cells() if cell.fact and not cell.fact.is_given)

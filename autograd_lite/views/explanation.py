@@ -114,7 +114,7 @@ class Explanation:
     def __init__(self, graph: Graph, nodes: Sequence[Value], max_paths: int, digits: int) -> None:
         self._write = Notation(digits)
         self._chain = Chains(graph, self._write)
-        count, ranking = counts(graph, nodes), Ranking(graph)
+        count, ranking = counts(graph, nodes), Ranking(graph, nodes)
         self._gradients = [
             Gradient(graph, node, count[node], ranking, max_paths, self._write) for node in nodes
         ]

@@ -1,7 +1,7 @@
 """Streams of steps as pictures: one layout, and a scene for the start and for each step."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -37,7 +37,7 @@ class _Timeline:
     """
 
     def __init__(self, picture: Picture, stream: Stream) -> None:
-        self.picture, self.stream, self._box = picture, stream, stream.graph.box_of
+        self.picture, self.stream = picture, stream
         times = range(len(stream) + 1)
         self.texts: list[dict[Cell, str | None]] = [{} for _ in times]
         self.shown: list[list[Part]] = [[] for _ in times]
@@ -70,26 +70,32 @@ class _Timeline:
         if step.forward:
             self._computed |= dict.fromkeys(step.unit.nodes, time)
             links = [link for node in step.unit.nodes for link in stream.links_into(node)]
-        parts = dict.fromkeys(part for link in links for part in self.picture.parts_of(link))
+        parts = self.picture.parts_of(links)
         ends = step.unit.nodes if step.forward else ()
         self.lit[time] = [*parts, *(home for node in ends for home in self._homes.get(node, ()))]
         if step.forward:
             return
         self._passed |= dict.fromkeys(parts, time)
         self._left |= {link.node: time for link in links}
-        for node, transfer in step.results().items():
-            self._complete[node] = time
-            for cell in self._single.get(node, ()) if transfer.waiting else ():
+        results = step.results()
+        self._complete |= dict.fromkeys(results, time)
+        for node in filter(self._single.__contains__, results):
+            transfer = results[node]
+            for cell in self._single[node] if transfer.waiting else ():
                 self.texts[time][cell] = text = f"{stream.write.number(transfer.total)} + …"
                 cell.room.append(text)
 
-    def _latest(self, times: dict[Value, int], nodes: Any) -> int:
-        return max((times.get(self._box(node), 0) for node in nodes), default=0)
+    def _latest(self, times: dict[Value, int], nodes: Collection[Value]) -> int:
+        return max((times.get(node, 0) for node in self._boxes(nodes)), default=0)
+
+    def _boxes(self, nodes: Collection[Value]) -> Iterable[Value]:
+        graph = self.stream.graph
+        return nodes if graph.folded.keys().isdisjoint(nodes) else map(graph.box_of, nodes)
 
     def _turn(self, fact: Fact) -> int:
         if fact.kind == "grad":  # one that no step reaches comes at the end
             end = len(self.stream)
-            return max(self._complete.get(self._box(node), end) for node in fact.nodes)
+            return max(self._complete.get(node, end) for node in self._boxes(fact.nodes))
         if fact.kind == "share":
             return self._latest(self._left, fact.nodes) or len(self.stream)
         return self._latest(self._computed, fact.nodes)
@@ -134,7 +140,7 @@ class Film:
                 lines = itertools.chain([wording.opening(stream)], (s.lines() for s in stream))
                 picture.captions = [[*each, *changed] for each in lines] if captions else []
 
-        each = [replace(common, wrt=x.wrt, structure=x.structure) for x in streams]
+        each = [replace(common, wrt=x.wrt, tensors=x.level and x.level.tensors) for x in streams]
         self._pictures, self._layout, _ = choose([s.graph for s in streams], each, prepare)
         self._timelines = [timelines[picture] for picture in self._pictures]
         self._timeout = common.timeout
@@ -172,25 +178,25 @@ class Film:
     def changes(self, k: int) -> list[Changes]:
         """What turns `svg()` into this stream's start, and then what each step changes."""
         picture, timeline = self._pictures[k], self._timelines[k]
+        state = self._first_state.copy()
         place = {
             x: (card, number)
             for card in picture.all_cards
             for number, row in enumerate(card.rows)
             for x in (row, *row.cells)
         }
-        state = self._first_state.copy()
         found = []
         for time, scene in enumerate(timeline.scenes()):
-            painter = self._painter(k, scene)
+            painter, cells = self._painter(k, scene), timeline.texts[time]
             if time:  # only what has its turn is painted again, and only if it has a state to show
                 parts = [x for x in timeline.shown[time] if x.state or isinstance(x, Wire)]
-                rows = {place[x]: None for x in (*timeline.texts[time], *parts) if x in place}
-                shapes = list(itertools.starmap(painter.row, rows))
+                shapes = [shape for cell in cells for shape in painter.cell(*place[cell], cell)]
             else:
                 parts, shapes = [*picture.all_cards, *picture.wires] if k else [], []
+            shapes += (painter.row(*place[part]) for part in parts if isinstance(part, Row))
             shapes += (painter.card(part) for part in parts if isinstance(part, Card))
             shapes += (painter.wire(part) for part in parts if isinstance(part, Wire))
-            found.append(_differences(state, [s for top in shapes for s in top.walk()]))
+            found.append(_differences(state, shapes))
         return found
 
     @cached_property
@@ -204,7 +210,7 @@ class Film:
 
     def ids_of(self, k: int, link: Link) -> list[str]:
         """The groups that show a link."""
-        return [part.id for part in self._pictures[k].parts_of(link)]
+        return [part.id for part in self._pictures[k].parts_of([link])]
 
     def node_id(self, k: int, node: Value) -> str:
         return self._pictures[k].node_ids[node]
@@ -219,13 +225,14 @@ class Film:
         return [node for node in picture.node_ids if node in marked]
 
 
-def _differences(state: Changes, shapes: Sequence[Shape]) -> Changes:
-    """How these shapes differ from `state`, which is brought up to date."""
+def _differences(state: Changes, shapes: list[Shape]) -> Changes:
+    """How these shapes, and those inside them, differ from `state`, which is brought up to date."""
     found = {}
-    for shape in shapes:
-        old, state[shape.id] = state[shape.id], shape.attributes
-        if news := {key: new for key, new in shape.attributes.items() if old.get(key, "") != new}:
-            found[shape.id] = news
+    for _, name, new, inside, _, _ in shapes:
+        shapes += inside
+        if (old := state[name]) != new:
+            state[name] = new
+            found[name] = {key: value for key, value in new.items() if old.get(key, "") != value}
     return found
 
 

@@ -19,6 +19,7 @@ FONT = "'Liberation Sans',Arial,Helvetica,'Nimbus Sans',sans-serif"
 SHADES = 8  # of each colour in a heat map
 ARROW = 9
 _PINNED = 28  # a wider text is held to its measured width, whichever font the reader has
+_ACROSS = {"start": 0, "middle": 0.5, "end": 1}
 
 Attributes = dict[str, str]  # "text" is the content, and "" stands for none
 
@@ -48,10 +49,40 @@ def _point(point: complex) -> str:
     return f"{_n(point.real)},{_n(point.imag)}"
 
 
+@lru_cache(maxsize=4096)  # the scenes of a film have most shapes in common
 def _rect(name: str, box: Box, fill: str, stroke: str = "", **more: str) -> Shape:
     geometry = dict(zip(Box._fields, map(_n, box), strict=True))
     more = {key.replace("_", "-"): value for key, value in more.items()}
     return Shape("rect", name, {**geometry, "fill": fill, "stroke": stroke, **more}, boxes=[box])
+
+
+@lru_cache(maxsize=4096)
+def _text(
+    name: str,
+    text: str,
+    x: float,
+    y: float,
+    align: str = "middle",
+    size: int = TEXT_SIZE,
+    bold: bool = False,
+    color: str = "",
+    node: str = "",
+) -> Shape:
+    """`y` is the middle of the line."""
+    width = text_width(text, size, bold)
+    attributes = {
+        "x": _n(x),
+        "y": _n(y + 0.34 * size),
+        "text-anchor": align * (align != "start"),
+        "font-size": str(size),
+        "font-weight": "bold" * bold,
+        "fill": color,
+        "textLength": _n(width) * (width > _PINNED),
+        "lengthAdjust": "spacingAndGlyphs" * (width > _PINNED),
+        "text": text,
+        "data-node": node,
+    }
+    return Shape("text", name, attributes)
 
 
 def blank_box(cell: Cell, box: Box) -> Box:
@@ -73,17 +104,23 @@ class Painter(NamedTuple):
     theme: Theme
 
     def shapes(self) -> list[Shape]:
-        picture, layout = self.picture, self.layout
+        picture, layout, scene, theme = self
         middle, caption = layout.width / 2, layout.caption
         heading = [
-            self._text(
-                f"h{i}", printable(line), complex(middle, MARGIN + 20 * i + 9), _HEADING, "text"
+            _text(
+                f"h{i}",
+                printable(line),
+                middle,
+                MARGIN + 20 * i + 9,
+                size=14,
+                bold=True,
+                color=theme.text,
             )
             for i, line in enumerate(picture.heading)
         ]
+        color = theme.text if scene.lit else theme.muted
         lines = [
-            self._text(f"t{i}", line, complex(middle, caption.y + LEADING * (i + 0.5)), _NOTE, ink)
-            for ink in ["text" if self.scene.lit else "muted"]
+            _text(f"t{i}", line, middle, caption.y + LEADING * (i + 0.5), color=color)
             for i, line in enumerate(wrapped(self.scene.caption, caption.width))
         ]
         return [
@@ -155,7 +192,6 @@ class Painter(NamedTuple):
 
     def row(self, card: Card, number: int) -> Shape:
         row, strip = card.rows[number], self.layout.plans[card.id].strips[number]
-        states = {self._state(card), self._state(row)}
         shapes = []
         if card.shape == "card":
             fill = "step_fill" if row.fill and self._state(card) == "dead" else row.fill
@@ -164,17 +200,15 @@ class Painter(NamedTuple):
             box, inset = self.layout.box(card), 0.6 * (number == 0)
             band = Box(box.x + 0.6, box.y + strip.y + inset, box.width - 1.2, strip.height - inset)
             shapes.append(_rect(f"{row.id}f", band, self._color(fill or card.fill)))
-        boxes = cell_boxes(card, self.layout, number)
-        for i, (cell, place, slot) in enumerate(zip(row.cells, boxes, strip.slots, strict=True)):
-            ink = cell.ink
-            if "dead" in states or cell in self.scene.texts:
-                ink = "muted"
-            elif "undefined" in states and card.shape == "label":
-                ink = "undefined"
-            shapes += self._cell(f"{row.id}t{i}", cell, place, slot.lines, ink)
+        for cell in row.cells:
+            shapes += self.cell(card, number, cell)
         return self._group("row", row, shapes)
 
-    def _cell(self, name: str, cell: Cell, box: Box, count: int, ink: str) -> Iterator[Shape]:
+    def cell(self, card: Card, number: int, cell: Cell) -> Iterator[Shape]:
+        row, strip = card.rows[number], self.layout.plans[card.id].strips[number]
+        i, corner = row.cells.index(cell), self.layout.corners[card.id]
+        name, (left, width, count) = f"{row.id}t{i}", strip.slots[i]
+        box = Box(corner.real + left, corner.imag + strip.y, width, strip.height)
         if cell.heat:
             yield from self._heat(name, cell, cell.heat, box)
             return
@@ -182,33 +216,23 @@ class Painter(NamedTuple):
             place = blank_box(cell, box)
             yield _rect(f"{name}b", place, self.theme.background, self.theme.input_border, rx="3")
             box = box._replace(width=place.x - box.x - 3)
-        x = box.x + box.width * {"start": 0, "middle": 0.5, "end": 1}[cell.align]
+        ink, states = cell.ink, (self._state(card), self._state(row))
+        if "dead" in states or cell in self.scene.texts:
+            ink = "muted"
+        elif "undefined" in states and card.shape == "label":
+            ink = "undefined"
+        style = cell.align, cell.size, cell.bold, self._color(ink)
+        node = "" if cell.node is None else self.picture.node_ids[cell.node]
+        x = box.x + box.width * _ACROSS[cell.align]
         middle = box.y + (RULE if cell.fraction or cell.hangs else box.height / 2)
         lines = (cell.lead + self.scene.texts.get(cell, cell.text)).split("\n")
         pitch = cell.size * LINE + 2 * cell.fraction
-        for i, line in enumerate(lines + [""] * (count - len(lines))):
-            at = complex(x, middle + pitch * (i - (len(lines) - 1) / 2 * (not cell.hangs)))
-            shape = self._text(f"{name}l{i}" if i else name, line, at, cell, ink)
-            if cell.node is not None:
-                shape.attributes["data-node"] = self.picture.node_ids[cell.node]
-            yield shape
+        for k, line in enumerate(lines + [""] * (count - len(lines))):
+            y = middle + pitch * (k - (len(lines) - 1) / 2 * (not cell.hangs))
+            yield _text(f"{name}l{k}" if k else name, line, x, y, *style, node)
         if cell.fraction:
-            yield _rect(f"{name}r", Box(box.x, middle - 0.2, box.width, 0.9), self._color(ink))
-
-    def _text(self, name: str, text: str, middle: complex, style: Cell, ink: str) -> Shape:
-        width = text_width(text, style.size, style.bold)
-        attributes = {
-            "x": _n(middle.real),
-            "y": _n(middle.imag + 0.34 * style.size),
-            "text-anchor": style.align * (style.align != "start"),
-            "font-size": str(style.size),
-            "font-weight": "bold" * style.bold,
-            "fill": self._color(ink),
-            "textLength": _n(width) * (width > _PINNED),
-            "lengthAdjust": "spacingAndGlyphs" * (width > _PINNED),
-            "text": text,
-        }
-        return Shape("text", name, attributes)
+            width = max(map(text_width, lines))
+            yield _rect(f"{name}r", Box(x - width / 2, middle - 0.2, width, 0.9), style[-1])
 
     def _heat(self, name: str, cell: Cell, heat: Heat, box: Box) -> Iterator[Shape]:
         width, height = heat.width * len(heat.rows[0]), heat.height * len(heat.rows)
@@ -231,15 +255,9 @@ class Painter(NamedTuple):
                 "shape-rendering": "crispEdges",
             }
             yield Shape("path", f"{name}s{shade + SHADES}", attributes, boxes=found)
-        frame = _rect(f"{name}f", area, "none", self.theme.label_border)
-        if heat.nodes:
-            frame.attributes["data-nodes"] = " ".join(self.picture.node_ids[x] for x in heat.nodes)
-            frame.attributes["data-columns"] = str(len(heat.rows[0]))
-        yield frame
-
-
-_HEADING = Cell(align="middle", bold=True, size=14)
-_NOTE = Cell(align="middle", size=TEXT_SIZE)
+        nodes = " ".join(self.picture.node_ids[x] for x in heat.nodes)
+        grid = {"data_nodes": nodes, "data_columns": nodes and str(len(heat.rows[0]))}
+        yield _rect(f"{name}f", area, "none", self.theme.label_border, **grid)
 
 
 def _shade(x: float) -> int:

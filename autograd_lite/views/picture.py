@@ -11,9 +11,11 @@ Colours are the names of a `Theme`'s fields.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+import itertools
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from ..chain.graph import Graph, Link
@@ -184,16 +186,17 @@ class Picture:
         nodes = self.graph.everything if self.graph else ()
         return {node: f"n{i}" for i, node in enumerate(nodes)}
 
-    def parts_of(self, link: Link) -> list[Part]:
-        """What shows this link, which may come from another folding of the graph."""
+    def parts_of(self, links: Iterable[Link]) -> list[Part]:
+        """What shows these links, which may come from another folding of the graph."""
         assert self.graph is not None
-        node = self.graph.box_of(link.node)
-        return [
-            part
-            for part, edges in self._parts_into.get(node, ())
-            if link.source in edges.sources
-            and (node is not link.node or edges.position in (None, link.position))
-        ]
+        found: dict[Part, None] = {}
+        for node, (*some,) in itertools.groupby(links, attrgetter("node")):
+            box = self.graph.box_of(node)
+            for part, (_, sources, position) in self._parts_into.get(box, ()):
+                anywhere = position is None or box is not node
+                if any(k.source in sources and (anywhere or k.position == position) for k in some):
+                    found[part] = None
+        return list(found)
 
     @cached_property
     def _parts_into(self) -> dict[Value, list[tuple[Part, Edges]]]:

@@ -22,7 +22,7 @@ class PathLists:
     """
 
     def __init__(self, graph: Graph, nodes: Collection[Value], write: Notation) -> None:
-        self._graph, self._write, self._ranking = graph, write, Ranking(graph)
+        self._graph, self._write, self._ranking = graph, write, Ranking(graph, nodes)
         self._counts = counts(graph, (node for node in graph.nodes if node in nodes))
         onward = graph.between(nodes)
         links = (link for node in graph.nodes for link in graph.links[node])

@@ -49,7 +49,7 @@ class Options:
     timeout: float | None = TIMEOUT
     among: Sequence[str] = DETAILS  # the levels that "auto" may take
     frame: Frame = SCREEN
-    structure: Structure | None = None  # of this graph and `wrt`, if it is known already
+    tensors: Tensors | None = None  # of this graph and `wrt`, if they are known already
 
     def __post_init__(self) -> None:
         if self.detail not in ("auto", *DETAILS):
@@ -95,7 +95,7 @@ class Levels:
     @cached_property
     def _tensors(self) -> Tensors:
         keep = [*(self._wrt or ()), self._seed, *self.graph.resolve_all(self.options.keep)]
-        return Tensors(self.options.structure or Structure(self.graph, keep))
+        return self.options.tensors or Tensors(Structure(self.graph, keep))
 
     @cached_property
     def _grouped(self) -> Numbers:
