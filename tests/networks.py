@@ -84,6 +84,25 @@ def batch_by_hand():
     return (sum((y - (w * x + b).sigmoid()) ** 2 for x, y in rows) / 4).named("J")
 
 
+def two_matrices(width=3, steps=4):
+    def matrix(label, columns):
+        return ag.group(label, [list(map(Value, numbers(columns, i))) for i in range(width)])
+
+    W, U, h = matrix("W", width), matrix("U", 2), ag.group("h0", list(map(Value, [0] * width)))
+    for t in range(1, steps + 1):
+        x = ag.group(f"x{t}", list(map(Value, numbers(2, t))))
+        sums = (ag.dot(w, h) + ag.dot(u, x) for w, u in zip(W, U, strict=True))
+        h = ag.group(f"h{t}", [z.tanh() for z in sums])
+    return ag.total(h).named("J")
+
+
+def line_through(count):
+    """Some of the points have the same x."""
+    w, b = Value(0.5, "w"), Value(0, "b")
+    points = zip(numbers(count), numbers(count, 1), strict=True)
+    return (sum((y - (w * x + b)) ** 2 for x, y in points) / count).named("J")
+
+
 def residual():
     x = Value(1, "x")
     return (x + x.tanh().named("F")).named("y")
@@ -138,6 +157,12 @@ NETWORKS = {
     "recurrent": recurrent,
     "recurrent and wide": lambda: recurrent(8, 6),
     "recurrent with two layers": lambda: Recurrent()([numbers(2, t) for t in range(4)]),
+    "two layers over eight steps": lambda: Recurrent()([numbers(2, t) for t in range(8)]),
+    "two matrices through time": two_matrices,
+    "twenty wide layers": lambda: mlp(*[24] * 20, 1),
+    "a deep batch": lambda: mlp(*[5] * 12, 1, rows=4),
+    "a chain on four rows": lambda: mlp(*[1] * 11, rows=4),
+    "a line through fifty points": lambda: line_through(50),
     "a loss at each of eight steps": lambda: loss_at_every_step(8, 4),
     "batch by hand": batch_by_hand,
     "own module": lambda: nn.squared_error(TwoLayers()([1, -2, 0.5]), [0, 1]),

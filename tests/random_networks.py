@@ -62,6 +62,21 @@ def recurrent(rng):
     return loss_of(rng, h, rng.randrange(5)), cell.parameters()
 
 
+def two_matrices(rng):
+    W, U, h = matrix(rng, "W", 2, 2), matrix(rng, "U", 2, 3), vector(rng, "h0", 2)
+    for step in range(1, rng.randint(2, 4)):
+        x = vector(rng, f"x{step}", 3)
+        h = [(ag.dot(w, h) + ag.dot(u, x)).tanh() for w, u in zip(W, U, strict=True)]
+    return loss_of(rng, h, rng.randrange(5)), [*W[0], *U[1]]
+
+
+def made_apart(rng):
+    """Layers outside any module, with the activation between them."""
+    first, second = (nn.Layer(2, 2, None, seed=rng.randrange(99)) for _ in range(2))
+    out = second([z.tanh() for z in first(numbers(rng, 2))])
+    return loss_of(rng, out, rng.randrange(5)), [*first.parameters(), *second.parameters()]
+
+
 def by_hand(rng):
     """Weights tied as a transpose, a bias that neurons share, or an input used twice."""
     weights, x, bias = matrix(rng, "W", 2, 2), vector(rng, "x", 2), V(0.3, "b")
@@ -90,5 +105,6 @@ def unlabelled(rng):
 
 def random_network(seed):
     rng = random.Random(seed)
-    root, parameters = rng.choice([mlp, mlp, mlp, residual, recurrent, by_hand, unlabelled])(rng)
+    builds = [mlp, mlp, mlp, residual, recurrent, by_hand, unlabelled, two_matrices, made_apart]
+    root, parameters = rng.choice(builds)(rng)
     return root.named("J"), list(parameters)

@@ -6,7 +6,8 @@ graph, folding, changes     a computation as labelled boxes joined by links, wit
 paths, ranking, zeros       walking it: all paths, the largest, and where the gradient stops
 terms, formula              formulas as data, and the table's rules run on symbols
 box_formulas, classes       the formula of each box and link; softmax's p and y
-names, rounding, notation   names, numbers and formulas as text
+names, roles                what nodes are called: by their labels, or by their parts in a network
+rounding, notation, lines   numbers and formulas as text
 latex, typesetting          the same as LaTeX, fitted to the paper
 reasons                     a link's equation, and why a gradient is 0 or undefined
 

@@ -66,6 +66,9 @@ class ByLayer:
         nodes = tensor.nodes
         if tensor.is_batch or len(nodes) == 1 or not all(getattr(x, "label", 0) for x in nodes):
             return []
+        matrices = (group and len(group.shape) == 2 for group in map(group_of, nodes))
+        if tensor.spelling or (tensor.shape[1] > 1 and all(matrices)):
+            return []  # [h; x] and [W U] tell theirs
         if group := group_of(nodes[0]):
             if math.prod(group.shape) == len(nodes) and all(group_of(x) is group for x in nodes):
                 return []

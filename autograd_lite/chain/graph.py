@@ -20,6 +20,7 @@ from .changes import changed_nodes
 from .folding import MOST_OPERATIONS as MOST_OPERATIONS
 from .names import Name, Names, parse
 from .notation import Notation
+from .roles import renumbered
 from .terms import Term
 from .zeros import Zeros
 
@@ -46,6 +47,7 @@ class Graph:
     folded    for each node that has no box, the node that uses it
     numbers   each node's number when the graph was built, or NaN if that is lost
     changed   the nodes whose `.data` has been replaced since
+    roles     names for unlabelled nodes, from their parts in a network
     """
 
     def __init__(self, root: Value, fold: bool = True, keep: Iterable[Any] = ()) -> None:
@@ -54,6 +56,7 @@ class Graph:
         self.changed = changed_nodes(self.everything)
         self.numbers = {node: node.number for node in self.everything} | self.changed
         self._first: Graph | None = None  # the folding that this one came from
+        self.roles: dict[Value, Name] = {}
         self._own_links = cache(_own_links)  # all foldings share these
         self._box_up(self._folding(fold, keep))
 
@@ -76,7 +79,7 @@ class Graph:
         """This graph, with the same numbers, and with each of these nodes folded into its user."""
         graph = object.__new__(Graph)
         graph.root, graph.everything = self.root, self.everything
-        graph.changed, graph.numbers = self.changed, self.numbers
+        graph.changed, graph.numbers, graph.roles = self.changed, self.numbers, self.roles
         graph._first, graph._own_links = self._first or self, self._own_links
         graph._box_up(folded)
         return graph
@@ -219,8 +222,13 @@ class Graph:
 
     @cached_property
     def names(self) -> Names:
-        has_unlabelled = not all(node.label for node in self.nodes[:-1])
-        return Names(self.nodes, self._first.names if self._first and has_unlabelled else None)
+        has_unlabelled = not all(node.label or node in self.roles for node in self.nodes[:-1])
+        earlier = self._first.names if self._first and has_unlabelled else None
+        return Names(self.nodes, earlier, {**self.roles, **self.renumbered})
+
+    @cached_property
+    def renumbered(self) -> dict[Any, Name]:
+        return self._first.renumbered if self._first else renumbered(self.everything)
 
     def name(self, node: Value) -> Name:
         return self.names[node]
@@ -247,7 +255,8 @@ class Graph:
 
     def _members_of(self, label: str) -> list[Value]:
         name = str(parse(label))
-        members = [x for x in self.nodes if (g := group_of(x)) and str(parse(g.label)) == name]
+        named = self.names.of_group
+        members = [x for x in self.nodes if (g := group_of(x)) and str(named(g)) == name]
         return sorted(members, key=lambda node: node.place[1])
 
 

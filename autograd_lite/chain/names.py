@@ -6,8 +6,9 @@ import unicodedata
 from collections import Counter
 from collections.abc import Container, Mapping, Sequence
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from ..core.groups import Group
 from ..core.labels import LabelError, no_such_label
 from ..core.value import Value
 
@@ -61,22 +62,23 @@ def parse(label: str) -> Name:
 
 
 def name_all(
-    nodes: Sequence[Value], given: Mapping[Value, Name] | None = None
+    nodes: Sequence[Value], given: Mapping[Value, Name] = {}, instead: Mapping[Any, Name] = {}
 ) -> dict[Value, Name]:
     """A different name for each node. They come oldest first, so the root is last.
 
-    An unlabelled node keeps the name that it was `given` in another folding of the same graph.
+    Some have a name `instead` of their label. An unlabelled node keeps the name that it was
+    `given` in another folding of the same graph.
     """
-    names = {node: parse(str(node.label)) for node in nodes if node.label}
+    named = (node for node in nodes if node.label or node in instead)
+    names = {node: instead.get(node) or parse(str(node.label)) for node in named}
     uses = Counter(map(str, names.values()))
     seen: Counter[str] = Counter()
-    for node, name in names.items():
+    for node, name in names.items() if len(uses) < len(names) else ():
         if uses[text := str(name)] > 1:
             seen[text] += 1
             names[node] = name._replace(repeat=seen[text])
     if "out" not in uses:
         names.setdefault(nodes[-1], Name("out"))
-    given = given or {}
     taken = {name.subscript for name in (*names.values(), *given.values()) if name.base == "v"}
     free = (index for index in map(str, itertools.count(1)) if index not in taken)
     for node in nodes:
@@ -101,12 +103,14 @@ def numbered(names: Sequence[Name], taken: Container[Name]) -> list[Name]:
 class Names:
     """The names of a graph's boxes, and the way back from a label or a name to its box."""
 
-    def __init__(self, nodes: Sequence[Value], earlier: "Names | None" = None) -> None:
-        self._names: dict[Value, Name] = name_all(nodes, earlier._names if earlier else None)
-        self._by_label: dict[str, list[Value]] = {}
-        for node in nodes:
-            if node.label:
-                self._by_label.setdefault(str(node.label), []).append(node)
+    def __init__(
+        self, nodes: Sequence[Value], earlier: "Names | None", instead: Mapping[Any, Name]
+    ) -> None:
+        self._names: dict[Value, Name] = name_all(nodes, earlier._names if earlier else {}, instead)
+        self._instead = instead
+
+    def of_group(self, group: Group) -> Name:
+        return self._instead.get(group) or parse(group.label)
 
     def __getitem__(self, node: Value) -> Name:
         """The name of a box, or of a node from some other graph."""
@@ -136,6 +140,14 @@ class Names:
                 f"their names: {choices}{', ...' * (len(matches) > 5)}."
             )
         return matches[0]
+
+    @cached_property
+    def _by_label(self) -> dict[str, list[Value]]:
+        found: dict[str, list[Value]] = {}
+        for node in self._names:
+            if node.label and node not in self._instead:
+                found.setdefault(str(node.label), []).append(node)
+        return found
 
     @cached_property
     def _by_name(self) -> dict[str, list[Value]]:

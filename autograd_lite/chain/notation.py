@@ -324,7 +324,7 @@ def _is_tight(term: Term) -> bool:
         case Compound():
             return True
         case Symbol(name):
-            return not re.search(r"[-+−*/·^ ]", name.base)
+            return not re.search(r"[-+−*/·^ ]", re.sub(r"\[[^][]*\]", "", name.base))
         case Number(value):
             return value >= 0 and "e" not in number_text(value)
         case Call(function):

@@ -11,7 +11,7 @@ from ..core.value import Value
 from .graph import Graph, Link, NodeOrLabel
 from .names import superscript
 from .notation import MOST_FACTORS, Notation, shortened
-from .reasons import changed_leaves
+from .reasons import warnings
 
 
 class Count(int):
@@ -100,7 +100,7 @@ class Paths(Readable, Iterator[Path]):
         lines = [f"{counted(total)} from {graph.name(self._wrt)} to {graph.name(graph.root)}"]
         lines += (f"  {path}" for path in itertools.islice(walk(graph, self._wrt), 8))
         lines += ["  …"] * (total > 8)
-        return "\n".join(filter(None, [*lines, changed_leaves(graph)]))
+        return "\n".join([*lines, *warnings(graph)])
 
 
 def counted(total: int, noun: str = "path") -> str:

@@ -165,14 +165,14 @@ def zeros_and_nans(graph: Graph, nodes: Sequence[Value], write: Notation) -> lis
     return notes
 
 
-def changed_leaves(graph: Graph) -> str | None:
+def warnings(graph: Graph) -> list[str]:
     """A notice if some node's `.data` is no longer what the graph was built from."""
     if not graph.changed:
-        return None
+        return []
     names = [str(graph.name(node)) for node in itertools.islice(graph.changed, MOST_NAMED)]
     more = len(graph.changed) - len(names)
     listing = ", ".join(names) + f" and {more} more" * (more > 0)
-    return (
+    return [
         f"{listing} {'has' if len(names) == 1 else 'have'} changed since this graph was built. "
         "All these numbers are from before that: run the forward pass again."
-    )
+    ]

@@ -219,14 +219,13 @@ class ToInputs(Share):
 
     def __init__(self, tensors: Tensors, user: Tensor, source: Tensor, columns: range) -> None:
         super().__init__(tensors, user, source)
-        weights = tensors.weights(user)
-        numbers, self._weights = value(tensors, weights), weights.symbol
+        numbers, self._weights = (
+            value(tensors, tensors.weights(user)),
+            tensors.columns(user, columns),
+        )
         self._numbers = Matrix(
             numbers.rows, len(columns), lambda i, j: numbers.entry(i, columns[j])
         )
-        if len(columns) < numbers.columns:
-            span = f"{columns[0] + 1}…{columns[-1] + 1}" if len(columns) > 1 else columns[0] + 1
-            self._weights = compound(weights.symbol, f"[:,{span}]")
 
     def slope(self, write: Notation) -> str:
         return write.formula(self._weights)

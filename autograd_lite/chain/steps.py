@@ -17,9 +17,10 @@ from ..core.backward import steps
 from ..core.value import Value
 from . import captions
 from .graph import Graph, Link, Nodes
+from .lines import fitted
 from .notation import Notation
 from .paths import Readable
-from .reasons import changed_leaves
+from .reasons import warnings
 from .structure import Structure
 from .units import Unit, level_of, units_of
 
@@ -88,8 +89,8 @@ class Step(Readable):
             return captions.undone(self)
         body = captions.body(self)
         width = max(len(name) for name, _ in body) + 2
-        lines = [captions.heading(self), *(f"  {name:<{width}}{text}" for name, text in body)]
-        return "\n".join(filter(None, [*lines, changed_leaves(self.stream.graph)]))
+        lines = fitted((f"  {name:<{width}}{text}" for name, text in body), width + 2)
+        return "\n".join([captions.heading(self), *lines, *warnings(self.stream.graph)])
 
 
 class Stream:

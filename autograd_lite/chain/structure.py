@@ -4,6 +4,7 @@ All of it comes from the edges and from what `ag.group` recorded. Labels only gi
 """
 
 import math
+from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +15,8 @@ from ..core.groups import group_of
 from ..core.value import Value
 from .batches import find_stacks
 from .graph import Graph
-from .names import Name, numbered, parse
+from .names import Name, numbered
+from .roles import by_role
 from .structure_neurons import Neuron, find_neurons, unnamed_steps
 
 FEWEST_IMPLIED = 3  # so many like nodes, side by side, are a vector though nobody grouped them
@@ -50,18 +52,27 @@ class Structure:
     parameters   the weights and biases
     """
 
-    def __init__(self, graph: Graph, keep: Iterable[Any] = ()) -> None:
+    def __init__(self, graph: Graph, keep: Iterable[Any] = (), roles: bool = True) -> None:
+        """Without `roles`, unlabelled nodes keep the names that they have in `graph`."""
         nodes = graph.everything
         unnamed = unnamed_steps(nodes, {node for node in keep if isinstance(node, Value)})
         self.neurons = find_neurons(nodes, unnamed)
         self.neuron_of = {x: n for n in self.neurons for x in (n.z, n.output, *n.inner)}
         alike: dict[Hashable, list[Neuron]] = {}
+        uses: Counter[Hashable] = Counter()  # two rows of a batch may have the same numbers
         for neuron in self.neurons:
-            alike.setdefault(_layer_key(neuron), []).append(neuron)
+            key = _layer_key(neuron)
+            uses[key, neuron.weights[0]] += 1
+            alike.setdefault((key, uses[key, neuron.weights[0]]), []).append(neuron)
         for neurons in alike.values():
             for end in (*neurons[0].inputs, *(x for n in neurons for x in (n.z, n.output))):
                 unnamed.pop(end, None)
+            neurons.sort(key=lambda neuron: _position(neuron.weights[0]))
         self.graph = graph.refolded(unnamed)
+        if roles and (found := by_role(list(alike.values()), graph.renumbered)):
+            taken = {str(graph.name(node)) for node in graph.nodes if node.label}
+            found.pop(graph.root, None)
+            self.graph.roles = {x: name for x, name in found.items() if str(name) not in taken}
 
         self.blocks: list[Block] = []
         self.block_of: dict[Value, Block] = {}
@@ -98,7 +109,6 @@ class Structure:
     # ---- Finding the blocks
 
     def _layer(self, neurons: list[Neuron]) -> Layer:
-        neurons.sort(key=lambda neuron: _position(neuron.weights[0]))
         first = neurons[0]
         size, width = len(neurons), len(first.weights)
         weights = self._parameters([w for n in neurons for w in n.weights], (size, width), "W")
@@ -172,10 +182,10 @@ class Structure:
         if len(nodes) == 1 and not (groups[0] and groups[0].shape in ((1,), (1, 1))):
             return self.graph.name(nodes[0])._replace(repeat=0)
         if len(groups) == 1 and groups[0]:
-            return parse(groups[0].label)
+            return self.graph.names.of_group(groups[0])
         if len(shape) == 2 and all(groups) and all(len(g.shape) == 2 for g in groups if g):
-            return Name(f"[{' '.join(str(parse(g.label)) for g in groups if g)}]")
-        names = [parse(node.label or role) for node in nodes]
+            return Name(f"[{' '.join(str(self.graph.names.of_group(g)) for g in groups if g)}]")
+        names = [self.graph.name(node) if node.label else Name(role) for node in nodes]
         if len({name.base for name in names}) > 1:
             return Name(role)
         indices = zip(*(name.subscript.split(",") for name in names), strict=False)

@@ -74,7 +74,7 @@ def find_neurons(nodes: Sequence[Value], unnamed: dict[Value, Value]) -> list[Ne
     return [
         neuron
         for neuron in reversed(sums.values())
-        if neuron.a is not None or neuron.z not in unnamed or neuron.z.op is rules.dot
+        if neuron.a is not None or neuron.z not in unnamed or neuron.z.op is not rules.mul
         if not _only_scales(neuron, uses[neuron.weights[0]])
     ]
 

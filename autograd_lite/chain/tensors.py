@@ -14,7 +14,7 @@ from .equations import Matrix
 from .names import Name, numbered
 from .structure import Block, Layer, Structure
 from .tensor_formulas import formula_of, same_nodes as same_nodes
-from .terms import Call, Symbol, Term, Vector, compound, plus, times
+from .terms import Call, Compound, Symbol, Term, Vector, compound, plus, times
 
 MOST_JOINED = 4  # vectors that are named in a layer's input, as in [h; x]
 
@@ -210,6 +210,20 @@ class Tensors:
         """A layer's x, which may be [h; x], and the rows of each tensor that is in it once."""
         return self._inputs[z]
 
+    def columns(self, z: Tensor, span: range) -> Symbol:
+        """Those of a layer's weights: W[:,1…2], or U if they are a matrix of that name."""
+        weights = self.weights(z)
+        if len(span) == weights.shape[1]:
+            return weights.symbol
+        nodes = [node for j in span for node in weights.column(j)]
+        group, *others = set(map(group_of, nodes))
+        if group and not others and group.shape == (weights.shape[0], len(span)):
+            return Vector(self.graph.names.of_group(group))
+        if len(nodes) == 1 and nodes[0].label and not group:
+            return Symbol(self.graph.name(nodes[0]))
+        numbers = "…".join(dict.fromkeys([str(span[0] + 1), str(span[-1] + 1)]))
+        return compound(weights.symbol, f"[:,{numbers}]")
+
     def _find_inputs(self, z: Tensor) -> tuple[Tensor, dict[Tensor, range]]:
         rows = list(zip(*(layer.x.nodes for layer in z.layers), strict=True))
         nodes, width = [x for row in rows for x in row], z.shape[1]
@@ -236,11 +250,16 @@ class Tensors:
     def definition(self, tensor: Tensor) -> Term | None:
         """Wx + b, σ(z), Σ(y − ŷ)². None for a leaf, or if the entries have no one formula."""
         if tensor.layers:
-            weights, bias, (x, _) = self.weights(tensor), self.bias(tensor), self.inputs(tensor)
-            product: Term = Call("@", (weights.symbol, x.symbol))
-            if len(weights.nodes) == len(x.nodes) == 1:
-                product = times(weights.symbol, x.symbol)
-            return plus(product, bias.symbol) if bias else product
+            bias, (x, spans) = self.bias(tensor), self.inputs(tensor)
+            pairs = [(self.columns(tensor, span), part.symbol) for part, span in spans.items()]
+            is_split = sum(map(len, spans.values())) == x.shape[0]
+            if not is_split or any(isinstance(weights, Compound) for weights, _ in pairs):
+                pairs = [(self.weights(tensor).symbol, x.symbol)]
+            products = (
+                Call("@", pair) if any(isinstance(k, Vector) for k in pair) else times(*pair)
+                for pair in pairs
+            )
+            return plus(*products, *([bias.symbol] if bias else []))
         if not all(node.op for node in tensor.nodes):
             return None
         return formula_of(self, tensor, list(map(self.graph.formulas.definition, tensor.nodes)))

@@ -109,7 +109,7 @@ def report_on(graph: Graph, answers: Mapping[Question, Answer]) -> Report:
     answers = {question: answers[question] for question in asked}
     exercise = Exercise(graph, asked)
     findings = exercise.judge(answers)
-    report = Report([], reasons.changed_leaves(graph))
+    report = Report([], "".join(reasons.warnings(graph)))
     for question, answer in answers.items():
         ok, causes, kind, rivals = findings.get(question, Finding(False))
         name = question.title(graph)

@@ -7,9 +7,10 @@ from ..chain import structure_neurons
 from ..chain.graph import Graph
 from ..chain.names import Name, printable
 from ..chain.notation import Notation
+from ..chain.reasons import warnings
 from ..chain.structure import Structure
 from ..core.value import Value
-from ..views.drawing import Drawing, warnings
+from ..views.drawing import Drawing
 from ..views.layout import Layout, plans_of
 from ..views.measure import Box
 from ..views.paint import Painter

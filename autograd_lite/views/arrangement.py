@@ -4,7 +4,7 @@ import itertools
 from collections import Counter
 from collections.abc import Hashable
 
-from .columns import Item, Tie, straighten, untangle
+from .columns import Item, Tie, height, straighten, untangle
 from .measure import Plan
 from .picture import Card, Picture, Row, Wire
 
@@ -26,11 +26,12 @@ class Arrangement:
         ranks: dict[Card, int],
         cuts: list[int],
         slack: float,
+        squeezed: bool,
     ) -> None:
         """`slack` is how much wider a gap gets for each unit that its wires must climb."""
         self.corners: dict[str, complex] = {}
         self.routes: dict[str, Route] = {}
-        self._plans, self._slack = plans, slack
+        self._plans, self._slack, self._squeezed = plans, slack, squeezed
         self._upright = picture.rankdir in ("TB", "BT")
         self._backwards = picture.rankdir in ("RL", "BT")
         wires = picture.joining()
@@ -62,7 +63,7 @@ class Arrangement:
         top = 0.0
         for start, end in itertools.pairwise([*self._starts, len(columns)]):
             top = self._set_band(columns[start:end], top, chains)
-        self.thickness = top + 30
+        self.thickness = min(top, 1.5 * max(map(height, columns))) + 30
         for card in picture.all_cards:
             if card in self._items:
                 self._put(card)
@@ -153,7 +154,7 @@ class Arrangement:
         items = [item for column in columns for item in column]
         members = set(items)
         self._spread_arrows({w: ties for w, ties in chains.items() if ties[-1].head in members})
-        bare = straighten(columns)
+        bare = straighten(columns, self._squeezed)
         turns = [tie for tie in self._turns if tie.head in members]
         lanes = sorted(dict.fromkeys(tie.head for tie in turns), key=lambda item: item.y)
         gutter = _LANE * len(lanes) + 24 if lanes else 0

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -44,6 +45,10 @@ class Tie:
 
 
 Columns = Sequence[list[Item]]
+
+
+def height(column: list[Item]) -> float:
+    return sum(item.up + item.down + GAP for item in column)
 
 
 def untangle(columns: Columns) -> None:
@@ -104,15 +109,19 @@ def _crossings(columns: Columns) -> int:
     return count
 
 
-def straighten(columns: Columns) -> set[int]:
-    """Set each item's `y`, and give the bare columns: wires only cross those, with no bend."""
+def straighten(columns: Columns, squeezed: bool) -> set[int]:
+    """Set each item's `y`, and give the bare columns: wires only cross those, with no bend.
+
+    If `squeezed`, wires rather bend than let the whole grow taller than its tallest column.
+    """
     bare = {
         number
         for number, column in enumerate(columns)
         if all(not item.width and len(item.ins) == len(item.outs) == 1 for item in column)
     }
     bypasses = [(item, _bypass(item)) for number in sorted(bare) for item in columns[number]]
-    _balance([column for number, column in enumerate(columns) if number not in bare])
+    full = [column for number, column in enumerate(columns) if number not in bare]
+    _balance(full, max(map(height, columns)) / 2 if squeezed else math.inf)
     for item, tie in bypasses:
         item.y = tie.tail.y + tie.leaves
         tie.tail.outs[tie.tail.outs.index(tie)] = item.ins[0]
@@ -128,14 +137,16 @@ def _bypass(item: Item) -> Tie:
     return tie
 
 
-def _balance(columns: Columns) -> None:
+def _balance(columns: Columns, reach: float) -> None:
     """Spread from the end, centre from the start, then fit in the loose items."""
     for column in reversed(columns):
-        _place(column, [_facing_outs(item) for item in column])
+        _place(column, [_facing_outs(item) for item in column], reach)
     for column in columns:
-        _place(column, [_facing_ins(item) for item in column])
+        _place(column, [_facing_ins(item) for item in column], reach)
     for column in reversed(columns):
-        _place(column, [_facing_outs(x) if x.loose or not x.ins else (x.y, 1e6) for x in column])
+        _place(
+            column, [_facing_outs(x) if x.loose or not x.ins else (x.y, 1e6) for x in column], reach
+        )
 
 
 def _facing_outs(item: Item) -> tuple[float, float]:
@@ -152,7 +163,7 @@ def _facing_ins(item: Item) -> tuple[float, float]:
     return sum(wishes) / len(wishes), 1
 
 
-def _place(column: list[Item], wishes: list[tuple[float, float]]) -> None:
+def _place(column: list[Item], wishes: list[tuple[float, float]], reach: float) -> None:
     """As near to the wishes as room allows: neighbours that collide move as one, to their mean."""
     offsets, bottom = [], 0.0
     pools: list[tuple[float, float, int]] = []  # where its first could be, its weight, its size
@@ -167,4 +178,4 @@ def _place(column: list[Item], wishes: list[tuple[float, float]]) -> None:
         pools.append((start, weight, size))
     starts = (start for start, _, size in pools for _ in range(size))
     for item, offset, start in zip(column, offsets, starts, strict=True):
-        item.y = start + offset
+        item.y = max(-reach, min(start, reach - bottom)) + offset

@@ -6,6 +6,7 @@ from ..chain import latex, reasons, typesetting
 from ..chain.by_layer import ByLayer
 from ..chain.by_neuron import ByNeuron
 from ..chain.equations import CLOSE, OPEN, Equation, Matrix, Section, Side, cells_in, inline
+from ..chain.lines import fitted, terminal_width
 from ..chain.notation import Notation
 from ..chain.paths import Readable
 from ..core.value import Value
@@ -24,21 +25,22 @@ class Derivation(Readable):
         graph = level.graph
         strangers = [node for node in nodes if node not in graph.links]
         self._notes = reasons.unreached(graph, strangers, self._write)
-        self._notes += filter(None, [reasons.changed_leaves(graph)])
+        self._notes += reasons.warnings(graph)
 
     def __repr__(self) -> str:
         return "\n\n".join([*map(self._text, self._sections), *self._notes])
 
     def _text(self, section: Section) -> str:
         lines: list[str] = []
+        room = min(WIDTH, terminal_width() - 2)
         for equation in section.equations:
             if section.is_brief:
-                lines += _brief(equation, self._write)
+                lines += _brief(equation, self._write, room)
             else:
-                lines += ["", *_laid_out(equation, self._write)]
+                lines += ["", *_laid_out(equation, self._write, room)]
         lines += [""] * (bool(section.notes) and not section.is_brief)
         lines += section.notes
-        return "\n".join([f"{section.title}:", *(f"  {line}".rstrip() for line in lines)])
+        return "\n".join([f"{section.title}:", *fitted(f"  {line}".rstrip() for line in lines)])
 
     def markdown(self) -> str:
         """A table for each neuron or layer, with a row for each equation."""
@@ -93,18 +95,18 @@ def _typeset(
 # ---- Plain text
 
 
-def _brief(equation: Equation, write: Notation) -> list[str]:
+def _brief(equation: Equation, write: Notation, room: int) -> list[str]:
     """On one line, or on as many as it takes."""
     lines = [equation.left]
     for place, side in enumerate(equation.sides):
         text = f" = {inline(side, write)}"
-        if place and len(lines[-1] + text) > WIDTH:
+        if place and len(lines[-1] + text) > room:
             lines.append(" " * text_width(equation.left))
         lines[-1] += text
     return lines
 
 
-def _laid_out(equation: Equation, write: Notation) -> Iterator[str]:
+def _laid_out(equation: Equation, write: Notation, room: int) -> Iterator[str]:
     """Symbols on a line each, and then the matrices side by side for as long as they fit."""
     margin = " " * text_width(equation.left)
     rows: list[list[list[str]]] = [[[equation.left]]]
@@ -113,12 +115,12 @@ def _laid_out(equation: Equation, write: Notation) -> Iterator[str]:
         if (height := max(map(len, blocks))) > 1:
             blocks = [_tall(_TALL[x[0]], height) if x[0] in _TALL else x for x in blocks]
         goes_on = (
-            place and cells_in(equation.sides[place - 1]) and _width(rows[-1] + blocks) <= WIDTH
+            place and cells_in(equation.sides[place - 1]) and _width(rows[-1] + blocks) <= room
         )
         if place and not goes_on:
             rows.append([[margin]])
         for block in blocks:
-            if _width([*rows[-1], block]) > WIDTH and len(block) > 1 and len(rows[-1]) > 3:
+            if _width([*rows[-1], block]) > room and len(block) > 1 and len(rows[-1]) > 3:
                 rows.append([[margin], rows[-1].pop()])  # the sign goes with its matrix
             rows[-1].append(block)
     for row in rows:

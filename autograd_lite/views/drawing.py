@@ -81,10 +81,6 @@ class Drawing:
         return f'<Drawing of {summary}. To see it: .show() or .save("graph.svg")>'
 
 
-def warnings(graph: Graph) -> list[str]:
-    return list(filter(None, [reasons.changed_leaves(graph)]))
-
-
 def draw(
     root: Value,
     *,
@@ -127,6 +123,7 @@ def draw(
         params=None if params is None else listed(params),
         tangents=tangents,
         keep=route,
+        roles=True,
         rankdir=rankdir,
         digits=digits,
         max_nodes=max_nodes,
@@ -135,7 +132,7 @@ def draw(
     )
     refuse_early(checked_root(root).ancestry(), options.levels[-1], wrt, max_nodes)
     graph = Graph(root, fold, keep=[*(wrt or ()), *route, tangents])
-    links, changed = links_along(graph, highlight), warnings(graph)
+    links, changed = links_along(graph, highlight), reasons.warnings(graph)
 
     def prepare(pictures: list[Picture]) -> None:
         (picture,) = pictures

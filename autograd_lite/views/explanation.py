@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, overload
 
 from ..chain import latex, reasons, typesetting
 from ..chain.graph import Graph, Nodes, listed
+from ..chain.lines import fitted
 from ..chain.notation import Notation, shortened
 from ..chain.paths import Path, counted, counts
 from ..chain.ranking import Ranking
@@ -118,13 +119,14 @@ class Explanation:
         self._gradients = [
             Gradient(graph, node, count[node], ranking, max_paths, self._write) for node in nodes
         ]
-        self._warnings = list(filter(None, [reasons.changed_leaves(graph)]))
+        self._warnings = reasons.warnings(graph)
         paths = [path for gradient in self._gradients for path in gradient.paths]
         self._graph, self._unnamed = graph, _unnamed(graph, paths)
         self._links = dict.fromkeys(k for path in paths for k in shortened(path.ends) if k)
 
     def __repr__(self) -> str:
-        return "\n\n".join([*map(self._text, self._gradients), *self._legend(), *self._warnings])
+        text = "\n\n".join([*map(self._text, self._gradients), *self._legend(), *self._warnings])
+        return "\n".join(fitted(text.split("\n")))
 
     def _definitions(self, write: Notation) -> list[list[str]]:
         """What each generated name stands for."""

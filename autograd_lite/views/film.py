@@ -9,11 +9,12 @@ from typing import Any
 
 from ..chain import captions as wording
 from ..chain.graph import Link, listed
+from ..chain.reasons import warnings
 from ..chain.steps import Step, Stream
 from ..chain.units import DETAILS
 from ..core.value import Value
 from . import paint
-from .drawing import Drawing, warnings
+from .drawing import Drawing
 from .files import PathLike, write_whole
 from .levels import Options, choose
 from .levels.limits import refuse_early
@@ -140,7 +141,10 @@ class Film:
                 lines = itertools.chain([wording.opening(stream)], (s.lines() for s in stream))
                 picture.captions = [[*each, *changed] for each in lines] if captions else []
 
-        each = [replace(common, wrt=x.wrt, tensors=x.level and x.level.tensors) for x in streams]
+        each = [
+            replace(common, wrt=x.wrt, tensors=x.level.tensors if x.level else None)
+            for x in streams
+        ]
         self._pictures, self._layout, _ = choose([s.graph for s in streams], each, prepare)
         self._timelines = [timelines[picture] for picture in self._pictures]
         self._timeout = common.timeout

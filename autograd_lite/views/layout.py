@@ -84,15 +84,17 @@ def lay_out(pictures: Sequence[Picture], frame: Frame = SCREEN) -> Layout:
     ranks = _ranks(picture)
 
     def arranged(cuts: list[int]) -> tuple[Layout, Arrangement]:
-        """With room for the wires to curve, if that can be spared."""
-        for slack in _ROOMY, _TIGHT:
-            found = Arrangement(picture, plans, ranks, cuts, slack)
+        """With straight wires, and room for the others to curve, if that can be spared."""
+        slack, squeezed = _ROOMY, False
+        while True:
+            found = Arrangement(picture, plans, ranks, cuts, slack, squeezed)
             layout = Layout(plans, found.corners, found.routes, bands=len(cuts) + 1)
             layout.finish(pictures)
             is_tall = layout.height / frame[1] > layout.width / frame[0]
-            if is_tall or not SMALLEST_TEXT / 2 < layout.text_size(frame) < TEXT_SIZE:
-                break
-        return layout, found
+            is_near = SMALLEST_TEXT / (4 if is_tall else 2) < layout.text_size(frame) < TEXT_SIZE
+            if not is_near or (squeezed if is_tall else slack == _TIGHT):
+                return layout, found
+            slack, squeezed = slack if is_tall else _TIGHT, squeezed or is_tall
 
     best, whole = arranged([])
     if picture.rankdir != "LR" or best.is_readable(frame):

@@ -51,8 +51,10 @@ class Numbers:
 
     @cached_property
     def params(self) -> Collection[Value]:
-        given = self._given_params
-        return usual_params(self.graph.nodes) if given is None else given
+        if self._given_params is not None:
+            return self._given_params
+        inputs = {node for node, name in self.graph.roles.items() if name.base == "x"}
+        return usual_params(self.graph.nodes) - inputs
 
     @cached_property
     def derivatives(self) -> dict[Value, float]:

@@ -15,7 +15,6 @@ import itertools
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from ..chain.graph import Graph, Link
@@ -190,7 +189,8 @@ class Picture:
         """What shows these links, which may come from another folding of the graph."""
         assert self.graph is not None
         found: dict[Part, None] = {}
-        for node, (*some,) in itertools.groupby(links, attrgetter("node")):
+        for _, (*some,) in itertools.groupby(links, lambda link: id(link.node)):
+            node = some[0].node
             box = self.graph.box_of(node)
             for part, (_, sources, position) in self._parts_into.get(box, ()):
                 anywhere = position is None or box is not node

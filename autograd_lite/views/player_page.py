@@ -169,10 +169,11 @@ class Page:
 
     def _by_graph(self, views: Sequence[View], slide: int) -> Iterator[tuple[Stream, list[int]]]:
         """Each folding of the graph, with the places of the views that show it."""
-        alike: dict[frozenset[Value], tuple[Stream, list[int]]] = {}
+        alike: dict[object, tuple[Stream, list[int]]] = {}
         for place, view in enumerate(views):
             stream = self._views.at(view.film.detail)[slide]
-            alike.setdefault(frozenset(stream.graph.nodes), (stream, []))[1].append(place)
+            key = frozenset(stream.graph.nodes), bool(stream.graph.roles)
+            alike.setdefault(key, (stream, []))[1].append(place)
         return iter(alike.values())
 
     def _film(self, film: Film, slide: int, shared: "_Shared") -> dict[str, Any]:
@@ -221,7 +222,7 @@ def _pass(view: View, slide: int, shared: _Shared) -> dict[str, Any]:
         "openings": [[backward, _HINT], [*captions.opening(stream), _HINT]],
         "root": id_of(graph.root),
         "steps": steps,
-        "notes": list(filter(None, [reasons.changed_leaves(graph)])),
+        "notes": reasons.warnings(graph),
         "covers": shared([list(map(id_of, step.unit.nodes)) for step in stream]),
         "ends": shared(list(map(ends, stream))),
     }

@@ -56,9 +56,10 @@ class Views:
                 self.opening = self._view("edge", self.at("edge"), max_nodes)
                 return
         self.opening = self._view(detail, self.at(stride), max_nodes)
-        # A coarser picture folds unlabelled steps away. Captions must name what it shows.
+        # A coarser picture folds or renames unlabelled nodes. Captions must name what it shows.
         shown = self.opening.film.detail
-        if set(self.at(shown)[0].graph.nodes) != set(self.at(stride)[0].graph.nodes):
+        drawn, told = (self.at(level)[0].graph for level in (shown, stride))
+        if (set(drawn.nodes), drawn.roles) != (set(told.nodes), told.roles):
             refolded = [
                 Stream(x.graph, x.write.digits, stride, True, x.wrt) for x in self.at(shown)
             ]

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 MOST_PIXELS = 16_000  # along one side of a PNG
 _FONT = "Liberation Sans,Arial,Helvetica,Nimbus Sans,DejaVu Sans,sans-serif"
+_SIDES = {"": ("left", 0.5), "middle": ("center", 0), "end": ("right", -0.5)}
 _SAMPLE = "tanh z = 0.1234, gradient"
 _NO_PYGRAPHVIZ = 77
 _CHILD = f"""
@@ -87,11 +88,17 @@ class _Page:
         return complex(point.real, self._size[1] - point.imag)
 
     def _text(self, text: Attributes, shrink: float) -> str:
+        """In a cell so wide that the text keeps to its side, whatever its width in this font."""
         size, bold = int(text["font-size"]), bool(text["font-weight"])
-        width = text_width(text["text"], size, bold)
-        to_middle = {"": 0.5, "middle": 0, "end": -0.5}[text["text-anchor"]] * width
-        at = self._placed(complex(float(text["x"]) + to_middle, float(text["y"]) - 0.34 * size))
+        x, (side, to_middle) = float(text["x"]), _SIDES[text["text-anchor"]]
+        to_edge = self._size[0] - x if side == "left" else x
+        width = int(min(1.5 * text_width(text["text"], size, bold) + 4, to_edge - 1))
+        middle = complex(x + to_middle * width, float(text["y"]) - 0.34 * size)
+        at = self._placed(middle)
         content = f"<b>{escaped(text['text'])}</b>" if bold else escaped(text["text"])
+        if to_middle:
+            cell = f'<tr><td align="{side}" width="{width}">{content}</td></tr>'
+            content = f'<table border="0" cellpadding="0" cellspacing="0">{cell}</table>'
         font = f'fontsize={size * shrink:.2f} fontcolor="{text["fill"]}"'
         return f'pos="{at.real:.2f},{at.imag:.2f}" {font} label=<{content}>'
 

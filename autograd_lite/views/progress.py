@@ -73,9 +73,7 @@ def table(
     notes = ["Done. Use .back() or .reset() to go again."]
     if position < len(stream):
         notes = [f"Next, .step() goes {captions.route(stream[position])}."]
-    return MathTable(
-        cells, stream.write.digits, [*notes, *filter(None, [reasons.changed_leaves(graph)])]
-    )
+    return MathTable(cells, stream.write.digits, [*notes, *reasons.warnings(graph)])
 
 
 def _latest_first(stream: Stream, position: int) -> Iterator[Value]:

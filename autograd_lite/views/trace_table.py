@@ -42,5 +42,5 @@ def table(
         if node not in graph.links:
             raise ValueError(f"{node!r} is not in the graph behind {graph.name(graph.root)}.")
     notes = reasons.zeros_and_nans(graph, graph.nodes[::-1], Notation(digits))
-    notes += filter(None, [reasons.changed_leaves(graph)])
+    notes += reasons.warnings(graph)
     return MathTable(partial(_cells, graph, nodes), digits, notes)

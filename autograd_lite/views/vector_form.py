@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..chain import latex, reasons, typesetting
 from ..chain.equations import Matrix
 from ..chain.graph import Graph
-from ..chain.names import Name, parse
+from ..chain.names import Name
 from ..chain.notation import Notation, shortened
 from ..chain.paths import Readable
 from ..chain.tensors import same_nodes
@@ -110,7 +110,7 @@ class VectorForm(Readable):
             for group, stem in zip(stages, stems, strict=True)
         }
         self._names[id(root)] = graph.name(graph.root)
-        self._warnings = list(filter(None, [reasons.changed_leaves(graph)]))
+        self._warnings = reasons.warnings(graph)
 
     def _stem(self, group: Group) -> Name | None:
         """The label of a whole vector, or z₂ for z₂,₁ and z₂,₂ if that can mean nothing else."""
@@ -121,7 +121,8 @@ class VectorForm(Readable):
         if vector and [getattr(x, "place", None) for x in group] == [
             (vector, k) for k in range(len(group))
         ]:
-            return parse(vector.label) if math.prod(vector.shape) == len(group) else None
+            is_whole = math.prod(vector.shape) == len(group)
+            return self._graph.names.of_group(vector) if is_whole else None
         stems = {
             name._replace(
                 subscript=name.subscript.rpartition(",")[0] if "," in name.subscript else ""

@@ -35,7 +35,7 @@ def test_backward_paths_and_stepper_agree(seed, fold):
         assert len(products) == ag.count_paths(root, leaf, fold=fold)
         assert sum(products) == pytest.approx(leaf.grad, abs=1e-12)
         if products:
-            top, rest = Ranking(Graph(root, fold)).largest(leaf, 3)
+            top, rest = Ranking(Graph(root, fold), [leaf]).largest(leaf, 3)
             sizes = sorted(map(abs, products), reverse=True)[:3]
             assert [abs(path.product) for path in top] == pytest.approx(sizes)
             assert sum(path.product for path in top) + rest == pytest.approx(leaf.grad, abs=1e-12)
@@ -89,7 +89,7 @@ def test_the_terms_of_a_long_sum_share_the_beginnings_of_their_paths(monkeypatch
     graph = Graph(3 * total + total / 2)
     along, made = Path.along, []
     monkeypatch.setattr(Path, "along", lambda path, link: made.append(link) or along(path, link))
-    ranking = Ranking(graph)
+    ranking = Ranking(graph, graph.nodes)
     for i, x in enumerate(xs, 1):
         found, rest = ranking.largest(x, 4)
         assert ([path.product for path in found], rest) == ([3 * i] * 2 + [i / 2] * 2, 0)
@@ -103,6 +103,6 @@ def test_all_the_ranked_paths_can_come_in_the_order_of_the_formulas(seed):
     root, leaves = random_graph(seed)
     graph = Graph(root)
     for leaf in leaves:
-        found, _ = Ranking(graph).largest(leaf, 10_000, in_order=True)
+        found, _ = Ranking(graph, [leaf]).largest(leaf, 10_000, in_order=True)
         positions = [[link.position for link in path.links] for path in found]
         assert positions == sorted(positions) and len(found) == ag.count_paths(root, leaf)

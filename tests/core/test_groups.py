@@ -46,3 +46,8 @@ def test_the_same_code_runs_on_floats_and_in_grad():
 def test_bad_groups_are_named(label, nodes, message):
     with pytest.raises((TypeError, ValueError), match=message):
         ag.group(label, nodes)
+
+
+def test_an_array_comes_back_as_it_is():
+    matrix = ag.array([[V(1), V(2)], [V(3), V(4)]])
+    assert ag.group("W", matrix) is matrix and matrix[1, 0].label == "W_{2,1}"

@@ -245,6 +245,52 @@ def test_the_layers_of_a_users_module_have_different_numbers():
     assert {"neuron 1,1", "neuron 1,4", "neuron 2,1", "neuron 2,2"} <= names
 
 
+@pytest.mark.parametrize("detail", ["edge", "neuron", "layer"])
+@pytest.mark.parametrize("last", [nn.Layer, lambda n, _, *a, **k: nn.Neuron(n, *a, **k)])
+def test_layers_made_apart_are_shown_as_if_they_had_been_numbered(detail, last):
+    def picture(**number):
+        first, second = nn.Layer(2, 3, seed=0), nn.Layer(3, 2, "tanh", seed=1, **number)
+        return ag.draw(last(2, 1, None, seed=2)(second(first([1, -1]))), detail=detail)
+
+    assert picture().svg == picture(number=2).svg
+    assert "⁽" not in picture().svg and "₃" in picture().svg
+
+
+def test_a_renumbered_weight_is_found_by_the_name_that_it_shows():
+    first, second = nn.MLP(2, [2, 2], "tanh", seed=0), nn.MLP(2, [2, 1], "tanh", seed=1)
+    root = second(first([1, 2]))
+    root.backward()
+    stepper = ag.Stepper(root).run()
+    for name, model in ("w_{1,2,1}", first), ("w_{3,2,1}", second):
+        assert stepper.grad(name) == pytest.approx(model.layers[0].neurons[1].w[0].grad)
+
+
+def test_unlabelled_nodes_are_named_for_their_parts():
+    w, b, x = V(0.5), V(-1), [V(1), V(2)]
+    hidden = [(V(1) * x[0] + V(2) * x[1] + V(0)).tanh(), (V(3) * x[0] + w * x[1] + b).tanh()]
+    picture = read((V(2) * hidden[0] + V(4) * hidden[1] - 1) ** 2, detail="neuron")
+    rows = [row[:2] for row in picture.card("neuron 1,2").rows]
+    assert rows[1:5] == [["w₁,₂,₁", "3"], ["w₁,₂,₂", "0.50"], ["b₁,₂", "−1"], ["z₁,₂", "3"]]
+    assert picture.card("neuron 2,1").row("w₂,₁,₂")[0] == "4"
+    assert picture.card("x₂").texts[1] == "2"
+
+
+def test_regression_by_hand_is_one_neuron_on_a_batch():
+    xs, ys = np.array(networks.numbers(50)), np.array(networks.numbers(50, 1))
+    assert len(set(xs)) < 50
+    picture = read(networks.line_through(50), digits=7)
+    errors = -2 * (ys - 0.5 * xs) / 50
+    assert len(picture.cards) == 3
+    assert agree(picture.card("w (1×1) and b").row("gradient"), [errors @ xs, errors.sum()])
+
+
+def test_a_recurrence_with_two_matrices_reads_as_in_a_textbook():
+    picture = read(networks.two_matrices(), detail="layer")
+    assert picture.card("z₂").title == "z₂ = Wh₁ + Ux₂"
+    assert labels(picture)["z₂", "x₂"] == "∂z₂ ∂x₂ = U"
+    assert "δ₁ = (Wᵀδ₂) ⊙ tanh′(z₁)" in str(ag.explain(networks.two_matrices(), detail="layer"))
+
+
 @pytest.mark.parametrize("name", ["chain of ten", "ten layers"])
 def test_a_vanishing_gradient_thins_and_pales_the_wires(name):
     picture = read(NETWORKS[name]())

@@ -116,8 +116,9 @@ def test_captions_use_the_names_in_the_picture_when_nothing_is_labelled(saved):
     document = saved(ag.Stepper(by_hand(2, 2, 1)))
     assert levels(document)[0] == ("neuron", "edge")
     picture = re.search("<main.*</main>", document, re.DOTALL)[0]
-    names = re.findall("v[₀-₉]+", str(data_in(document)["passes"][0]))
-    assert names and set(names) <= set(re.findall("v[₀-₉]+", picture))
+    name = "[vwbxza][₀-₉]+(?:,[₀-₉]+)*"
+    names = set(re.findall(name, str([data_in(document)[key][0] for key in ("passes", "lists")])))
+    assert "w₂,₁,₂" in names and names <= set(re.findall(name, picture))
 
 
 def test_an_unfolded_graph_opens_by_edge(saved):

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 import autograd_lite as ag
@@ -143,7 +145,29 @@ def test_the_table_of_the_state_is_a_snapshot():
 
 
 def test_a_generated_name_means_one_node_at_every_level():
-    by_edge = ag.Stepper(by_hand(2, 2, 1)).stream
+    by_edge = ag.Stepper(by_hand(2, 2, 1) * V(3)).stream
+    meanings = {by_edge.graph.name(node): node for node in by_edge.graph.nodes}
     for graph in (by_edge.but(detail=detail).graph for detail in LEVELS[1:]):
         assert len(graph.nodes) < len(by_edge.graph.nodes)
-        assert all(graph.name(node) == by_edge.graph.name(node) for node in graph.nodes)
+        assert all(meanings.setdefault(graph.name(node), node) is node for node in graph.nodes)
+
+
+def test_a_still_of_steps_by_edge_has_the_names_that_they_print():
+    stepper = ag.Stepper(by_hand(2, 2, 1))
+    names = set(re.findall("v[₀-₉]+", stepper.draw(detail="neuron").svg))
+    assert len(names) > 10 and names <= set(re.findall("v[₀-₉]+", str(stepper.run().table())))
+
+
+@pytest.mark.parametrize("detail", LEVELS)
+def test_a_terminal_never_cuts_through_a_number(detail, monkeypatch):
+    def texts():
+        root = mlp(2, 4, 1, rows=2)
+        return [*map(repr, ag.Stepper(root, detail=detail)), repr(ag.explain(root, detail=detail))]
+
+    whole = texts()
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "72")
+    fitted = texts()
+    widest = [max(map(len, "\n".join(each).splitlines())) for each in (whole, fitted)]
+    assert widest[1] <= 72 < widest[0]
+    assert sorted(" ".join(fitted).split()) == sorted(" ".join(whole).split())

@@ -31,6 +31,8 @@ class Checker:
             self.nodes[str(tensor.name)] = [
                 tensor.nodes[i * columns :][:columns] for i in range(rows)
             ]
+        if rows := self.nodes.get("[W U]"):  # the reader knows it as Q
+            self.nodes |= {"Q": rows, "W": [r[:2] for r in rows], "U": [r[2:] for r in rows]}
         self.values = {
             name: [[x.data for x in row] for row in rows] for name, rows in self.nodes.items()
         }
@@ -61,7 +63,7 @@ class Checker:
 
     def resolved(self, text):
         """With some columns of W as a name of their own."""
-        text = text.replace("… ", "…")
+        text = text.replace("… ", "…").replace("[W U]", "Q")
         for whole, name, first, last in re.findall(rf"(({NAME})\[:,(\d+)(?:…(\d+))?\])", text):
             self.values[whole] = self.values[name][:, int(first) - 1 : int(last or first)]
         return text

@@ -49,6 +49,7 @@ class Options:
     timeout: float | None = TIMEOUT
     among: Sequence[str] = DETAILS  # the levels that "auto" may take
     frame: Frame = SCREEN
+    roles: bool = False  # whether unlabelled nodes may be named w, z and so on, in place of v
     tensors: Tensors | None = None  # of this graph and `wrt`, if they are known already
 
     def __post_init__(self) -> None:
@@ -95,7 +96,7 @@ class Levels:
     @cached_property
     def _tensors(self) -> Tensors:
         keep = [*(self._wrt or ()), self._seed, *self.graph.resolve_all(self.options.keep)]
-        return self.options.tensors or Tensors(Structure(self.graph, keep))
+        return self.options.tensors or Tensors(Structure(self.graph, keep, self.options.roles))
 
     @cached_property
     def _grouped(self) -> Numbers:

@@ -1,10 +1,10 @@
 """The cards and labels that several levels use."""
 
-import textwrap
 from collections.abc import Sequence
 
 from ...chain import reasons
 from ...chain.graph import Link
+from ...chain.lines import broken
 from ...chain.names import Name
 from ...chain.terms import Symbol, Term
 from ...core.groups import group_of
@@ -16,7 +16,7 @@ MOST_LINES = 6  # of one formula
 
 
 def lines_of(text: str, width: int = 34) -> list[str]:
-    lines = textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False) or [""]
+    lines = broken(text, width)
     return lines if len(lines) <= MOST_LINES else [*lines[: MOST_LINES - 2], "…", lines[-1]]
 
 

@@ -247,7 +247,8 @@ class _Layers:
         if not sides and not self.room.equations and self._is_weights(source):
             largest = self.cells.text(max(abs(link.local) for link in links))
             return label([top, Row([Cell(largest, align="middle", fact=fact, lead="up to ±")])])
-        is_said = sides and (not self.room.equations or self._is_weights(source))
+        is_even = len({link.local for link in links}) == 1
+        is_said = sides and (is_even or not self.room.equations or self._is_weights(source))
         return label([top, *(() if is_said else numbers)])
 
     def _slopes(

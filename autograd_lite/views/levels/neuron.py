@@ -86,13 +86,15 @@ class _Neurons:
         tensor = self.tensors.of[node]
         if not tensor.is_batch:
             return self.graph.name(node)
-        if tensor.shape[0] == 1 and not node.label:
+        if tensor.shape[0] == 1 and not (node.label or node in self.graph.roles):
             return Name("…".join(str(self.graph.name(tensor.nodes[k])) for k in (0, -1)))
         if tensor.shape[0] == 1:
             return tensor.name
         i = self.tensors.position[node] // tensor.shape[1] + 1
         index = ",".join(filter(None, [tensor.name.subscript, str(i)]))
-        return tensor.name._replace(subscript=index)
+        name = tensor.name._replace(subscript=index)
+        is_taken = any(block.name == name for block in self.tensors.structure.blocks)  # by a row
+        return Name(f"{tensor.name}[{i}]") if is_taken else name
 
     # ---- Neurons
 
@@ -112,7 +114,7 @@ class _Neurons:
             if parameter is first.bias:
                 continue
             if len(uses) == 1 and type(first.inputs[j]) is float:
-                rows[-1].cells[0].text += f" (on {self.cells.write.number(first.inputs[j])})"
+                rows[-1].cells[0].text += f" (input {self.cells.write.number(first.inputs[j])})"
             # An input that a neuron takes twice has a link for each time.
             fed = [
                 found[x][min(len(found[x]) - 1, sum(y is x for y in neuron.inputs[:j]))]
@@ -145,13 +147,14 @@ class _Neurons:
 
     def _title(self, z: Tensor, i: int) -> str:
         neuron = z.layers[0].neurons[i]
-        named = [x for x in (neuron.z, neuron.bias) if x is not None and x.label]
-        indices = [self.graph.name(x).subscript for x in named]
-        index = max(indices, key=lambda text: text.count(","), default="")
-        if not index and neuron.output.label:
-            index = self.graph.name(neuron.output).subscript
-        if not index and z.shape[0] > 1:
-            index = str(i + 1)
+        graph, ends = self.graph, (neuron.z, neuron.bias, neuron.output)
+        indices = [
+            graph.name(x).subscript for x in ends if x in graph.roles or (x is not None and x.label)
+        ]
+        if (index := graph.name(neuron.weights[0]).subscript).count(",") > 1:
+            indices.append(index.rpartition(",")[0])
+        index = max(indices, key=lambda text: (text.count(","), bool(text)), default="")
+        index = index or str(i + 1) * (z.shape[0] > 1)
         return f"neuron {index}".strip()
 
     def _share_columns(self, uses: Sequence[Neuron]) -> list[str]:
@@ -300,7 +303,7 @@ class _Neurons:
             text += ", …" * (len(links) > MOST_COLUMNS)
             if len({link.local for link in links}) == 1:
                 text = f"{cells.text(first.local)} each"
-        text = "\n".join(lines_of(text, 14 if links[1:] else max(16, 32 - len(name))))
+        text = "\n".join(lines_of(text, 20 if links[1:] else max(22, 34 - len(name))))
         row = Row([Cell(text, "muted", fact=fact, lead=f"{name} = ")])
         self.numbers.carry(row, links)
         return row

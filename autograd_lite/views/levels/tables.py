@@ -101,9 +101,9 @@ def as_strips(cells: Writer, quantities: Sequence[Quantity], room: int) -> list[
     return [as_line(cells, q, shape, room) for q in quantities]
 
 
-def as_line(cells: Writer, q: Quantity, shape: Shape, room: int) -> Row:
+def as_line(cells: Writer, q: Quantity, shape: Shape, room: int, most: int = MOST_PATCHES) -> Row:
     """A heat map between its name and its scale."""
-    heat, largest = _map_of(q, shape, (room + 16, room))
+    heat, largest = _map_of(q, shape, (room + 16, room), most)
     scale = Cell(cells.text(largest), q.ink, "end", fact=q.fact, lead="±")
     return Row([Cell(q.name, q.ink), Cell(heat=heat, fact=q.fact), scale])
 
@@ -119,9 +119,11 @@ def as_maps(cells: Writer, quantities: Sequence[Quantity], shape: Shape, side: i
     return [Row(names), Row(maps), Row(scales)]
 
 
-def _map_of(q: Quantity, shape: Shape, room: tuple[int, int]) -> tuple[Heat, float]:
+def _map_of(
+    q: Quantity, shape: Shape, room: tuple[int, int], most: int = MOST_PATCHES
+) -> tuple[Heat, float]:
     """The map, and the largest size of all. A large matrix shows every so many rows and columns."""
-    down, across = _strides(shape)
+    down, across = _strides(shape, most)
     starts = range(0, len(q.numbers), shape[1] * down)
     rows = [list(q.numbers[start : start + shape[1] : across]) for start in starts]
     rows[-1] += [0.0] * (len(rows[0]) - len(rows[-1]))
@@ -144,8 +146,8 @@ def sparse_map(
     return _scaled(rows, entries.values(), room)
 
 
-def _strides(shape: Shape) -> Shape:
-    return -(-shape[0] // MOST_PATCHES), -(-shape[1] // MOST_PATCHES)
+def _strides(shape: Shape, most: int = MOST_PATCHES) -> Shape:
+    return -(-shape[0] // most), -(-shape[1] // most)
 
 
 def _scaled(

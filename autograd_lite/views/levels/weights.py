@@ -1,5 +1,6 @@
 """The card above a layer: W, with b as its last column, their gradients and each use's share."""
 
+import math
 from collections.abc import Sequence
 
 from ...chain.graph import Link
@@ -22,10 +23,12 @@ class Weights:
         self._drawn: set[Value] = set()  # the first weight of each matrix
         shapes = [tensors.weights(z).shape for z in tensors.all if z.layers]
         # Numbers for all layers or for none.
-        self._in_numbers = room.matrices and all(
+        is_tiny = all(math.prod(shape) <= 2 for shape in shapes)  # maps would take more room
+        are_small = all(
             max(shape) < tables.MOST_COLUMNS or (shape[0] == 1 and room.lists(shape))
             for shape in shapes
         )
+        self._in_numbers = is_tiny or (room.matrices and are_small)
 
     @staticmethod
     def of(z: Tensor) -> list[Value]:
@@ -44,6 +47,8 @@ class Weights:
             self.tensors.users[x] != [z] for x in set(map(self.tensors.of.__getitem__, nodes))
         )
         shares = self._shares(z, nodes) if is_shared and self.numbers.seed is None else []
+        if self.room.is_core and len(shares) > 1:
+            shares = []
         self.has_shares |= bool(shares)
         name = "gradient" if self.numbers.seed is None else cells.derivative_name()
         whole = [tables.values(cells, "value", nodes), tables.derivatives(cells, name, nodes)]
@@ -52,7 +57,8 @@ class Weights:
         self._drawn.add(nodes[0])
         if self.room.is_bare and len(shares) <= 1:
             (q,), shape = shares or whole[1:], (z.shape[0], len(nodes) // z.shape[0])
-            row = tables.as_line(cells, q._replace(name=f"{weights.name} {q.name}"), shape, 24)
+            q = q._replace(name=f"{weights.name} {q.name}")
+            row = tables.as_line(cells, q, shape, self.room.side, most=self.room.side * 2 // 3)
             return Card([row], "parameter_border"), links
         header = [str(j + 1) for j in range(weights.shape[1])] + ["b"] * bool(bias)
         rows = self._rows(nodes, header, whole, shares)
@@ -65,7 +71,7 @@ class Weights:
         cells, side = self.cells, self.room.side
         shape = len(nodes) // len(header), len(header)
         everything = [*whole[:1], *shares, *whole[1:]]
-        if self._in_numbers and self.room.spells_out(len(everything), shape):
+        if self._in_numbers and (len(nodes) <= 3 or self.room.spells_out(len(everything), shape)):
             return tables.as_matrices(everything, shape, header)
         if self._in_numbers and shape[0] == 1:
             return tables.as_columns(everything, [str(self.graph.name(x)) for x in nodes])
