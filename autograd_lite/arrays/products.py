@@ -23,8 +23,6 @@ def inner_products(a: Array, b: Array) -> Array:
 
 
 def _vectors(x: Array) -> list[list[Any]]:
-    if x.ndim <= 2:
-        return x.tolist() if x.ndim == 2 else [x.tolist()]
     return x.reshape(math.prod(x.shape[:-1]), x.shape[-1]).tolist()
 
 

@@ -2,26 +2,32 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import repeat
+from operator import eq, is_
 from typing import Any, SupportsIndex, TypeVar
+
+from .operand import Operand
 
 T = TypeVar("T")
 
 
 class NodeList(list[T]):
-    """`in`, `index`, `count` and `remove` look for the very node, not for an equal number."""
+    """`in`, `index`, `count` and `remove` look for the very node, not for an equal one."""
+
+    def _matches(self, wanted: object) -> Iterator[Any]:
+        return map(is_ if isinstance(wanted, Operand) else eq, self, repeat(wanted))
 
     def __contains__(self, node: object) -> bool:
-        return any(item is node for item in self)
+        return any(self._matches(node))
 
     def count(self, node: T) -> int:
-        return sum(item is node for item in self)
+        return sum(self._matches(node))
 
-    def index(self, node: T, start: SupportsIndex = 0, stop: SupportsIndex = sys.maxsize) -> int:
-        for position in range(len(self))[start:stop]:
-            if self[position] is node:
-                return position
+    def index(self, node: T, *span: SupportsIndex) -> int:
+        with suppress(ValueError):
+            return list(self._matches(node)).index(True, *span)
         raise ValueError(f"{node!r} is not in the list.")
 
     def remove(self, node: T) -> None:

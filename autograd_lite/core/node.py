@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple, Self
 
+from .lists import NodeList
 from .operation import Operation
 from .shortcuts import Connected
 
@@ -68,7 +69,7 @@ class Node(Connected):
                 found[node] = None
                 if node.born >= since:
                     waiting += node.inputs
-        return sorted(found, key=by_age)
+        return NodeList(sorted(found, key=by_age))
 
 
 def blocked(op: Operation, inputs: Sequence[Any], slopes: Sequence[Any]) -> Sequence[Any]:

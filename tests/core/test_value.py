@@ -60,6 +60,25 @@ def test_comparisons():
     assert a != "1"
 
 
+def test_our_lists_tell_equal_nodes_apart():
+    neuron = ag.nn.Neuron(2, bias=False).with_parameters([1, 1])
+    first, second = neuron.w
+    for nodes in neuron.w, neuron.parameters(), (first * second).ancestry()[:2]:
+        assert (nodes.index(second), nodes.count(first), V(1) in nodes) == (1, 1, False)
+        assert (nodes.index(1), nodes.count(1), 2 in nodes) == (0, 2, False)
+        with pytest.raises(ValueError, match="not in the list"):
+            nodes.index(first, 1)
+        for longer in nodes + nodes.copy(), [first, second] + nodes:  # noqa: RUF005
+            longer.remove(second)
+            assert longer[1] is first
+
+
+def test_only_a_rounded_value_counts():
+    assert list(range(round(V(1.7)))) == [0, 1]
+    with pytest.raises(TypeError, match=r"round\(x\).*ag\.array"):
+        V(2) * [1, 2]
+
+
 def test_a_comparison_serves_as_a_bool():
     yes, no = V(2) > 1, V(2) == V(3)
     assert (yes + yes, 1 - no, yes * 2.5, sum([yes, no, yes]), -yes) == (2, 1, 2.5, 2, -1)
