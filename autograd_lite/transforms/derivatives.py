@@ -66,7 +66,8 @@ class Derivative(Wrapper):
 
         with Transform("grad", self.on_error) as scope:
             primals = tuple(args[i] for i in positions)
-            call = Recording(scope, of_primals, primals, self.has_aux, scalar=not self.layout)
+            others = [arg for i, arg in enumerate(args) if i not in positions], kwargs
+            call = Recording(scope, of_primals, primals, self.has_aux, not self.layout, others)
             rows, as_nodes = all_slopes(call.outputs, call.variables, call.since)
             outer, inner = call.output_shape, call.input_shape
             inner = inner if isinstance(self.argnums, Iterable) else inner.children[0]

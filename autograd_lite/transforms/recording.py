@@ -27,6 +27,7 @@ class Recording:
         primals: tuple[Any, ...],
         has_aux: bool,
         scalar: bool = False,
+        others: Any = (),  # the arguments that `f` gets as they are
     ) -> None:
         self._scope, self.since = scope, scope.since
         given, self.input_shape = flatten(primals)
@@ -49,9 +50,9 @@ class Recording:
                 "For several outputs, use ag.jacobian. For extra results, pass has_aux=True."
             )
         if any(x.op for x in self.variables):
-            self._refuse_cut_gradients()
+            self._refuse_cut_gradients(others)
 
-    def _refuse_cut_gradients(self) -> None:
+    def _refuse_cut_gradients(self, others: Any) -> None:
         # A nested grad may use the outer one's nodes both ways: that is how calculus writes it.
         scopes, given = self._scope.nesting(), set(self.variables)
         for scope in scopes:  # an argument may be handed on, as `hessian` does
@@ -63,8 +64,9 @@ class Recording:
         used = [*self.outputs, *(x for node in inside for x in node.inputs)]
         if not any(node in variables for node in nodes):
             used = history(nodes, min(x.born for x in given))
-        for x in used:
-            if isinstance(x, Value) and x in given:
+        if direct := [x for x in used if isinstance(x, Value) and x in given]:
+            passed = set(_nodes_in(others)[0])  # as in grad(kernel)(x, x)
+            for x in (x for x in direct if x not in passed):
                 raise TypeError(
                     f"The function uses {describe(x)} itself, not the argument that stands for "
                     "it, so that use would get no gradient. Compute from the argument. For a "
@@ -86,7 +88,7 @@ class Recording:
         return self.nest(self.output_shape, list(map(convert, self.outputs)))
 
     def aux(self) -> Any:
-        nodes, shape = flatten(self._aux, fixed=lambda x: not _may_hold_nodes(x))
+        nodes, shape = _nodes_in(self._aux)
         return build(shape, nodes if self.from_outside(nodes) else map(number_of, nodes))
 
     def from_outside(self, results: Sequence[Any]) -> list[Value]:
@@ -94,8 +96,11 @@ class Recording:
         return list(takewhile(lambda node: node.born < self.since, history(results, self.since)))
 
 
-def _may_hold_nodes(x: Any) -> bool:
-    return isinstance(x, Value | list | tuple | dict) or getattr(x, "dtype", None) == "O"
+def _nodes_in(nest: Any) -> tuple[list[Any], Shape]:
+    def is_other(x: Any) -> bool:
+        return not isinstance(x, Value | list | tuple | dict) and getattr(x, "dtype", None) != "O"
+
+    return flatten(nest, fixed=is_other)
 
 
 def _pair(result: Any) -> tuple[Any, Any]:

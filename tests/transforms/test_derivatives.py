@@ -136,6 +136,12 @@ def test_an_argument_that_is_handed_on_must_still_be_used():
             derivative(lambda p: model(0.5) ** 2)(model.parameters())
 
 
+def test_a_node_may_be_passed_twice():
+    x = V(3)
+    assert ag.grad(lambda a, b: a * a * b)(x, x) == 18
+    assert ag.hessian(lambda a, rest: a * a * rest[0])(x, rest=[x]) == 6
+
+
 def test_a_function_that_goes_round_its_argument_is_refused():
     model, w = nn.MLP(1, [2, 1], "tanh", seed=0), V(2)
     doubled = 2 * w
