@@ -1,20 +1,20 @@
-"""A network's activations, weights and matrices, found in its graph however it was built."""
+"""A network's activations, weights and matrices, found from its graph's shape and its groups."""
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from ..chain.graph import Graph
 from ..core import rules
+from ..core.groups import group_of
 from ..core.value import Value
-from ..views.numbers import usual_params
 from .working import EXACT
 
-_SUMS = (rules.add, rules.total)
-_WEIGHTED = (*_SUMS, rules.mul, rules.dot)
-LINEAR = (*_WEIGHTED, rules.sub, rules.neg, rules.identity)
-_USUAL = (rules.sigmoid, rules.tanh, rules.relu, rules.leaky_relu, rules.softplus)
+MOST_STEPS = 16  # in one activation
+_SUMS, _PRODUCTS = (rules.add, rules.total), (rules.mul, rules.dot)
+LINEAR = (*_SUMS, *_PRODUCTS, rules.sub, rules.neg, rules.identity)
+_USUAL = {"σ": rules.sigmoid, "tanh": rules.tanh, "ReLU": rules.relu, "softplus": rules.softplus}
 T = TypeVar("T")
 
 
@@ -24,6 +24,7 @@ class Activation(NamedTuple):
     a: Value
     z: Value
     steps: Sequence[Value]  # from z to a
+    name: str = "f"
 
     def at(self, z: float) -> tuple[float, float]:
         """f(z) and f′(z)."""
@@ -35,6 +36,10 @@ class Activation(NamedTuple):
             pairs = zip(step.inputs, locals_, strict=True)
             slopes[step] = sum(local * slopes[x] for x, local in pairs if isinstance(x, Value))
         return numbers[self.a], slopes[self.a]
+
+    def with_slope(self, slope: float) -> dict[Value, list[tuple[Value, float]]]:
+        """Edges that give the steps this slope together."""
+        return {x: [(_sources(x)[0], slope if x is self.a else 1.0)] for x in self.steps}
 
 
 class Product(NamedTuple):
@@ -48,10 +53,14 @@ class Product(NamedTuple):
 
 
 class Anatomy:
-    """The activations and products of a graph."""
+    """The activations and products of a graph. No activation hides a node of `asked`.
 
-    def __init__(self, graph: Graph) -> None:
-        self._graph = graph
+    readings   the products. Where nothing tells which of two leaves is the weight, one reading
+               takes the left and a second the right
+    """
+
+    def __init__(self, graph: Graph, asked: Collection[Value]) -> None:
+        self._folded = graph.folded
         self.operations = [node for node in graph.everything if node.op]
         self.users: dict[Value, list[Value]] = defaultdict(list)
         self._depth: dict[Value, int] = {}
@@ -60,9 +69,11 @@ class Anatomy:
             for source in sources:
                 self.users[source].append(node)
             below = max((self._depth[source] for source in sources), default=0)
-            self._depth[node] = below + (node.op in (rules.mul, rules.dot))
-        self.activations = list(self._activations())
-        self.products = list(self._products())
+            self._depth[node] = below + (node.op in _PRODUCTS)
+        left, right = list(self._products(0)), list(self._products(1))
+        alike = [p.weight_at for p in left] == [p.weight_at for p in right]
+        self.readings = [left] if alike else [left, right]
+        self.activations = self._activations(asked)
 
     def layers(self, sites: Iterable[tuple[Value, T]]) -> list[list[T]]:
         """Things that stand at nodes, grouped by how many products lie below those."""
@@ -71,42 +82,29 @@ class Anatomy:
             found[self._depth[node]].append(site)
         return list(found.values())
 
-    def _activations(self) -> Iterator[Activation]:
-        folded = self._graph.folded
-        chains: dict[Value, Activation] = {}  # what hangs on one node alone, within a box
-        for node in self.operations:
-            sources = _sources(node)
-            inner = [chains.get(x) if x in folded else None for x in sources]
-            starts = {x if k is None else k.z for x, k in zip(sources, inner, strict=True)}
-            if len(starts) == 1:
-                steps = [step for chain in inner if chain for step in chain.steps]
-                chains[node] = Activation(node, starts.pop(), [*steps, node])
-        for node, chain in chains.items():
-            if node.op in _USUAL:
-                yield Activation(node, _sources(node)[0], [node])
-            elif folded.get(node) not in chains and self._is_curve(chain):
-                yield chain
-
-    def _is_curve(self, chain: Activation) -> bool:
-        """Any curve on a weighted sum is an activation, but not x² in a formula, nor the loss."""
-        inside = self._graph.box_of(chain.a) is not self._graph.root
-        return inside and chain.z.op in _WEIGHTED and not all(map(_is_straight, chain.steps))
-
-    def _products(self) -> Iterator[Product]:
-        params = usual_params(self._graph.nodes)
+    def _products(self, side: int) -> Iterator[Product]:
         for node in self.operations:
             inputs = node.inputs
-            n = len(inputs) // 2 if node.op in (rules.mul, rules.dot) else 0
-            for i, j in [pair for k in range(n) for pair in ((k, n + k), (n + k, k))]:
-                weight, other = inputs[i], inputs[j]
-                is_leaf = isinstance(weight, Value) and weight.op is None
-                if is_leaf and (weight in params or other not in params):
-                    yield Product(node, weight, other, i, j)
+            n = len(inputs) // 2 * (node.op in _PRODUCTS)
+            for k in range(n):
+                i, j = (n + k, k) if side else (k, n + k)
+                if _weightiness(inputs[j]) > _weightiness(inputs[i]):
+                    i, j = j, i
+                if isinstance(weight := inputs[i], Value) and not weight.op:
+                    yield Product(node, weight, inputs[j], i, j)
 
-    def matrices(self) -> Iterator[list[list[Product]]]:
+    def sum_of(self, node: Value) -> Value:
+        """The weighted sum that a product goes into. A box of its own ends it."""
+        while len(users := self.users[node]) == 1 and users[0].op in _SUMS:
+            if node not in self._folded and node.op is not rules.mul and users[0] in self._folded:
+                break
+            node = users[0]
+        return node
+
+    def matrices(self, products: Iterable[Product]) -> Iterator[list[list[Product]]]:
         """The square layers: for each neuron, its product with each input."""
         columns = defaultdict(list)
-        for product in self.products:
+        for product in products:
             if isinstance(product.input, Value):
                 columns[product.input].append(product)
         layers = defaultdict(list)
@@ -116,17 +114,68 @@ class Anatomy:
             if len(set(sums)) == len(sums) == len(layer) > 1:
                 yield [list(row) for row in zip(*layer, strict=True)]
 
-    def sum_of(self, node: Value) -> Value:
-        """The weighted sum that a product goes into."""
-        while len(users := self.users[node]) == 1 and users[0].op in _SUMS:
-            if node.label and node.op is not rules.mul and not users[0].label:
-                break
-            node = users[0]
-        return node
+    def _activations(self, asked: Collection[Value]) -> list[Activation]:
+        """The usual ones anywhere, and any other curve between a weighted sum and the loss."""
+        sums = {self.sum_of(product.node) for product in self.readings[0]}
+        before_loss: set[Value] = set()
+        for node in reversed(self.operations):
+            if node in before_loss or not _is_straight(node):
+                before_loss.update(_sources(node))
+        found: dict[Value, Activation] = {}
+        others = defaultdict(list)
+        for f in self._curves(asked):
+            if found.keys().isdisjoint(f.steps) and (name := _usual_name(f)):
+                found[f.a] = f._replace(name=name)
+            if f.z in sums and f.a in before_loss and set(self.users[f.z]) <= set(f.steps):
+                others[f.z].append(f)
+        for curves in others.values():
+            f = max(reversed(curves), key=self._is_end)
+            found.setdefault(f.a, f)
+        return sorted(found.values(), key=lambda f: f.a.born)
+
+    def _is_end(self, f: Activation) -> tuple[bool, bool]:
+        """An activation ends where it meets other nodes or, before a plain target, with a bend."""
+        meets = any(len(set(_sources(user))) > 1 for user in self.users[f.a])
+        return meets, not _is_straight(f.a)
+
+    def _curves(self, asked: Collection[Value]) -> Iterator[Activation]:
+        """Each run of steps that bends one node into another and serves nothing else.
+
+        They come by their ends, oldest first, and then from the shortest.
+        """
+        runs: dict[Value, dict[Value, set[Value]]] = defaultdict(dict)  # by end, then by start
+        for a in self.operations:
+            ways = [{x: set(), **runs[x]} for x in _sources(a)]
+            for z in ways[0] if ways else ():
+                if all(z in way for way in ways):
+                    inner = set[Value]().union(*(way[z] for way in ways))
+                    if len(inner) < MOST_STEPS and inner.isdisjoint(asked):
+                        runs[a][z] = steps = {*inner, a}
+                        is_closed = all(steps.issuperset(self.users[x]) for x in inner)
+                        if is_closed and not all(map(_is_straight, steps)):
+                            yield Activation(a, z, sorted(steps, key=lambda x: x.born))
+
+
+def _usual_name(f: Activation) -> str | None:
+    """Two points tell these functions, however they are spelled."""
+    if f.a.op is rules.leaky_relu:
+        return "f"
+    heights = {z: f.at(z)[0] for z in (-0.6, 0.75)}
+    fits = (n for n, op in _USUAL.items() if all(same(h, op.value(z)) for z, h in heights.items()))
+    return next(fits, None)
+
+
+def _weightiness(x: Any) -> int:
+    """Only a leaf is a weight, and one that was recorded in a matrix comes first."""
+    if not isinstance(x, Value) or x.op:
+        return 0
+    return 2 if (group := group_of(x)) and len(group.shape) == 2 else 1
 
 
 def _is_straight(step: Value) -> bool:
-    return step.op in LINEAR and (step.op is not rules.mul or len(_sources(step)) == 1)
+    if step.op is rules.div:
+        return not isinstance(step.inputs[1], Value)
+    return step.op in LINEAR and (step.op not in _PRODUCTS or len(_sources(step)) == 1)
 
 
 def _sources(node: Value) -> list[Value]:

@@ -56,6 +56,13 @@ class Slip(NamedTuple):
         return self.cause if self.kind == FACTOR else self.kind
 
 
+class _WrongSlope(NamedTuple):
+    kind: str
+    cause: str
+    edges: Mapping[Value, Edges]
+    habits: Sequence[str]  # that it shares with slips on other activations
+
+
 def slips(working: Working) -> list[Slip]:
     """Every slip that changes some answer. Of one kind, the widest comes first."""
     planter = _Planter(working)
@@ -87,8 +94,8 @@ def _is_half(node: Value) -> bool:
 class _Planter:
     def __init__(self, working: Working) -> None:
         self.working, self.graph, self.write = working, working.graph, Notation()
-        self.anatomy = Anatomy(self.graph)
         self.right = working.answers()
+        self.anatomy = Anatomy(self.graph, {x for q in self.right for x in (q.node, q.start)})
         self.grads = working.backward()[0]
         # The nodes whose slopes reach some answer.
         self.live = {member for box in working.boxes for member in self.graph.members(box)}
@@ -100,8 +107,9 @@ class _Planter:
             for kind, cause, number in self._lone(question):
                 yield Slip(kind, cause or kind, {question: number})
         yield from self._activations()
-        yield from self._inputs()
-        yield from self._transposed()
+        for products in self.anatomy.readings:
+            yield from self._inputs(products)
+            yield from self._transposed(products)
         for rate in RATES:
             yield from self.at_rate(rate)
         yield from self._missed()
@@ -157,45 +165,45 @@ class _Planter:
                 yield slip._replace(numbers={**slip.numbers, value: self.right[value] * factor})
 
     def _activations(self) -> Iterator[Slip]:
-        groups: dict[str, dict[Value, tuple[str, str, Value, Edges]]] = {}
+        habits: dict[str, dict[Value, _WrongSlope]] = {}
         for f in self.anatomy.activations:
-            for habits, kind, cause, slope in self._wrong_slopes(f) if f.z in self.live else ():
-                for group in [cause, *habits]:
-                    groups.setdefault(group, {})[f.a] = kind, cause, f.a, [(f.z, slope)]
-        scopes = (scope for sites in groups.values() for scope in self._scopes([*sites.items()]))
-        for scope in {tuple(site[1:3] for site in scope): scope for scope in scopes}.values():
-            cause = "; ".join(dict.fromkeys(site[1] for site in scope))
-            yield self._plant(scope[-1][0], Mistake(dict(site[2:] for site in scope)), cause)
+            for wrong in self._wrong_slopes(f) if f.z in self.live else ():
+                for habit in wrong.cause, *wrong.habits:
+                    habits.setdefault(habit, {})[f.a] = wrong
+        scopes = (scope for sites in habits.values() for scope in self._scopes([*sites.items()]))
+        for scope in {tuple(map(id, scope)): scope for scope in scopes}.values():
+            cause = "; ".join(dict.fromkeys(wrong.cause for wrong in scope))
+            edges = {x: own for wrong in scope for x, own in wrong.edges.items()}
+            yield self._plant(scope[-1].kind, Mistake(edges), cause)
 
-    def _wrong_slopes(self, f: Activation) -> Iterator[tuple[list[str], str, str, float]]:
-        """Each comes with the habits that it shares with slips on other activations."""
-        z, a = self.working.numbers[f.z], self.working.numbers[f.a]
-        height, slope = f.at(0.75)  # any point tells a sigmoid or a tanh, spelled out or not
-        is_sigmoid, is_tanh = same(slope, height * (1 - height)), same(slope, 1 - height**2)
-        is_relu = f.a.op is rules.relu
-        name = "σ" if is_sigmoid else "tanh" if is_tanh else "ReLU" if is_relu else "f"
-        if is_relu and z <= 0:
-            yield ["1"], GATE, f"{GATE}: ReLU′ is left out, though the ReLU is off", 1.0
-        elif not is_relu:
-            yield ["1"], SLOPE_LEFT_OUT, f"the activation's slope {name}′ is left out", 1.0
+    def _wrong_slopes(self, f: Activation) -> Iterator[_WrongSlope]:
+        z, a, name = self.working.numbers[f.z], self.working.numbers[f.a], f.name
+
+        def wrong(kind: str, cause: str, slope: float, *habits: str) -> _WrongSlope:
+            return _WrongSlope(kind, cause, f.with_slope(slope), habits)
+
+        if name != "ReLU":
+            yield wrong(SLOPE_LEFT_OUT, f"the activation's slope {name}′ is left out", 1.0, "1")
+        elif z <= 0:
+            yield wrong(GATE, f"{GATE}: ReLU′ is left out, though the ReLU is off", 1.0, "1")
         as_z = f"{name}′ is taken as z(1 − z)"
-        if is_sigmoid:
+        if name == "σ":
             cause = f"{as_z}, not as a(1 − a) with a = σ(z)"
-            yield ["z(1 − z)", "z for a"], SLOPE_OF_Z, cause, z * (1 - z)
+            yield wrong(SLOPE_OF_Z, cause, z * (1 - z), "z(1 − z)", "z for a")
         else:
-            yield [], SIGMOID_FORMULA, f"{name}′ is taken as the sigmoid's a(1 − a)", a * (1 - a)
-            yield ["z(1 − z)"], SLOPE_OF_Z, as_z, z * (1 - z)
-        if is_tanh:
+            yield wrong(SIGMOID_FORMULA, f"{name}′ is taken as the sigmoid's a(1 − a)", a * (1 - a))
+            yield wrong(SLOPE_OF_Z, as_z, z * (1 - z), "z(1 − z)")
+        if name == "tanh":
             cause = "tanh′ is taken as 1 − z², not as 1 − a² with a = tanh z"
-            yield ["z for a"], SLOPE_OF_Z, cause, 1 - z * z
-        yield ["f′(a)"], SLOPE_AT_A, f"{name}′(a) is used in place of {name}′(z)", f.at(a)[1]
-        yield ["a"], SLOPE_IS_A, f"the activation {name} itself is used in place of {name}′", a
+            yield wrong(SLOPE_OF_Z, cause, 1 - z * z, "z for a")
+        yield wrong(SLOPE_AT_A, f"{name}′(a) is used in place of {name}′(z)", f.at(a)[1], "f′(a)")
+        yield wrong(SLOPE_IS_A, f"the activation {name} itself is used in place of {name}′", a, "a")
 
-    def _inputs(self) -> Iterator[Slip]:
+    def _inputs(self, products: list[Product]) -> Iterator[Slip]:
         """∂z/∂w is the input. These put something else there."""
         numbers, anatomy = self.working.numbers, self.anatomy
         z_of = {f.a: f.z for f in anatomy.activations}
-        products = [p for p in anatomy.products if p.weight in self.live]
+        products = [p for p in products if p.weight in self.live]
         for kind, pairs in [
             (WEIGHT_FOR_INPUT, [(p, p.weight) for p in products]),
             (Z_FOR_INPUT, [(p, z_of[p.input]) for p in products if p.input in z_of]),
@@ -205,9 +213,9 @@ class _Planter:
             for scope in self._scopes(sites):
                 yield self._plant(kind, self._with_slopes(scope))
 
-    def _transposed(self) -> Iterator[Slip]:
+    def _transposed(self, products: list[Product]) -> Iterator[Slip]:
         layers = []
-        for matrix in self.anatomy.matrices():
+        for matrix in self.anatomy.matrices(products):
             cells = itertools.product(range(len(matrix)), repeat=2)
             mirrored = [(matrix[i][j], matrix[j][i].weight) for i, j in cells]
             layers.append([(p.node, p.input_at, self.working.numbers[w]) for p, w in mirrored])
@@ -228,7 +236,11 @@ class _Planter:
             if question.kind == "grad" and question.node.op is None
         }
         yield Slip(NEW_WEIGHT, f"{NEW_WEIGHT} (at rate {rate:g})", stepped)
-        sites = [(p.node, p) for p in self.anatomy.products if p.input in self.live]
+        for products in self.anatomy.readings:
+            yield from self._updated(products, rate)
+
+    def _updated(self, products: list[Product], rate: float) -> Iterator[Slip]:
+        sites = [(p.node, p) for p in products if p.input in self.live]
         depth, cause = len(self.anatomy.layers(sites)), f"{UPDATED} (at rate {rate:g})"
         for scope in self._scopes(sites, singly=False):
             mistake = self._stepped(scope, rate, self.graph.grads)
@@ -273,11 +285,22 @@ class _Planter:
         tails = [boxes[start:] for start in range(len(boxes) if len(boxes) <= MOST_SITES else 1)]
         for scope in tails + self._scopes([(box, box) for box in boxes]):
             yield self._plant(ADDED, Mistake(added=set(scope)))
+        if self.working.theirs:
+            return
+        # A textbook's factors are the activations' slopes and the products', whatever the boxes.
+        fs, edges = self.anatomy.activations, {}
+        for f in fs:
+            edges |= f.with_slope(f.at(self.working.numbers[f.z])[1])
+        added = {f.a for f in fs} - {step for f in fs for step in f.steps[:-1]}
+        added |= {p.node for p in self.anatomy.readings[0]}
+        by_step = Working(self.graph.with_fold(False), [q for q in self.right if q.kind == "grad"])
+        yield Slip(ADDED, ADDED, by_step.answers(Mistake(edges, added=added)))
 
     def _factors(self) -> Iterator[Slip]:
         """One slope left out: taken as 1 in a product, or as 0 where one box has two of them."""
         graph = self.graph
-        named = {step for f in self.anatomy.activations for step in f.steps}
+        named = {x for f in self.anatomy.activations for x in f.steps if graph.box_of(x) is f.a}
+        named |= {f.a for f in self.anatomy.activations}
         sites = [
             (node, place, source, slope)
             for node in self.anatomy.operations

@@ -19,6 +19,8 @@ ACTIVATIONS = {
     "relu": (lambda z: max(z, 0.0), lambda z, a: float(z > 0)),
     "softplus": (lambda z: math.log(1 + math.exp(z)), lambda z, a: sigmoid(z)),
     "sin": (math.sin, lambda z, a: math.cos(z)),
+    "swish": (lambda z: z * sigmoid(z), lambda z, a: a + sigmoid(z) * (1 - a)),
+    "softsign": (lambda z: z / (1 + abs(z)), lambda z, a: (1 + abs(z)) ** -2),
 }
 # The twelve slips, each with words that its cause must have.
 SLIPS = {

@@ -34,6 +34,43 @@ def test_each_slip_is_named_on_a_sheet_and_in_one_answer(slip, sizes, activation
     assert any(SLIPS[slip] in cause for cause in causes(report))
 
 
+SPELLED_OUT = {
+    "sigmoid": lambda z: (1 + (z * -1).exp()) ** -1,
+    "tanh": lambda z: ((e := (2 * z).exp()) - 1) / (e + 1),
+    "swish": lambda z: z * z.sigmoid(),
+    "softsign": lambda z: z / (1 + abs(z)),
+}
+
+
+@pytest.mark.parametrize("slip", SLIPS)
+@pytest.mark.parametrize(
+    ("activation", "labelled", "plain"),
+    [
+        ("sigmoid", False, True),
+        ("tanh", True, False),
+        ("swish", False, False),
+        ("softsign", True, True),
+    ],
+)
+def test_labels_do_not_matter(slip, activation, labelled, plain):
+    """Inputs stand first and are called w, and the data may be plain numbers."""
+    network, weights = Network(random.Random(3), activation=activation, places=2), {}
+    a = [x if plain else ag.Value(x, "w" * labelled or None) for x in network.x]
+    for k, (rows, biases) in enumerate(zip(network.w, network.b, strict=True), 1):
+        inputs, a = a, []
+        for i, (row, z) in enumerate(zip(rows, biases, strict=True), 1):
+            for j, (w, x) in enumerate(zip(row, inputs, strict=True), 1):
+                weights[f"w_{{{k},{i},{j}}}"] = w = ag.Value(w, "x" * labelled or None)
+                z = z + x * w
+            a.append(SPELLED_OUT[activation](z))
+    loss = sum((y - out) ** 2 / 2 for y, out in zip(network.y, a, strict=True))
+    grads = network.solve(slip=slip)[1]
+    answers = {w: f"{grads[label]:.6g}" for label, w in weights.items()}
+    report = ag.check_answers(loss.named("E") if labelled else loss, grads=answers)
+    assert not report.ok
+    assert all(v.ok or SLIPS[slip] in " ".join(v.causes) for v in report.verdicts)
+
+
 @pytest.mark.parametrize("slip", ["updated", "new weight"])
 def test_an_unusual_learning_rate_is_read_off_the_answers(slip):
     network = Network(random.Random(1), places=2)
