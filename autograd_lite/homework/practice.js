@@ -7,9 +7,7 @@ import { judgeWith } from "./sheet.js";
 const MOST_CAUSES = 4;
 const { limits } = data;
 
-const halfDigit = (
-  { places },
-) => (places === undefined ? 0 : 0.5 * 10 ** -places);
+const halfDigit = ({ places }) => (places === undefined ? 0 : 0.5 * 10 ** -places);
 const lastDigit = (answer, number) =>
   Math.min(halfDigit(answer), limits.loosest * Math.abs(number));
 const morePlaces = ({ places }) => Math.max(places - limits.places, 0);
@@ -23,19 +21,14 @@ const agrees = (answer, number) =>
   );
 
 /** The error from writing a result with fewer places than were carried. */
-const lastCut = (
-  answer,
-  number,
-) => (answer.places < limits.places ? lastDigit(answer, number) : 0);
+const lastCut = (answer, number) => (answer.places < limits.places ? lastDigit(answer, number) : 0);
 
-function isRight(
-  answer,
-  { right, byPlaces, byFigures, fewestFigures, rounded, roundedToFigures },
-) {
+function isRight(answer, { right, byPlaces, byFigures, fewestFigures, rounded, roundedToFigures }) {
   if (agrees(answer, right)) return true;
   if (answer.places === undefined) return false;
   const cut = lastCut(answer, right);
-  const within = ([low, high]) => low - cut <= answer.number && answer.number <= high + cut;
+  const within = (ranges) =>
+    ranges.some(([low, high]) => low - cut <= answer.number && answer.number <= high + cut);
   return within(byPlaces[Math.min(morePlaces(answer), byPlaces.length - 1)]) ||
     (fewestFigures <= answer.figures && answer.figures <= limits.places && within(byFigures)) ||
     roundedToFigures.some((end) => near(answer.number, Number(end))) ||
@@ -46,11 +39,7 @@ function diagnosis(answer, { right, slips, exactBlur }) {
   const miss = ([number]) => Math.abs(answer.number - number);
   const fits = ([number, , spread]) =>
     agrees(answer, number) ||
-    near(
-      answer.number,
-      number,
-      spread / 10 ** morePlaces(answer) + lastCut(answer, number),
-    );
+    near(answer.number, number, spread / 10 ** morePlaces(answer) + lastCut(answer, number));
   const suspects = new Map();
   for (const slip of slips.filter(fits).sort((a, b) => miss(a) - miss(b))) {
     const [cause, family] = data.causes[slip[1]];
@@ -60,10 +49,7 @@ function diagnosis(answer, { right, slips, exactBlur }) {
   if (
     (near(answer.number, -right) || (answer.figures >= limits.places && agrees(answer, -right)))
   ) return `Likely cause: ${data.sign}.`;
-  const causes = [...suspects.values()].map(({ cause }) => cause).slice(
-    0,
-    MOST_CAUSES,
-  );
+  const causes = [...suspects.values()].map(({ cause }) => cause).slice(0, MOST_CAUSES);
   if (suspects.size === 1) {
     const [{ slip }] = suspects.values();
     const [number, , , crowding] = slip;

@@ -1,5 +1,6 @@
 """What a practice page needs to mark an entry: the numbers that count as right, and each slip's."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from . import exercise
@@ -56,12 +57,22 @@ def _question(worked: Exercise, question: Question, numbering: dict[str, int]) -
         "right": right,
         "exactBlur": exercise.EXACT_BLUR if question.kind == "value" else 1,
         "byPlaces": [
-            *([*rounding.ranges(question, way)][-1] for way in _PLACES[:-1]),
-            [right - fine, right + fine],
+            *(_joined(rounding.ranges(question, way)) for way in _PLACES[:-1]),
+            [[right - fine, right + fine]],
         ],
         "fewestFigures": USUAL_DIGITS * is_small,
-        "byFigures": [*rounding.ranges(question, figures)][-1],
+        "byFigures": _joined(rounding.ranges(question, figures)),
         "rounded": list(map(str, rounded)),
         "roundedToFigures": list(map(str, dict.fromkeys(rounding.outcomes(question, figures)))),
         "slips": list({(e[0], e[1]): e for e in map(entry, known)}.values()),
     }
+
+
+def _joined(ranges: Iterable[tuple[float, float]]) -> list[list[float]]:
+    joined: list[list[float]] = []
+    for low, high in sorted(ranges):
+        if joined and low <= joined[-1][1]:
+            joined[-1][1] = max(joined[-1][1], high)
+        else:
+            joined.append([low, high])
+    return joined

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from ..chain.graph import Graph
 from ..chain.notation import number_text
 from ..core import rules
-from ..core.operation import Operation
+from ..core.operation import BUILT_IN, Operation
 from ..core.shortcuts import quick_gradients
 from ..core.value import Value, number_of
 from .questions import Question
@@ -28,7 +28,7 @@ REPLAYS = 24
 FULL_REPLAYS = 6  # the first, which round nearly every step
 DEVIATIONS = 3.5  # of the summed rounding errors; honest work goes past this once in thousands
 LEEWAY = 0.3  # the share of that which is left for cuts that no replay makes
-DOUBT = 0.02  # the most that is excused by significant digits that the student may not be using
+DOUBT = 0.02  # of the right number; further off, it takes a replay that ends there
 _KEEP_PLACES = (rules.add, rules.sub, rules.neg, rules.total, rules.relu, rules.absolute)
 
 
@@ -64,8 +64,7 @@ def precisions(answer: Answer, sheet: Sequence[Answer]) -> list[Precision]:
     level = len(set(places)) == 1
     if not (level and sum(count != max(figures) for count in figures) > 1):
         digits = max(median_high(figures), USUAL_DIGITS)
-        is_plain = min(places) > MOST_PLACES and min(figures) >= USUAL_DIGITS
-        found.append(Precision(digits, True, doubtful=level and not is_plain))
+        found.append(Precision(digits, True, doubtful=level and places[0] <= MOST_PLACES))
     return found
 
 
@@ -106,17 +105,20 @@ class Rounding:
         return self._rounded[precision][question]
 
     def ranges(self, question: Question, precision: Precision) -> Iterator[tuple[float, float]]:
-        """The least and the most that rounding makes of an answer, as the replays widen that."""
+        """Where rounding can leave an answer: among the replays, or, if far off, close to one."""
         low = high = right = question.right(self._graph)
         spread, along_paths = self._spreads_of(question, precision)
         # Factors can be multiplied in any order, so the replays say little about those steps.
-        leeway = max(LEEWAY * spread, along_paths, min(spread, 2 * precision.half_unit(right)))
-        leeway *= 1 + 1e-9
-        most = DOUBT * abs(right) if precision.doubtful else math.inf
-        for turn in range(REPLAYS + 1 if spread else 1):
+        close = max(along_paths, min(spread, 2 * precision.half_unit(right))) * (1 + 1e-9)
+        leeway, far = max(LEEWAY * spread, close), DOUBT * abs(right)
+        if not precision.doubtful:
+            far = math.inf if precision.significant else max(far, 2 * close)
+        for turn in range(REPLAYS + 1 if spread else 1):  # most answers need no replay
             if turn and math.isfinite(number := self._replay(precision, turn - 1)[question]):
                 low, high = min(low, number), max(high, number)
-            yield max(low - leeway, right - most), min(high + leeway, right + most)
+                if not precision.significant:
+                    yield number - close, number + close
+            yield max(low - leeway, right - far), min(high + leeway, right + far)
 
     def outcomes(self, question: Question, precision: Precision) -> list[float]:
         """Where the plainest ways of rounding end. To hit one is more than to come near."""
@@ -202,6 +204,8 @@ def _error(step: Value, precision: Precision) -> tuple[float, float]:
 
 
 class _Rounded(Arithmetic):
+    """Each operation is rounded, and slopes come from the rounded results."""
+
     def __init__(self, precision: Precision) -> None:
         self.precision = precision
 
@@ -222,22 +226,37 @@ class _Recording(Arithmetic):
         numbers = [x.number if isinstance(x, Value) else x for x in inputs]
         out, slopes = super().step(op, numbers)
         try:
-            out = _spelled_out(op, inputs)
-            return out, [s if isinstance(s, Value) else float(s) for s in op.shown(*inputs, out)]
+            out, shown = _spelled_out(op, inputs)
+            return out, [s if isinstance(s, Value) else float(s) for s in shown]
         except (ArithmeticError, ValueError, TypeError):  # also a primitive that needs floats
             return out, [Value(slope) for slope in slopes]
 
 
-def _spelled_out(op: Operation, xs: Sequence[Any]) -> Any:
-    """An operation in the steps that a calculator takes."""
+def _spelled_out(op: Operation, xs: Sequence[Any]) -> tuple[Any, Sequence[Any]]:
+    """An operation and its slopes, in the steps that a calculator takes."""
+    numbers = list(map(number_of, xs))
+    is_tame = max(map(abs, numbers)) < 30
+    if op in map(BUILT_IN.get, ("softmax", "cross_entropy")) and is_tame and max(numbers[1:]) > -2:
+        is_loss = op.name == "cross_entropy"  # which counts its classes from 0
+        own, powers = int(numbers[0]) - (not is_loss), list(map(rules.exp, xs[1:]))
+        total = rules.total(*powers)
+        ps = [power / total for power in powers]
+        misses = [p - (i == own) for i, p in enumerate(ps)]
+        if is_loss:
+            return -rules.log(ps[own]), [0.0, *misses]
+        return ps[own], [0.0, *(-(ps[own] * miss) for miss in misses)]
     if op is rules.dot:
         weights, inputs, bias = rules.dot_parts(xs)
-        return sum((w * x for w, x in zip(weights, inputs, strict=True)), bias)
-    if all(abs(number_of(x)) < 30 for x in xs):
-        if op is rules.sigmoid:
-            return 1 / (1 + rules.exp(-xs[0]))
-        if op is rules.softplus:
-            return rules.log(1 + rules.exp(xs[0]))
-        if op is rules.logsumexp and max(map(number_of, xs)) > -2:
-            return rules.log(sum(map(rules.exp, xs)))
-    return op(*xs)
+        out = sum((w * x for w, x in zip(weights, inputs, strict=True)), bias)
+    elif op is rules.sigmoid and is_tame:
+        out = 1 / (1 + rules.exp(-xs[0]))
+    elif op is rules.tanh and is_tame:
+        up, down = rules.exp(xs[0]), rules.exp(-xs[0])
+        out = (up - down) / (up + down)
+    elif op is rules.softplus and is_tame:
+        out = rules.log(1 + rules.exp(xs[0]))
+    elif op is rules.logsumexp and is_tame and max(numbers) > -2:
+        out = rules.log(sum(map(rules.exp, xs)))
+    else:
+        out = op(*xs)
+    return out, op.shown(*xs, out)

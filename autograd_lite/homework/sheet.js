@@ -10,11 +10,7 @@ const blanks = [...document.querySelectorAll(".field")].map((field, i) => ({
   name: field.querySelector("span").textContent,
   input: field.querySelector("input"),
   remark: element("li", { id: `remark${i}`, className: "remark" }),
-  echo: element("div", {
-    className: "echo",
-    ariaHidden: "true",
-    style: field.style.cssText,
-  }),
+  echo: element("div", { className: "echo", ariaHidden: "true", style: field.style.cssText }),
 }));
 
 /** What to say of a readable answer: {right, words}. A practice page has something to say. */
@@ -28,14 +24,8 @@ export function judgeWith(newJudge) {
 /** The plain spelling, by the steps of `_tidied` in typed.py. */
 function tidied(text) {
   return text.replace(/[¼-¾⅐-⅞]/g, " $&").replace(/[⁺⁻]?[⁰¹²³⁴-⁹]+/g, "^$&")
-    .normalize("NFKC").toLowerCase().replaceAll("⁄", "/").replace(
-      /[−–—‐]/g,
-      "-",
-    )
-    .replace(/\s+/g, " ").replace(/^['=≈~ ]+| $/g, "").replace(
-      / ?([-+/()^*×·]) ?/g,
-      "$1",
-    )
+    .normalize("NFKC").toLowerCase().replaceAll("⁄", "/").replace(/[−–—‐]/g, "-")
+    .replace(/\s+/g, " ").replace(/^['=≈~ ]+| $/g, "").replace(/ ?([-+/()^*×·]) ?/g, "$1")
     .replace(/(^|[^\d.,)])\(([-+]?[\d.,]+)\)(?=[/)]|$)/g, "$1$2")
     .replace(/^([-+]?)\(([^()]*)\)$/, "$1$2").replace(/[*×·x]10(\^|\*\*)/g, "e")
     .replace(/^--/, "");
@@ -45,15 +35,9 @@ function tidied(text) {
 function readAnswer(typed) {
   const text = tidied(typed).replaceAll(",", ".");
   if (RegExp(`^${NUMBER}$`).test(text)) {
-    const [, whole, decimals, power] = /(\d*)\.?(\d*)e?(.*)/.exec(
-      text.replace(/^[-+]/, ""),
-    );
+    const [, whole, decimals, power] = /(\d*)\.?(\d*)e?(.*)/.exec(text.replace(/^[-+]/, ""));
     const figures = (whole + decimals).replace(/^0+/, "").length;
-    return {
-      number: Number(text),
-      places: decimals.length - Number(power),
-      figures,
-    };
+    return { number: Number(text), places: decimals.length - Number(power), figures };
   }
   const fraction = RegExp(`^(${NUMBER})/(${NUMBER})$`).exec(text);
   const mixed = /^([-+]?)(\d+) (\d+)\/(\d+)$/.exec(text);
@@ -70,10 +54,7 @@ function verdictOn(typed, i) {
     return { right: false, words: "Write a number, such as -0.5 or -1/2." };
   }
   if (/^[-+]?[1-9]\d{0,2},\d{3}$/.test(tidied(typed))) {
-    return {
-      right: false,
-      words: "That comma could mean thousands. Write a decimal point.",
-    };
+    return { right: false, words: "That comma could mean thousands. Write a decimal point." };
   }
   return judge(answer, i);
 }
@@ -109,40 +90,26 @@ function withStorage(action) {
   try {
     action(localStorage);
   } catch {
-    say(
-      "This browser does not keep your work. Download your answers before you leave the page.",
-    );
+    say("This browser does not keep your work. Download your answers before you leave the page.");
   }
 }
 
 const keyOf = (i) => `${data.storageKey}-${i}`;
 
 /** A spreadsheet would run -1/2 as a formula, and turn 1/2 into a date. */
-const asText = (
-  typed,
-) => (RegExp(`^(${NUMBER})?$`).test(typed) ? typed : `'${typed}`);
+const asText = (typed) => (RegExp(`^(${NUMBER})?$`).test(typed) ? typed : `'${typed}`);
 
 const csvLine = (cells) =>
-  cells.map((
-    cell,
-  ) => (/[",;]/.test(cell) ? `"${cell.replaceAll('"', '""')}"` : cell)).join(
-    ",",
-  );
+  cells.map((cell) => (/[",;]/.test(cell) ? `"${cell.replaceAll('"', '""')}"` : cell)).join(",");
 
 function download() {
   const typed = blanks.map(({ input }) => input.value.trim());
-  const lines = [data.headings, [data.student, ...typed.map(asText)]].map(
-    csvLine,
-  );
-  const file = new Blob([`\ufeff${lines.join("\r\n")}\r\n`], {
-    type: "text/csv",
-  });
+  const lines = [data.headings, [data.student, ...typed.map(asText)]].map(csvLine);
+  const file = new Blob([`\ufeff${lines.join("\r\n")}\r\n`], { type: "text/csv" });
   element("a", { href: URL.createObjectURL(file), download: data.file })
     .click();
   const empty = blanks.filter((_, i) => !typed[i]).map(({ name }) => name);
-  say(
-    `Hand in the file ${data.file}.${empty.length ? ` Left blank: ${empty.join(", ")}.` : ""}`,
-  );
+  say(`Hand in the file ${data.file}.${empty.length ? ` Left blank: ${empty.join(", ")}.` : ""}`);
 }
 
 blanks.forEach((blank, i) => {
@@ -154,10 +121,7 @@ blanks.forEach((blank, i) => {
     refresh(blank, i);
     withStorage((storage) => storage.setItem(keyOf(i), input.value));
   });
-  input.addEventListener(
-    "change",
-    () => remark.textContent && say(remark.textContent, true),
-  );
+  input.addEventListener("change", () => remark.textContent && say(remark.textContent, true));
   input.addEventListener("keydown", (event) => {
     if (event.key !== "Enter" || event.isComposing) return;
     event.preventDefault();

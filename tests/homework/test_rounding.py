@@ -69,6 +69,31 @@ def test_softmax_worked_as_p_minus_y():
     assert not ag.check_answers(loss, grads={"z2": "0.249"}).ok
 
 
+@pytest.mark.parametrize("loss", [nn.cross_entropy, lambda zs, i: -nn.softmax(zs)[i].log()])
+def test_a_loss_from_a_rounded_probability(loss):
+    # e^z = 20.086, 2.718 and 0.135, so p = 0.006 and −ln p = 5.116, where the truth is 5.133.
+    root = loss([V(3), V(1), V(-2)], 2)
+    assert ag.check_answers(root, {root: "5.116"}).ok
+    assert not ag.check_answers(root, {root: "5.287"}).ok
+
+
+def test_tanh_from_rounded_powers():
+    a = V(0.52, "z").tanh()  # (1.682 − 0.595) / (1.682 + 0.595) = 0.4774, and the truth is 0.4777
+    assert ag.check_answers(a, {a: "0.477"}).ok
+
+
+def test_far_off_it_is_not_enough_to_lie_between_two_ways_of_rounding():
+    # p = 0.0121 rounds to 0.012, and −1/p · p(1 − p) to −1. The truth is −0.988.
+    loss = nn.binary_cross_entropy(V(-4.4, "z").sigmoid(), 1)
+    verdicts = [ag.check_answers(loss, grads={"z": x}).ok for x in ("-1.000", "-0.958", "-1.018")]
+    assert verdicts == [True, False, False]
+
+
+def test_significant_digits_that_cancel():
+    root = (V(0.1, "x") * V(0.02345) - V(0.1, "y") * V(0.02234)).named("J")
+    assert ag.check_answers(root, {"J": "0.00012"}).ok  # 0.00235 − 0.00223, for 0.000111
+
+
 @pytest.mark.parametrize("places", [3, 4])
 def test_99_in_100_rounded_sheets_pass(places):
     assert sum(not rounded_sheet(seed, places).ok for seed in range(200)) <= 1
