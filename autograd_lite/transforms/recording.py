@@ -12,6 +12,7 @@ from typing import Any
 from ..core import rules
 from ..core.errors import describe
 from ..core.mode import Transform
+from ..core.node import by_age
 from ..core.value import Value, number_of, value_of
 from .nests import NUMBER, Shape, build, flatten
 from .symbolic import history
@@ -64,14 +65,13 @@ class Recording:
         used = [*self.outputs, *(x for node in inside for x in node.inputs)]
         if not any(node in variables for node in nodes):
             used = history(nodes, min(x.born for x in given))
-        if direct := [x for x in used if isinstance(x, Value) and x in given]:
-            passed = set(_nodes_in(others)[0])  # as in grad(kernel)(x, x)
-            for x in (x for x in direct if x not in passed):
-                raise TypeError(
-                    f"The function uses {describe(x)} itself, not the argument that stands for "
-                    "it, so that use would get no gradient. Compute from the argument. For a "
-                    "model, write model.with_parameters(p)(x), or call .backward()."
-                )
+        given.intersection_update(x for x in used if isinstance(x, Value))
+        if given and (cut := given.difference(_nodes_in(others)[0])):  # grad(f)(x, x) is fine
+            raise TypeError(
+                f"The function uses {describe(min(cut, key=by_age))} itself, not the argument that "
+                "stands for it, so that use would get no gradient. Compute from the argument. For "
+                "a model, write model.with_parameters(p)(x), or call .backward()."
+            )
 
     def nest(self, shape: Shape, numbers: Sequence[Any]) -> Any:
         """A result. If on_error="nan" has kept something from raising, all of it is NaN."""
