@@ -1,8 +1,10 @@
 """`jit`: a function as machine code, with a variant for each kind of call and each path."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
+
+import numpy as np
 
 from . import required  # noqa: F401
 
@@ -16,6 +18,7 @@ from .program.program import Program
 from .trace.arguments import HoldsValues, numbers_of, take_apart
 from .trace.paths import MOST_PATHS, MOST_SECONDS, SECONDS_AN_OPERATION, Untraceable, too_many
 from .trace.recorder import Recorder
+from .trace.tables import LARGE
 from .trace.watch import Watch
 from .variant import MISSED, REDO, Variant
 from .vmap import Vmap
@@ -40,9 +43,7 @@ class _Kind:
     def __init__(self, key: Key) -> None:
         self.shape = Shape(tuple, (), (Shape(tuple, (), key[0]), key[1]))
         self.parts = list(parts_of(self.shape))
-        self.is_flat = key[1] is NO_KEYWORDS and all(
-            x.kind in ("number", "fixed", "object") for x in key[0]
-        )
+        self.may_be_quick = key[1] is NO_KEYWORDS
         self.variants: list[Variant] = []
         self.watch: Watch | None = None
         self.seconds = 0.0  # that variants after the first have taken longer than Python would
@@ -94,7 +95,7 @@ class Jit(Compilable):
             return self._in_python((args, kwargs))
         if variant and variant is not kind.variants[0]:
             kind.variants = [variant, *(other for other in kind.variants if other is not variant)]
-        if variant and variant.quick and kind.is_flat:
+        if variant and variant.quick and kind.may_be_quick:
             self._offer_quick_way(kind, args)
         return result
 
@@ -152,17 +153,36 @@ class Jit(Compilable):
         return variant, variant.run(numbers)
 
     def _offer_quick_way(self, kind: _Kind, args: tuple[Any, ...]) -> None:
-        """Calls on bare numbers, and on what is fixed, need no Python."""
-        shapes = kind.shape.children[0].children
-        if kind.quick is None:
-            numbers = [x for x, own in zip(args, shapes, strict=True) if own.kind == "number"]
-            if kind.watch and all(isinstance(x, float | int) for x in numbers):
-                given = [(x, own.kind == "number") for x, own in zip(args, shapes, strict=True)]
+        """Calls on numbers, arrays of floats, lists of those and what is fixed need no Python."""
+        if kind.quick is None and kind.watch:
+            steps: list[entry.Step] = []
+            kind.may_be_quick = _add_steps(steps, args, kind.shape.children[0].children, 0)
+            if kind.may_be_quick:
                 variants = [variant.quick for variant in kind.variants if variant.quick]
-                kind.quick = entry.built_in(
-                    self._call, given, kind.watch.checks, variants, kind.variants
-                )
+                checks = kind.watch.checks
+                kind.quick = entry.built_in(self._call, steps, checks, variants, kind.variants)
         self.__call__ = kind.quick or self.__call__
+
+
+def _add_steps(
+    steps: list[entry.Step], items: Sequence[Any], shapes: Sequence[Shape], holder: int
+) -> bool:
+    """Whether machine code can take all these items."""
+    for place, (x, shape) in enumerate(zip(items, shapes, strict=True)):
+        if shape.kind in ("fixed", "object"):
+            action = entry.FIXED
+        elif shape.kind == "number" and (isinstance(x, float) or type(x) is int):
+            action = entry.NUMBER
+        elif type(x) is np.ndarray and shape.kind == "array" and shape.dtype == "f" and x.size:
+            action = entry.ADDRESSED if x.size > LARGE else entry.COPIED
+        elif type(x) in (list, tuple):
+            action = entry.SEQUENCE
+        else:
+            return False
+        steps.append(entry.Step(holder, place, action, x))
+        if action == entry.SEQUENCE and not _add_steps(steps, x, shape.children, len(steps)):
+            return False
+    return True
 
 
 def jit(f: Callable[..., Any], *, on_error: str = "raise") -> Callable[..., Any]:

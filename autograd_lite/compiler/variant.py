@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from itertools import count
+from itertools import accumulate, count
 from operator import attrgetter, itemgetter
 from typing import Any
 
 import numpy as np
 
-from ..transforms.nests import NUMBER, Shape, build, container
+from ..transforms.nests import NUMBER, Shape, container
 from . import progress
 from .calls import Compilable
 from .llvm import entry
@@ -21,6 +21,7 @@ from .trace.recorder import Recorder
 from .trace.tables import Table
 
 MISSED, REDO = object(), object()  # another variant's call; one that Python must do
+MOST_BOXED = 200  # results; NumPy fills a larger array sooner than a quick call makes its floats
 _number = attrgetter("number")
 
 
@@ -73,7 +74,8 @@ class Variant:
         self._shape = _with_arrays(path.shape, self._places, count())
         self._assemble = _assembler(self._shape, count())
         self.quick = None
-        if self._code.body and not (self._nodes or addresses):
+        is_large = self._scalars > MOST_BOXED and any(place[2] for place in self._places)
+        if self._code.body and not (self._nodes or addresses or is_large):
             self._code.fill(shelf := np.zeros(self._code.fill.size + 1), self._addresses)
             slots, outputs = self._code.shelf, self._code.outputs
             self.quick = entry.Quick(self._code.body, slots, shelf, outputs, _builder(self._shape))
@@ -136,17 +138,24 @@ def _assembler(shape: Shape, places: Iterator[int]) -> Callable[[list[Any]], Any
     return lambda parts: container(shape, [child(parts) for child in children])
 
 
-def _builder(shape: Shape) -> Callable[[Any], Any]:
-    """`build` for this shape. The usual results are cut from the tuple in one C call."""
+def _builder(shape: Shape, start: int = 0) -> Callable[[Any], Any]:
+    """`build` for this shape, from a tuple of floats. The usual results are cut in one C call."""
 
-    def part(child: Shape, start: int) -> int | slice | None:
-        flat = child.kind is tuple and all(item == NUMBER for item in child.children)
-        return start if child == NUMBER else slice(start, start + child.size) if flat else None
+    def cut(part: Shape, start: int) -> int | slice | None:
+        is_flat = part.kind is tuple and all(item == NUMBER for item in part.children)
+        return start if part == NUMBER else slice(start, start + part.size) if is_flat else None
 
-    if (whole := part(shape, 0)) is not None:
+    if (whole := cut(shape, start)) is not None:
         return itemgetter(whole)
-    if shape.kind is tuple and len(shape.children) == 2:
-        first, second = shape.children
-        if None not in (parts := (part(first, 0), part(second, first.size))):
-            return itemgetter(*parts)
-    return lambda numbers: build(shape, numbers)
+    if shape.kind == "array":
+        end, dimensions = start + shape.size, shape.keys
+        if len(dimensions) == 1:
+            return lambda numbers: np.array(numbers[start:end])
+        return lambda numbers: np.array(numbers[start:end]).reshape(dimensions)
+    starts = list(accumulate((child.size for child in shape.children), initial=start))
+    cuts = list(map(cut, shape.children, starts))
+    if shape.kind in (list, tuple) and len(cuts) > 1 and None not in cuts:
+        pick = itemgetter(*cuts)
+        return pick if shape.kind is tuple else lambda numbers: list(pick(numbers))
+    children = list(map(_builder, shape.children, starts))
+    return lambda numbers: container(shape, [child(numbers) for child in children])

@@ -264,3 +264,38 @@ def test_a_tilde_never_picks_the_wrong_branch(transform):
         warnings.catch_warnings(action="ignore"),
     ):
         transform(lambda x: ag.where(~(x > 0), 10 * x, x))(1.0)
+
+
+def total_of_squares(nest, scale=2):
+    if isinstance(nest, list | tuple):
+        return sum(total_of_squares(x) for x in nest)
+    return scale * np.sum(nest**2)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda x: x,
+        lambda x: [x, 1, (2.0, [x])],
+        lambda x: x * np.arange(6.0).reshape(2, 3),
+        lambda x: [x * np.ones(300), np.ones(2), x],
+    ],
+)
+def test_a_later_call_on_numbers_lists_and_arrays_runs_no_python(make, monkeypatch):
+    f = ag.jit(lambda nest, x: (total_of_squares(nest), [x * np.ones((2, 1)), {"x": x}]))
+    f(make(1.0), 1.0)
+    monkeypatch.setattr("autograd_lite.compiler.jit._key", None)
+    total, (array, named) = f(make(3.0), 0.5)
+    assert (total, array.tolist()) == (total_of_squares(make(3.0)), [[0.5], [0.5]])
+    assert named == {"x": 0.5}
+
+
+@pytest.mark.parametrize("size", [6, 600])
+def test_an_array_unlike_the_last_is_read_as_what_it_is(size):
+    x = np.arange(1.0, size + 1).reshape(2, -1)
+    f = ag.jit(lambda x: x[0][1] + 10 * x[-1][0] + 100 * len(x))
+    others = [x.T, x.T.copy(), np.asfortranarray(x), x[:, ::-1], x[:1], x.tolist(), x[..., None]]
+    others += [x.astype(kind) for kind in (">f8", "f4", "i8", bool)]
+    for other in others:
+        assert f(x) == f(x) == f.f(x)
+        assert f(other) == f.f(other)
