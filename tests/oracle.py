@@ -56,7 +56,7 @@ exact = types.SimpleNamespace(
     abs=abs,
     sigmoid=sigmoid,
     sigmoid_slope=lambda x: sigmoid(x) * (1 - sigmoid(x)),
-    softplus=lambda x: mp.log(1 + mp.exp(x)),
+    softplus=lambda x: mp.log1p(mp.exp(x)),
     relu=lambda x: max(x, 0),
     leaky_relu=lambda x, slope: x if x > 0 else slope * x,
     threshold=lambda x: mp.mpf(x >= 0),

@@ -12,7 +12,7 @@ def fit(f, low, high, above, below=1, weight=None):
     for _ in range(1 if below == 1 else 6):
         left, right = [], []
         for x, y in points:  # top − y·bottom = 0 is linear; the last bottom corrects its weight
-            scale = (weight(x) if weight else 1 / y) / mp.polyval(bottom, x, asc=True)
+            scale = (weight(x) if weight else 1 / y) / sum(c * x**k for k, c in enumerate(bottom))
             row = [*(x**k for k in range(above)), *(-y * x**k for k in range(1, below))]
             left.append([scale * item for item in row])
             right.append(scale * y)
@@ -46,9 +46,7 @@ FITS = {
     "LOG: 2 artanh x = 2x + x³·P(x²), up to (√2 − 1)/(√2 + 1)": [
         [2 * c for c in odd(mp.atanh, 0.1716, 7)[0]]
     ],
-    "LOG_FINE: the same, as 2x + ⅔x³ + x⁵·P(x²)": fit(
-        lambda z: (2 * mp.atanh(mp.sqrt(z)) / mp.sqrt(z) - 2 - 2 * z / 3) / z**2, 0, 0.1716**2, 8
-    ),
+    "LOG_WIDE: the same, up to ⅓": [[2 * c for c in odd(mp.atanh, 0.33334, 10)[0]]],
     "SIN: sin x = x + x³·P(x²), up to π/4": odd(mp.sin, 0.7855, 6),
     "COS: cos x = 1 − ½x² + x⁴·P(x²), up to π/4": fit(
         lambda z: (mp.cos(mp.sqrt(z)) - 1 + z / 2) / z**2, 0, 0.7855**2, 6

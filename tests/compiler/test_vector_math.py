@@ -8,9 +8,11 @@ import numpy as np
 import pytest
 
 import autograd_lite as ag
-from autograd_lite.compiler.llvm.vector_math import FUNCTIONS
+from autograd_lite.compiler.llvm import vector_math
 from autograd_lite.core.operation import BUILT_IN
 from tests import oracle
+
+FUNCTIONS = [{"log1p_of_fraction": "softplus"}.get(name, name) for name in vector_math.FUNCTIONS]
 
 
 def numbers(rng, count):
@@ -33,6 +35,7 @@ def points(name, count):
         return [(x,) for x in xs.tolist() if name != "lgamma" or x > 0]  # the rest is C's
     if name == "pow":  # results of every size, and negative bases
         ys = rng.uniform(-740, 709, len(xs)) / np.log(np.abs(xs) + (np.abs(xs) == 1))
+        ys *= 10 ** -rng.choice([0, 0.5, 1, 1.5, 2, 3], len(xs))
         ys = np.where(xs < 0, np.rint(ys), ys)
     else:
         ys = np.where(
@@ -49,7 +52,7 @@ def eager(name, point):
 def exact(name, point):
     if name == "fmod":
         return math.fmod(*point)
-    if name in ("erf", "erfc", "exp", "exp2", "expm1", "tanh") and abs(point[0]) > 1e6:
+    if name in ("erf", "erfc", "exp", "exp2", "expm1", "softplus", "tanh") and abs(point[0]) > 1e6:
         return eager(name, point)  # at its limit
     return oracle.flat(name)(*map(mp.mpf, point))
 
@@ -70,7 +73,7 @@ def worst_error(name, count):
     return np.array(errors, float).max()
 
 
-ALONE = "exp log log1p tanh erf sin cos".split()  # the others leave a lone number to C
+ALONE = "exp log log1p softplus tanh erf sin cos".split()  # the others leave a lone number to C
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)

@@ -10,6 +10,7 @@ What two functions of one argument have in common, as sin and cos do, LLVM works
 import math
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from math import inf, nan, pi
 
 from . import machine, series
@@ -17,6 +18,7 @@ from .writer import FLAG, FLOAT, INT, Register
 
 Rule = Callable[..., Register]
 FUNCTIONS: dict[str, Rule] = {}
+ONLY_ON_VECTORS: set[str] = set()
 
 # Constants in pieces. All but the last end in zeros, so that whole multiples of them are exact.
 _LN2 = tuple(map(float.fromhex, ("0x1.62e42ffp-1", "-0x1.718432a1b0e26p-35")))
@@ -35,10 +37,13 @@ def _always(rule: Rule) -> Rule:
     return rule
 
 
-def _on_vectors(rule: Rule) -> Rule:
+def _on_vectors(rule: Rule, arity: int | None = None) -> Rule:
     """For a lone number the C library is as quick, since it can branch."""
     name = rule.__name__
-    FUNCTIONS[name] = lambda *xs: rule(*xs) if xs[0].lanes > 1 else from_c_library(name, *xs)
+    ONLY_ON_VECTORS.add(name)
+    FUNCTIONS[name] = lambda *xs: (
+        rule(*xs) if xs[0].lanes > 1 else from_c_library(name, *xs[:arity])
+    )
     return rule
 
 
@@ -54,13 +59,18 @@ def from_c_library(name: str, *inputs: Register) -> Register:
     return loop.values[0]
 
 
-def _unless(rare: Register, result: Register, name: str, *inputs: Register) -> Register:
-    """The result, but the C library's in the lanes that are flagged."""
+def _except(rare: Register, result: Register, other: Callable[[], Register]) -> Register:
+    """The result, but the other in the lanes that are flagged. That costs nothing if none is."""
     f, lanes = rare.f, rare.lanes
     some = rare if lanes == 1 else f.emit(f"bitcast {rare} to i{lanes}", f"i{lanes}") != 0
     with f.when(f.call("llvm.expect.i1", some, some.like(0), returns=FLAG), [result]) as results:
-        results[0] = rare.choose(from_c_library(name, *inputs), result)
+        results[0] = rare.choose(other(), result)
     return results[0]
+
+
+def _unless(rare: Register, result: Register, name: str, *inputs: Register) -> Register:
+    """The result, but the C library's in the lanes that are flagged."""
+    return _except(rare, result, partial(from_c_library, name, *inputs))
 
 
 # ---- Tools
@@ -208,17 +218,19 @@ def _exponent(x: Register) -> tuple[Register, Register]:
 
 
 def _split(x: Register) -> tuple[Register, Register]:
-    """k and f with x = (1 + f)·2ᵏ."""
-    tiny = x < 2**-1022
-    x = x * tiny.choose(2.0**54, 1.0)
+    """k and f with |x| = (1 + f)·2ᵏ."""
+    tiny = abs(x) < 2**-1022
+    x = abs(x) * tiny.choose(2.0**54, 1.0)
     k, shift = _exponent(x)
     return k - tiny.choose(54.0, 0.0), _float(_bits(x) - shift) - 1
 
 
-def _log_near_1(f: Register, extra: Register | float = 0.0) -> Register:
+def _log_near_1(
+    f: Register, extra: Register | float = 0.0, terms: Sequence[float] = series.LOG
+) -> Register:
     """ln(1 + f) + extra. The logarithm is 2 artanh s = f − s·(f − ⅔s² − ⅖s⁴ − …)."""
     s = f / (f + 2)
-    return f + s.times_plus((s * s).times_plus(_series(s * s, series.LOG), -f), extra)
+    return f + s.times_plus((s * s).times_plus(_series(s * s, terms), -f), extra)
 
 
 def _as_logarithm(x: Register, result: Register) -> Register:
@@ -259,6 +271,12 @@ def log1p(x: Register) -> Register:
     return (x == 0).choose(x, _as_logarithm(1 + x, result))
 
 
+@_always
+def log1p_of_fraction(x: Register) -> Register:
+    """1.2 ulp. From 0 to 1, as in softplus, nothing need be narrowed."""
+    return _log_near_1(x, terms=series.LOG_WIDE)
+
+
 @_on_vectors
 def asinh(x: Register) -> Register:
     """1.6 ulp."""
@@ -280,41 +298,27 @@ def atanh(x: Register) -> Register:
     return _signed(0.5 * log1p(2 * abs(x) / (1 - abs(x))), x)
 
 
-def _fine_log(x: Register) -> tuple[Register, Register]:
-    """ln x as the sum of two floats, to 2⁻⁶⁴. A name with `_rest` is what rounding dropped."""
-    k, f = _split(x)
-    below, below_rest = _sum(f.like(2), f)
-    inverse = 1 / below
-    s = f * inverse
-    s_rest = s.times_plus(below_rest, _excess(s, below, f)) * -inverse
-    square = s * s
-    cube = square * s
-    cube_rest = _excess(s, s, square).times_plus(s, _excess(square, s, cube))
-    term = cube * (2 / 3)
-    rest = cube_rest.times_plus(
-        2 / 3, cube.times_plus(2**-53 / 3, _excess(cube, s.like(2 / 3), term))
-    )
-    slope = square.times_plus(square.times_plus(2, 2), 2)  # of 2 artanh s
-    rest = s_rest.times_plus(slope, k.times_plus(_LN2[1], rest))
-    rest = (cube * square).times_plus(_series(square, series.LOG_FINE), rest)
-    first, first_rest = _sum(k * _LN2[0], 2 * s)
-    second, second_rest = _sum(first, term)
-    high, low = _sum(second, first_rest + second_rest + rest)
-    return _as_logarithm(x, high), low
-
-
 @_on_vectors
 def pow(x: Register, y: Register) -> Register:
-    """1.2 ulp."""
-    high, low = _fine_log(abs(x))
+    """2.7 ulp."""
+    (k, f), high = _split(x), log(abs(x))
+    # What rounding took from ln |x| = k·ln 2 + f − ½f² + tail. Only the tail is inexact.
+    s, half_square = f / (f + 2), 0.5 * f * f
+    tail = s * (s * s).times_plus(_series(s * s, series.LOG), half_square)
+    low = k.times_plus(_LN2[0], -high) + f - half_square
+    low += k.times_plus(_LN2[1], tail) - _excess(0.5 * f, f, half_square)
     product = y * high
     r, k = _reduced(_clamped(product, -746, 710), _LN2)
     rest = (abs(product) < 746).choose(y.times_plus(low, _excess(y, high, product)), 0)
-    size = ((y == 0) | (abs(x) == 1)).choose(1, _exp_scaled(r + rest, k))
-    is_whole = y.intrinsic("floor") == y
-    is_odd = is_whole & ((0.5 * y).intrinsic("floor") != 0.5 * y)
-    is_real = is_whole | ~((x < 0) & (x > -inf))
-    return is_real.choose(is_odd.choose(_signed(size, x), size), nan)
+    size = _exp_scaled(r + rest, k)
+
+    def of_negative() -> Register:
+        is_whole = y.intrinsic("floor") == y
+        is_odd = is_whole & ((0.5 * y).intrinsic("floor") != 0.5 * y)
+        return (is_whole | (x == 0) | (x == -inf)).choose(is_odd.choose(-size, size), nan)
+
+    rare = (abs(y * tail) > 0.5) | (product != product)  # for |y| up to 27, the first never holds
+    return _unless(rare, _except(_bits(x) < 0, size, of_negative), "pow", x, y)
 
 
 @_on_vectors
@@ -456,11 +460,9 @@ def erf(x: Register, bell: Register) -> Register:
     return (size < 0.5).choose(near, _signed(far, x))
 
 
-@_always
+@partial(_on_vectors, arity=1)
 def erfc(x: Register, bell: Register) -> Register:
     """3.6 ulp."""
-    if x.lanes == 1:
-        return from_c_library("erfc", x)
     size = _at_most(abs(x), 27.5)
     rest, rough = _series(size / (size + 4) - 0.5, series.ERFC), bell / (1 + 2 * size)
     rest = _excess(size, size, size * size).times_plus(-1 - rest, rest)  # x² was rounded

@@ -32,6 +32,7 @@ _MEANINGS: dict[str, Callable[..., Any]] = {
     "dot": lambda *xs: reduce(operator.add, map(operator.mul, xs, xs[len(xs) // 2 :])),
     "erf": lambda x, bell: math.erf(x),
     "erfc": lambda x, bell: math.erfc(x),
+    "log1p_of_fraction": math.log1p,
     "bitand": lambda a, b: int(a) & int(b),
     "bitor": lambda a, b: int(a) | int(b),
     "bitxor": lambda a, b: int(a) ^ int(b),

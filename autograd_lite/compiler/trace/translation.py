@@ -39,12 +39,24 @@ def translate(builder: Builder, kind: str, inputs: Sequence[Ref]) -> Ref:
         case "erf" | "erfc":
             square = builder.add("mul", inputs[0], inputs[0])
             return builder.add(kind, *inputs, builder.add("exp", builder.add("neg", square)))
+        case "log1p" if _is_fraction(builder, inputs[0]):
+            return builder.add("log1p_of_fraction", *inputs)
         case "and" | "or":
             join = builder.both if kind == "and" else builder.either
             return join(*map(builder.truth, inputs))
         case "lt" | "le" | "gt" | "ge" | "eq" | "ne":
             return _comparison(builder, kind, *inputs)
     return builder.add(kind, *inputs)
+
+
+def _is_fraction(builder: Builder, x: Ref) -> bool:
+    """Whether this is some e^−|y|, as in every sigmoid, and so lies between 0 and 1."""
+    for wanted in ("exp", "neg", "fabs"):
+        kind, operands, _ = builder.code[x]
+        if kind != wanted:
+            return False
+        x = operands[0]
+    return True
 
 
 def _comparison(builder: Builder, kind: str, a: Ref, b: Ref) -> Ref:
@@ -80,14 +92,13 @@ def raises(builder: Builder, kind: str, inputs: Sequence[Ref], out: Ref) -> tupl
         return _comparison(builder, "eq", inputs[1], ZERO), ZERO, ZERO
     if kind in ("sqrt", "log"):
         return add("lt" if kind == "sqrt" else "le", inputs[0], ZERO), ZERO, ZERO
+    if kind in ("exp", "log1p") and _is_fraction(builder, out if kind == "exp" else inputs[0]):
+        return ZERO, ZERO, ZERO
     if kind == "log1p":
         return add("le", inputs[0], builder.constant(-1.0)), ZERO, ZERO
     if kind in ("sin", "cos", "tan"):
         return add("eq", add("fabs", inputs[0]), infinity), ZERO, ZERO
     if kind == "exp":
-        inner, operands, _ = builder.code[inputs[0]]
-        if inner == "neg" and builder.code[operands[0]][0] == "fabs":  # as in every sigmoid
-            return ZERO, ZERO, ZERO
         return ZERO, builder.both(add("eq", out, infinity), add("lt", inputs[0], infinity)), ZERO
     # The rule of the math module: it raises for NaN out of numbers, and for ∞ out of finite ones.
     new_nan, new_infinity = add("ne", out, out), add("eq", add("fabs", out), infinity)
