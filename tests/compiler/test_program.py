@@ -64,3 +64,23 @@ def test_a_program_prints_without_its_dead_code_and_with_shared_work_outside_its
     outside, inside = str(traced(f, 1.0, np.ones(300))).split("for 300 steps")
     assert "= atan v0" in outside and "tanh" not in outside
     assert "= mul" in inside and "atan" not in inside
+
+
+def test_a_look_up_reads_one_row_of_its_matrix(any_host, no_eager):
+    assert matrices(traced(lambda i: ag.take(W, i), 2), 1) == ([(9, 1)], 63)
+    f = lambda i: A @ ag.array([1.0 * (i == k) for k in range(9)])  # noqa: E731
+    choices = np.array([3, 0, 8, -1, 9, 2.5, 1e300, np.nan])
+    assert ag.vmap(f)(choices).tolist() == [(A @ (i == np.arange(9))).tolist() for i in choices]
+
+
+@pytest.mark.parametrize("rows", [1, 5])
+def test_a_layer_that_is_used_again_adds_each_use(rows, compare):
+    class Recurrent(nn.Module):
+        def __init__(self):
+            self.layer = nn.Layer(17, 17, "tanh", seed=0)
+
+        def __call__(self, x):
+            return ag.total(self.layer(self.layer(self.layer(x))))
+
+    X = RNG.normal(size=(12, 17))
+    compare(Recurrent(), X, X[:, 0], nn.squared_error, batch_size=rows)

@@ -5,8 +5,10 @@ of a tile. So a vector instruction does one scalar instruction for several rows.
 
 slots, frame           where a program's values lie, and its instructions in stages
 instructions, tape     a stage as code, or as data for a small interpreter
+waves                  many instructions of one kind, as a loop over a table
 loops, rows            a loop step by step, and one whose rows go through in tiles
-kernels, vector_math   matrix products and the like; exp, log, sin and their kin
+products, kernels      matrix products, and the other small loops
+vector_math            exp, log, sin and their kin
 series                 the coefficients of vector_math
 entry, digest          the built-in function behind a quick call of `jit`; an array's fingerprint
 trainer, update, team  the loop of `fit`

@@ -15,18 +15,19 @@ import numpy as np
 
 from .. import progress
 from ..program.products import expand_dots
-from ..program.program import Pack, Program, Ref
+from ..program.program import Instruction, Pack, Program, Ref
 from ..program.shelf import Shelf
-from . import instructions, kernels, loops, tape
-from .kernels import Grid
+from ..program.waves import find_waves
+from . import instructions, kernels, loops, products, tape, waves
 from .slots import Slots
 from .team import Team
 from .writer import FLOAT, POINTER, Function, Register, Unit
 
-STAGE = 200  # instructions
+STAGE, CALL = 200, 10  # instructions: in a function, and what a product or a wave counts for
 MOST_INLINED = 24  # calls of exp, sin, ...; a program with more shares one copy of each
 MOST_TERMS, SHORT_DOT = 2000, 5  # with more terms in all, a longer dot is a loop over a table
 _NO_CODE = ("constant", "result", "load")
+MOST_WRITTEN_OUT = 3000  # instructions; in a longer program, even cheap ones form waves
 MOST_COMPILED = 50_000  # instructions; a longer program goes on a tape
 
 Stage = Callable[[Function], None]
@@ -51,30 +52,42 @@ class Frame(Slots):
         wide: Collection[Ref] = (),
         team: Team | None = None,
     ) -> None:
-        dots = [len(operands) // 2 for kind, operands, _ in program.code if kind == "dot"]
-        longest = SHORT_DOT if sum(dots) > MOST_TERMS else math.inf
-        length = len(program.code) - program.inputs + sum(2 * n for n in dots if n <= longest)
-        self._on_tape = length - sum(x[0] in _NO_CODE for x in program.code) > MOST_COMPILED
+        terms = sum(len(operands) // 2 for kind, operands, _ in program.code if kind == "dot")
+        longest = SHORT_DOT if terms > MOST_TERMS else math.inf
+        self._is_inline = sum(instructions.is_call(x[0]) for x in program.code) <= MOST_INLINED
+
+        def is_costly(instruction: Instruction) -> bool:
+            kind, operands, _ = instruction
+            if kind == "dot":
+                return len(operands) > 2 * longest
+            return not self._is_inline and instructions.is_call(kind)
+
+        is_long = _is_longer(program, longest, MOST_WRITTEN_OUT)
+        if tile == 1 and (is_long or terms > MOST_TERMS or not self._is_inline):
+            program = find_waves(program, is_costly, cheap=is_long)
+        self._on_tape = _is_longer(program, longest, MOST_COMPILED)
         program = program if self._on_tape else expand_dots(program, longest)
         super().__init__(program, keys, shelf, tile)
-        self.unit, self.lanes, self.wide, self._team = unit, lanes, set(wide), team
+        self.unit, self.lanes, self.wide, self.team = unit, lanes, set(wide), team
         self.loops: dict[Ref, loops.AnyLoop] = {}
         self._arrays: dict[Ref, int] = {}  # the first slot of each array that is made here
         self._stages: dict[Ref, Stage] = {}
+        self._writers = {ref for ref, x in enumerate(self.code) if x[0] in ("pack", "loop")}
 
         self._place_results()
-        end = len(self.code)
+        end, edges = len(self.code), pairwise(accumulate([0, *blocks]))
+        self.starts = [self.block(program.outputs[a:b], end) for a, b in edges]
+        self._blocks.clear()  # their copies are made last, too late for anything else
         for ref in range(end):
-            if self.code[ref][0] in ("product", "pack", "loop"):
+            if self.code[ref][0] in ("product", "wave", "pack", "loop"):
                 self._plan(ref)
             elif self.code[ref][0] == "dot" and not self._on_tape:
                 for x in filter(self.is_on_shelf, self.code[ref][1]):
                     self.slotted(x, ref)
-        edges = pairwise(accumulate([0, *blocks]))
-        self.starts = [self.block(program.outputs[a:b], end) for a, b in edges]
         self.outputs = [self.slotted(ref, end) for ref in program.outputs[sum(blocks) :]]
+        if end in self.moves:
+            self._stages[end] = partial(self.write_moves, end)
         self._order = self._in_order(end)
-        self._is_inline = sum(instructions.is_call(x[0]) for x in self.code) <= MOST_INLINED
 
     def _place_results(self) -> None:
         """Results of products and loops, and fixed items of their arrays, stay where they arise."""
@@ -82,7 +95,7 @@ class Frame(Slots):
         self._in_place: set[Ref] = set()
         results: dict[Ref, Sequence[int]] = {}
         for ref, (kind, operands, detail) in enumerate(code):
-            if kind == "product":
+            if kind in ("product", "wave"):
                 first = self.allocate(detail.results)
                 results[ref] = range(first, first + detail.results)
                 self._arrays[ref] = first
@@ -112,8 +125,10 @@ class Frame(Slots):
     def _plan(self, ref: Ref) -> None:
         kind, operands, detail = self.code[ref]
         if kind == "product":
-            inputs = self.block(operands, ref)
-            self._stages[ref] = partial(self._product, ref, inputs)
+            places = self._arrays[ref], self.block(operands, ref)
+            self._stages[ref] = partial(products.write, self, ref, *places)
+        elif kind == "wave":
+            self._stages[ref] = waves.plan(self, ref, self._arrays[ref])
         elif kind == "pack":
             sources = [self.slotted(x, ref) for x in operands]
             self._stages[ref] = partial(
@@ -127,7 +142,7 @@ class Frame(Slots):
 
     def _in_order(self, end: Ref) -> list[Ref | list[Ref]]:
         """Runs of scalar instructions, and between them the instructions that are stages."""
-        code, early = self.code, self._waves_early(end)
+        code, early = self.code, self._cosines_early(end)
         run: list[Ref] = []
         order: list[Ref | list[Ref]] = [run]
         moved = {ref for refs in early.values() for ref in refs}
@@ -155,7 +170,7 @@ class Frame(Slots):
                             self.slot(x)
         return cut
 
-    def _waves_early(self, end: Ref) -> dict[Ref, list[Ref]]:
+    def _cosines_early(self, end: Ref) -> dict[Ref, list[Ref]]:
         """Each cos x goes with sin x, with which it shares most of its work."""
         first: dict[Ref, Ref] = {}
         early: dict[Ref, list[Ref]] = {}
@@ -167,24 +182,41 @@ class Frame(Slots):
     def write(self, is_driven: Callable[[loops.AnyLoop], bool] | None = None) -> list[str]:
         """Write the body, and give its name. It ends, and another begins, at each driven loop."""
         bodies: list[list[str]] = [[]]
-        for stage in self._order:
-            is_run = isinstance(stage, list)
-            f = self.unit.function("stage", POINTER, POINTER, noalias=is_run)
-            loop = None if isinstance(stage, list) else self.loops.get(stage)
+        for stages in self._functions():
+            loop = None if isinstance(stages[0], list) else self.loops.get(stages[0])
             driven = bool(loop and is_driven and is_driven(loop))
-            if loop and driven:
-                loop.write_start(f)
-            elif not isinstance(stage, list):
-                self._stages[stage](f)
-            elif self._on_tape:
-                tape.write(self, f, stage)
-            else:
-                self._run(f, stage)
-                progress.tick(len(stage))
+            f = self.unit.function("stage", POINTER, POINTER, noalias=self._is_plain(stages[0]))
+            for stage in stages:
+                if loop and driven:
+                    loop.write_start(f)
+                elif not isinstance(stage, list):
+                    self._stages[stage](f)
+                elif self._on_tape:
+                    tape.write(self, f, stage)
+                else:
+                    self._run(f, stage)
+                    progress.tick(len(stage))
             bodies[-1].append(self.unit.finish(f))
             if driven:
                 bodies.append([])
         return list(map(self._one_after_another, bodies))
+
+    def _is_plain(self, stage: Ref | list[Ref]) -> bool:
+        """Whether it writes no array that is then read by its address."""
+        return isinstance(stage, list) or stage not in self._writers
+
+    def _functions(self) -> list[list[Ref | list[Ref]]]:
+        """The stages in groups of about one run's length, since each function costs LLVM time."""
+        groups: list[list[Ref | list[Ref]]] = []
+        room = 0
+        for stage in self._order:
+            size = len(stage) if isinstance(stage, list) else CALL
+            if size > room or not self._is_plain(stage):
+                groups.append([])
+                room = STAGE if self._is_plain(stage) else 0
+            groups[-1].append(stage)
+            room -= size
+        return groups
 
     def _one_after_another(self, stages: list[str]) -> str:
         if len(stages) == 1:
@@ -241,30 +273,9 @@ class Frame(Slots):
         write = partial(kernels.dot_by_table, lanes)
         return self.unit.call(("dot", lanes), write, work, table, f.index(len(places[0])))
 
-    def _product(self, ref: Ref, inputs: int, f: Function) -> None:
-        (work, shared), tile, (_, operands, product) = f.arguments, self.tile, self.code[ref]
-        out, given = work.at(self._arrays[ref] * tile), work.at(inputs * tile)
-        matrix = Grid(shared.at(product.address), product.down, product.across)
-        m, n = product.results, len(operands)
-        if tile > 1:
-            multiply(
-                self.unit,
-                self._team,
-                work,
-                Grid(out, tile),
-                matrix,
-                Grid(given, tile),
-                (m, n, tile),
-            )
-        elif matrix.across == 1:  # with one row, the vectors run along the matrix instead
-            self.unit.call(
-                ("matvec", m, n, matrix.down),
-                lambda c, a, b: kernels.row_sums(c, Grid(a, matrix.down), (m, n), b),
-                *(out, matrix.start, given),
-            )
-        else:
-            turned = Grid(matrix.start, matrix.across)
-            multiply(self.unit, None, work, Grid(out, 0), Grid(given, 0), turned, (1, n, m))
+    def write_moves(self, user: Ref, f: Function) -> None:
+        work = f.arguments[0]
+        kernels.move(self.unit, work, work, self.moves.get(user, []), self.tile)
 
     def _pack(self, pack: Pack, first: int, slot: int, sources: list[int], f: Function) -> None:
         work, tile = f.arguments[0], self.tile
@@ -275,22 +286,10 @@ class Frame(Slots):
         work.store(slot * tile, array.as_number().spread(tile))
 
 
-def multiply(
-    unit: Unit,
-    team: Team | None,
-    work: Register,
-    c: Grid,
-    a: Grid,
-    b: Grid,
-    shape: tuple[int, int, int],
-    add: bool = False,
-) -> None:
-    """C = A·B, shared between cores if that pays. Products of one shape share their code."""
-    if team and team.takes(shape):
-        return team.multiply(work, c, a, b, shape, add)
-
-    def write(*starts: Register) -> None:
-        out, left, right = (g._replace(start=p) for g, p in zip((c, a, b), starts, strict=True))
-        kernels.multiply(out, left, right, shape, add)
-
-    unit.call(("multiply", shape, add, c[1:], a[1:], b[1:]), write, c.start, a.start, b.start)
+def _is_longer(program: Program, longest: float, most: int) -> bool:
+    """Whether more instructions than `most` take code, with dots up to `longest` written out."""
+    sizes = (
+        len(operands) if kind == "dot" and len(operands) <= 2 * longest else kind not in _NO_CODE
+        for kind, operands, _ in program.code[program.inputs :]
+    )
+    return any(length > most for length in accumulate(sizes))

@@ -76,6 +76,18 @@ def multiply(c: Grid, a: Grid, b: Grid, shape: tuple[int, int, int], add: bool =
                 out.start.store(offset, value)
 
 
+def columns(out: Grid, a: Grid, choices: Register, shape: tuple[int, int, int]) -> None:
+    """out[i, j] = A[i, choices[j]], or 0 if A has no such column."""
+    f, (rows, width, count) = choices.f, shape
+    with f.loop(count) as each:
+        choice = choices.load(each.index)
+        exists = (choice >= 0) & (choice < width) & (choice.intrinsic("floor") == choice)
+        column = a.at(0, exists.choose(choice, 0).whole())
+        with f.loop(rows) as row:
+            item = exists.choose(column.row(row.index).load(), 0)
+            out.row(row.index).store(each.index, item)
+
+
 def row_sums(
     out: Register, a: Grid, shape: tuple[int, int], times: Register | None = None, add: bool = False
 ) -> None:
@@ -135,7 +147,7 @@ def transpose(to: Grid, row_at: Callable[[Index], Register], shape: tuple[int, i
             for j in range(0, count, 2):
                 width = min(2, count - j)
                 pairs = [source.load(column + j, width).pick([0, width - 1]) for source in sources]
-                even, odd = _joined(pairs[::2]), _joined(pairs[1::2])
+                even, odd = joined(pairs[::2]), joined(pairs[1::2])
                 for k in range(width):
                     places = [i - i % 2 + k + i % 2 * lanes for i in range(height)]
                     out.row(j + k).store(
@@ -143,7 +155,7 @@ def transpose(to: Grid, row_at: Callable[[Index], Register], shape: tuple[int, i
                     )
 
 
-def _joined(vectors: list[Register]) -> Register:
+def joined(vectors: list[Register]) -> Register:
     while len(vectors) > 1:
         pairs = zip(vectors[::2], vectors[1::2], strict=True)
         vectors = [a.pick(range(2 * a.lanes), b) for a, b in pairs]
@@ -191,6 +203,16 @@ def copy(to: Register, source: Register, count: int, lanes: int | None = None) -
 def accumulate(to: Register, source: Register, count: int, lanes: int | None = None) -> None:
     for start, width in pieces(to.f, count, lanes):
         to.store(start, to.load(start, width) + source.load(start, width))
+
+
+def fold(to: Grid, source: Grid, rows: int) -> None:
+    """Add all the vectors in each row of the source to the one vector in that row of `to`."""
+    lanes = to.down
+    for row, _ in blocks(to.start.f, rows, 1):
+        sums = [source.row(row).load(k, lanes) for k in range(0, source.down, lanes)]
+        while len(sums) > 1:
+            sums = [*sums[2:], sums[0] + sums[1]]
+        to.row(row).store(0, to.row(row).load(0, lanes) + sums[0])
 
 
 def clear(to: Register, count: int) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -12,7 +13,7 @@ from ..program.products import find_products
 from ..program.program import Loop, Program
 from ..program.shelf import Shelf
 from ..run.memory import LINE
-from . import frame, kernels, machine
+from . import frame, kernels, machine, products
 from .kernels import Grid
 from .team import Team
 from .writer import FLOAT, INT, POINTER, Register, Unit
@@ -81,7 +82,7 @@ class RowLoop:
         self._add = add or self._several
         self._partial = self._frame.allocate(len(sums.others))  # each lane's own sums
         # Room for the inputs of a layer, turned on their side.
-        widest = max((len(outer.right) + 2 * LINE for outer in sums.outers), default=0)
+        widest = max((len(x.right) // x.uses + 2 * LINE for x in sums.outers), default=0)
         self._turned = self._frame.allocate(widest)
         self.work_size = self._frame.size * self.tile
         self.name = self._write(clear=self._several and not add)
@@ -90,13 +91,14 @@ class RowLoop:
         f = self._unit.function("rows", *[POINTER] * 5, INT, INT, INT)
         totals, work, shared, tables, order, start, end, stream = f.arguments
         loop, tile, others = self._loop, self.tile, len(self._others)
+        lane_sums = Grid(work.at(self._partial * tile), machine.HOST.lanes)
         arrays = [tables.load(i).pointer() for i in range(len(loop.reads) + len(loop.writes))]
         *written, terms = (work.at(x * tile) for x in self._frame.starts[: len(loop.writes) + 1])
         by_lane = self._several and tile > 1
         if clear:
             kernels.clear(totals, max(self.addresses, default=-1) + 1)
         if by_lane:
-            kernels.clear(work.at(self._partial * tile), others * tile)
+            kernels.clear(lane_sums.start, others * lane_sums.down)
         with f.loop((end - start + (tile - 1)) // tile if self._several else 1) as tiles:
             first = start + tiles.index * tile
             count = (end - first < tile).choose(end - first, tile)
@@ -116,12 +118,12 @@ class RowLoop:
                 with f.when(count < tile):
                     self._silence_filler(work, count)
             if by_lane:
-                kernels.accumulate(work.at(self._partial * tile), terms, others * tile)
+                kernels.fold(lane_sums, Grid(terms, tile), others)
             else:
-                self._write_sums(totals, terms)
+                self._write_sums(totals, Grid(terms, tile))
             self._write_outers(totals, work)
         if by_lane:
-            self._write_sums(totals, work.at(self._partial * tile))
+            self._write_sums(totals, lane_sums)
         if loop.writes:
             f.lines.append("fence seq_cst")
         return self._unit.finish(f)
@@ -194,27 +196,28 @@ class RowLoop:
                     place = work.at(offset + (slot + start) * tile)
                     place.store(0, is_real.choose(place.load(0, lanes), 0.0))
 
-    def _write_sums(self, totals: Register, terms: Register) -> None:
-        tile = self.tile
+    def _write_sums(self, totals: Register, terms: Grid) -> None:
         for _, found in groupby(enumerate(self._others), lambda pair: pair[1] - pair[0]):
             (slot, address), *rest = found
-            out, values, size = totals.at(address), terms.at(slot * tile), 1 + len(rest)
-            if tile > 1:
-                kernels.row_sums(out, Grid(values, tile), (size, tile), add=self._add)
+            out, values, size = totals.at(address), terms.row(slot), 1 + len(rest)
+            if self.tile > 1:
+                kernels.row_sums(out, terms.at(slot, 0), (size, terms.down), add=self._add)
             else:  # a vector would have to wait for numbers that were written one by one
                 lanes = 1 if len(self._others) <= 32 else machine.HOST.lanes
                 (kernels.accumulate if self._add else kernels.copy)(out, values, size, lanes)
 
     def _write_outers(self, totals: Register, work: Register) -> None:
-        tile, written = self.tile, set()
+        tile, multiply = self.tile, partial(products.multiply, self._unit, self._team, work)
         factors = iter(self._frame.starts[len(self._loop.writes) + 1 :])
-        for address, down, left, right in self._outers:
-            m, n = len(left), len(right)
+        for address, down, left, right, uses in self._outers:
+            m, n, out = len(left) // uses, len(right) // uses, Grid(totals.at(address), down)
             lefts, rights = (Grid(work.at(next(factors) * tile), tile) for _ in range(2))
-            if tile > 1:  # an odd number of cache lines a row, so that rows do not evict each other
-                turned = Grid(work.at(self._turned * tile), (-(-n // LINE) | 1) * LINE)
-                kernels.transpose(turned, rights.row, (n, tile))
-                rights = turned
-            out, add = Grid(totals.at(address), down), self._add or address in written
-            frame.multiply(self._unit, self._team, work, out, lefts, rights, (m, tile, n), add)
-            written.add(address)
+            if tile == 1:
+                by_use = Grid(lefts.start, 1, m), Grid(rights.start, n)
+                multiply(out, *by_use, (m, uses, n), self._add)
+                continue
+            # An odd number of cache lines a row, so that rows do not evict each other.
+            turned = Grid(work.at(self._turned * tile), (-(-n // LINE) | 1) * LINE)
+            for use in range(uses):
+                kernels.transpose(turned, rights.at(use * n, 0).row, (n, tile))
+                multiply(out, lefts.at(use * m, 0), turned, (m, tile, n), self._add or use > 0)

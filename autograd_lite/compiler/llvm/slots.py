@@ -6,6 +6,8 @@ from ..program.program import Program, Ref
 from ..program.shelf import Shelf
 from ..run.memory import LINE
 
+FEWEST_MOVED = 16
+
 
 class Slots:
     """`keys` has each input's key on the shelf, or None if it varies and so has a slot."""
@@ -15,6 +17,7 @@ class Slots:
         varying = [ref for ref, key in enumerate(keys) if key is None]
         self.slots, self.size = {ref: slot for slot, ref in enumerate(varying)}, len(varying)
         self.copies: dict[Ref, list[Ref]] = {}  # those to make before each instruction
+        self.moves: dict[Ref, list[tuple[int, int]]] = {}  # likewise, from slot to slot in bulk
         self._blocks: dict[tuple[Ref, ...], int] = {}
 
     def allocate(self, count: int) -> int:
@@ -45,7 +48,11 @@ class Slots:
             first = self.slots.get(refs[0], -len(refs)) if refs else 0
             if any(self.slots.get(ref) != slot for slot, ref in enumerate(refs, first)):
                 first = self.allocate(len(refs))
+                in_bulk = sum(ref in self.slots for ref in refs) >= FEWEST_MOVED
                 for slot, ref in enumerate(refs, first):
+                    if in_bulk and ref in self.slots:
+                        self.moves.setdefault(user, []).append((slot, self.slots[ref]))
+                        continue
                     if ref in self.slots or self.is_on_shelf(ref):
                         self.code.append(("copy", (ref,), None))
                         ref = len(self.code) - 1

@@ -1,6 +1,7 @@
 """Finding outer products among the sums of a loop: the gradients of a layer's weights."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +12,16 @@ from .shelf import spacing
 
 
 class Outer(NamedTuple):
-    """totals[address + j·down + k] += Σ over rows of left[j] × right[k]."""
+    """totals[address + j·down + k] += Σ over rows and uses of left[j] × right[k].
+
+    Where a layer is used several times, each side has the factors of one use after another.
+    """
 
     address: int
     down: int
     left: tuple[Ref, ...]
     right: tuple[Ref, ...]
+    uses: int
 
 
 class Sums(NamedTuple):
@@ -30,7 +35,7 @@ def find_outers(program: Program, terms: Sequence[Ref], addresses: Sequence[int]
     by_left: dict[tuple[Ref, ...], list[tuple[int, tuple[Ref, ...]]]] = {}
     for number, term in enumerate(terms):
         kind, operands, _ = program.code[term]
-        if kind in ("mul", "dot"):  # a dot, where a layer is used several times
+        if kind in ("mul", "dot"):
             uses = len(operands) // 2
             by_left.setdefault(operands[:uses], []).append((number, operands[uses:]))
     by_right: dict[tuple[tuple[Ref, ...], ...], list[tuple[Ref, ...]]] = {}
@@ -49,8 +54,8 @@ def find_outers(program: Program, terms: Sequence[Ref], addresses: Sequence[int]
     outers, covered = [], np.zeros(len(terms), bool)
     for lefts, rights, rows in matrices:
         if (place := spacing(at[rows])) and place[2] == 1:
-            factors = zip(zip(*lefts, strict=True), zip(*rights, strict=True), strict=True)
-            outers += [Outer(*place[:2], *pair) for pair in factors]
+            left, right = (tuple(chain(*zip(*side, strict=True))) for side in (lefts, rights))
+            outers.append(Outer(*place[:2], left, right, len(lefts[0])))
             covered[rows] = True
     others = {int(at[number]): terms[number] for number in np.flatnonzero(~covered).tolist()}
     return Sums(at.tolist(), outers, dict(sorted(others.items())))

@@ -41,6 +41,8 @@ def find_products(program: Program, keys: Sequence[Hashable], shelf: Shelf) -> P
         if found := shelf.find([[key_of[w] for w in weighted.weights] for weighted in sums]):
             rows, columns, place = found
             product, operands = Product(len(rows), *place), tuple(inputs[k] for k in columns)
+            if (choice := _choice(program, operands)) is not None:
+                product, operands = product._replace(choices=len(operands)), (choice,)
             members |= {
                 sums[j].ref: (product, operands, i, sums[j].rest) for i, j in enumerate(rows)
             }
@@ -60,6 +62,17 @@ def find_products(program: Program, keys: Sequence[Hashable], shelf: Shelf) -> P
         others = (reduce(builder.times, [new[x] for x in term]) for term in rest)
         new.append(builder.sum([result, *others]))
     return close(builder, new[: program.inputs], [new[x] for x in program.outputs])[0]
+
+
+def _choice(program: Program, refs: Sequence[Ref]) -> Ref | None:
+    """The i, if these are i == 0, i == 1 and so on: a look-up, or a Jacobian's unit vector."""
+    code, first = program.code, program.code[refs[0]][1]
+    for k, ref in enumerate(refs):
+        kind, operands, _ = code[ref]
+        is_k = kind == "eq" and code[operands[1]] == ("constant", (), float(k).hex())
+        if not (is_k and operands[0] == first[0]):
+            return None
+    return first[0]
 
 
 def _sums_by_inputs(
@@ -89,7 +102,7 @@ def _sums_by_inputs(
                 if pairs and all(w in weights and x not in leaves for x, w in pairs):
                     weighted[term] = pairs
             pairs = sorted(pair for some in weighted.values() for pair in some)
-            if len(pairs) > 1:
+            if 1 < len(pairs) < 2 * len({x for x, _ in pairs}):  # and not a whole layer's total
                 inside.update(weighted)
                 found.append((root, pairs, [(x,) for x in reversed(terms) if x not in weighted]))
                 break

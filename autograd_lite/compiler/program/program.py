@@ -8,7 +8,8 @@ lt le eq ne and or not   conditions, which count as 1 and 0
 where, copy, dot         dot(a₁…aₙ, b₁…bₙ) is Σ aᵢ·bᵢ
 bitand, bitor, bitxor    on whole numbers
 pack, load               make an array, and read an item; an array's value is its address
-loop, product            see `Loop` and `Product`; `result` picks one of their results
+loop, product, wave      see their classes; `result` picks one of their results
+log1p_of_fraction        log1p, of what is known to lie between 0 and 1
 exp, log, sin, ...       any other name is that function of the C library; erf also gets exp(−x²)
 """
 
@@ -110,12 +111,23 @@ class Loop(NamedTuple):
 
 
 class Product(NamedTuple):
-    """result[j] = Σₖ shelf[address + j·down + k·across] × operand[k]."""
+    """result[j] = Σₖ shelf[address + j·down + k·across] × operand[k].
+
+    With `choices`, all of that many factors are 0 but one, and the only operand is its k.
+    """
 
     results: int
     address: int
     down: int
     across: int
+    choices: int = 0
+
+
+class Wave(NamedTuple):
+    """Several instructions of one kind. Its operands are those of each in turn."""
+
+    kind: str
+    results: int
 
 
 class Pack(NamedTuple):
