@@ -11,6 +11,7 @@ from ..core.value import Value
 from . import formula
 from .classes import Classes, takes_logits
 from .formula import Formula
+from .notation import MOST_FACTORS
 from .terms import ONE, Call, Number, Symbol, Term, collect, times
 
 if TYPE_CHECKING:
@@ -29,6 +30,15 @@ class BoxFormulas:
     def definition(self, box: Value) -> Term:
         """What a box computes from the boxes before it."""
         return self._spelled_out(box).term
+
+    def printed(self, box: Value) -> Term:
+        """The same, but for terms in the middle of a long dot, which print as "…" anyway."""
+        if box.op is rules.dot and len(box.inputs) > 4 * MOST_FACTORS:
+            *factors, bias = rules.dot_parts(box.inputs)
+            ends = [x for xs in factors for x in (*xs[:MOST_FACTORS], *xs[-MOST_FACTORS:])]
+            if all(x in self._graph.links for x in ends):
+                return formula.apply(box.op, list(map(self.expression, [*ends, bias]))).term
+        return self.definition(box)
 
     def slope(self, link: Link) -> Term:
         """The formula for a link's local derivative."""

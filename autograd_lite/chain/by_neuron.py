@@ -4,7 +4,6 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 
-from ..core.groups import group_of
 from ..core.value import Value
 from . import reasons
 from .equations import Equation, Section, equation, plain_equation
@@ -13,7 +12,6 @@ from .names import Name, numbered
 from .notation import Notation, shortened
 from .shares import activation_slope
 from .structure import Structure
-from .structure_neurons import Neuron
 from .tensors import Tensors
 from .terms import ONE, Symbol, Term, symbols_in
 
@@ -21,21 +19,13 @@ from .terms import ONE, Symbol, Term, symbols_in
 class ByNeuron:
     def __init__(self, structure: Structure) -> None:
         self.structure, self.graph = structure, structure.graph
-        names = list(map(self._delta_name, structure.neurons))
+        names = [Name("δ", structure.index(neuron)) for neuron in structure.neurons]
         sums = (neuron.z for neuron in structure.neurons)
         self._deltas = dict(zip(sums, numbered(names, self.graph.names.taken), strict=True))
 
     @cached_property
     def tensors(self) -> Tensors:
         return Tensors(self.structure)
-
-    def _delta_name(self, neuron: Neuron) -> Name:
-        """δ₂,₁ for z₂,₁, and for an output that is called ŷ."""
-        name, weights = self.graph.name(neuron.z), self.structure.layer_of[neuron.z].W
-        if name.base == "z" or not (weights.name.subscript and group_of(neuron.weights[0])):
-            return Name("δ", name.subscript)
-        matrix, position = neuron.weights[0].place
-        return Name("δ", f"{weights.name.subscript},{position // matrix.shape[-1] + 1}")
 
     def parts(self) -> list[list[Value]]:
         """The computed boxes, with a neuron's z and a together."""

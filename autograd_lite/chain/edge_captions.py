@@ -62,7 +62,7 @@ def why_zero(graph: Graph, transfer: Transfer, write: Notation) -> str:
     if transfer.contribution != 0:
         return "the paths cancel" if transfer.total == 0 and not transfer.waiting else ""
     if transfer.upstream == 0:
-        return reasons.why_zero(graph, link.node, write)
+        return reasons.why_zeros(graph, [link.node], write, most=1)
     return reasons.why_stopped(graph, link, write) if link.local == 0 else reasons.UNDERFLOW
 
 

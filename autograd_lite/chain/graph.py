@@ -17,7 +17,6 @@ from ..core.value import Value
 from . import folding
 from .box_formulas import BoxFormulas
 from .changes import changed_nodes
-from .folding import MOST_OPERATIONS as MOST_OPERATIONS
 from .names import Name, Names, parse
 from .notation import Notation
 from .roles import renumbered
@@ -184,6 +183,13 @@ class Graph:
                     reached.add(node)
                     break
         return reached
+
+    def shown(self, wrt: Iterable[Value] | None) -> set[Value]:
+        """The boxes that a picture or a stepper covers: all, or those on the paths from `wrt`."""
+        nodes = set(self.nodes) if wrt is None else self.between(wrt)
+        if not nodes:
+            raise ValueError(f"No path leads from wrt to {self.name(self.root)}: nothing to show.")
+        return nodes
 
     # ---- Links that are only a part of ∂node/∂source
 

@@ -137,7 +137,8 @@ def _through_layer(step: Step, level: ByLayer) -> Iterator[Line]:
             if len(tensors.users[source]) == 1:
                 text = _text(passed, write)
             else:
-                waiting = sum(results[node].waiting for node in source.nodes if node in results)
-                text = f"{_text(passed, write, 'gains')} {state(waiting)}"
+                waiting = any(results[node].waiting for node in source.nodes if node in results)
+                text = _text(passed, write, "gains")
+                text += " (partial: more shares to add)" if waiting else " (complete)"
             yield "delta" if source in step.unit.tensors else share.kind, text
             yield from (("where", _text(aside, write)) for aside in share.asides(write))

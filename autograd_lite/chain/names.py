@@ -34,8 +34,8 @@ class Name(NamedTuple):
     repeat: int = 0  # counts from 1 among nodes that share a label
 
     def __str__(self) -> str:
-        repeat = superscript(f"({self.repeat})") if self.repeat else ""
-        return self.base + self.subscript.translate(_LOWERED) + repeat
+        text = self.base + self.subscript.translate(_LOWERED)
+        return text + superscript(f"({self.repeat})") if self.repeat else text
 
 
 def printable(text: str) -> str:

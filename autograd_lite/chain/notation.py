@@ -36,6 +36,7 @@ BARE_FUNCTIONS |= set("arsinh arcosh artanh log₂ log₁₀".split())
 ROOTS = {"sqrt": "√", "cbrt": "∛"}
 FENCES = {"abs": "||", "floor": "⌊⌋", "ceil": "⌈⌉"}
 MOST_FACTORS = 12  # a longer chain, sum or list of arguments is shortened with "…"
+_ONE_PIECE = re.compile(r"[^-+−*/·^ ]*|\[[^][]*\]")  # of a name: w, or [W U]
 
 T = TypeVar("T")
 
@@ -324,7 +325,7 @@ def _is_tight(term: Term) -> bool:
         case Compound():
             return True
         case Symbol(name):
-            return not re.search(r"[-+−*/·^ ]", re.sub(r"\[[^][]*\]", "", name.base))
+            return bool(_ONE_PIECE.fullmatch(name.base))
         case Number(value):
             return value >= 0 and "e" not in number_text(value)
         case Call(function):

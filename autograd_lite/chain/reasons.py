@@ -87,7 +87,7 @@ def value_text(graph: Graph, node: Value, write: Notation) -> str:
 
 def definition(graph: Graph, node: Value, write: Notation) -> list[str]:
     """[z, w·x + b, 1]: a node's name, its formula unless it is a leaf, its value."""
-    formula = [write.formula(graph.formulas.definition(node))] if node.op else []
+    formula = [write.formula(graph.formulas.printed(node))] if node.op else []
     return [write.name(graph.name(node)), *formula, value_text(graph, node, write)]
 
 
@@ -114,17 +114,9 @@ def why_stopped(graph: Graph, link: Link, write: Notation) -> str:
     return f"the factor {' = '.join(equation(graph, link, write))} is zero"
 
 
-def why_zero(graph: Graph, wrt: Value, write: Notation) -> str:
-    """Why the gradient of `wrt` is 0."""
-    if wrt not in graph.links:
-        name = graph.name(wrt)
-        namesake = any(node.label == wrt.label for node in graph.nodes if node.label)
-        hint = f" (the {name} in this graph is another node)" * namesake
-        return f"no path leads from {name} to {graph.name(graph.root)}{hint}"
-    return why_zeros(graph, [wrt], write)
-
-
-def why_zeros(graph: Graph, nodes: Iterable[Value], write: Notation) -> str:
+def why_zeros(
+    graph: Graph, nodes: Iterable[Value], write: Notation, most: int = MOST_REASONS
+) -> str:
     """The first few reasons why the gradients of these boxes are 0."""
     causes: dict[Link | str, None] = {}
     for node in nodes:
@@ -132,21 +124,24 @@ def why_zeros(graph: Graph, nodes: Iterable[Value], write: Notation) -> str:
             causes["the paths cancel" if graph.zeros.sizes[node] else UNDERFLOW] = None
         else:
             causes.update(dict.fromkeys(graph.zeros.stops[node]))
-        if len(causes) > MOST_REASONS:
+        if len(causes) > most:
             break
-    first = itertools.islice(causes, MOST_REASONS)
+    first = itertools.islice(causes, most)
     reasons = dict.fromkeys(
         x if isinstance(x, str) else why_stopped(graph, x, write) for x in first
     )
-    return "; ".join([*reasons, *["and more like that"] * (len(causes) > MOST_REASONS)])
+    return "; ".join([*reasons, *["and more like that"] * (len(causes) > most)])
 
 
 def unreached(graph: Graph, nodes: Sequence[Value], write: Notation) -> list[str]:
     """Sentences on nodes that are not in the graph."""
-    notes = [
-        f"{graph.gradient_name(node, write)} is 0 because {why_zero(graph, node, write)}."
-        for node in nodes[:MOST_NAMED]
-    ]
+    notes, root = [], graph.name(graph.root)
+    for node in nodes[:MOST_NAMED]:
+        name = graph.name(node)
+        namesake = any(other.label == node.label for other in graph.nodes if other.label)
+        hint = f" (the {name} in this graph is another node)" * namesake
+        subject = graph.gradient_name(node, write)
+        notes.append(f"{subject} is 0 because no path leads from {name} to {root}{hint}.")
     more = len(nodes) - len(notes)
     return notes + [f"The same goes for {more} more."] * (more > 0)
 

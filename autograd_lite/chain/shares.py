@@ -245,6 +245,12 @@ class ToWeights(Share):
         super().__init__(tensors, user, source)
         self._x, self._numbers = x.symbol, value(tensors, x)
 
+    def _links(self, node: Value) -> Sequence[Link]:
+        """From its own neuron's, since only a few entries of a large matrix are ever shown."""
+        i, links = self.tensors.position[node] // self.source.shape[1], self.tensors.graph.links
+        sums = (layer.neurons[i].z for layer in self.user.layers)
+        return [link for z in sums for link in links[z] if link.source is node]
+
     def slope(self, write: Notation) -> str:
         return write.formula(self._x)
 

@@ -115,11 +115,7 @@ class Stream:
         self.level = level_of(graph, detail, keep=wrt or ())
         self.graph = graph = self.level.graph if self.level else graph.keeping(wrt or ())
         self.write, self.detail, self.forward = Notation(digits), detail, forward
-        self.nodes = set(graph.nodes) if wrt is None else graph.between(wrt)
-        if not self.nodes:
-            raise ValueError(
-                f"No path leads from wrt to {graph.name(graph.root)}: no step to take."
-            )
+        self.nodes = graph.shown(wrt)
         self.units = units_of(graph, self.level, self.nodes)
         self.uses = Counter(link.source for node in self.nodes for link in self.links_into(node))
         self.turn = len(self.units) if forward else 0

@@ -176,6 +176,15 @@ class Structure:
 
     # ---- Naming them
 
+    def index(self, neuron: Neuron) -> str:
+        """2,1 for the first neuron of layer 2: the fullest index that its nodes' names have."""
+        graph, ends = self.graph, (neuron.z, neuron.bias, neuron.output)
+        named = (x for x in ends if x is not None and (x.label or x in graph.roles))
+        indices = [graph.name(node).subscript for node in named]
+        if (index := graph.name(neuron.weights[0]).subscript).count(",") > 1:
+            indices.append(index.rpartition(",")[0])
+        return max(indices, key=lambda text: (text.count(","), bool(text)), default="")
+
     def _name(self, nodes: Sequence[Value], shape: tuple[int, ...], role: str) -> Name:
         """The label of their group, or what their own labels have in common, or their role."""
         groups = list(dict.fromkeys(map(group_of, nodes)))

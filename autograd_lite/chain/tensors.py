@@ -13,7 +13,7 @@ from ..core.value import Value
 from .equations import Matrix
 from .names import Name, numbered
 from .structure import Block, Layer, Structure
-from .tensor_formulas import formula_of, same_nodes as same_nodes
+from .tensor_formulas import formula_of, same_nodes
 from .terms import Call, Compound, Symbol, Term, Vector, compound, plus, times
 
 MOST_JOINED = 4  # vectors that are named in a layer's input, as in [h; x]
@@ -51,9 +51,9 @@ class Tensors:
     sources   for each tensor, those that feed it; `users` is the reverse
     """
 
-    def __init__(self, structure: Structure, stacked: bool = True) -> None:
+    def __init__(self, structure: Structure) -> None:
         self.structure, self.graph = structure, structure.graph
-        if not (stacked and self._find(structure.stacks)):
+        if not self._find(structure.stacks):
             self._find({})
         self.position = {x: k for tensor in self.all for k, x in enumerate(tensor.nodes)}
         sums = [tensor for tensor in self.all if tensor.layers]
@@ -178,7 +178,10 @@ class Tensors:
 
     def title(self, z: Tensor) -> str:
         number = self.deltas[z].subscript
-        if number.isdigit() and self._layer_numbers[number] == 1:
+        is_shared = (
+            sum(bool(user.layers) for user in self.users[self.of[z.layers[0].W.nodes[0]]]) > 1
+        )
+        if number.isdigit() and self._layer_numbers[number] == 1 and not is_shared:
             return f"layer {number}"
         return f"the layer of {(self.activation(z) or z).name}"
 
@@ -241,7 +244,7 @@ class Tensors:
             return next(iter(spans)), spans
         if parts.count(None) > 1 or len(parts) > MOST_JOINED:
             parts = [None]
-        index = self._numbers[z] * (Name("x") in self.names)
+        index = self._numbers[z] * (Name("x") in self.names or len(parts) > 1)
         symbols = [part or Vector(self._spare(Name("x", index))) for part in parts]
         pieces: list[Symbol | str] = [piece for x in symbols for piece in ("; ", x)][1:]
         symbol = compound("[", *pieces, "]") if symbols[1:] else symbols[0]

@@ -53,7 +53,7 @@ def _width_of(token: str, rest: Iterator[str]) -> float:
 
 
 def pieces(tex: str) -> list[Piece]:
-    """A formula, cut before signs outside all braces, and inside brackets only if need be."""
+    """A formula, cut before signs outside all braces. Products and brackets are cut if need be."""
     if not _BREAKS_BEFORE.search(tex):
         return [Piece(tex, width(tex))]
     cuts, braces, brackets = [], 0, 0
@@ -61,8 +61,8 @@ def pieces(tex: str) -> list[Piece]:
         braces += (token[0] == "{") - (token[0] == "}")
         if braces == 0:
             brackets += (token[0] in ("(", "[")) - (token[0] in (")", "]"))
-            if _BREAKS_BEFORE.match(tex, token.start()):
-                cuts.append((token.start(), brackets))
+            if sign := _BREAKS_BEFORE.match(tex, token.start()):
+                cuts.append((token.start(), 2 * brackets + (sign[0].strip() not in "+-=")))
     found, waiting = [], [(0, len(tex), cuts)]
     while waiting:
         start, end, cuts = waiting.pop()

@@ -1,13 +1,13 @@
 """Streams of steps as pictures: one layout, and a scene for the start and for each step."""
 
 import itertools
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ..chain import captions as wording
+from ..chain.captions import opening
 from ..chain.graph import Link, listed
 from ..chain.reasons import warnings
 from ..chain.steps import Step, Stream
@@ -138,7 +138,7 @@ class Film:
             for picture, stream in zip(pictures, streams, strict=False):
                 timelines[picture] = _Timeline(picture, stream)
                 changed = warnings(stream.graph)
-                lines = itertools.chain([wording.opening(stream)], (s.lines() for s in stream))
+                lines = itertools.chain([opening(stream)], (s.lines() for s in stream))
                 picture.captions = [[*each, *changed] for each in lines] if captions else []
 
         each = [
@@ -191,17 +191,24 @@ class Film:
         }
         found = []
         for time, scene in enumerate(timeline.scenes()):
-            painter, cells = self._painter(k, scene), timeline.texts[time]
-            if time:  # only what has its turn is painted again, and only if it has a state to show
-                parts = [x for x in timeline.shown[time] if x.state or isinstance(x, Wire)]
-                shapes = [shape for cell in cells for shape in painter.cell(*place[cell], cell)]
-            else:
-                parts, shapes = [*picture.all_cards, *picture.wires] if k else [], []
+            # Only what has something new to show is painted again.
+            parts = [x for x in timeline.shown[time] if x.state or isinstance(x, Wire)]
+            painter, cells = self._painter(k, scene), list(timeline.texts[time])
+            if not time:
+                pairs = zip(self._first_looks, _looks(picture, scene), strict=True)
+                news = [x for (_, old), (x, new) in pairs if old != new]
+                cells = [x for x in news if isinstance(x, Cell)]
+                parts = [x for x in news if not isinstance(x, Cell)]
+            shapes = [shape for cell in cells for shape in painter.cell(*place[cell], cell)]
             shapes += (painter.row(*place[part]) for part in parts if isinstance(part, Row))
             shapes += (painter.card(part) for part in parts if isinstance(part, Card))
             shapes += (painter.wire(part) for part in parts if isinstance(part, Wire))
             found.append(_differences(state, shapes))
         return found
+
+    @cached_property
+    def _first_looks(self) -> list[tuple[Cell | Part, object]]:
+        return list(_looks(self._pictures[0], self._start.scene))
 
     @cached_property
     def _first_state(self) -> Changes:
@@ -227,6 +234,18 @@ class Film:
         marked.update(cell.node for cell in cells)
         marked.update(node for cell in cells if cell.heat for node in cell.heat.nodes)
         return [node for node in picture.node_ids if node in marked]
+
+
+def _looks(picture: Picture, scene: Scene) -> Iterator[tuple[Cell | Part, object]]:
+    """Each cell and part, with what may make it look other than its like in another picture."""
+    ids: Mapping[Any, str] = picture.node_ids
+    for part in picture.parts():
+        shows = part not in scene.plain and (part.state, getattr(part, "flow", None))
+        own = isinstance(part, Card | Row) and (part.fill, ids.get(part.node))
+        yield part, (shows, own, getattr(part, "border", ""))
+    for cell in picture.cells():
+        says = scene.texts.get(cell) or (cell.text, cell.ink, cell.heat)
+        yield cell, (cell.lead, says, ids.get(cell.node))
 
 
 def _differences(state: Changes, shapes: list[Shape]) -> Changes:

@@ -42,11 +42,7 @@ class Numbers:
         seed: Value | None,
     ) -> None:
         self.graph, self.seed, self._is_whole = graph, seed, wrt is None
-        self.nodes = set(graph.nodes) if wrt is None else graph.between(wrt)
-        if not self.nodes:
-            raise ValueError(
-                f"No path leads from wrt to {graph.name(graph.root)}: nothing to draw."
-            )
+        self.nodes = graph.shown(wrt)
         self._given_params = params
 
     @cached_property

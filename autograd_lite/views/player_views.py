@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from ..chain.steps import Stream
 from ..chain.units import DETAILS
 from .film import Film
+from .levels import Options
 from .levels.limits import MAX_NODES, TooBig, refuse_early
 
 STEPS_A_NODE = 5  # so that max_nodes= limits the steps of a pass too
@@ -40,8 +41,7 @@ class Views:
         max_nodes: int | None = MAX_NODES,
         **options: Any,
     ) -> None:
-        if detail not in ("auto", *DETAILS):
-            raise ValueError(f"detail must be 'auto', 'edge', 'neuron' or 'layer', not {detail!r}.")
+        Options(detail)  # refuses what is no level
         self._given, self._width, self._options = streams, width, options
         self._streams: dict[str, list[Stream]] = {}
         self._usual_limit = MAX_NODES if max_nodes is None else min(max_nodes, MAX_NODES)

@@ -11,7 +11,7 @@ from ..chain.graph import Graph
 from ..chain.names import Name
 from ..chain.notation import Notation, shortened
 from ..chain.paths import Readable
-from ..chain.tensors import same_nodes
+from ..chain.tensor_formulas import same_nodes
 from ..core.backward import steps
 from ..core.groups import group_of
 from ..core.value import Value

@@ -107,3 +107,9 @@ def test_repeated_and_missing_labels_get_different_names():
 )
 def test_numbers(x, text):
     assert number_text(x) == text
+
+
+def test_a_long_dot_prints_its_ends():
+    w, x = (ag.group(label, [V(i) for i in range(40)]) for label in "wx")
+    (*_, row) = ag.table(ag.dot(w, x, V(1, "b")).named("z")).rows
+    assert row[1] == "w₁·x₁ + w₂·x₂ + w₃·x₃ + … + w₄₀·x₄₀ + b"

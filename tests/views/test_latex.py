@@ -69,3 +69,8 @@ def test_it_compiles_with_amsmath_alone_and_fits_a4(views, size, tmp_path):
     assert run.returncode == 0, run.stdout[-1500:]
     log = (tmp_path / "handout.log").read_text("latin-1")
     assert not re.findall("Overfull.*|Missing character.*", log)
+
+
+def test_a_long_sum_breaks_between_its_terms():
+    tex = ag.explain(networks.mlp(2, 2, 7), "a_{1,1}", detail="neuron").latex()
+    assert re.search(r"&\\quad \{\} \+", tex) and not re.search(r"&\\quad \{\} \\cdot", tex)

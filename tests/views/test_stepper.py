@@ -5,7 +5,7 @@ import pytest
 import autograd_lite as ag
 from autograd_lite import Value as V, nn
 from tests.graphs import random_graph, svg_texts, three_neurons, two_paths
-from tests.networks import by_hand, mlp
+from tests.networks import by_hand, mlp, two_matrices
 from tests.random_networks import random_network
 
 LEVELS = ("edge", "neuron", "layer")
@@ -171,3 +171,17 @@ def test_a_terminal_never_cuts_through_a_number(detail, monkeypatch):
     widest = [max(map(len, "\n".join(each).splitlines())) for each in (whole, fitted)]
     assert widest[1] <= 72 < widest[0]
     assert sorted(" ".join(fitted).split()) == sorted(" ".join(whole).split())
+
+
+def test_a_step_in_time_is_not_called_another_layer():
+    _, step, *_ = ag.Stepper(two_matrices(), detail="layer")
+    assert step.lines()[0].endswith("back through the layer of h₄")
+    assert "(partial: more shares to add)" in step.lines()[2]
+
+
+def test_a_step_behind_a_dead_layer_gives_one_reason():
+    model = nn.MLP(1, [1, 3, 1], ["tanh", "relu"], seed=0)
+    for neuron in model.layers[1].neurons:
+        neuron.b.data = -9
+    *_, last = ag.Stepper(model([1]))
+    assert last.lines()[-1].count("is off") == 1 and "and more like that" in last.lines()[-1]

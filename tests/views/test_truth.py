@@ -71,8 +71,8 @@ class Checker:
     def check(self, text):
         sides = re.split(r" = (?![^\[(]*\])", self.resolved(text))
         new = [side for side in sides if re.fullmatch(NAME, side) and side not in self.values]
-        shortened = (side for side in sides if re.search(r"[+·,;] ?[…⋱]", side))
-        numbers = [read(x, self.values, self.derivative) for x in set(sides) - {*new, *shortened}]
+        whole = (x for x in sides if x not in new and not re.search(r"[+·,;] ?[…⋱]", x))
+        numbers = [read(side, self.values, self.derivative) for side in whole]
         self.values |= dict.fromkeys(new, numbers[0]) if numbers else {}
         for number in numbers[1:]:
             assert np.allclose(number.ravel(), numbers[0].ravel(), rtol=1e-7, atol=1e-9), text

@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from ...chain.graph import MOST_OPERATIONS, Graph, Nodes
+from ...chain.folding import MOST_OPERATIONS
+from ...chain.graph import Graph, Nodes
 from ...chain.rounding import checked_digits
 from ...chain.structure import Structure
 from ...chain.structure_neurons import FEWEST_ROWS

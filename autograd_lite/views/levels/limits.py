@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from ...chain.graph import MOST_OPERATIONS
+from ...chain.folding import MOST_OPERATIONS
 from ...chain.units import DETAILS
 from ...core import rules
 from ...core.groups import group_of

@@ -106,7 +106,8 @@ class _Neurons:
         self.has_shares |= bool(columns)
         header = [Cell("value", align="end"), *(Cell(c, "gradient", "end") for c in columns)]
         header.append(Cell(self.cells.derivative_name(), "gradient", "end"))
-        rows = [Row([Cell(self._title(z, i), bold=True), *header], "step_fill")]
+        index = self.tensors.structure.index(first) or str(i + 1) * (z.shape[0] > 1)
+        rows = [Row([Cell(f"neuron {index}".strip(), bold=True), *header], "step_fill")]
         card = Card(rows, order=(z, i), node=None if z.is_batch else first.output)
         for j, parameter in enumerate(first.parameters):
             links = [found[parameter][0] for found in into]
@@ -144,18 +145,6 @@ class _Neurons:
         for link in self.graph.links[node]:
             found.setdefault(link.source, []).append(link)
         return found
-
-    def _title(self, z: Tensor, i: int) -> str:
-        neuron = z.layers[0].neurons[i]
-        graph, ends = self.graph, (neuron.z, neuron.bias, neuron.output)
-        indices = [
-            graph.name(x).subscript for x in ends if x in graph.roles or (x is not None and x.label)
-        ]
-        if (index := graph.name(neuron.weights[0]).subscript).count(",") > 1:
-            indices.append(index.rpartition(",")[0])
-        index = max(indices, key=lambda text: (text.count(","), bool(text)), default="")
-        index = index or str(i + 1) * (z.shape[0] > 1)
-        return f"neuron {index}".strip()
 
     def _share_columns(self, uses: Sequence[Neuron]) -> list[str]:
         """Their headings. There are none where a parameter's gradient comes all from one place."""
