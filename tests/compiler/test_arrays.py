@@ -61,6 +61,7 @@ STRAIGHT = [
     "y = x * 2; v = y[:2]; y[0] = 7; v[1] = 8; v[0], y[1]",
     "y = x.copy(); z = y; s = y + 1; y += 1; y *= x; z.sum(), s.sum(), x.sum()",
     "y = x.copy(); v = y[1:]; y += 1; v.sum()",
+    "(x[0] > 0) & (T > 0), (T > 0) | (x[1] > 0)",
     "for _ in range(400): x = x * 0.99 + 0.01; x.sum()",
 ]
 # These need the ints or the bools themselves.

@@ -157,10 +157,9 @@ class Plain(StandIn):
         return self
 
     # A function may be written for Values, so their methods work too.
-    __pos__ = __copy__ = __deepcopy__ = item = detach = named = itself
-    data = real = property(itself)
-    shape, ndim, size = (), 0, 1
-    imag, leaky_relu, clip = 0.0, functions.leaky_relu, functions.clip
+    __pos__ = __copy__ = __deepcopy__ = detach = named = itself
+    data = property(itself)
+    leaky_relu, clip = functions.leaky_relu, functions.clip
     vars().update(
         {n: _method(op) for op in PUBLIC.values() if op.arity == 1 for n in (op.name, *op.numpy)}
     )
@@ -210,8 +209,7 @@ def _bitwise(kind: str, on_flags: Callable[[Any, Ref, Ref], Ref]) -> tuple[Metho
 
     def method(self: Whole, other: Any) -> Any:
         other, recorder = truth(other), self.recorder
-        is_bool = isinstance(other, bool) or getattr(other, "dtype", None) == "bool"
-        if not isinstance(self, Flag) or not is_bool:
+        if not isinstance(self, Flag) or not isinstance(other, bool | np.bool_):
             return general(self, other)
         made = Bit if Bit in (type(self), type(other)) or type(other) is np.bool_ else Flag
         return stand_in(made, recorder, on_flags(recorder.builder, self.ref, recorder.ref(other)))
