@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, count
-from operator import attrgetter, itemgetter
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,6 @@ from .trace.tables import Table
 
 MISSED, REDO = object(), object()  # another variant's call; one that Python must do
 MOST_BOXED = 200  # results; NumPy fills a larger array sooner than a quick call makes its floats
-_number = attrgetter("number")
 
 
 class Variant:
@@ -82,7 +81,7 @@ class Variant:
 
     def run(self, numbers: Sequence[float]) -> Any:
         code = self._code
-        block = code.run(numbers, [*map(_number, self._nodes), *self._addresses])
+        block = code.run(numbers, [node.number for node in self._nodes] + self._addresses)
         found = block.array.take(code.outputs)
         holds, fault, spoiled = found[-entry.FLAGS :].tolist()
         if not holds or fault:

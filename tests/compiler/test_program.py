@@ -84,3 +84,31 @@ def test_a_layer_that_is_used_again_adds_each_use(rows, compare):
 
     X = RNG.normal(size=(12, 17))
     compare(Recurrent(), X, X[:, 0], nn.squared_error, batch_size=rows)
+
+
+@pytest.mark.parametrize("rows", [3, 1000])
+@pytest.mark.parametrize("row", [(), (5,)])
+def test_the_gradient_of_a_look_up_goes_to_its_row_alone(rows, row, any_host, no_eager):
+    table, (i, j) = RNG.normal(size=(40, *row)), RNG.integers(-40, 40, (2, rows))
+    loss = ag.vsum(lambda T, i, j: np.sum(ag.take(T, i) * ag.take(T, j) ** 2), (None, 0, 0))
+    expected = np.zeros_like(table)
+    np.add.at(expected, i, table[j] ** 2)
+    np.add.at(expected, j, 2 * table[i] * table[j])
+    assert ag.jit(ag.grad(loss))(table, i, j) == pytest.approx(expected)
+    if rows > 256:
+        (loop,) = (x[2] for x in traced(ag.grad(loss), table, i, j).code if x[0] == "loop")
+        (outer,) = find_outers(loop.body, loop.body.outputs).outers
+        assert (outer.choices, len(outer.right)) == (40, 2)
+
+
+@pytest.mark.parametrize("rows", [1, 6, 200])
+def test_an_embedding_trains_as_it_does_eagerly(rows, compare):
+    class Embedding(nn.Module):
+        def __init__(self):
+            self.table = [[V(w) for w in row] for row in RNG.normal(size=(20, 3))]
+
+        def __call__(self, pair):
+            return ag.dot(*(ag.take(self.table, token) for token in pair))
+
+    X = RNG.integers(0, 20, (200, 2))
+    compare(Embedding(), X, RNG.normal(size=200), nn.squared_error, batch_size=rows)

@@ -76,16 +76,21 @@ def multiply(c: Grid, a: Grid, b: Grid, shape: tuple[int, int, int], add: bool =
                 out.start.store(offset, value)
 
 
-def columns(out: Grid, a: Grid, choices: Register, shape: tuple[int, int, int]) -> None:
-    """out[i, j] = A[i, choices[j]], or 0 if A has no such column."""
+def columns(
+    out: Grid, a: Grid, choices: Register, shape: tuple[int, int, int], back: bool = False
+) -> None:
+    """out[i, j] = A[i, choices[j]], or 0 if A has no such column. `back` adds out to A instead."""
     f, (rows, width, count) = choices.f, shape
     with f.loop(count) as each:
         choice = choices.load(each.index)
         exists = (choice >= 0) & (choice < width) & (choice.intrinsic("floor") == choice)
         column = a.at(0, exists.choose(choice, 0).whole())
         with f.loop(rows) as row:
-            item = exists.choose(column.row(row.index).load(), 0)
-            out.row(row.index).store(each.index, item)
+            item, own = column.row(row.index), out.at(row.index, each.index).start
+            if back:
+                item.store(0, item.load() + exists.choose(own.load(), 0))
+            else:
+                own.store(0, exists.choose(item.load(), 0))
 
 
 def row_sums(

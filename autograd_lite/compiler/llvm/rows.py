@@ -73,7 +73,7 @@ class RowLoop:
         program = loop.body._replace(outputs=tuple(outputs))
         program = find_products(pruned(program) if factors else program, keys, shelf)
         self.tile, lanes = _tile(program, batch)
-        self.cost = loop.body.cost()
+        self.cost = program.cost() + sum(len(x.left) * len(x.right) // x.uses for x in sums.outers)
         blocks = [*(rows.width for rows in loop.writes), len(sums.others), *map(len, factors)]
         self._frame = frame.Frame(unit, program, keys, shelf, self.tile, lanes, blocks, team=team)
         self._uses_index = any(0 in x[1] for x in program.code) or 0 in program.outputs
@@ -209,15 +209,20 @@ class RowLoop:
     def _write_outers(self, totals: Register, work: Register) -> None:
         tile, multiply = self.tile, partial(products.multiply, self._unit, self._team, work)
         factors = iter(self._frame.starts[len(self._loop.writes) + 1 :])
-        for address, down, left, right, uses in self._outers:
+        for address, down, left, right, uses, choices in self._outers:
             m, n, out = len(left) // uses, len(right) // uses, Grid(totals.at(address), down)
             lefts, rights = (Grid(work.at(next(factors) * tile), tile) for _ in range(2))
-            if tile == 1:
+            if choices:
+                for row, _ in kernels.blocks(work.f, m * (not self._add), 1):
+                    kernels.clear(out.row(row), choices)
+                for use in range(uses):
+                    shape = m, choices, tile
+                    kernels.columns(lefts.at(use * m, 0), out, rights.row(use), shape, back=True)
+            elif tile == 1:
                 by_use = Grid(lefts.start, 1, m), Grid(rights.start, n)
                 multiply(out, *by_use, (m, uses, n), self._add)
-                continue
-            # An odd number of cache lines a row, so that rows do not evict each other.
-            turned = Grid(work.at(self._turned * tile), (-(-n // LINE) | 1) * LINE)
-            for use in range(uses):
-                kernels.transpose(turned, rights.at(use * n, 0).row, (n, tile))
-                multiply(out, lefts.at(use * m, 0), turned, (m, tile, n), self._add or use > 0)
+            else:  # an odd number of cache lines a row, so that rows do not evict each other
+                turned = Grid(work.at(self._turned * tile), (-(-n // LINE) | 1) * LINE)
+                for use in range(uses):
+                    kernels.transpose(turned, rights.at(use * n, 0).row, (n, tile))
+                    multiply(out, lefts.at(use * m, 0), turned, (m, tile, n), self._add or use > 0)

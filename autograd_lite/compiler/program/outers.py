@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .products import FEWEST_WEIGHTS
+from .products import FEWEST_WEIGHTS, choice_among
 from .program import Program, Ref
 from .shelf import spacing
 
@@ -15,6 +15,7 @@ class Outer(NamedTuple):
     """totals[address + j·down + k] += Σ over rows and uses of left[j] × right[k].
 
     Where a layer is used several times, each side has the factors of one use after another.
+    With `choices`, as in a `Product`, a use has only its k on the right.
     """
 
     address: int
@@ -22,6 +23,7 @@ class Outer(NamedTuple):
     left: tuple[Ref, ...]
     right: tuple[Ref, ...]
     uses: int
+    choices: int
 
 
 class Sums(NamedTuple):
@@ -55,7 +57,11 @@ def find_outers(program: Program, terms: Sequence[Ref], addresses: Sequence[int]
     for lefts, rights, rows in matrices:
         if (place := spacing(at[rows])) and place[2] == 1:
             left, right = (tuple(chain(*zip(*side, strict=True))) for side in (lefts, rights))
-            outers.append(Outer(*place[:2], left, right, len(lefts[0])))
+            outer = Outer(*place[:2], left, right, len(lefts[0]), 0)
+            chosen = [choice_among(program, use) for use in zip(*rights, strict=True)]
+            if len(found := tuple(x for x in chosen if x is not None)) == outer.uses:
+                outer = outer._replace(right=found, choices=len(rights))
+            outers.append(outer)
             covered[rows] = True
     others = {int(at[number]): terms[number] for number in np.flatnonzero(~covered).tolist()}
     return Sums(at.tolist(), outers, dict(sorted(others.items())))

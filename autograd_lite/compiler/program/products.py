@@ -41,7 +41,7 @@ def find_products(program: Program, keys: Sequence[Hashable], shelf: Shelf) -> P
         if found := shelf.find([[key_of[w] for w in weighted.weights] for weighted in sums]):
             rows, columns, place = found
             product, operands = Product(len(rows), *place), tuple(inputs[k] for k in columns)
-            if (choice := _choice(program, operands)) is not None:
+            if (choice := choice_among(program, operands)) is not None:
                 product, operands = product._replace(choices=len(operands)), (choice,)
             members |= {
                 sums[j].ref: (product, operands, i, sums[j].rest) for i, j in enumerate(rows)
@@ -64,7 +64,7 @@ def find_products(program: Program, keys: Sequence[Hashable], shelf: Shelf) -> P
     return close(builder, new[: program.inputs], [new[x] for x in program.outputs])[0]
 
 
-def _choice(program: Program, refs: Sequence[Ref]) -> Ref | None:
+def choice_among(program: Program, refs: Sequence[Ref]) -> Ref | None:
     """The i, if these are i == 0, i == 1 and so on: a look-up, or a Jacobian's unit vector."""
     code, first = program.code, program.code[refs[0]][1]
     for k, ref in enumerate(refs):

@@ -27,7 +27,7 @@ class Filler:
 
     def refresh(self, shelf: Array, numbers: Any) -> None:
         if len(self._to):
-            shelf[self._to] = np.asarray(numbers, float)[self._from]
+            shelf[self._to] = np.fromiter(numbers, float, len(numbers))[self._from]
 
 
 class Runner:

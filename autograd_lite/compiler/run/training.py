@@ -30,7 +30,7 @@ class Steps:
         self.is_spread = trainer.is_spread  # such steps go one at a time
         function = code.function(rows.name, 5, 3)
         self._rows = Runner(
-            function, rows.tile, rows.cost // 8 + 1, rows.work_size, trainer.size + 1
+            function, rows.tile, rows.cost // 4 + 1, rows.work_size, trainer.size + 1
         )
 
     def pack(self, shared: Sequence[float], state: Sequence[Sequence[float]]) -> Array:
