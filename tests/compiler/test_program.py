@@ -112,3 +112,15 @@ def test_an_embedding_trains_as_it_does_eagerly(rows, compare):
 
     X = RNG.integers(0, 20, (200, 2))
     compare(Embedding(), X, RNG.normal(size=200), nn.squared_error, batch_size=rows)
+
+
+def test_a_scan_adds_outer_products_and_look_ups_at_each_step(any_host, no_eager):
+    def f(p, tokens):
+        def step(h, token):
+            return np.tanh(p[0] @ h + ag.take(p[1], token)), h[0] * p[2]
+
+        return ag.scan(step, np.ones(7), tokens)[1].sum()
+
+    given = (A[:, :7] / 3, A.T, 0.5), RNG.integers(0, 9, 12)
+    for found, expected in zip(ag.jit(ag.grad(f))(*given), ag.grad(f)(*given), strict=True):
+        assert found == pytest.approx(expected, rel=1e-10)

@@ -6,7 +6,7 @@ of a tile. So a vector instruction does one scalar instruction for several rows.
 slots, frame           where a program's values lie, and its instructions in stages
 instructions, tape     a stage as code, or as data for a small interpreter
 waves                  many instructions of one kind, as a loop over a table
-loops, rows            a loop step by step, and one whose rows go through in tiles
+loops, rows, sums      a loop step by step; one whose rows go through in tiles; what both add up
 products, kernels      matrix products, and the other small loops
 vector_math            exp, log, sin and their kin
 series                 the coefficients of vector_math

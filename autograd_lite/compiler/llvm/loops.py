@@ -9,6 +9,8 @@ from ..program.products import find_products
 from ..program.program import Loop, Ref
 from ..program.shelf import Shelf
 from . import frame, kernels, machine, rows
+from .kernels import Grid
+from .sums import Sums
 from .writer import FLOAT, INT, POINTER, Function, Register
 
 
@@ -97,16 +99,21 @@ class Sequential(AnyLoop):
         super().__init__(parent, ref)
         loop = self.loop
         wide = [i for i, x in enumerate(self.shared, loop.own_inputs) if x in parent.wide]
-        blocks = [loop.carries, *(written.width for written in loop.writes), loop.sums]
-        program = find_products(loop.body, self.keys, self.shelf)
+        self._sums = sums = Sums(loop) if parent.tile == 1 else None  # or each row has its own
+        blocks = [loop.carries, *(written.width for written in loop.writes)]
+        blocks += sums.blocks if sums else [loop.sums]
+        program = find_products(sums.body if sums else loop.body, self.keys, self.shelf)
         self.child = frame.Frame(
             self.unit, program, self.keys, self.shelf, parent.tile, parent.lanes, blocks, wide
         )
         (self._body,) = self.child.write()
         self._spare = self.child.allocate(loop.carries)
+        if sums:
+            sums.lie_in(self.child)
         self.base, self.totals = parent.allocate(self.child.size), parent.allocate(loop.sums)
         lasts = range(self.base + 1, self.base + 1 + loop.carries)
-        self.results = [*lasts, *self.addresses, *range(self.totals, self.totals + loop.sums)]
+        totals = (self.totals + at for at in (sums.addresses if sums else range(loop.sums)))
+        self.results = [*lasts, *self.addresses, *totals]
 
     def plan(self) -> None:
         super().plan()
@@ -132,7 +139,8 @@ class Sequential(AnyLoop):
         work, done, count = f.arguments
         own = work.at(self.base * tile)
         arrays = [work.load((self.tables + i) * tile).pointer() for i in range(len(loop.reads))]
-        following, *written, terms = (own.at(start * tile) for start in self.child.starts)
+        starts, totals = self.child.starts[: len(loop.writes) + 2], work.at(self.totals * tile)
+        following, *written, terms = (own.at(start * tile) for start in starts)
         with f.loop(count) as steps:
             i = loop.length - 1 - (done + steps.index) if loop.reverse else done + steps.index
             own.store(0, i.cast("sitofp", FLOAT).spread(tile))
@@ -152,9 +160,11 @@ class Sequential(AnyLoop):
             ):
                 start = (i * places.step + places.start) * width + first
                 _copy(work.at(start * tile), row, width, tile)
-            kernels.accumulate(
-                work.at(self.totals * tile), terms, loop.sums * tile, _lanes(loop.sums, tile)
-            )
+            if self._sums:
+                self._sums.write_others(totals, Grid(terms, 1), add=True)
+                self._sums.write_outers(totals, own, add=True)
+            else:
+                kernels.accumulate(totals, terms, loop.sums * tile)
             if self.child.starts[0] < loop.own_inputs:  # the next carries lie among the inputs
                 _copy(own.at(self._spare * tile), following, loop.carries, tile)
                 following = own.at(self._spare * tile)
@@ -162,13 +172,9 @@ class Sequential(AnyLoop):
         return self.unit.finish(f)
 
 
-def _lanes(count: int, tile: int) -> int:
-    """A vector that is read just after its numbers were written one by one has to wait for them."""
-    return 1 if tile == 1 and count <= 32 else machine.HOST.lanes
-
-
 def _copy(to: Register, source: Register, count: int, tile: int) -> None:
-    kernels.copy(to, source, count * tile, _lanes(count, tile))
+    """A vector that is read just after its numbers were written one by one has to wait for them."""
+    kernels.copy(to, source, count * tile, 1 if tile == 1 and count <= 32 else machine.HOST.lanes)
 
 
 def for_instruction(parent: frame.Frame, ref: Ref) -> AnyLoop:

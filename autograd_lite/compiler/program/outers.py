@@ -26,13 +26,13 @@ class Outer(NamedTuple):
     choices: int
 
 
-class Sums(NamedTuple):
+class Split(NamedTuple):
     addresses: list[int]  # of each sum's total
     outers: list[Outer]
     others: dict[int, Ref]  # the term to add at each remaining address, in order
 
 
-def find_outers(program: Program, terms: Sequence[Ref], addresses: Sequence[int] = ()) -> Sums:
+def find_outers(program: Program, terms: Sequence[Ref], addresses: Sequence[int] = ()) -> Split:
     """Split the sums of these terms. Unless their addresses are given, matrices come first."""
     by_left: dict[tuple[Ref, ...], list[tuple[int, tuple[Ref, ...]]]] = {}
     for number, term in enumerate(terms):
@@ -64,4 +64,4 @@ def find_outers(program: Program, terms: Sequence[Ref], addresses: Sequence[int]
             outers.append(outer)
             covered[rows] = True
     others = {int(at[number]): terms[number] for number in np.flatnonzero(~covered).tolist()}
-    return Sums(at.tolist(), outers, dict(sorted(others.items())))
+    return Split(at.tolist(), outers, dict(sorted(others.items())))
