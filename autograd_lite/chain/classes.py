@@ -10,7 +10,7 @@ from ..core.classes import cross_entropy, probability
 from ..core.rules import softmax
 from ..core.value import Value
 from .formula import Formula
-from .names import Name
+from .names import Name, spare
 from .terms import ONE, ZERO, Alias, Call, Number, Term, minus, plus, times
 
 if TYPE_CHECKING:
@@ -63,7 +63,9 @@ class Classes:
     def _name(self, letter: str, j: int, owner: Hashable) -> Name:
         if (letter, j, owner) not in self._names:
             row = self._rows.get(owner, 0)
-            self._names[letter, j, owner] = self._graph.names.spare(Name(letter, str(j), row))
+            self._names[letter, j, owner] = spare(
+                Name(letter, str(j), row), self._graph.names.taken
+            )
         return self._names[letter, j, owner]
 
     @cached_property

@@ -18,7 +18,7 @@ def broken(text: str, width: int, indent: str = "") -> list[str]:
 
 def terminal_width() -> int:
     """A file, a pipe or a notebook has no limit."""
-    is_terminal = sys.stdout is not None and sys.stdout.isatty()
+    is_terminal = hasattr(sys.stdout, "isatty") and sys.stdout.isatty()
     return shutil.get_terminal_size().columns if is_terminal else sys.maxsize
 
 

@@ -100,6 +100,14 @@ def numbered(names: Sequence[Name], taken: Container[Name]) -> list[Name]:
     return result
 
 
+def spare(name: Name, taken: set[Name]) -> Name:
+    """Take this name, or the next like it."""
+    while name in taken:
+        name = name._replace(repeat=name.repeat + 1)
+    taken.add(name)
+    return name
+
+
 class Names:
     """The names of a graph's boxes, and the way back from a label or a name to its box."""
 
@@ -119,13 +127,6 @@ class Names:
     @cached_property
     def taken(self) -> set[Name]:
         return set(self._names.values())
-
-    def spare(self, name: Name) -> Name:
-        """Take this name, or the next like it, for something that is no box."""
-        while name in self.taken:
-            name = name._replace(repeat=name.repeat + 1)
-        self.taken.add(name)
-        return name
 
     def find(self, label: str) -> Value:
         if not isinstance(label, str):

@@ -11,7 +11,7 @@ from typing import Any
 from ..core.groups import group_of
 from ..core.value import Value
 from .equations import Matrix
-from .names import Name, numbered
+from .names import Name, numbered, spare
 from .structure import Block, Layer, Structure
 from .tensor_formulas import formula_of, same_nodes
 from .terms import Call, Compound, Symbol, Term, Vector, compound, plus, times
@@ -154,13 +154,8 @@ class Tensors:
                     continue
                 if not any(x.label or group_of(x) for x in part.nodes):
                     self.names.discard(part.name)
-                    part.name = self._spare(Name(letter, number))
+                    part.name = spare(Name(letter, number), self.names)
                     done.add(part)
-
-    def _spare(self, name: Name) -> Name:
-        (name,) = numbered([name], self.names)
-        self.names.add(name)
-        return name
 
     @cached_property
     def deltas(self) -> dict[Tensor, Name]:
@@ -245,7 +240,7 @@ class Tensors:
         if parts.count(None) > 1 or len(parts) > MOST_JOINED:
             parts = [None]
         index = self._numbers[z] * (Name("x") in self.names or len(parts) > 1)
-        symbols = [part or Vector(self._spare(Name("x", index))) for part in parts]
+        symbols = [part or Vector(spare(Name("x", index), self.names)) for part in parts]
         pieces: list[Symbol | str] = [piece for x in symbols for piece in ("; ", x)][1:]
         symbol = compound("[", *pieces, "]") if symbols[1:] else symbols[0]
         return Tensor(symbol.name, nodes, (len(rows), width), spelling=symbol), spans

@@ -34,6 +34,7 @@ def table(
     grads: Mapping[Value, float],
     waiting: Mapping[Value, int],
     most: int | None = None,
+    entries: int = MOST_ENTRIES,
 ) -> MathTable:
     """A row for each node, or by layer for each vector. Past `most`, the latest ones."""
     graph, level = stream.graph, stream.level
@@ -50,8 +51,8 @@ def table(
         else:
             assert isinstance(level, ByLayer)
             nodes, name = item.nodes, gradient_name(level.tensors, item, write)
-            cells = [write.formula(item.symbol), _cell(write, value(level.tensors, item))]
-            so_far = _cell(write, item.matrix(lambda node: grads.get(node, 0.0)))
+            cells = [write.formula(item.symbol), _cell(write, value(level.tensors, item), entries)]
+            so_far = _cell(write, item.matrix(lambda node: grads.get(node, 0.0)), entries)
         if is_forward:
             return cells
         is_partial = any(waiting[node] or node not in stream.nodes for node in nodes)
@@ -88,9 +89,9 @@ def _latest_first(stream: Stream, position: int) -> Iterator[Value]:
         yield stream.graph.root
 
 
-def _cell(write: Notation, matrix: Matrix) -> str:
-    if matrix.size <= MOST_ENTRIES or 1 in matrix[:2]:
-        return inline([matrix], write, MOST_ENTRIES)
+def _cell(write: Notation, matrix: Matrix, entries: int) -> str:
+    if matrix.size <= entries or 1 in matrix[:2]:
+        return inline([matrix], write, entries)
     return write.words(f"{matrix.rows}×{matrix.columns} numbers")
 
 

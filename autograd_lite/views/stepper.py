@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from ..chain.graph import Graph, NodeOrLabel, Nodes, listed
+from ..chain.lines import terminal_width
 from ..chain.steps import Step, Stream
 from ..core.value import Value
 from . import film, player_page, progress
@@ -114,8 +115,12 @@ class Stepper:
         return progress.table(self.stream, self.position, dict(self._grads), self._waiting.copy())
 
     def __repr__(self) -> str:
-        state = progress.table(self.stream, self.position, self._grads, self._waiting, MOST_ROWS)
-        return f"{progress.heading(self.stream, self.position)}\n{state}"
+        state = self.stream, self.position, self._grads, self._waiting
+        for entries in range(progress.MOST_ENTRIES, 1, -1):  # as many as the terminal has room for
+            table = str(progress.table(*state, MOST_ROWS, entries))
+            if len(table.splitlines()[1]) <= terminal_width():
+                break
+        return f"{progress.heading(self.stream, self.position)}\n{table}"
 
     # ---- Pictures. Each takes the options of `ag.draw`.
 

@@ -284,6 +284,12 @@ def test_regression_by_hand_is_one_neuron_on_a_batch():
     assert agree(picture.card("w (1×1) and b").row("gradient"), [errors @ xs, errors.sum()])
 
 
+def test_weights_with_names_of_their_own_head_their_columns():
+    z = V(1, "w") * V(2, "h") + V(3, "u") * V(4, "x") + V(5, "c")
+    card = read(z.tanh().named("a"), detail="layer").card("W (1×2) and c")
+    assert card.rows[1:3] == [["w", "u", "c"], ["value", "1", "3", "5"]]
+
+
 def test_a_recurrence_with_two_matrices_reads_as_in_a_textbook():
     picture = read(networks.two_matrices(), detail="layer")
     assert picture.card("z₂").title == "z₂ = Wh₁ + Ux₂"

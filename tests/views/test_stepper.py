@@ -173,6 +173,14 @@ def test_a_terminal_never_cuts_through_a_number(detail, monkeypatch):
     assert sorted(" ".join(fitted).split()) == sorted(" ".join(whole).split())
 
 
+def test_the_state_shows_as_many_entries_as_the_terminal_has_room_for(monkeypatch):
+    stepper = ag.Stepper(mlp(2, 4, 1), detail="layer").run()
+    assert "…" not in repr(stepper)
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "80")
+    assert "…" in repr(stepper) and max(map(len, repr(stepper).splitlines())) <= 80
+
+
 def test_a_step_in_time_is_not_called_another_layer():
     _, step, *_ = ag.Stepper(two_matrices(), detail="layer")
     assert step.lines()[0].endswith("back through the layer of h₄")

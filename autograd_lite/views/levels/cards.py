@@ -15,9 +15,11 @@ from ..picture import Card, Cell, Fact, Row
 MOST_LINES = 6  # of one formula
 
 
-def lines_of(text: str, width: int = 34) -> list[str]:
+def in_lines(text: str, width: int = 34) -> str:
     lines = broken(text, width)
-    return lines if len(lines) <= MOST_LINES else [*lines[: MOST_LINES - 2], "…", lines[-1]]
+    if len(lines) > MOST_LINES:
+        lines[MOST_LINES - 2 : -1] = ["…"]
+    return "\n".join(lines)
 
 
 def heading(cells: Writer, name: Name, definition: Term | None, fill: str, size: int) -> list[Row]:
@@ -35,7 +37,7 @@ def heading(cells: Writer, name: Name, definition: Term | None, fill: str, size:
             lines[2:-1] = ["+ …"]
         if len(whole := " ".join([title, *lines])) <= (15 if size > 12 else 20):
             title, lines = whole, []
-    below = "\n".join(piece for line in lines for piece in lines_of(line))
+    below = "\n".join(map(in_lines, lines))
     rows = [Row([Cell(title, align="middle", bold=True, size=size)], fill)]
     return rows + [Row([Cell(below, align="middle")], fill)] * bool(below)
 
@@ -43,7 +45,7 @@ def heading(cells: Writer, name: Name, definition: Term | None, fill: str, size:
 def example(cells: Writer, node: Value, fill: str) -> Row:
     """One entry's definition, for a vector whose entries have none in common."""
     text = f"{cells.graph.name(node)} = {cells.write.formula(cells.graph.definition(node))}, …"
-    return Row([Cell("\n".join(lines_of(text, 26)), align="middle")], fill)
+    return Row([Cell(in_lines(text, 26), align="middle")], fill)
 
 
 def node_card(
@@ -84,7 +86,7 @@ def equation(
     remark = f"({remark}) " * bool(remark)
     text = " = ".join(sides)
     if len(remark + text) > 18:
-        text = "\n= ".join("\n".join(lines_of(side)) for side in sides)
+        text = "\n= ".join(in_lines(side) for side in sides)
     if sides:
         row.cells.append(Cell(text, lead=f"{remark}= ", fact=fact, hangs=True))
     elif remark:

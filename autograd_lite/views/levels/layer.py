@@ -10,7 +10,7 @@ from ...chain.tensors import Tensor, Tensors
 from ..numbers import Writer
 from ..picture import Card, Cell, Fact, Picture, Row, Wire
 from . import tables
-from .cards import equation, example, heading, label, lines_of, link_label, node_card
+from .cards import equation, example, heading, in_lines, label, link_label, node_card
 from .tables import Quantity, Room
 from .weights import Weights
 
@@ -169,7 +169,7 @@ class _Layers:
     def _definition(self, tensor: Tensor, fill: str) -> Row:
         term = self.tensors.definition(tensor)
         text = f"{tensor.name} = {self.write.formula(term)}" if term else str(tensor.name)
-        return Row([Cell("\n".join(lines_of(text)), align="middle", bold=True)], fill)
+        return Row([Cell(in_lines(text), align="middle", bold=True)], fill)
 
     def _equation(self, tensor: Tensor) -> list[Row]:
         """How its gradient comes from those after it."""
@@ -180,7 +180,7 @@ class _Layers:
             return []  # the wires' labels say it
         terms = " + ".join(self._shares[user, tensor].forms(self.write).symbols for user in users)
         lead = f"{gradient_symbol(self.tensors, tensor, self.write)} = "
-        text, fact = "\n".join(lines_of(terms)), Fact("slope", [users[0].nodes[0]])
+        text, fact = in_lines(terms), Fact("slope", [users[0].nodes[0]])
         return [Row([Cell(text, "muted", "middle", fact=fact, lead=lead)])]
 
     # ---- Wires

@@ -16,7 +16,7 @@ from ...core.value import Value
 from ..numbers import Writer, replaced
 from ..picture import Card, Cell, Fact, Picture, Row, Wire
 from . import tables
-from .cards import example, heading, in_reading_order, lines_of, node_card
+from .cards import example, heading, in_lines, in_reading_order, node_card
 
 MOST_COLUMNS = 6  # of a batch. The shares of the other rows are added up.
 
@@ -186,7 +186,7 @@ class _Neurons:
             fact = Fact("slope", [neuron.a], [neuron.z])
             text = " = ".join([*formula, cells.text(self._slope(neuron))])
             text += cells.write.remark("off") * link.blocked
-            slope = Cell("\n".join(lines_of(text)), "muted", "end", fact=fact, lead="∂a/∂z = ")
+            slope = Cell(in_lines(text), "muted", "end", fact=fact, lead="∂a/∂z = ")
             rows += Row([Cell(f"↓ {function}", "muted"), slope], stays=True), row(neuron.a)
             self.numbers.carry(rows[1], [link])
             rows[1].state = ""
@@ -234,7 +234,7 @@ class _Neurons:
         links = self.graph.links[neuron.output]
         slope = replaced(brief(self.graph.formulas.slope(links[0])), definition, Symbol(Name("a")))
         useful = self.cells.formulas and len(links) == 1 and not isinstance(slope, Number)
-        return "\n".join(lines_of(name)), [write.formula(slope)] * useful
+        return in_lines(name), [write.formula(slope)] * useful
 
     # ---- Inputs, losses and whatever else is no neuron
 
@@ -292,7 +292,7 @@ class _Neurons:
             text += ", …" * (len(links) > MOST_COLUMNS)
             if len({link.local for link in links}) == 1:
                 text = f"{cells.text(first.local)} each"
-        text = "\n".join(lines_of(text, 20 if links[1:] else max(22, 34 - len(name))))
+        text = in_lines(text, 20 if links[1:] else max(22, 34 - len(name)))
         row = Row([Cell(text, "muted", fact=fact, lead=f"{name} = ")])
         self.numbers.carry(row, links)
         return row

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 
 from ...chain.graph import Link
 from ...chain.tensors import Tensor, Tensors
+from ...core.groups import group_of
 from ...core.value import Value
 from ..numbers import Writer
 from ..picture import Card, Cell, Fact, Row
 from . import tables
-from .cards import lines_of
+from .cards import in_lines
 from .tables import Quantity, Room
 
 MOST_SHARES = 4  # matrices for the rows of a batch. The last may stand for all the rest.
@@ -61,6 +62,8 @@ class Weights:
             row = tables.as_line(cells, q, shape, self.room.side, most=self.room.side * 2 // 3)
             return Card([row], "parameter_border"), links
         header = [str(j + 1) for j in range(weights.shape[1])] + ["b"] * bool(bias)
+        if z.shape[0] == 1 and all(node.label and not group_of(node) for node in nodes):
+            header = [str(self.graph.name(node)) for node in nodes]
         rows = self._rows(nodes, header, whole, shares)
         heading = Row([Cell(title, align="middle", bold=True)], "parameter_fill")
         return Card([heading, *rows], "parameter_border"), links
@@ -106,5 +109,5 @@ class Weights:
         sides = cells.write.sum_sides([share.numbers[k] for share in shares], derivative(nodes[k]))
         name = cells.derivative_name(self.graph.name(nodes[k]))
         lines = [" = ".join([name, sides[-1]]), *(f"= {side}" for side in sides[:-1])]
-        text = "\n".join(piece for line in lines for piece in lines_of(line))
+        text = "\n".join(map(in_lines, lines))
         return Row([Cell(text, "gradient", "middle", fact=Fact("grad", nodes))])
