@@ -61,3 +61,13 @@ def test_a_function_gives_equal_bits_in_a_wave_and_alone(kinds, no_eager):
         angles, alone = f(v)
         assert angles == list(map(math.atan, v)) and alone == angles[1]
     assert kinds == ["atan"]
+
+
+def test_the_slopes_along_a_chain_make_one_wave(kinds, no_eager):
+    def f(x):
+        for _ in range(60):
+            x = x + 0.1 * ag.sin(x)
+        return x
+
+    assert ag.jit(ag.grad(f))(0.3) == pytest.approx(ag.grad(f)(0.3), rel=1e-12)
+    assert kinds == ["cos"]

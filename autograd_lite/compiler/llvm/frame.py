@@ -17,7 +17,7 @@ from .. import progress
 from ..program.products import expand_dots
 from ..program.program import Instruction, Pack, Program, Ref
 from ..program.shelf import Shelf
-from ..program.waves import find_waves
+from ..program.waves import find_waves, is_narrow
 from . import instructions, kernels, loops, products, tape, waves
 from .slots import Slots
 from .team import Team
@@ -52,21 +52,8 @@ class Frame(Slots):
         wide: Collection[Ref] = (),
         team: Team | None = None,
     ) -> None:
-        terms = sum(len(operands) // 2 for kind, operands, _ in program.code if kind == "dot")
-        longest = SHORT_DOT if terms > MOST_TERMS else math.inf
         self._is_inline = sum(instructions.is_call(x[0]) for x in program.code) <= MOST_INLINED
-
-        def is_costly(instruction: Instruction) -> bool:
-            kind, operands, _ = instruction
-            if kind == "dot":
-                return len(operands) > 2 * longest
-            return not self._is_inline and instructions.is_call(kind)
-
-        is_long = _is_longer(program, longest, MOST_WRITTEN_OUT)
-        if tile == 1 and (is_long or terms > MOST_TERMS or not self._is_inline):
-            program = find_waves(program, is_costly, cheap=is_long)
-        self._on_tape = _is_longer(program, longest, MOST_COMPILED)
-        program = program if self._on_tape else expand_dots(program, longest)
+        program, self._on_tape = _prepared(program, tile, self._is_inline)
         super().__init__(program, keys, shelf, tile)
         self.unit, self.lanes, self.wide, self.team = unit, lanes, set(wide), team
         self.loops: dict[Ref, loops.AnyLoop] = {}
@@ -284,6 +271,28 @@ class Frame(Slots):
             kernels.clear(array, pack.size * tile)
         kernels.move(self.unit, array, work, list(zip(pack.places, sources, strict=True)), tile)
         work.store(slot * tile, array.as_number().spread(tile))
+
+
+def _prepared(program: Program, tile: int, is_inline: bool) -> tuple[Program, bool]:
+    """The program with waves and without short dots, and whether it must go on a tape."""
+    terms = sum(len(operands) // 2 for kind, operands, _ in program.code if kind == "dot")
+    longest = SHORT_DOT if terms > MOST_TERMS else math.inf
+
+    def is_costly(instruction: Instruction) -> bool:
+        kind, operands, _ = instruction
+        if kind == "dot":
+            return len(operands) > 2 * longest
+        return not is_inline and instructions.is_call(kind)
+
+    is_long = _is_longer(program, longest, MOST_WRITTEN_OUT)
+    if tile == 1 and (is_long or terms > MOST_TERMS or not is_inline):
+        if not is_narrow(program):
+            program = find_waves(program, is_costly, cheap=is_long)
+        elif not (is_inline or _is_longer(program, longest, MOST_COMPILED)):
+            program = find_waves(program, is_costly, cheap=False)
+    if _is_longer(program, longest, MOST_COMPILED):
+        return program, True
+    return expand_dots(program, longest), False
 
 
 def _is_longer(program: Program, longest: float, most: int) -> bool:

@@ -20,8 +20,6 @@ IsCostly = Callable[[Instruction], bool]
 
 def find_waves(program: Program, is_costly: IsCostly, cheap: bool) -> Program:
     """The program with waves of its costly instructions, and with `cheap` of all others too."""
-    if _is_narrow(program):
-        return program
     program = _with_trees(program) if cheap else program
     code, steps = program.code, _steps(program, is_costly, cheap)
     # What stays scalar keeps its order, and is cut up as little as can be.
@@ -54,7 +52,7 @@ def _wave(builder: Builder, kind: str, members: list[list[Ref]]) -> Ref:
     return builder.add("wave", *operands, detail=Wave(kind, len(members)))
 
 
-def _is_narrow(program: Program) -> bool:
+def is_narrow(program: Program) -> bool:
     """Whether most instructions wait for the few before them, as in an ODE. The start tells."""
     depths = [0] * program.inputs
     for kind, operands, _ in program.code[program.inputs : program.inputs + SAMPLE]:
@@ -69,17 +67,25 @@ def _steps(program: Program, is_costly: IsCostly, cheap: bool) -> list[list[Ref]
     one begins a level, so it does not miss its wave just because its operands took longer.
     """
     stride, levels = len(program.code), [0] * program.inputs
+    needed: dict[Ref, int] = {}  # the last level that begins before a costly one's first use
     groups: dict[tuple[int, str, int, bool], list[Ref]] = {}
     for ref, instruction in enumerate(program.code[program.inputs :], program.inputs):
         kind, operands, _ = instruction
         level, costly = max(map(levels.__getitem__, operands), default=0), is_costly(instruction)
         level += stride - level % stride if costly or kind == "product" else 1
         levels.append(level)
+        for x in operands:
+            if not levels[x] % stride:
+                needed[x] = min(needed.get(x, level), (level - 1) // stride * stride)
         groups.setdefault((level, kind, len(operands), costly), []).append(ref)
     for (level, kind, size, costly), members in list(groups.items()):
         if costly and kind == "dot" and len(members) < FEWEST_CHEAP // 2 and size % (2 * PADDING):
             del groups[level, kind, size, costly]
             groups.setdefault((level, kind, -size // (2 * PADDING), costly), []).extend(members)
+        elif costly and kind != "dot" and len(members) < FEWEST_COSTLY:
+            # It waits as long as it can. So the slopes along a chain meet before the backward pass.
+            for ref in groups.pop((level, kind, size, costly)):
+                groups.setdefault((needed.get(ref, level), kind, -size, costly), []).append(ref)
     steps: list[list[Ref]] = []
     for (_, kind, _, costly), members in sorted(groups.items()):
         is_wide = len(members) >= (FEWEST_COSTLY if costly else FEWEST_CHEAP)
