@@ -4,11 +4,11 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
 from . import required  # noqa: F401
 
 # isort: split
+import numpy as np
+
 from ..core.mode import transform
 from ..transforms.nests import Shape, parts_of
 from .calls import Compilable
