@@ -288,7 +288,7 @@ class _Planter:
         if self.working.theirs:
             return
         # A textbook's factors are the activations' slopes and the products', whatever the boxes.
-        fs, edges = self.anatomy.activations, {}
+        fs, edges = self.anatomy.activations, dict[Value, Edges]()
         for f in fs:
             edges |= f.with_slope(f.at(self.working.numbers[f.z])[1])
         added = {f.a for f in fs} - {step for f in fs for step in f.steps[:-1]}
