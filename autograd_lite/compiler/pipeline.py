@@ -1,5 +1,6 @@
 """From a program to machine code: find its matrices, lay it out, write it, compile it."""
 
+import functools
 from collections.abc import Hashable, Sequence
 
 import numpy as np
@@ -50,6 +51,16 @@ def compile_program(program: Program, own: int) -> Executable:
     memory, outputs = Pool(start + len(shelf.keys)), np.array(frame.outputs, int)
     whole = None if long else code.address(bodies[0])
     return Executable(steps, memory, start, Filler(shelf.keys), outputs, whole)
+
+
+def compile_again(program: Program, own: int) -> Executable:
+    """`compile_program`, for a caller that traces at every call, and mostly finds the same."""
+    return _recent(program, own, machine.HOST)
+
+
+@functools.lru_cache(maxsize=4)
+def _recent(program: Program, own: int, _: machine.Host) -> Executable:
+    return compile_program(program, own)
 
 
 def compile_rows(loop: Loop, keys: Sequence[Hashable] = ()) -> tuple[Runner, Filler]:

@@ -25,7 +25,7 @@ from ..transforms.symbolic import history
 from . import progress
 from .in_python import attempt
 from .llvm.digest import digest
-from .pipeline import compile_program
+from .pipeline import compile_again
 from .program.closing import close
 from .program.program import Ref
 from .trace import mapping
@@ -164,7 +164,7 @@ class _Sum:
                 "it again. Give vsum a copy."
             )
         inputs = [*self._inputs, *recorder.outside()]
-        code = compile_program(close(recorder.builder, inputs, refs)[0], 0)
+        code = compile_again(close(recorder.builder, inputs, refs)[0], 0)
         return code.run((), [recorder.samples.inputs[ref] for ref in inputs]).array[code.outputs]
 
     def ref(self, x: Any) -> Ref:
