@@ -92,14 +92,9 @@ class Problem:
     def _posed(self, root: Value) -> Draw:
         graph, asked = pose(root, self.values, self.edges, self.grads, fold=True)
         for question in asked:
-            name = question.name(graph)
             if question.kind == "value" and question.node.op is None:
+                name = question.name(graph)
                 raise ValueError(f"{name} is given on the sheet, so its value cannot be asked.")
-            if len(question.links(graph)) > 1:
-                raise ValueError(
-                    f"{name} is two edges, as in x * x, so one blank cannot stand for it. Ask "
-                    "for the gradient, or write the step as one operation, such as x ** 2."
-                )
         return Draw(graph, asked)
 
     def _again(self, student: str, attempt: int, first: Draw) -> Draw:

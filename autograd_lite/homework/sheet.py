@@ -57,10 +57,8 @@ class Sheets:
         return page(f"{self._title}: {student}", body, data, self._styles, self._scripts)
 
     def _field(self, i: int, draw: Draw, stencil: Stencil) -> str:
-        question = draw.asked[i]
-        shares = (
-            100 * x / side for x, side in zip(stencil.blanks[i], stencil.size * 2, strict=True)
-        )
+        question, box = draw.asked[i], stencil.blanks[draw.asked[i].name(draw.graph)]
+        shares = (100 * x / side for x, side in zip(box, stencil.size * 2, strict=True))
         place = "--x:{:.2f}%;--y:{:.2f}%;--w:{:.2f}%;--h:{:.2f}%".format(*shares)
         name = escape(question.name(draw.graph))
         return (

@@ -4,7 +4,8 @@ from collections.abc import Hashable, Sequence
 from copy import copy
 from typing import NamedTuple
 
-from ..chain.notation import number_text
+from ..chain.graph import Graph
+from ..chain.notation import Notation, number_text
 from ..core.value import Value
 from ..views.drawing import Drawing, TooBig
 from ..views.measure import text_width
@@ -46,6 +47,11 @@ class Stencil:
         widest = (max({*xs}, key=lambda x: (text_width(number_text(x)), x)) for xs in columns)
         graph.numbers = graph.numbers | dict(zip(leaves, widest, strict=True))
         on_screen, self.paper, on_paper = _laid_out(Draw(graph, asked))
+        if _cuts_numbers(on_screen, graph) or _cuts_numbers(on_paper, graph):
+            raise ValueError(
+                "A formula is too long for its box on the sheet, so some of its numbers would be "
+                "left out. Make those numbers Values, or label some of its steps."
+            )
         self.size, self.blanks = on_screen.size, on_screen.blanks
         self.scale, self.printed_size = _scale(on_paper, self.paper), on_paper.size
 
@@ -106,6 +112,17 @@ def _mark_givens(sheet: Worksheet, leaves: Sequence[Value]) -> list[Cell]:
     return cells
 
 
+def _cuts_numbers(sheet: Worksheet, graph: Graph) -> bool:
+    """Whether a shortened formula has plain numbers, which stand nowhere else."""
+    return any(
+        not isinstance(x, Value) and x != 0
+        for card in sheet.drawing.painter.picture.cards
+        if any(Notation.ellipsis in cell.text for row in card.rows for cell in row.cells)
+        for node in (graph.members(card.node) if card.node is not None else graph.everything)
+        for x in node.inputs
+    )
+
+
 def _too_large(why: str) -> ValueError:
     return ValueError(
         f"This graph is too large for a sheet: {why}. Use a smaller network, or fewer labels, so "
@@ -116,8 +133,8 @@ def _too_large(why: str) -> ValueError:
 def _laid_out(draw: Draw) -> tuple[Worksheet, Paper, Worksheet]:
     """Landscape for the screen. On paper too, unless the text is small and portrait does better."""
     blanks = {
-        i: (q.kind, q.node) if q.source is None else ("slope", q.node, q.source)
-        for i, q in enumerate(draw.asked)
+        q.name(draw.graph): (q.kind, q.node) if q.source is None else ("slope", q.node, q.source)
+        for q in draw.asked
     }
     tried = []
     for paper in LANDSCAPE, PORTRAIT:

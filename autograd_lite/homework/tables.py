@@ -79,17 +79,17 @@ def read_table(path: Path, columns: Sequence[Column], roster: Roster | None) -> 
             )
         cells = cells + [""] * width
         answers = read_answers([cells[place] for place in places], delimiter == ";")
-        answers = list(map(_unless_bracketed, answers))
+        answers = list(map(_as_in_a_spreadsheet, answers))
         if not (problem or 0 < len(cells[student]) <= LONGEST_NAME):
             problem = "it names no student"
         rows.append(Row(f"{path}, line {line}", cells[student], answers, problem))
     return rows
 
 
-def _unless_bracketed(answer: Answer) -> Answer:
+def _as_in_a_spreadsheet(answer: Answer) -> Answer:
     if re.fullmatch(r"\([0-9.,]+\)", answer.text):
         return Answer(answer.text, problem="in a spreadsheet, brackets can stand for a minus sign")
-    return answer
+    return answer._replace(text=answer.text.removeprefix("'"))  # which only marks it as text
 
 
 def _records(lines: Sequence[str], delimiter: str) -> Iterator[_Record]:

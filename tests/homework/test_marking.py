@@ -123,6 +123,10 @@ def test_an_accountants_negative_is_not_read_as_positive(mark):
     assert list(marks.reports["ann"].unreadable) == ["ŷ"]
 
 
+def test_feedback_quotes_an_answer_without_its_apostrophe(mark):
+    assert "not 1/7." in str(mark([HEADINGS, ["ann", "'1/7"]]).reports["ann"])
+
+
 def test_unknown_repeated_and_missing_students(mark, tmp_path):
     ann, bo, _ = rows()
     marks = mark([HEADINGS, ["ann", 9, 9, 9], ["=eve", 1, 2, 3], bo, ["ANN", *ann[1:]], ["ann"]])

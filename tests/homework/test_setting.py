@@ -117,7 +117,6 @@ def test_a_hopeless_problem_is_refused_and_nothing_is_written(problem, words, tm
         ({"grads": ["x", "x"]}, "twice"),
         ({"grads": [V(1)]}, "by its label"),
         ({"edges": ("q", "x")}, "list of pairs"),
-        ({"edges": [("q", "x")]}, "two edges"),
     ],
 )
 def test_bad_questions_are_named(asked, words):
@@ -221,6 +220,34 @@ def test_printed_networks_can_be_read_and_have_every_number(sizes, tmp_path):
 def test_a_network_too_large_for_the_paper_is_refused(tmp_path):
     with pytest.raises(ValueError, match="too large for a sheet"):
         network(8, 12, 12, 2).save(tmp_path, ["ann"])
+
+
+def test_the_two_edges_of_a_square_share_one_blank(tmp_path):
+    def problem(rng):
+        x = V(3, "x")
+        return ((x * x).named("q") + 1).named("J")
+
+    ag.Homework(problem, edges=[("q", "x")]).save(tmp_path, ["ann"])
+    assert read(tmp_path / "key.csv") == [["student", "∂q/∂x"], ["ann", "6.0"]]
+    shown = texts((tmp_path / "sheets/ann.html").read_text("utf-8"))
+    assert "∂q/∂x" in shown
+    assert not any("input" in text for text in shown)
+
+
+def test_the_blank_of_an_input_says_what_it_asks(tmp_path):
+    def problem(rng):
+        return nn.squared_error(nn.MLP(3, [4, 3, 1], "tanh", seed=rng)([1, 2, 3]), 1).named("J")
+
+    ag.Homework(problem, grads=["x_2"]).save(tmp_path, ["ann"])
+    assert "∂J/∂x₂ =" in map(str.strip, texts((tmp_path / "sheets/ann.html").read_text("utf-8")))
+
+
+def test_a_formula_that_would_lose_its_numbers_is_refused(tmp_path):
+    def problem(rng):
+        return ag.dot([V(1, f"w{i}") for i in range(14)], range(2, 16)).named("z") ** 2
+
+    with pytest.raises(ValueError, match="Make those numbers Values"):
+        ag.Homework(problem, ["z"]).save(tmp_path, ["ann"])
 
 
 def test_names_stay_text(tmp_path):

@@ -89,7 +89,7 @@ def test_worksheets_differ_only_in_what_is_given():
 def test_a_large_worksheet_goes_by_neuron():
     graph = Graph(networks.mlp(4, 4, 3, 1))
     w, z, a = graph.resolve_all(["w_{1,2,1}", "z_{2,1}", "a_{1,1}"])
-    sheet = worksheet(graph, {0: ("grad", w), 1: ("slope", z, a)})
+    sheet = worksheet(graph, {"w": ("grad", w), "∂z₂,₁/∂a₁,₁": ("slope", z, a)})
     assert Reading(sheet.drawing).collisions() == []
     assert Reading(sheet.drawing).card("Also find").rows[1] == ["∂z₂,₁/∂a₁,₁"]
     card = Reading(sheet.drawing).card("neuron 1,2")
