@@ -10,7 +10,7 @@ from ..chain.graph import Graph
 from .questions import Question
 
 STUDENT = "student"
-_STUDENT_HEADINGS = (
+STUDENT_HEADINGS = (  # from the surest down
     *(STUDENT, "studentid", "studentnumber", "studentno", "studentname", "name", "yourname"),
     *("fullname", "id", "username", "userid", "user", "login", "email", "emailaddress"),
 )
@@ -69,12 +69,3 @@ def places_of(columns: Sequence[Column], headings: Sequence[str]) -> list[list[i
             best_of_column[i] = best_of_heading[place] = rank
             places[i].append(place)
     return places
-
-
-def student_rank(heading: str) -> int:
-    """How surely this heading stands over students' names: 0 is best."""
-    return [*_STUDENT_HEADINGS, bare(heading)].index(bare(heading))
-
-
-def is_student_heading(heading: str) -> bool:
-    return bare(heading) in _STUDENT_HEADINGS

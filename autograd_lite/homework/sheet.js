@@ -3,6 +3,7 @@
 import { byId, data, element } from "../views/web/page.js";
 
 const NUMBER = String.raw`[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,3})?`;
+const GROUPED = /^[-+]?[1-9]\d{0,2}([,. ])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+$/;
 const narrow = matchMedia("screen and (max-width: 700px)");
 
 const blanks = [...document.querySelectorAll(".field")].map((field, i) => ({
@@ -28,7 +29,7 @@ function tidied(text) {
     .replace(/\s+/g, " ").replace(/^['=≈~ ]+| $/g, "").replace(/ ?([-+/()^*×·]) ?/g, "$1")
     .replace(/(^|[^\d.,)])\(([-+]?[\d.,]+)\)(?=[/)]|$)/g, "$1$2")
     .replace(/^([-+]?)\(([^()]*)\)$/, "$1$2").replace(/[*×·x]10(\^|\*\*)/g, "e")
-    .replace(/^--/, "");
+    .replace(GROUPED, (number, gap) => number.replaceAll(gap, "")).replace(/^--/, "");
 }
 
 /** {number, places, figures}, with no places for a fraction. Null if it is no number. */

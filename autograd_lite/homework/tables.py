@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..views.files import PathLike, write_whole
-from .columns import Column, is_student_heading, places_of, student_rank
+from .columns import STUDENT_HEADINGS, Column, bare, places_of
 from .students import LONGEST_NAME, Roster, tidied
 from .typed import Answer, read_answers
 
@@ -64,7 +64,7 @@ def read_table(path: Path, columns: Sequence[Column], roster: Roster | None) -> 
     delimiter, header, places = _header(path, lines, columns)
     records = [
         record
-        for record in _records(lines, delimiter)
+        for record in _records(lines, delimiter, places)
         if record.line > header.line and record.cells != header.cells
         if any(record.cells) or record.problem
     ]
@@ -92,7 +92,9 @@ def _as_in_a_spreadsheet(answer: Answer) -> Answer:
     return answer._replace(text=answer.text.removeprefix("'"))  # which only marks it as text
 
 
-def _records(lines: Sequence[str], delimiter: str) -> Iterator[_Record]:
+def _records(
+    lines: Sequence[str], delimiter: str, answers: Sequence[int] = ()
+) -> Iterator[_Record]:
     """A line that cannot be read, as with a quote left open, takes no other line with it."""
     start = 0
     while start < len(lines):
@@ -100,6 +102,8 @@ def _records(lines: Sequence[str], delimiter: str) -> Iterator[_Record]:
         reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True, strict=True)
         try:
             cells = next(reader)
+            if any(re.search(r"[\r\n].*\S", cell) for i, cell in enumerate(cells) if i in answers):
+                raise csv.Error("an answer runs on into the next line")
         except csv.Error as error:
             yield _Record(start + 1, [], f"its quotes do not pair up, or it is not text ({error})")
             start += 1
@@ -158,10 +162,13 @@ def _student_column(
         cells = (record.cells[place] for record in records if place < len(record.cells))
         return len({roster.find(cell) for cell in cells} - {None}) if roster else 0
 
+    def rank(place: int) -> int:
+        return [*STUDENT_HEADINGS, bare(headings[place])].index(bare(headings[place]))
+
     free = [place for place in range(len(headings)) if place not in taken]
     if free:
-        best = min(free, key=lambda place: (-known(place), student_rank(headings[place])))
-        if known(best) or is_student_heading(headings[best]) or len(free) == 1:
+        best = min(free, key=lambda place: (-known(place), rank(place)))
+        if known(best) or rank(best) < len(STUDENT_HEADINGS) or len(free) == 1:
             return best
     raise ValueError(
         f'{path} has no column of students. Its headings are {headings}. Name one "student".'

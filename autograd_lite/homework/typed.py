@@ -11,6 +11,7 @@ from unicodedata import normalize
 _NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]{1,3})?"
 LONGEST = 60  # characters
 _THOUSANDS = r"[-+]?[1-9][0-9]{0,2},[0-9]{3}"
+_GROUPED = r"[-+]?[1-9][0-9]{0,2}([,. ])[0-9]{3}(?:\1[0-9]{3})*(?!\1)[.,][0-9]+"  # 1,234.5
 _DATE = r"[0-9]{1,2}[-. ]+[a-z]{3}|[a-z]{3}[-. ]+[0-9]{1,2}|[0-9]+([-./])[0-9]+\1[0-9]+"
 
 
@@ -67,7 +68,7 @@ def read_answers(typed: Sequence[Any], decimal_comma: bool = False) -> list[Answ
 
 def _shows_decimal_comma(typed: Any) -> bool:
     """Whether this is a number such as 0,25, whose comma can mean nothing else."""
-    return isinstance(typed, str) and "," in typed and read_answer(typed).readable
+    return isinstance(typed, str) and "," in _tidied(typed) and read_answer(typed).readable
 
 
 def _as_text(cell: Any) -> str:
@@ -88,4 +89,6 @@ def _tidied(text: str) -> str:
     text = re.sub(r"(?<![0-9.,)])\(([-+]?[0-9.,]+)\)(?=[/)]|$)", r"\1", text)  # but not 2(3)
     text = re.sub(r"^([-+]?)\(([^()]*)\)$", r"\1\2", text)
     text = re.sub(r"[*×·x]10(\^|\*\*)", "e", text)
+    if grouped := re.fullmatch(_GROUPED, text):
+        text = text.replace(grouped[1], "")
     return text.removeprefix("--")

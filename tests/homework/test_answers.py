@@ -146,6 +146,14 @@ def test_blanks(blank):
     assert "Left blank: ŷ." in str(check(values={"ŷ": blank, "J": "0.25"}))
 
 
+@pytest.mark.parametrize("answer", ["1,664.5", "1.664,5", "1\u202f664,5", "1 664.50"])
+def test_thousands_set_apart(answer):
+    x = V(2, "x")
+    report = ag.check_answers((x * 1664.5).named("y"), {"y": "3,329"}, grads={x: answer})
+    assert report.verdicts[1].ok
+    assert bool(report.unreadable) is ("." in answer[-3:])  # else 3,329 is a decimal too
+
+
 def test_answers_from_a_row_of_a_frame():
     assert check(grads=pd.Series({"w_{1,1}": -4.0, "b_{1,1}": -2.0})).ok
 

@@ -110,6 +110,13 @@ def test_one_bad_row_loses_no_other(line, words, tmp_path):
     assert words in problem
 
 
+def test_two_stray_quotes_do_not_swallow_the_rows_between(tmp_path):
+    lines = [";".join(HEADINGS), 'ann;"1;2;3', ";".join(rows()[1]), 'eve;1";2;3']
+    (tmp_path / "a.csv").write_text("\n".join(lines), "utf-8")
+    marks = week().mark(tmp_path / "a.csv", CLASS)
+    assert (marks.scores, marks.unknown, len(marks.problems)) == ({"Bo Li": (3, 3)}, ["eve"], 1)
+
+
 def test_blank_and_unreadable_cells(mark):
     ann, bo, _ = rows()
     marks = mark([HEADINGS, ["ann", "=HYPERLINK(1)", "", ann[3]], bo[:2], ["007"]])

@@ -120,6 +120,7 @@ def test_the_page_reads_numbers_as_the_checker_does(page, tmp_path):
     ag.Homework(problem, grads=["x"], practice=True).save(tmp_path, ["ann"])
     page.goto(*open_sheets(tmp_path))
     entries = [*SPELLINGS, "-1,500", "1/0", "2(3)", "2²", "-", "1.5", "-1.5.", "--1.5"]
+    entries += ["1,664.5", "1 664,5", "1.664.5"]
     for entry, remark in zip(entries, remarks_on(page, 0, entries), strict=True):
         report = ag.check_answers(problem(None), grads={"x": entry})
         assert ("✓" in remark, "Write a" in remark) == (report.ok, bool(report.unreadable)), entry
