@@ -2,14 +2,14 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from ..chain.graph import Graph
 from ..core import rules
 from ..core.groups import group_of
 from ..core.value import Value
-from .working import EXACT
+from .working import EXACT, Edges
 
 MOST_STEPS = 16  # in one activation
 _SUMS, _PRODUCTS = (rules.add, rules.total), (rules.mul, rules.dot)
@@ -37,9 +37,14 @@ class Activation(NamedTuple):
             slopes[step] = sum(local * slopes[x] for x, local in pairs if isinstance(x, Value))
         return numbers[self.a], slopes[self.a]
 
-    def with_slope(self, slope: float) -> dict[Value, list[tuple[Value, float]]]:
-        """Edges that give the steps this slope together."""
-        return {x: [(_sources(x)[0], slope if x is self.a else 1.0)] for x in self.steps}
+    def with_slope(self, slope: float) -> dict[Value, Edges]:
+        """Edges that give the steps this slope together, along one path."""
+        edges: dict[Value, Edges] = {}
+        for step in self.steps:
+            edges[step] = [(0.0, 0.0)] * len(step.inputs)  # plain numbers, to which nothing flows
+            first = [isinstance(x, Value) for x in step.inputs].index(True)
+            edges[step][first] = step.inputs[first], slope if step is self.a else 1.0
+        return edges
 
 
 class Product(NamedTuple):
@@ -81,6 +86,14 @@ class Anatomy:
         for node, site in sites:
             found[self._depth[node]].append(site)
         return list(found.values())
+
+    def slopes_from(self, results: Mapping[Value, float]) -> dict[Value, Edges]:
+        """a(1 − a) and 1 − a² from these results, for a σ or a tanh that is spelled out."""
+        edges: dict[Value, Edges] = {}
+        for f in self.activations:
+            if f.name in ("σ", "tanh") and f.steps[1:] and f.a in results:
+                edges |= f.with_slope(*_USUAL[f.name].shown(f.z.number, results[f.a]))
+        return edges
 
     def _products(self, side: int) -> Iterator[Product]:
         for node in self.operations:

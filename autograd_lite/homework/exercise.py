@@ -10,11 +10,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ..chain.graph import Graph
-from . import slips
-from .anatomy import same
+from .anatomy import Anatomy, same
 from .questions import Question
 from .rounding import FEWEST_PLACES, USUAL_DIGITS, Precision, Rounding, precisions
-from .slips import Slip
+from .slips import SIGN, Planter, Slip
 from .typed import Answer
 from .working import Working
 
@@ -45,12 +44,16 @@ class Exercise:
         self.rounding = Rounding(graph, asked)
 
     @cached_property
-    def working(self) -> Working:
-        return Working(self.graph, self.asked)
+    def anatomy(self) -> Anatomy:
+        return Anatomy(self.graph, {node for q in self.asked for node in (q.node, q.start)})
+
+    @cached_property
+    def planter(self) -> Planter:
+        return Planter(Working(self.graph, self.asked), self.anatomy)
 
     @cached_property
     def slips(self) -> list[Slip]:
-        return slips.slips(self.working)
+        return self.planter.slips()
 
     def spread(self, question: Question, precision: Precision, number: float) -> float:
         """How far rounding can move `number`, which is where a slip leads."""
@@ -93,7 +96,8 @@ class _Script:
         suspects = _Suspects(self, self._first_slips(unexplained), wrong, self.exercise.right)
         findings |= {q: suspects.diagnosis(q) for q in unexplained}
         if unexplained := [q for q in unexplained if q in moved and not findings[q].kind]:
-            known = [s._replace(cause=s.cause + ON_TOP) for s in slips.slips(theirs)]
+            planter = Planter(theirs, self.exercise.anatomy)
+            known = [slip._replace(cause=slip.cause + ON_TOP) for slip in planter.slips()]
             suspects = _Suspects(self, known, wrong, carried)
             for question in unexplained:
                 if (found := suspects.diagnosis(question)).kind or not findings[question].causes:
@@ -102,7 +106,7 @@ class _Script:
 
     def _first_slips(self, unexplained: Sequence[Question]) -> list[Slip]:
         given = {question: self.answers[question].number for question in unexplained}
-        guessed = slips.at_other_rates(self.exercise.working, given) if len(given) > 1 else []
+        guessed = self.exercise.planter.at_other_rates(given) if len(given) > 1 else []
         return self.exercise.slips + [
             slip
             for slip in guessed  # one number can be made to fit by the choice of rate
@@ -112,7 +116,9 @@ class _Script:
 
     def _working_from(self, questions: Sequence[Question]) -> Working:
         theirs = {question: self.answers[question].number for question in questions}
-        return Working(self.exercise.graph, self.exercise.asked, theirs)
+        values = {q.node: number for q, number in theirs.items() if q.kind == "value"}
+        edges = self.exercise.anatomy.slopes_from(values)
+        return Working(self.exercise.graph, self.exercise.asked, theirs, edges=edges)
 
     def _is_right(self, question: Question) -> bool:
         answer, right = self.answers[question], self.exercise.right[question]
@@ -179,9 +185,9 @@ class _Suspects:
         causes = [slip.cause for slip, _ in suspects.values()]
         answer, opposite = self.answers[question], -self.right[question]
         is_opposite = answer.figures >= USUAL_DIGITS and agrees(answer, opposite)
-        if slips.SIGN in suspects and (is_opposite or same(number, opposite)):
-            sign = suspects[slips.SIGN][0].cause
-            return Finding(False, [sign], slips.SIGN, [c for c in causes if c != sign])
+        if SIGN in suspects and (is_opposite or same(number, opposite)):
+            sign = suspects[SIGN][0].cause
+            return Finding(False, [sign], SIGN, [c for c in causes if c != sign])
         if len(suspects) != 1:
             return Finding(False, causes)
         ((slip, chance),) = suspects.values()
@@ -214,10 +220,8 @@ class Crowd:
 
     def density(self, number: float) -> float:
         """The chance, per unit of distance, that a random number near this lands by some slip."""
-        numbers, radii = (
-            self._numbers,
-            (abs(number - self._right), max(abs(number), abs(self._right))),
-        )
+        numbers = self._numbers
+        radii = abs(number - self._right), max(abs(number), abs(self._right))
         return max(
             (bisect_right(numbers, number + r) - bisect_left(numbers, number - r)) / r
             for r in radii

@@ -67,8 +67,7 @@ class Homework:
         from .booklet import booklet  # only this needs pypdf
 
         folder, names = Path(folder), class_list(students)
-        in_use = _holds_answers(folder / ANSWERS)
-        earlier = self._students_in_use(folder) if in_use else []
+        earlier = self._students_in_use(folder)
         names = list(dict.fromkeys([*earlier, *names]))
         headings = [column.name for column in self._columns]
         sheets = Sheets(self.title, headings, self.practice if practice is None else practice)
@@ -93,7 +92,7 @@ class Homework:
         self._saved_for += names
 
     def _students_in_use(self, folder: Path) -> list[str]:
-        if not (folder / KEY).exists():
+        if not (_holds_answers(folder / ANSWERS) and (folder / KEY).exists()):
             return []
         if (names := self._students_in_key(folder / KEY)) is None:
             raise FileExistsError(

@@ -31,12 +31,9 @@ class Sheets:
         self._styles = [source("sheet.css", __package__)]
         scripts = ["sheet.js", *["practice.js"] * practice]
         self._scripts = [source(name, __package__) for name in scripts]
-        self._definitions: dict[Stencil, list[str]] = {}
 
     def page(self, student: str, file_stem: str, draw: Draw, stencil: Stencil) -> str:
-        if stencil not in self._definitions:
-            self._definitions[stencil] = _in_words(draw.graph, given=False)
-        words = _in_words(draw.graph, given=True) + self._definitions[stencil]
+        words = _in_words(draw.graph)
         body = self._body.substitute(
             title=escape(self._title),
             student=escape(student),
@@ -78,7 +75,7 @@ def _spoken(question: Question, graph: Graph) -> str:
     return f"the gradient of {graph.name(graph.root)} by {node}"
 
 
-def _in_words(graph: Graph, given: bool) -> list[str]:
-    """The given numbers, or else the definitions, which stop short of their values."""
-    nodes, write = [node for node in graph.nodes if (node.op is None) == given], Notation()
+def _in_words(graph: Graph) -> list[str]:
+    """The given numbers, then the definitions, which stop short of their values."""
+    nodes, write = sorted(graph.nodes, key=lambda node: node.op is not None), Notation()
     return [" = ".join(reasons.definition(graph, node, write)[:2]) for node in nodes]

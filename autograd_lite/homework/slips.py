@@ -63,45 +63,36 @@ class _WrongSlope(NamedTuple):
     habits: Sequence[str]  # that it shares with slips on other activations
 
 
-def slips(working: Working) -> list[Slip]:
-    """Every slip that changes some answer. Of one kind, the widest comes first."""
-    planter = _Planter(working)
-    return planter.effective(planter)
-
-
-def at_other_rates(working: Working, given: Mapping[Question, float]) -> list[Slip]:
-    """The slips of a student whose learning rate is not a usual one, read off their numbers."""
-    planter, rates = _Planter(working), Counter[float]()
-    for still, moved in zip(planter.at_rate(0), planter.at_rate(0.1), strict=True):
-        for question in given.keys() & still.numbers:
-            shift = moved.numbers[question] - still.numbers[question]
-            if shift:
-                rates[
-                    float(f"{0.1 * (given[question] - still.numbers[question]) / shift:.2g}")
-                ] += 1
-    shared = [rate for rate, n in rates.most_common(4) if n > 1 and 0 < rate <= 2]
-    return planter.effective(
-        s for rate in shared if rate not in RATES for s in planter.at_rate(rate)
-    )
-
-
 def _is_half(node: Value) -> bool:
     """Whether this step only halves, which the slips of the loss cover."""
     plain = [x for x in node.inputs if not isinstance(x, Value)]
     return (node.op, plain) in ((rules.mul, [0.5]), (rules.div, [2.0]))
 
 
-class _Planter:
-    def __init__(self, working: Working) -> None:
-        self.working, self.graph, self.write = working, working.graph, Notation()
-        self.right = working.answers()
-        self.anatomy = Anatomy(self.graph, {x for q in self.right for x in (q.node, q.start)})
+class Planter:
+    def __init__(self, working: Working, anatomy: Anatomy) -> None:
+        self.working, self.graph, self.anatomy = working, working.graph, anatomy
+        self.write, self.right = Notation(), working.answers()
         self.grads = working.backward()[0]
         # The nodes whose slopes reach some answer.
         self.live = {member for box in working.boxes for member in self.graph.members(box)}
         self.live |= {q.start for q in self.right if q.kind != "value"}
 
-    def __iter__(self) -> Iterator[Slip]:
+    def slips(self) -> list[Slip]:
+        """Every slip that changes some answer. Of one kind, the widest comes first."""
+        return self._effective(self._all())
+
+    def at_other_rates(self, given: Mapping[Question, float]) -> list[Slip]:
+        """The slips of a student whose learning rate is an unusual one, read off their numbers."""
+        rates = Counter[float]()
+        for still, moved in zip(self._at_rate(0), self._at_rate(0.1), strict=True):
+            for q in given.keys() & still.numbers:
+                if shift := moved.numbers[q] - still.numbers[q]:
+                    rates[float(f"{0.1 * (given[q] - still.numbers[q]) / shift:.2g}")] += 1
+        shared = [r for r, n in rates.most_common(4) if n > 1 and 0 < r <= 2 and r not in RATES]
+        return self._effective(slip for rate in shared for slip in self._at_rate(rate))
+
+    def _all(self) -> Iterator[Slip]:
         yield from self._loss()
         for question in self.right:
             for kind, cause, number in self._lone(question):
@@ -111,12 +102,12 @@ class _Planter:
             yield from self._inputs(products)
             yield from self._transposed(products)
         for rate in RATES:
-            yield from self.at_rate(rate)
+            yield from self._at_rate(rate)
         yield from self._missed()
         yield from self._added()
         yield from self._factors()
 
-    def effective(self, planted: Iterable[Slip]) -> list[Slip]:
+    def _effective(self, planted: Iterable[Slip]) -> list[Slip]:
         """Each slip once, with only the answers that it changes."""
         found: dict[object, Slip] = {}
         for kind, cause, numbers in planted:
@@ -126,10 +117,8 @@ class _Planter:
                 if math.isfinite(number) and not same(number, self.right[question])
             }
             if changed:
-                found.setdefault(
-                    (cause if kind == FACTOR else kind, *changed.items()),
-                    Slip(kind, cause, changed),
-                )
+                slip = Slip(kind, cause, changed)
+                found.setdefault((slip.family, *changed.items()), slip)
         return list(found.values())
 
     # ---- Planting
@@ -228,7 +217,7 @@ class _Planter:
             cause = f"{NOT_TRANSPOSED}: the gradient goes back through W, not Wᵀ"
             yield self._plant(NOT_TRANSPOSED, self._with_slopes(slopes), cause)
 
-    def at_rate(self, rate: float) -> Iterator[Slip]:
+    def _at_rate(self, rate: float) -> Iterator[Slip]:
         """The slips that involve a step of descent."""
         stepped = {
             question: self.graph.numbers[question.node] - rate * gradient
@@ -308,8 +297,8 @@ class _Planter:
             if source in self.live and node in self.live and node not in named
         ]
         for node, place, source, slope in sites if len(sites) <= 2 * MOST_SITES else ():
-            box = self.graph.box_of(node)
-            if sum(self.graph.box_of(user) is box for user in self.anatomy.users[source]) > 1:
+            box = graph.box_of(node)
+            if sum(graph.box_of(user) is box for user in self.anatomy.users[source]) > 1:
                 cause = f"{MISSED_PATH}: {graph.name(source)} enters {graph.name(box)} again"
                 yield self._plant(MISSED_PATH, self._with_slopes([(node, place, 0.0)]), cause)
             if abs(slope) != 1 and not (box is graph.root and _is_half(node)):

@@ -43,7 +43,10 @@ EXACT, NO_MISTAKE = Arithmetic(), Mistake()
 
 
 class Working:
-    """The forward pass, ready to go backwards. It goes on from any number that is in `theirs`."""
+    """The forward pass, ready to go backwards.
+
+    It goes on from any number that is in `theirs`, and takes `edges` in place of those it finds.
+    """
 
     def __init__(
         self,
@@ -51,6 +54,7 @@ class Working:
         asked: Sequence[Question],
         theirs: Mapping[Question, float] | None = None,
         arithmetic: Arithmetic = EXACT,
+        edges: Mapping[Value, Edges] | None = None,
     ) -> None:
         self.graph, self.asked, self.theirs = graph, asked, theirs or {}
         self._written = arithmetic.written
@@ -59,6 +63,7 @@ class Working:
         self._computed: dict[Value, Any] = {}
         for node in graph.everything:
             self._forward(node, arithmetic)
+        self.edges.update(edges or {})
         useful = graph.between(q.start for q in asked if q.kind != "value")
         self.boxes = [box for box in reversed(graph.nodes) if box in useful and box.op]
         self._members = {box: graph.members(box) for box in self.boxes}

@@ -43,8 +43,9 @@ def test_three_significant_digits_survive_a_cancellation():
     assert sum(not rounded_sheet(seed, 3, significant=True) for seed in range(150)) <= 2
 
 
-def test_a_slope_follows_from_the_students_own_activation():
-    a = V(0.5, "z").sigmoid().named("a")
+@pytest.mark.parametrize("sigmoid", [ag.sigmoid, lambda z: 1 / (1 + (-z).exp())])
+def test_a_slope_follows_from_the_students_own_activation(sigmoid):
+    a = sigmoid(V(0.5, "z")).named("a")
     report = ag.check_answers((3 * a).named("J"), {"a": "0.900"}, grads={"z": "0.270"})
     assert report.carried == ["∂J/∂z"]  # 3 · 0.9 · (1 − 0.9)
 
