@@ -84,10 +84,10 @@ COPYABLE = {
     "partial": lambda a, b: Box(functools.partial(max, a, key=b)),
     "closure": lambda a, b: Box(lambda x, b=b: a * x + b),
     "class": on_the_class,
+    "series": lambda a, b: Box(pd.Series([a, b])),
 }
 PLACES = {
     **COPYABLE,
-    "series": lambda a, b: Box(pd.Series([a, b])),
     "read-only dict": lambda a, b: Box(MappingProxyType({"a": a, "b": b})),
     "long chain": chained,
 }
@@ -132,9 +132,8 @@ def test_with_parameters_refuses_what_a_copy_would_share():
         def parameters(self):
             return [a, b]
 
-    for model in Borrowing(), Box(pd.Series([a, b])):
-        with pytest.raises(TypeError, match="cannot replace"):
-            model.with_parameters([5, 4])
+    with pytest.raises(TypeError, match="cannot replace"):
+        Borrowing().with_parameters([5, 4])
 
 
 def test_what_only_refers_to_nodes_adds_no_parameters():
