@@ -124,14 +124,16 @@ class _Script:
         answer, right = self.answers[question], self.exercise.right[question]
         if agrees(answer, right):
             return True
-        rounding, ways = self.exercise.rounding, self.precisions[question]
-        for way in ways if math.isfinite(right) else ():
+        rounding = self.exercise.rounding
+        for way in self.precisions[question] if math.isfinite(right) else ():
             cut = _last_cut(answer, way, right)
             ranges = rounding.ranges(question, way)
             if any(low - cut <= answer.number <= high + cut for low, high in ranges):
                 return True
-        ways = ways + [Precision(FEWEST_PLACES)] * (answer.places == FEWEST_PLACES)
-        return any(same(answer.number, x) for way in ways for x in rounding.outcomes(question, way))
+        short = Precision(FEWEST_PLACES)  # a lone answer of two places must hit its rounding
+        return answer.places == short.digits and same(
+            answer.number, rounding.rounded(question, short)
+        )
 
     def fits(self, question: Question, number: float) -> bool:
         """Whether the answer is `number`, worked out with each step rounded."""

@@ -23,16 +23,15 @@ const agrees = (answer, number) =>
 /** The error from writing a result with fewer places than were carried. */
 const lastCut = (answer, number) => (answer.places < limits.places ? lastDigit(answer, number) : 0);
 
-function isRight(answer, { right, byPlaces, byFigures, fewestFigures, rounded, roundedToFigures }) {
+function isRight(answer, { right, byPlaces, byFigures, figuresFromPlace, toFewestPlaces }) {
   if (agrees(answer, right)) return true;
   if (answer.places === undefined) return false;
   const cut = lastCut(answer, right);
   const within = (ranges) =>
     ranges.some(([low, high]) => low - cut <= answer.number && answer.number <= high + cut);
   return within(byPlaces[Math.min(morePlaces(answer), byPlaces.length - 1)]) ||
-    (fewestFigures <= answer.figures && answer.figures <= limits.places && within(byFigures)) ||
-    roundedToFigures.some((end) => near(answer.number, Number(end))) ||
-    near(answer.number, Number(rounded[answer.places - limits.places + 1]));
+    (answer.places >= figuresFromPlace && answer.figures <= limits.places && within(byFigures)) ||
+    (answer.places === limits.fewestPlaces && near(answer.number, Number(toFewestPlaces)));
 }
 
 function diagnosis(answer, { right, slips, exactBlur }) {

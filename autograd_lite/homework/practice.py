@@ -24,6 +24,7 @@ def marking_data(draw: Draw) -> dict[str, Any]:
             "tightest": exercise.TIGHTEST,
             "chance": exercise.CHANCE,
             "places": USUAL_DIGITS,
+            "fewestPlaces": FEWEST_PLACES,
         },
         "sign": SIGN,
         "coincidence": exercise.COINCIDENCE,
@@ -52,7 +53,6 @@ def _question(worked: Exercise, question: Question, numbering: dict[str, int]) -
     is_small = abs(right) < 10.0 ** (USUAL_DIGITS - MOST_PLACES - 1)
     figures = Precision(USUAL_DIGITS, significant=True, doubtful=not is_small)
     fine = rounding.spread(question, _PLACES[-1])  # too small to be worth replaying
-    rounded = (rounding.rounded(question, way) for way in [Precision(FEWEST_PLACES), *_PLACES])
     return {
         "right": right,
         "exactBlur": exercise.EXACT_BLUR if question.kind == "value" else 1,
@@ -60,10 +60,9 @@ def _question(worked: Exercise, question: Question, numbering: dict[str, int]) -
             *(_joined(rounding.ranges(question, way)) for way in _PLACES[:-1]),
             [[right - fine, right + fine]],
         ],
-        "fewestFigures": USUAL_DIGITS * is_small,
+        "figuresFromPlace": (MOST_PLACES + 1) * is_small,
         "byFigures": _joined(rounding.ranges(question, figures)),
-        "rounded": list(map(str, rounded)),
-        "roundedToFigures": list(map(str, dict.fromkeys(rounding.outcomes(question, figures)))),
+        "toFewestPlaces": str(rounding.rounded(question, Precision(FEWEST_PLACES))),
         "slips": list({(e[0], e[1]): e for e in map(entry, known)}.values()),
     }
 

@@ -118,15 +118,11 @@ class Rounding:
                 low, high = min(low, number), max(high, number)
                 if not precision.significant:
                     yield number - close, number + close
+                elif turn <= FULL_REPLAYS:
+                    yield _just(precision.rounded(number))
             yield max(low - leeway, right - far), min(high + leeway, right + far)
-
-    def outcomes(self, question: Question, precision: Precision) -> list[float]:
-        """Where the plainest ways of rounding end. To hit one is more than to come near."""
-        ends = [self.rounded(question, precision)]
-        if precision.significant:
-            replays = (self._replay(precision, turn) for turn in range(FULL_REPLAYS))
-            ends += (precision.rounded(replay[question]) for replay in replays)
-        return ends
+        if math.isfinite(number := self.rounded(question, precision)):
+            yield _just(number)
 
     def _replay(self, precision: Precision, turn: int) -> dict[Question, float]:
         if (precision, turn) in self._replays:
@@ -173,6 +169,10 @@ class Rounding:
                 quick_gradients(answer)[0] if isinstance(answer, Value) else {}
             )
         return self._effects[question]
+
+
+def _just(x: float) -> tuple[float, float]:
+    return x - 1e-9 * abs(x), x + 1e-9 * abs(x)
 
 
 def _summed(errors: Collection[tuple[float, float]]) -> float:
@@ -250,7 +250,7 @@ def _spelled_out(op: Operation, xs: Sequence[Any]) -> tuple[Any, Sequence[Any]]:
         out = sum((w * x for w, x in zip(weights, inputs, strict=True)), bias)
     elif op is rules.sigmoid and is_tame:
         out = 1 / (1 + rules.exp(-xs[0]))
-    elif op is rules.tanh and is_tame:
+    elif op is rules.tanh and abs(numbers[0]) < 1.5:  # further out, it would excuse too much
         up, down = rules.exp(xs[0]), rules.exp(-xs[0])
         out = (up - down) / (up + down)
     elif op is rules.softplus and is_tame:
