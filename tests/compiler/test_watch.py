@@ -7,6 +7,7 @@ import random
 import time
 import types
 from dataclasses import dataclass
+from datetime import datetime
 
 import numpy as np
 import pandas as pd
@@ -60,6 +61,17 @@ import collections, contextvars, numpy
 vectorized, listed = numpy.vectorize(lambda x: x * K), collections.UserList([1.0])
 chained, variable = collections.ChainMap({"a": [1.0]}), contextvars.ContextVar("v", default=1)
 variable.set(1)
+import operator, queue, weakref
+view, weak, line = table.values(), weakref.ref(settings), queue.Queue()
+getter = operator.attrgetter("k")
+records = numpy.ones(2, [("k", float)])
+record, keyed = records[0], {settings: 1}
+class Remade:
+    def __init__(self): self.k = K
+    def again(self): return type(self)()
+    @classmethod
+    def new(cls): return cls()
+remade = Remade()
 """
     exec(source, world)
     return world
@@ -98,6 +110,17 @@ variable.set(1)
         ("chained['a'][0]", "chained['a'][0] = 5"),
         ("variable.get()", "variable.set(5)"),
         ("globals()['K']", "K = 5.0"),
+        ("abs(2)", "abs = lambda x: 5"),
+        ("sum(view)", "table['k'] = 5"),
+        ("weak().k", "settings.k = 5"),
+        ("getter(settings)", "settings.k = 5"),
+        ("line.qsize()", "line.put(1)"),
+        ("record['k']", "records['k'] = 5"),
+        ("sum(key.k for key in keyed)", "settings.k = 5"),
+        ("getattr(settings, 'new', 1)", "type(settings).new = 5"),
+        ("settings.shared", "settings.__class__ = type('Other', (), {'shared': 5})"),
+        ("remade.again().k", "K = 5.0"),
+        ("remade.new().k", "K = 5.0"),
         ("w.data", "w.data = 5"),
         ("w.grad", "w.grad = 5.0"),
     ],
@@ -109,6 +132,27 @@ def test_after_a_change_the_next_call_gives_the_new_answer(reads, change, no_eag
     assert one(2.0) == one(2.0) == many([2.0])[0] == before
     exec(change, world)
     assert one(2.0) == one(2.0) == many([2.0])[0] == f(2.0) != before
+
+
+def test_a_dict_with_methods_of_its_own_keeps_them(no_eager):
+    class Doubling(dict):
+        def __getitem__(self, key):
+            return 2 * super().__getitem__(key)
+
+        __getattr__ = __getitem__
+
+    table, f = Doubling(k=1.0), ag.jit(lambda x, table: x * table["k"] + table.k)
+    assert f(3.0, table) == 8
+    table["k"] = 2.0
+    assert f(3.0, table) == 16
+
+
+def test_a_clock_read_in_whole_seconds_goes_on():
+    clocks = [lambda x: x + int(time.time()), lambda x: x + int(datetime.now().timestamp())]
+    compiled = list(map(ag.jit, clocks))
+    first = [f(0.0) for f in compiled]
+    time.sleep(1)
+    assert all(f(0.0) > then for f, then in zip(compiled, first, strict=True))
 
 
 def test_what_it_does_not_read_may_change_freely(capsys):
@@ -160,6 +204,9 @@ def test_a_models_attributes(no_eager):
         ("global K; K += 1; return x * K", "changes K"),
         ("items.append(1); return x", "changes items"),
         ("small[0] += 1; return x", "changes small"),
+        ("frame.loc[0, 'k'] += 1; return x", "changes frame"),
+        ("w.grad = x; return x", r"traced number in w\.grad"),
+        ("type(settings).last = x; return x", "Own"),
         ("settings.k = x; return x", r"traced number in settings\.k"),
         ("settings.new = 2 * x; return x", r"settings\.new"),
         ("table.setdefault('first', x); return x", "traced number in table"),
@@ -175,6 +222,7 @@ def test_random_numbers_and_state_are_refused_and_put_back(
 
     def state():
         plain = [world[name] for name in ("K", "items", "table")], vars(world["settings"])
+        plain += world["frame"].to_dict(), world["w"].grad, dir(world["settings"])
         draws = random.getstate(), world["own"].getstate(), world["generator"].bit_generator.state
         return copy.deepcopy((plain, draws, world["small"].tolist(), np.random.get_state()[2]))
 

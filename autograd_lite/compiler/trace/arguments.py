@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ...core import mode
+from ...core.lists import NodeList
 from ...core.operand import Operand, is_number
 from ...core.tables import is_pandas, names_of
 from ...transforms.nests import NUMBER, Shape, as_array, assemble, parts_of, with_columns
@@ -80,9 +81,13 @@ def take_apart(x: Any, parts: list[Any]) -> Shape:
     if kind in (defaultdict, Counter, OrderedDict):
         maker = _Dict(kind, (x.default_factory,) if kind is defaultdict else (), tuple(x))
         return Shape(maker, (), tuple([take_apart(item, parts) for item in x.values()]))
-    if isinstance(x, list | tuple | dict) and not hasattr(kind, "__missing__"):
-        items = x.values() if isinstance(x, dict) else x
-        return Shape.of(x, tuple([take_apart(item, parts) for item in items]))
+    if isinstance(x, list | tuple | dict):
+        items, start = x.values() if isinstance(x, dict) else x, len(parts)
+        shape = Shape.of(x, tuple([take_apart(item, parts) for item in items]))
+        if shape.kind is kind or not _adds_behaviour(x):
+            return shape
+        parts[start:] = [x]  # it stays whole, as any other object does
+        return Shape("object", (id(x),))
     if isinstance(x, Operand):
         raise HoldsValues
     if isinstance(x, _FIXED):
@@ -105,6 +110,14 @@ def take_apart(x: Any, parts: list[Any]) -> Shape:
         return shape._replace(dtype=_GAPS) if has_gaps else shape
     parts.append(x)
     return Shape("object", (id(x),))
+
+
+def _adds_behaviour(x: Any) -> bool:
+    """Whether a plain list, tuple or dict of the same items would not do in its place."""
+    own = (c for c in type(x).__mro__ if c.__module__ not in ("builtins", NodeList.__module__))
+    members = (member for c in own for member in vars(c).items())
+    adds = (callable(value) or not name.startswith("__") for name, value in members)
+    return any(adds) or bool(getattr(x, "__dict__", None))
 
 
 def _frame(x: Any, parts: list[Any]) -> Shape:

@@ -6,6 +6,7 @@ branches still go through together.
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -102,22 +103,23 @@ def follow_watched(
             raise recorder.refuse(_STATE.format(watches[0].forbidden))
         with recorder.recording(on_error):
             path = run()
-            if (touched := watches[0].touched()) or watches[0].volatile:
+            doubt = watches[0].doubt()
+            if suspect := watches[0].touched() or doubt:
                 watches.append(Watch(roots))
                 recorder.watch = watches[1]
                 first, path = path, run()
-                suspect, is_same = touched or watches[0].volatile, _same(recorder, first, path)
+                is_same = _same(recorder, first, path)
                 end = time.monotonic() + 0.1  # a coin may well fall twice on the same side
-                for _ in range(MOST_PATHS if watches[0].volatile else 0):
+                for _ in range(MOST_PATHS if doubt else 0):
                     if is_same and not watches[1].touched() and time.monotonic() < end:
                         is_same = _same(recorder, first, run())
                 if deed := watches[1].misdeed(suspect, is_same):
                     raise recorder.refuse(_STATE.format(deed))
         if watches[0].tests_types and not _agrees(recorder, path, plain):
             raise Unsuited(
-                "This function tests type(x), x.dtype, or whether a comparison `is True`, and gets "
-                "another answer when it is compiled. So it runs in Python. Use isinstance, or a "
-                "plain if."
+                "This function asks for type(x), hasattr(x), x.dtype, or whether a comparison `is "
+                "True`, and gets another answer when it is compiled. So it runs in Python. Use "
+                "isinstance, or a plain if."
             )
     except BaseException:
         for watch in reversed(watches):
@@ -167,7 +169,9 @@ def _agrees(recorder: Recorder, path: Path, plain: Call) -> bool:
     if (result := plain()) is NotImplemented:  # there is nothing to compare with
         return True
     expected = list(map(number_of, flatten(result, fixed=lambda x: isinstance(x, str))[0]))
-    return len(found) == len(expected) and np.allclose(found, expected, 1e-9, 0, equal_nan=True)
+    # Where terms cancel, a sum in another order has other digits.
+    slack = 1e-12 * max((abs(x) for x in expected if math.isfinite(x)), default=0.0)
+    return len(found) == len(expected) and np.allclose(found, expected, 1e-9, slack, True)
 
 
 class Body:

@@ -11,9 +11,13 @@ import functools
 import inspect
 import random
 import sys
+import time
+import weakref
 from collections import UserList, deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, MappingView
 from contextvars import ContextVar
+from datetime import date
+from operator import attrgetter
 from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -36,7 +40,9 @@ _VOLATILE = {"time", "datetime", "random", "secrets", "uuid", "os", "posix", "nt
 _ATOMS = {float, int, bool, str, bytes, complex, range, type(None), np.float64, np.ufunc, Value}
 _GLOBAL = ("LOAD_GLOBAL", "STORE_GLOBAL", "DELETE_GLOBAL", "LOAD_NAME")
 _ANY_ATTRIBUTE = {"getattr", "setattr", "vars", "__dict__", "attrgetter", "asdict", "astuple"}
-_MAKERS = ("__new__", "__init__", "__post_init__")  # which run only if the class itself is named
+_MAKERS = ("__new__", "__init__", "__post_init__")  # which run only if the class itself is reached
+_TO_THE_CLASS = {"type", "__class__", "classmethod"}  # the ways there from an object
+_CLOCKS = (time.time, time.time_ns, time.monotonic, time.localtime, time.gmtime, time.strftime)
 _GENERATORS = (random.Random, np.random.RandomState, np.random.Generator, np.random.BitGenerator)
 
 
@@ -44,7 +50,7 @@ class _Names(NamedTuple):
     globals: frozenset[str]
     attributes: frozenset[tuple[str | None, str]]  # the global that each is read from, if any
     imports: frozenset[str]
-    tests_types: bool  # whether it has `is True` or the like
+    tests_types: bool  # whether it has `type(x)`, `is True` or the like
 
 
 @functools.lru_cache(maxsize=4096)
@@ -60,6 +66,8 @@ def _names(code: CodeType) -> _Names:
             attributes.add((before.argval if before.opname in _GLOBAL else None, this.argval))
         tests_types |= this.opname == "IS_OP" and type(before.argval) is bool
         tests_types |= this.opname == "LOAD_ATTR" and this.argval == "dtype"
+        if before.opname in _GLOBAL and before.argval in ("type", "hasattr"):
+            tests_types |= this.argval != "self"  # which is no stand-in
     constants = [x for c in code.co_consts for x in (c if isinstance(c, tuple) else [c])]
     attributes |= {(None, x) for x in constants if isinstance(x, str) and x.isidentifier()}
     for inner in (_names(x) for x in constants if isinstance(x, CodeType)):
@@ -93,7 +101,11 @@ class Listing:
                 self._list_attributes(name, owner, done)
         if "grad" in self._mentioned:
             for name, leaf in self._leaves:
-                watch.attribute(f"{name}.grad", leaf, "grad")
+                self._visit(f"{name}.grad", watch.attribute(f"{name}.grad", leaf, "grad"))
+        if not {"now", "today", "utcnow"}.isdisjoint(self._mentioned) and any(
+            isinstance(x, type) and issubclass(x, date) for x in self._seen.values()
+        ):
+            watch.clock("the date and time")
         if watch.iterator and not {"next", "send", "__next__"}.isdisjoint(self._mentioned):
             watch.forbidden = f"takes items from the iterator {watch.iterator}"
 
@@ -121,6 +133,12 @@ class Listing:
             add((name, watch.attribute(name, x, "items")))
         elif isinstance(x, Wrapper):
             add((name, x.f))
+        elif isinstance(x, weakref.ref):
+            add((name, x()))
+        elif isinstance(x, MappingView | np.void):  # a view of a dict, or a row of an array
+            add((name, x.base if isinstance(x, np.void) else getattr(x, "mapping", None)))
+        elif kind is attrgetter:
+            self._mentioned.add("attrgetter")
         elif isinstance(x, Operation):
             self._waiting += (name, x.value), (name, x.partials)
         elif isinstance(x, _GENERATORS):
@@ -128,12 +146,15 @@ class Listing:
         elif isinstance(x, functools.partial):
             self._waiting += [(name, part) for part in (x.func, x.args, x.keywords)]
         elif isinstance(x, property | functools.cached_property | staticmethod | classmethod):
+            self._mentioned.add(kind.__name__)
             parts = "fget", "fset", "func", "__func__"
             self._waiting += [(name, getattr(x, part, None)) for part in parts]
         elif kind is MethodType or (
             callable(x) and kind.__module__ in ("builtins", "_cython") and hasattr(x, "__self__")
         ):
             self._waiting += (name, x.__self__), (name, getattr(x, "__func__", None))
+            if x in _CLOCKS:
+                watch.clock(name)
         elif isinstance(x, np.ndarray) or is_pandas(x):
             watch.array(name, x)
             if isinstance(x, np.ndarray) and x.dtype.hasobject:
@@ -157,16 +178,15 @@ class Listing:
         names, namespace = _names(code), f.__globals__
         takes_any = not names.globals.isdisjoint(("globals", "eval", "exec"))
         for name in {*names.globals, *(x for x in namespace if takes_any and x[:1] != "_")}:
-            if name in namespace or not hasattr(sys.modules["builtins"], name):
-                self._waiting.append((name, watch.item(name, namespace, name)))
+            self._waiting.append((name, watch.item(name, namespace, name)))
         self._waiting += [(name, sys.modules.get(name)) for name in names.imports]
         for owner, attribute in names.attributes:
             if isinstance(module := namespace.get(owner or ""), ModuleType):
                 self._of_module(owner or "", module, attribute)
             else:
                 self._mentioned.add(attribute)
-        self._mentioned |= names.globals & {*_ANY_ATTRIBUTE, "next"}
-        watch.tests_types |= names.tests_types or "type" in names.globals
+        self._mentioned |= names.globals & {*_ANY_ATTRIBUTE, "next", "type"}
+        watch.tests_types |= names.tests_types
 
     def _of_module(self, name: str, module: ModuleType, attribute: str) -> None:
         is_users, path = _package(module.__name__) not in LIBRARIES, f"{name}.{attribute}"
@@ -195,7 +215,7 @@ class Listing:
             watch.variable(name, x)
             self._waiting.append((name, x.get(None)))
         if isinstance(x, list | tuple | set | frozenset | deque | Mapping):
-            self._items(name, x.values() if isinstance(x, Mapping) else x)
+            self._items(name, [*x, *x.values()] if isinstance(x, Mapping) else x)
         elif isinstance(x, Iterator) and not hasattr(x, "write"):
             watch.iterator = watch.volatile = name
         if hasattr(kind, "cache_clear"):
@@ -204,6 +224,9 @@ class Listing:
             return
         if _package(kind.__module__) not in LIBRARIES:
             self._list_class(kind)
+            watch.attribute(name, x, "__class__")
+        elif _package(kind.__module__) == "scipy":  # a distribution has its generator there
+            self._waiting.append((name, getattr(x, "random_state", None)))
         if isinstance(x, type):
             self._list_class(x)
             self._waiting += [(name, inspect.getattr_static(x, made, None)) for made in _MAKERS]
@@ -216,7 +239,9 @@ class Listing:
     def _list_class(self, kind: type) -> None:
         if kind not in self._classes:
             self._classes.add(kind)
-            self._owners.append((kind.__name__, kind, {*_MAKERS, "__repr__"}))
+            for base in _users_classes(kind):
+                self._watch.names_in(base)
+            self._owners.append((kind.__name__, kind, {"__repr__"}))
 
     def _instance(self, name: str, x: Any) -> None:
         """Our own code is not listed, so it may read any attribute. Other libraries' too."""
@@ -233,13 +258,13 @@ class Listing:
     def _list_attributes(self, name: str, x: Any, done: set[str]) -> None:
         takes_any = not _ANY_ATTRIBUTE.isdisjoint(self._mentioned)
         if isinstance(x, type):
-            users = [c for c in reversed(x.__mro__) if _package(c.__module__) not in LIBRARIES]
-            found = [item for c in users for item in vars(c).items()]
+            found = [item for c in _users_classes(x) for item in vars(c).items()]
+            skipped = _MAKERS if _TO_THE_CLASS.isdisjoint(self._mentioned) else ()
             found = [
                 (k, v)
                 for k, v in found
                 if k in self._mentioned
-                or (k[:2] == "__" and callable(v))
+                or (k[:2] == "__" and callable(v) and k not in skipped)
                 or (takes_any and k[:2] != "__")
             ]
         else:
@@ -261,8 +286,12 @@ class Listing:
             self._waiting.append((path, value))
 
 
+def _users_classes(kind: type) -> list[type]:
+    return [c for c in reversed(kind.__mro__) if _package(c.__module__) not in LIBRARIES]
+
+
 def _is_data(owner: Any, x: Any) -> bool:
-    return isinstance(x, np.ndarray) or isinstance(owner, UserList)
+    return isinstance(x, (np.ndarray, deque, *_GENERATORS)) or isinstance(owner, UserList)
 
 
 def _is_users(x: Any) -> bool:

@@ -1,6 +1,7 @@
 """Watching what a function reads from outside, and putting back what it changes while traced."""
 
 import random
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
@@ -55,7 +56,8 @@ class Watch:
         self._caches: list[tuple[Any, Any]] = []
         self._views: list[Any] = []  # of long containers, which are all checked in one pass
         Listing(self, [(type(x).__name__, x) for x in roots])
-        # A library may draw from these two without a word in the user's code.
+        self._own = len(self._kept)
+        # A library may draw from these two without a word in the user's code, but so may a thread.
         self.generator("the module random", random)
         self.generator("np.random", np.random)
         if views := self._views:
@@ -83,7 +85,11 @@ class Watch:
     # ---- While tracing
 
     def touched(self) -> str:
-        return next((str(name) for kept in self._kept if (name := kept.changed())), "")
+        return _first_changed(self._kept[: self._own])
+
+    def doubt(self) -> str:
+        """Why another run might differ, though the function has changed nothing of its own."""
+        return _first_changed(self._kept[self._own :]) or self.volatile
 
     def misdeed(self, suspect: str, same_again: bool) -> str:
         """After a second run: the first has touched the suspect, or may have read it."""
@@ -91,7 +97,9 @@ class Watch:
             return f"stores a traced number in {self.traced}"
         if name := self.touched():
             return name if name.startswith(_DRAWS) else f"changes {name}"
-        return "" if same_again else f"does not do the same twice, by way of {suspect}"
+        if same_again or suspect.startswith(_DRAWS):
+            return "" if same_again else suspect
+        return f"does not do the same twice, by way of {suspect}"
 
     def put_back(self) -> None:
         for kept in self._kept:
@@ -110,6 +118,12 @@ class Watch:
     def _check(self, name: str, read: Callable[[Any], Any], source: Any, found: Any) -> None:
         self.checks.append(Check(read, source, found))
         self._names.append(name)
+
+    def _length(self, name: str, x: Any) -> None:
+        if (length := len(x)) < 256:  # small numbers are each one object
+            self._check(name, len, x, length)
+        else:
+            self._check(name, lambda x: len(x) == length, x, True)
 
     def item(self, name: str, namespace: dict[str, Any], key: str) -> Any:
         found = namespace.get(key, _ABSENT)
@@ -145,6 +159,25 @@ class Watch:
             self._kept.append(_Kept(lambda: read() is not found and name, put_back))
         return None if found is _ABSENT else found
 
+    def names_in(self, kind: type) -> None:
+        """A class may gain an attribute."""
+        own, before = vars(kind), set(vars(kind))
+        self._length(kind.__name__, own)
+
+        def new() -> list[str]:
+            return [key for key in own if key not in before]
+
+        def put_back() -> None:
+            for key in new():
+                delattr(kind, key)
+
+        self._kept.append(_Kept(lambda: any(new()) and f"{kind.__name__}.{new()[0]}", put_back))
+
+    def clock(self, name: str) -> None:
+        """Whole seconds and dates look fixed from one run to the next, but do not stay so."""
+        self.volatile, second = name, int(time.time())
+        self._check(name, lambda now: int(now()) == second, time.time, True)
+
     def variable(self, name: str, x: ContextVar[Any]) -> None:
         self._check(name, x.get, None, x.get(None))
 
@@ -157,10 +190,10 @@ class Watch:
         views: list[Any] = [x.keys(), x.values()] if isinstance(x, dict) else [x]
         before = dict(x) if isinstance(x, dict) else list(x)
         same = partial(_hold, [len(x)] * len(views), list(chain.from_iterable(views)))
-        if not whole and len(x) < 256:  # small numbers are each one object
-            self._check(name, len, x, len(x))
+        if not whole:
+            self._length(name, x)
         elif type(x) in (list, dict) and len(x) <= SHORT and not of_object:
-            self._check(name, len, x, len(x))
+            self._length(name, x)
             for key in x if type(x) is dict else range(len(x)):
                 self._check(name, x.__getitem__, key, x[key])
         else:
@@ -182,12 +215,17 @@ class Watch:
         contents = _contents(x)
         self.arrays.append(x)
         self._check(name, lambda x: _contents(x) == contents, x, True)
-        can_copy = isinstance(x, np.ndarray) and (x.nbytes <= MOST_COPIED or x.dtype.hasobject)
-        copy: Any = np.array(x) if can_copy else None
-        if can_copy and x.dtype.hasobject:
-            self.arrays.append(copy)  # while these objects live, no others have their addresses
-        put_back = partial(np.copyto, np.asarray(x), copy) if can_copy else lambda: None
-        self._kept.append(_Kept(lambda: _contents(x) != contents and name, put_back))
+        self._kept.append(_Kept(lambda: _contents(x) != contents and name, self._restorer(x)))
+
+    def _restorer(self, x: Any) -> Callable[[], object]:
+        is_frame = not isinstance(x, np.ndarray)  # or a series; either may gain items
+        if not is_frame and x.dtype.hasobject:
+            self.arrays.append(copy := np.array(x))  # so that no others get their addresses
+        elif x.size * (8 if is_frame else x.itemsize) <= MOST_COPIED:
+            copy = x.copy() if is_frame else np.array(x)
+        else:
+            return lambda: None
+        return partial(x.__init__, copy) if is_frame else partial(np.copyto, np.asarray(x), copy)
 
     def generator(self, name: str, x: Any) -> None:
         deed = f"{_DRAWS} {name}"
@@ -206,6 +244,10 @@ class Watch:
 
     def cache(self, function: Any) -> None:
         self._caches.append((function, function.cache_info().misses))
+
+
+def _first_changed(some: Sequence[_Kept]) -> str:
+    return next((str(name) for kept in some if (name := kept.changed())), "")
 
 
 def _hold(lengths: list[int], items: list[Any], views: list[Any]) -> bool:
