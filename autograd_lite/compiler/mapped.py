@@ -17,7 +17,7 @@ from .program.builder import ZERO
 from .program.closing import close, close_loop
 from .program.program import Rows
 from .rowwise import Example, Rowwise
-from .run.executable import Executable, Filler, Runner
+from .run.executable import Executable, Filler, RunRows
 from .run.memory import Array, Recycler
 from .trace.arguments import numbers_of, objects_in, on_stand_ins, real_array, take_apart
 from .trace.loops import Stored
@@ -55,7 +55,7 @@ class _Code(NamedTuple):
     addresses: list[int]
     first: Executable | None
     places: Array
-    rows: Runner
+    rows: RunRows
     fill: Filler
 
 

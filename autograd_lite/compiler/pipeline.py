@@ -1,20 +1,21 @@
 """From a program to machine code: find its matrices, lay it out, write it, compile it."""
 
 import functools
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
 
 import numpy as np
 
 from .llvm import machine
 from .llvm.frame import Frame
-from .llvm.loops import AnyLoop, Parallel, Sequential
+from .llvm.loops import AnyLoop, Parallel
 from .llvm.rows import RowLoop
 from .llvm.writer import Unit
 from .program.products import find_products
 from .program.program import Loop, Program
 from .program.shelf import Shelf
-from .run import executable
-from .run.executable import OPERATIONS_AT_ONCE, Executable, Filler, Runner
+from .run import executable, workers
+from .run.executable import OPERATIONS_AT_ONCE, Executable, Filler, Runner, RunRows
 from .run.memory import LINE, Pool
 
 
@@ -22,34 +23,27 @@ def _keys(program: Program, own: int) -> list[int | None]:
     return [None] * own + list(range(program.inputs - own))
 
 
-def _is_long(loop: AnyLoop) -> bool:
-    # Rows pay for threads early. Steps need Python only so that Ctrl-C is answered.
-    most = OPERATIONS_AT_ONCE * (1 if isinstance(loop, Parallel) else 4)
-    return loop.cost * loop.loop.length > most
+def _pays_for_threads(loop: AnyLoop) -> bool:
+    return isinstance(loop, Parallel) and loop.cost * loop.loop.length > OPERATIONS_AT_ONCE
 
 
 def compile_program(program: Program, own: int) -> Executable:
     """The first `own` inputs go in slots. The others may be weights, and go on the shelf."""
     unit, shelf, keys = Unit(), Shelf(), _keys(program, own)
     frame = Frame(unit, find_products(program, keys, shelf), keys, shelf)
-    bodies = frame.write(_is_long)
-    long = list(filter(_is_long, frame.loops.values()))
-    names = [loop.steps if isinstance(loop, Sequential) else "" for loop in long]
+    bodies = frame.write(_pays_for_threads)
+    long = [x for x in frame.loops.values() if isinstance(x, Parallel) and _pays_for_threads(x)]
     code, start = machine.compile_unit(unit), frame.size + -frame.size % LINE
 
-    steps = [executable.stretch(code.function(bodies[0], 2), start)]
-    for loop, name, body in zip(long, names, bodies[1:], strict=True):
-        length = loop.loop.length
-        if isinstance(loop, Parallel):
-            rows = runnable(code, loop.rows)
-            steps.append(
-                executable.all_rows(rows, length, loop.totals, loop.shelf_slot, loop.tables)
-            )
-        else:
-            steps.append(executable.all_steps(code.function(name, 1, 2), length, loop.cost))
-        steps.append(executable.stretch(code.function(body, 2), start))
+    def stretch(body: str) -> executable.Step:
+        return executable.stretch(_interruptible(code.function(body, 2), unit, code), start)
+
+    steps = [stretch(bodies[0])]
+    for loop, body in zip(long, bodies[1:], strict=True):
+        rows, places = _runnable(loop.rows, unit, code), (loop.totals, loop.shelf_slot, loop.tables)
+        steps += executable.all_rows(rows, loop.loop.length, *places), stretch(body)
     memory, outputs = Pool(start + len(shelf.keys)), np.array(frame.outputs, int)
-    whole = None if long else code.address(bodies[0])
+    whole = None if long or unit.stop is not None else code.address(bodies[0])
     return Executable(steps, memory, start, Filler(shelf.keys), outputs, whole)
 
 
@@ -63,13 +57,18 @@ def _recent(program: Program, own: int, _: machine.Host) -> Executable:
     return compile_program(program, own)
 
 
-def compile_rows(loop: Loop, keys: Sequence[Hashable] = ()) -> tuple[Runner, Filler]:
+def compile_rows(loop: Loop, keys: Sequence[Hashable] = ()) -> tuple[RunRows, Filler]:
     """A loop without carries, for any number of rows in arrays that the caller provides."""
     unit, shelf = Unit(), Shelf()
     rows = RowLoop(unit, loop, keys or _keys(loop.body, loop.own_inputs), shelf, range(loop.sums))
-    return runnable(machine.compile_unit(unit), rows), Filler(shelf.keys)
+    return _runnable(rows, unit, machine.compile_unit(unit)), Filler(shelf.keys)
 
 
-def runnable(code: machine.Code, rows: RowLoop) -> Runner:
-    function = code.function(rows.name, 5, 3)
-    return Runner(function, rows.tile, rows.cost, rows.work_size, len(rows.addresses))
+def _runnable(rows: RowLoop, unit: Unit, code: machine.Code) -> RunRows:
+    function = _interruptible(code.function(rows.name, 5, 3), unit, code)
+    runner = Runner(function, rows.tile, rows.cost, rows.work_size, len(rows.addresses))
+    return _interruptible(runner, unit, code)
+
+
+def _interruptible(f: Callable[..., Any], unit: Unit, code: machine.Code) -> Callable[..., Any]:
+    return f if unit.stop is None else workers.interruptible(f, code.assets[unit.stop :])

@@ -315,11 +315,36 @@ def test_a_tape_that_would_not_fit_is_refused():
         ag.jit(f)(1.0)
 
 
-def test_ctrl_c_stops_a_long_scan():
-    f = ag.jit(lambda x: ag.scan(lambda c, _: (ag.sin(c), None), x, length=10**13)[0])
+def counted(x, steps):
+    return ag.scan(lambda c, _: (c + 1, None), x, length=steps)[0]
+
+
+@pytest.mark.parametrize(
+    "endless",
+    [
+        lambda: ag.jit(lambda x: counted(x, 10**13))(1.0),
+        lambda: ag.vmap(lambda x: counted(x, 10**13))(np.ones(1000)),
+        lambda: ag.jit(ag.vsum(lambda x: counted(x, 10**13)))(np.ones(1000)),
+        lambda: ag.jit(lambda x: ag.scan(lambda c, _: (counted(c, 10**12), None), x, length=3))(
+            1.0
+        ),
+    ],
+    ids=["alone", "in vmap", "in vsum", "in scan"],
+)
+def test_ctrl_c_stops_a_long_scan(endless):
     threading.Timer(0.5, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
-        f(1.0)
+        endless()
+
+
+def test_after_ctrl_c_a_scan_runs_to_its_end_again():
+    f = ag.jit(lambda x: counted(x, 10**8))
+    assert f(0.0) == 1e8
+    threading.Timer(0.02, _thread.interrupt_main).start()
+    with pytest.raises(KeyboardInterrupt):
+        while f(1.0) == 1e8 + 1:
+            pass
+    assert f(2.0) == 1e8 + 2
 
 
 def test_a_slow_compile_shows_a_bar_that_names_the_loops(monkeypatch, capsys):

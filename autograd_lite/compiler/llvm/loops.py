@@ -11,7 +11,9 @@ from ..program.shelf import Shelf
 from . import frame, kernels, machine, rows
 from .kernels import Grid
 from .sums import Sums
-from .writer import FLOAT, INT, POINTER, Function, Register
+from .writer import FLOAT, POINTER, Function, Register
+
+MOST_UNSTOPPABLE = 2**23  # operations of a loop that Ctrl-C waits for
 
 
 class AnyLoop:
@@ -130,19 +132,19 @@ class Sequential(AnyLoop):
 
     def write_whole(self, f: Function) -> None:
         self.write_start(f)
-        f.call(self.steps, f.arguments[0], 0, self.loop.length)
+        f.call(self._steps, f.arguments[0])
 
     @cached_property
-    def steps(self) -> str:
-        """The function steps(the parent's work, steps done, steps to do)."""
-        f, loop, tile = self.unit.function("steps", POINTER, INT, INT), self.loop, self.parent.tile
-        work, done, count = f.arguments
+    def _steps(self) -> str:
+        """The function steps(the parent's work)."""
+        f, loop, tile = self.unit.function("steps", POINTER), self.loop, self.parent.tile
+        (work,) = f.arguments
         own = work.at(self.base * tile)
         arrays = [work.load((self.tables + i) * tile).pointer() for i in range(len(loop.reads))]
         starts, totals = self.child.starts[: len(loop.writes) + 2], work.at(self.totals * tile)
         following, *written, terms = (own.at(start * tile) for start in starts)
-        with f.loop(count) as steps:
-            i = loop.length - 1 - (done + steps.index) if loop.reverse else done + steps.index
+        with f.loop(f.index(loop.length)) as steps:
+            i = loop.length - 1 - steps.index if loop.reverse else steps.index
             own.store(0, i.cast("sitofp", FLOAT).spread(tile))
             slot = 1 + loop.carries
             for array, x, (width, places, _) in zip(arrays, self.read, loop.reads, strict=True):
@@ -169,6 +171,8 @@ class Sequential(AnyLoop):
                 _copy(own.at(self._spare * tile), following, loop.carries, tile)
                 following = own.at(self._spare * tile)
             _copy(own.at(tile), following, loop.carries, tile)
+            if self.cost * loop.length > MOST_UNSTOPPABLE:
+                steps.stop = self.unit.is_stopped(f)
         return self.unit.finish(f)
 
 

@@ -48,7 +48,7 @@ class Code:
     def __init__(
         self, pieces: Sequence[str], assets: bytes, lines: int, host: Host, inline: bool
     ) -> None:
-        self._assets = np.frombuffer(assets, np.uint8)
+        self.assets = np.frombuffer(assets, np.int64).copy()
         resources = ExitStack()
         weakref.finalize(self, resources.close).atexit = False  # by then llvmlite may be gone
         context = resources.enter_context(llvm.create_context())  # its constants go with it
@@ -62,7 +62,7 @@ class Code:
             self._engine.add_module(module)
             if assets and piece is pieces[0]:
                 start = module.get_global_variable("assets")
-                self._engine.add_global_mapping(start, self._assets.ctypes.data)
+                self._engine.add_global_mapping(start, self.assets.ctypes.data)
             if inline and effort == 2:
                 _optimise(module, machine)
             self._engine.finalize_object()

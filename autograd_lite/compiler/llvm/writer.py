@@ -298,6 +298,7 @@ class Unit:
     def __init__(self) -> None:
         self.functions: list[Function] = []
         self.assets = bytearray()
+        self.stop: int | None = None  # the place in the assets of the count that long loops read
         self._count = 0
         self._shared: dict[Hashable, tuple[str, Register | str]] = {}
 
@@ -320,6 +321,14 @@ class Unit:
             self._shared[signature] = self.finish(f, result), "void" if result is None else result
         name, returns = self._shared[signature]
         return given[0].f.call(name, *given, returns=returns)
+
+    def is_stopped(self, f: Function) -> Register:
+        """Whether another thread has made the count odd, to end all long loops at once."""
+        if self.stop is None:
+            self.stop = len(self.assets) // 8
+            self.assets += bytes(8)
+        count = f.pointer("@assets").at(self.stop).to(INT)
+        return f.emit(f"load atomic i64, {count} monotonic, align 8", INT).cast("trunc", FLAG)
 
     def asset(self, f: Function, data: Any) -> Register:
         """A pointer to a copy of this array."""

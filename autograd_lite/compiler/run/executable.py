@@ -1,4 +1,4 @@
-"""Running a compiled program. A long loop goes in pieces, for other cores and for Ctrl-C."""
+"""Running a compiled program. Many rows go in pieces, for other cores and for Ctrl-C."""
 
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
@@ -64,6 +64,7 @@ class Runner:
         return totals
 
 
+RunRows = Callable[..., Array]  # a Runner
 Step = Callable[[Block], None]
 
 
@@ -91,18 +92,9 @@ def stretch(function: Any, shelf: int) -> Step:
     return lambda block: function(block.address, block.address + 8 * shelf)
 
 
-def all_rows(rows: Runner, length: int, totals: int, shelf: int, tables: int) -> Step:
+def all_rows(rows: RunRows, length: int, totals: int, shelf: int, tables: int) -> Step:
     def step(block: Block) -> None:
         found = rows(block.address + 8 * shelf, block.address + 8 * tables, range(length))
         block.array[totals : totals + len(found)] = found
-
-    return step
-
-
-def all_steps(function: Any, length: int, cost: int) -> Step:
-    def step(block: Block) -> None:
-        count = 1 + 32 * OPERATIONS_AT_ONCE // cost
-        for done in range(0, length, count):
-            function(block.address, done, min(count, length - done))
 
     return step

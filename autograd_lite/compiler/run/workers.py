@@ -2,10 +2,11 @@
 
 import functools
 import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -48,3 +49,38 @@ def spread(work: Callable[[T], None], pieces: Sequence[T]) -> None:
 
     with alongside([drain] * (min(cores(), len(pieces)) - 1), stop=lambda: list(waiting)):
         drain()
+
+
+def interruptible(function: Callable[..., T], count: Any) -> Callable[..., T]:
+    """Let Ctrl-C end a function whose loops stop while `count[0]` is odd.
+
+    Python hears of Ctrl-C only in its main thread, so that one waits while another does the work.
+    """
+
+    def elsewhere(work: Callable[[], T]) -> T:
+        try:
+            future = _pool(os.getpid()).submit(work)
+        except RuntimeError:  # no threads to be had
+            return work()
+        try:
+            while not wait([future], 0.05).done:  # an endless wait hears nothing on Windows
+                pass
+        except BaseException:
+            count[0] += 1
+            try:
+                wait([future])
+            finally:
+                count[0] += 1
+            raise
+        return future.result()
+
+    def call(*args: Any, **kwargs: Any) -> T:
+        before, work = count[0], functools.partial(function, *args, **kwargs)
+        result = (
+            elsewhere(work) if threading.current_thread() is threading.main_thread() else work()
+        )
+        if before % 2 or count[0] != before:  # its loops may have been cut short
+            raise KeyboardInterrupt
+        return result
+
+    return call
