@@ -332,16 +332,16 @@ def counted(x, steps):
     ids=["alone", "in vmap", "in vsum", "in scan"],
 )
 def test_ctrl_c_stops_a_long_scan(endless):
-    threading.Timer(0.5, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
+        threading.Timer(1, _thread.interrupt_main).start()
         endless()
 
 
 def test_after_ctrl_c_a_scan_runs_to_its_end_again():
     f = ag.jit(lambda x: counted(x, 10**8))
     assert f(0.0) == 1e8
-    threading.Timer(0.02, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
+        threading.Timer(0.02, _thread.interrupt_main).start()
         while f(1.0) == 1e8 + 1:
             pass
     assert f(2.0) == 1e8 + 2
