@@ -9,13 +9,8 @@ import autograd_lite as ag
 from autograd_lite import Value as V, nn
 from tests.chain.reader import latex_equations, read
 from tests.graphs import THREE_NEURON_CASES, two_paths
+from tests.models import three_neurons
 from tests.networks import residual, through_time
-
-
-def three_neurons():
-    model = nn.MLP(1, [2, 1])
-    model.set_parameters([1, -1, -1, 3, 2, 1, 0.5])
-    return model
 
 
 def test_jacobians_multiply_to_the_sum_over_paths():

@@ -14,8 +14,9 @@ ROWS = examples.POINT + np.random.default_rng(0).uniform(-0.25, 0.25, (6, 4))
 def assert_compiles(f, rows):
     f = ag.value_and_grad(f)
     for row, value, gradient in zip(rows, *ag.vmap(f)(rows), strict=True):
-        assert value == pytest.approx(f(row)[0], rel=1e-11, abs=1e-13)
-        assert gradient == pytest.approx(f(row)[1], rel=1e-10, abs=1e-12)
+        eager_value, eager_gradient = f(row)
+        assert value == pytest.approx(eager_value, rel=1e-11, abs=1e-13)
+        assert gradient == pytest.approx(eager_gradient, rel=1e-10, abs=1e-12)
 
 
 def weighted(code):

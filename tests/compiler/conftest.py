@@ -7,6 +7,7 @@ import pytest
 from autograd_lite import nn
 from autograd_lite.compiler.llvm import machine
 from autograd_lite.nn.run import Run
+from tests.models import numbers
 
 EAGER_STEP, SGD = Run.step, functools.partial(nn.SGD, lr=0.005)
 HOSTS = {"this": machine.HOST}
@@ -56,8 +57,6 @@ def compare(no_eager, monkeypatch):
         )
         assert (fast.compiled, slow.compiled) == (True, False)
         assert fast.loss == pytest.approx(slow.loss, rel=1e-9)
-        assert [p.data for p in model.parameters()] == pytest.approx(
-            [p.data for p in twin.parameters()], rel=1e-8, abs=1e-11
-        )
+        assert numbers(model) == pytest.approx(numbers(twin), rel=1e-8, abs=1e-11)
 
     return compare

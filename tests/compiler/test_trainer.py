@@ -10,16 +10,13 @@ import autograd_lite as ag
 from autograd_lite import Value as V, nn
 from autograd_lite.compiler.llvm import rows, team, trainer
 from autograd_lite.compiler.run import executable, workers
+from tests.models import numbers
 
 OPTIMIZERS = [
     functools.partial(nn.SGD, lr=0.005),
     functools.partial(nn.SGD, lr=0.02, momentum=0.9, weight_decay=0.01),
     functools.partial(nn.Adam, lr=0.01, eps=1e-4),
 ]
-
-
-def numbers(model):
-    return [p.data for p in model.parameters()]
 
 
 def data(rows, width):

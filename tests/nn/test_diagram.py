@@ -4,14 +4,9 @@ import pytest
 
 import autograd_lite as ag
 from autograd_lite import nn
+from tests.models import three_neurons
 from tests.networks import Recurrent, TwoLayers, numbers
 from tests.views.reading import Reading
-
-
-def three_neurons():
-    model = nn.MLP(1, [2, 1])
-    model.set_parameters([1, -1, -1, 3, 2, 1, 0.5])
-    return model
 
 
 def test_a_pass_shows_activations_gradients_and_a_legend():

@@ -9,13 +9,10 @@ import pytest
 
 import autograd_lite as ag
 from autograd_lite import Value as V, nn
+from tests.models import numbers
 
 X = np.random.default_rng(0).normal(size=(12, 2))
 Y = (X[:, 0] > X[:, 1]).astype(np.uint8)
-
-
-def numbers(model):
-    return [p.data for p in model.parameters()]
 
 
 def train(model, compiled, X=X, y=Y, loss=nn.squared_error, **options):

@@ -8,10 +8,7 @@ import pytest
 import autograd_lite as ag
 from autograd_lite import Value as V, nn
 from tests.graphs import svg_texts
-
-
-def numbers(model):
-    return [p.data for p in model.parameters()]
+from tests.models import numbers
 
 
 def test_an_mlp_computes_what_matrices_do():

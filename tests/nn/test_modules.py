@@ -14,10 +14,7 @@ from scipy.optimize import minimize
 
 import autograd_lite as ag
 from autograd_lite import Value as V, nn
-
-
-def numbers(model):
-    return [p.data for p in model.parameters()]
+from tests.models import numbers
 
 
 class Box(nn.Module):

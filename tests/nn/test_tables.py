@@ -1,6 +1,5 @@
 """Rows and targets in every form that people keep them in."""
 
-import functools
 import math
 from collections import namedtuple
 
@@ -12,23 +11,15 @@ from scipy import sparse
 import autograd_lite as ag
 from autograd_lite import Value as V, nn
 from autograd_lite.core.tables import as_table
+from tests.models import numbers
 
 FRAME = pd.DataFrame({"a": [0.0, 1, -1, 0.5], "b": [1, 0, 2, -1], "c": [True, False, False, True]})
 Y = (2 * FRAME.a - FRAME.b).rename("y")
 
 
-@pytest.fixture(params=[False, True], ids=["eager", "compiled"])
-def fit(request):
-    return functools.partial(nn.fit, compiled=request.param)
-
-
 def trained(model, X=FRAME, y=Y, loss=nn.squared_error, fit=nn.fit, **options):
     fit(model, X, y, loss, nn.SGD(model.parameters(), 0.05), **{"epochs": 3, **options})
     return model
-
-
-def numbers(model):
-    return [p.data for p in model.parameters()]
 
 
 def neuron():

@@ -1,4 +1,3 @@
-import functools
 import math
 
 import numpy as np
@@ -7,18 +6,10 @@ import pytest
 
 import autograd_lite as ag
 from autograd_lite import Value as V, nn
+from tests.models import numbers
 
 X = [[0.0, 1.0], [1.0, 0.5], [-1.0, 2.0], [0.5, -1.0], [2.0, 0.0]]
 Y = [1.0, 0.0, 1.0, 0.0, 1.0]
-
-
-@pytest.fixture(params=[False, True], ids=["eager", "compiled"])
-def fit(request):
-    return functools.partial(nn.fit, compiled=request.param)
-
-
-def numbers(model):
-    return [p.data for p in model.parameters()]
 
 
 def train(fit, X=X, y=Y, loss=nn.squared_error, model=None, lr=0.05, **options):
