@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ..program.program import Ref
@@ -46,11 +47,14 @@ def multiply(
     add: bool = False,
 ) -> None:
     """C = A·B, shared between cores if that pays. Products of one shape share their code."""
+    (rows, terms, columns), starts = shape, (c.start, a.start, b.start)
+
+    def write(first: int, count: int, *pointers: Register) -> None:
+        """So many rows of C, from the first on."""
+        out, left, right = (g._replace(start=p) for g, p in zip((c, a, b), pointers, strict=True))
+        kernels.multiply(out.at(first, 0), left.at(first, 0), right, (count, terms, columns), add)
+
     if team and team.takes(shape):
-        return team.multiply(work, c, a, b, shape, add)
-
-    def write(*starts: Register) -> None:
-        out, left, right = (g._replace(start=p) for g, p in zip((c, a, b), starts, strict=True))
-        kernels.multiply(out, left, right, shape, add)
-
-    unit.call(("multiply", shape, add, c[1:], a[1:], b[1:]), write, c.start, a.start, b.start)
+        team.share(work, starts, rows, write)
+    else:
+        unit.call(("multiply", shape, add, c[1:], a[1:], b[1:]), partial(write, 0, rows), *starts)

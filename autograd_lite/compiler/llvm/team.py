@@ -12,8 +12,6 @@ from typing import Any
 
 from ..run import workers
 from ..run.memory import LINE
-from . import kernels
-from .kernels import Grid
 from .writer import INT, POINTER, Function, Register
 
 MOST_MEMBERS = 4
@@ -49,28 +47,6 @@ class Team:
         """Whether a product of this shape is worth sharing."""
         rows, terms, columns = shape
         return self.size > 1 and rows // self.size * terms * columns >= SMALLEST_PART
-
-    def multiply(
-        self,
-        work: Register,
-        c: Grid,
-        a: Grid,
-        b: Grid,
-        shape: tuple[int, int, int],
-        add: bool = False,
-    ) -> None:
-        """`kernels.multiply`, with the rows of C shared out."""
-        rows, terms, columns = shape
-
-        def write(start: int, count: int, *pointers: Register) -> None:
-            out, left, right = (
-                g._replace(start=p) for g, p in zip((c, a, b), pointers, strict=True)
-            )
-            kernels.multiply(
-                out.at(start, 0), left.at(start, 0), right, (count, terms, columns), add
-            )
-
-        self.share(work, [c.start, a.start, b.start], rows, write)
 
     def functions(self) -> list[Function]:
         return [*self.parts, self._attempt(), self._post(), self._help()] if self.parts else []
