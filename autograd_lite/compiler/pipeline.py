@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -23,7 +23,7 @@ def _keys(program: Program, own: int) -> list[int | None]:
     return [None] * own + list(range(program.inputs - own))
 
 
-def _pays_for_threads(loop: AnyLoop) -> bool:
+def _pays_for_threads(loop: AnyLoop) -> TypeGuard[Parallel]:
     return isinstance(loop, Parallel) and loop.cost * loop.loop.length > OPERATIONS_AT_ONCE
 
 
@@ -32,7 +32,7 @@ def compile_program(program: Program, own: int) -> Executable:
     unit, shelf, keys = Unit(), Shelf(), _keys(program, own)
     frame = Frame(unit, find_products(program, keys, shelf), keys, shelf)
     bodies = frame.write(_pays_for_threads)
-    long = [x for x in frame.loops.values() if isinstance(x, Parallel) and _pays_for_threads(x)]
+    long = list(filter(_pays_for_threads, frame.loops.values()))
     code, start = machine.compile_unit(unit), frame.size + -frame.size % LINE
 
     def stretch(body: str) -> executable.Step:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import Any
 
 from ..program.products import find_products
@@ -125,17 +124,13 @@ class Sequential(AnyLoop):
                 slot = self.base + self.child.slots[place]
                 self._moves.append((slot, self.parent.slotted(x, self.ref)))
 
-    def write_start(self, f: Function) -> None:
-        super().write_start(f)
-        tile = self.parent.tile
-        kernels.clear(f.arguments[0].at(self.totals * tile), self.loop.sums * tile)
-
     def write_whole(self, f: Function) -> None:
+        work, tile = f.arguments[0], self.parent.tile
         self.write_start(f)
-        f.call(self._steps, f.arguments[0])
+        kernels.clear(work.at(self.totals * tile), self.loop.sums * tile)
+        f.call(self._write_steps(), work)
 
-    @cached_property
-    def _steps(self) -> str:
+    def _write_steps(self) -> str:
         """The function steps(the parent's work)."""
         f, loop, tile = self.unit.function("steps", POINTER), self.loop, self.parent.tile
         (work,) = f.arguments
