@@ -147,6 +147,11 @@ def copy_into(builder: Builder, instruction: Instruction, new: list[Ref]) -> Ref
     return len(builder.code) - 1
 
 
+def reclosed(program: Program, builder: Builder, new: list[Ref]) -> Program:
+    """The end of a pass that began with `rebuilt`. `new` has each instruction's copy."""
+    return close(builder, new[: program.inputs], [new[x] for x in program.outputs])[0]
+
+
 def pruned(program: Program) -> Program:
     """The program without what its outputs do not need."""
     builder = Builder()

@@ -4,12 +4,11 @@ Written out term by term, a layer takes seconds to compile and runs slowly. So w
 the same inputs become one `Product`.
 """
 
-from collections import Counter
 from collections.abc import Hashable, Sequence
 from functools import reduce
 from typing import NamedTuple
 
-from .closing import close, copy_into, rebuilt
+from .closing import copy_into, rebuilt, reclosed
 from .program import Product, Program, Ref
 from .shelf import Shelf
 
@@ -61,7 +60,7 @@ def find_products(program: Program, keys: Sequence[Hashable], shelf: Shelf) -> P
         result = builder.add("result", made[id(product)], detail=row)
         others = (reduce(builder.times, [new[x] for x in term]) for term in rest)
         new.append(builder.sum([result, *others]))
-    return close(builder, new[: program.inputs], [new[x] for x in program.outputs])[0]
+    return reclosed(program, builder, new)
 
 
 def choice_among(program: Program, refs: Sequence[Ref]) -> Ref | None:
@@ -80,7 +79,7 @@ def _sums_by_inputs(
 ) -> dict[tuple[Ref, ...], list[_Sum]]:
     """Every weighted sum, be it a `dot` or a chain of `+` and `*`."""
     code, zero, leaves = program.code, (0.0).hex(), {*shared, *constants}
-    uses = Counter([*program.outputs, *(x for _, operands, _ in code for x in operands)])
+    uses = program.uses()
     found: list[tuple[Ref, list[tuple[Ref, Ref]], list[tuple[Ref, ...]]]] = []
     inside: set[Ref] = set()
     for root in reversed(range(len(code))):
@@ -137,4 +136,4 @@ def expand_dots(program: Program, longest: float) -> Program:
             new.append(total)
         else:
             new.append(copy_into(builder, instruction, new))
-    return close(builder, new[: program.inputs], [new[x] for x in program.outputs])[0]
+    return reclosed(program, builder, new)

@@ -15,6 +15,7 @@ exp, log, sin, ...       any other name is that function of the C library; erf a
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import Any, NamedTuple
 
 Ref = int
@@ -40,6 +41,10 @@ class Program(NamedTuple):
         kind, operands, _ = self.code[ref]
         half = len(operands) // 2
         return list(zip(operands[:half], operands[half:], strict=True)) if kind in _TERMS else []
+
+    def uses(self) -> Counter[Ref]:
+        """How often each instruction is an operand or an output."""
+        return Counter([*self.outputs, *(x for _, operands, _ in self.code for x in operands)])
 
     def cost(self) -> int:
         """About how many operations one run takes."""

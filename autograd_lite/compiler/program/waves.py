@@ -4,11 +4,10 @@ A wave is one loop over a table. It takes no time to compile, and its vectors ru
 program with only one row still gets to use them.
 """
 
-from collections import Counter
 from collections.abc import Callable
 
 from .builder import ZERO, Builder
-from .closing import close, copy_into, rebuilt
+from .closing import copy_into, rebuilt, reclosed
 from .program import Instruction, Program, Ref, Wave
 
 FEWEST_COSTLY, FEWEST_CHEAP = 4, 16  # members
@@ -40,7 +39,7 @@ def find_waves(program: Program, is_costly: IsCostly, cheap: bool) -> Program:
         wave = _wave(builder, code[members[0]][0], operands)
         for place, ref in enumerate(members):
             new[ref] = builder.add("result", wave, detail=place)
-    return close(builder, new[: program.inputs], [new[x] for x in program.outputs])[0]
+    return reclosed(program, builder, new)
 
 
 def _wave(builder: Builder, kind: str, members: list[list[Ref]]) -> Ref:
@@ -96,7 +95,7 @@ def _steps(program: Program, is_costly: IsCostly, cheap: bool) -> list[list[Ref]
 
 def _with_trees(program: Program) -> Program:
     """The program with each chain of `or` as a tree. All its faults are such a chain."""
-    uses = Counter([*program.outputs, *(x for _, operands, _ in program.code for x in operands)])
+    uses = program.uses()
     links = {x for kind, own, _ in program.code if kind == "or" for x in own if uses[x] == 1}
     builder, new = rebuilt(program)
     chains: dict[Ref, list[Ref]] = {}
@@ -113,4 +112,4 @@ def _with_trees(program: Program) -> Program:
             pairs = zip(flags[:half], flags[half:], strict=False)
             flags = [*(builder.add("or", *pair) for pair in pairs), *flags[2 * half :]]
         new.append(flags[0])
-    return close(builder, new[: program.inputs], [new[x] for x in program.outputs])[0]
+    return reclosed(program, builder, new)
