@@ -10,9 +10,9 @@ from ..core import rules
 from ..core.groups import group_of
 from ..core.value import Value
 
-_SUMS = (rules.add, rules.total)
-_PRODUCTS = (rules.mul, rules.dot)
-_ARITHMETIC = (*_SUMS, *_PRODUCTS, rules.sub, rules.neg, rules.div, rules.pow, rules.pow_by_number)
+SUMS = (rules.add, rules.total)
+PRODUCTS = (rules.mul, rules.dot)
+_ARITHMETIC = (*SUMS, *PRODUCTS, rules.sub, rules.neg, rules.div, rules.pow, rules.pow_by_number)
 FEWEST_ROWS = 3  # so many like sums are a batch, though nobody grouped anything
 
 
@@ -53,12 +53,12 @@ def find_neurons(nodes: Sequence[Value], unnamed: dict[Value, Value]) -> list[Ne
     seen: set[Value] = set()
     habit = 0  # how much more often a weight has stood on the right than on the left
     for node in reversed(nodes):
-        if node.op in (*_SUMS, *_PRODUCTS) and node not in seen:
+        if node.op in (*SUMS, *PRODUCTS) and node not in seen:
             neuron = Neuron(node)
             if _read_sum(neuron, unnamed, habit > 0):
                 sums[node] = neuron
                 products = (x for x in (node, *neuron.inner) if x.op is rules.mul)
-                sides = [[_weightiness([x]) for x in product.inputs] for product in products]
+                sides = [[weightiness([x]) for x in product.inputs] for product in products]
                 habit += sum((right > left) - (left > right) for left, right in sides)
                 seen.update(neuron.inner)
             else:  # a part of a longer sum is no neuron either, unless it is one dot
@@ -99,19 +99,19 @@ def _read_sum(neuron: Neuron, unnamed: Collection[Value], weights_right: bool) -
             biases.append(node)
             continue
         if node is not neuron.z:
-            if node not in unnamed or node.op not in (*_SUMS, *_PRODUCTS):
+            if node not in unnamed or node.op not in (*SUMS, *PRODUCTS):
                 return False
             neuron.inner.append(node)
         inputs = node.inputs
-        if node.op in _SUMS:
+        if node.op in SUMS:
             waiting += reversed(inputs)
             continue
         half = len(inputs) // 2
         left, right = inputs[:half], inputs[half : 2 * half]
         leaning = 0.5 * (weights_right and node.op is rules.mul)
-        if _weightiness(right) + leaning > _weightiness(left):
+        if weightiness(right) + leaning > weightiness(left):
             left, right = right, left
-        if not _weightiness(left):
+        if not weightiness(left):
             return False
         neuron.weights += left
         neuron.inputs += right
@@ -125,7 +125,7 @@ def _read_sum(neuron: Neuron, unnamed: Collection[Value], weights_right: bool) -
     return bool(neuron.weights) and distinct
 
 
-def _weightiness(factors: Sequence[Any]) -> int:
+def weightiness(factors: Sequence[Any]) -> int:
     """Only leaves are weights, and those of a matrix come first."""
     if not factors or any(type(x) is float or x.op for x in factors):
         return 0

@@ -6,14 +6,13 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from ..chain.graph import Graph
+from ..chain.structure_neurons import PRODUCTS, SUMS, weightiness
 from ..core import rules
-from ..core.groups import group_of
 from ..core.value import Value
 from .working import EXACT, Edges
 
 MOST_STEPS = 16  # in one activation
-_SUMS, _PRODUCTS = (rules.add, rules.total), (rules.mul, rules.dot)
-LINEAR = (*_SUMS, *_PRODUCTS, rules.sub, rules.neg, rules.identity)
+LINEAR = (*SUMS, *PRODUCTS, rules.sub, rules.neg, rules.identity)
 _USUAL = {"σ": rules.sigmoid, "tanh": rules.tanh, "ReLU": rules.relu, "softplus": rules.softplus}
 T = TypeVar("T")
 
@@ -74,7 +73,7 @@ class Anatomy:
             for source in sources:
                 self.users[source].append(node)
             below = max((self._depth[source] for source in sources), default=0)
-            self._depth[node] = below + (node.op in _PRODUCTS)
+            self._depth[node] = below + (node.op in PRODUCTS)
         left, right = list(self._products(0)), list(self._products(1))
         alike = [p.weight_at for p in left] == [p.weight_at for p in right]
         self.readings = [left] if alike else [left, right]
@@ -98,17 +97,17 @@ class Anatomy:
     def _products(self, side: int) -> Iterator[Product]:
         for node in self.operations:
             inputs = node.inputs
-            n = len(inputs) // 2 * (node.op in _PRODUCTS)
+            n = len(inputs) // 2 * (node.op in PRODUCTS)
             for k in range(n):
                 i, j = (n + k, k) if side else (k, n + k)
-                if _weightiness(inputs[j]) > _weightiness(inputs[i]):
+                if weightiness([inputs[j]]) > weightiness([inputs[i]]):
                     i, j = j, i
                 if isinstance(weight := inputs[i], Value) and not weight.op:
                     yield Product(node, weight, inputs[j], i, j)
 
     def sum_of(self, node: Value) -> Value:
         """The weighted sum that a product goes into. A box of its own ends it."""
-        while len(users := self.users[node]) == 1 and users[0].op in _SUMS:
+        while len(users := self.users[node]) == 1 and users[0].op in SUMS:
             if node not in self._folded and node.op is not rules.mul and users[0] in self._folded:
                 break
             node = users[0]
@@ -178,17 +177,10 @@ def _usual_name(f: Activation) -> str | None:
     return next(fits, None)
 
 
-def _weightiness(x: Any) -> int:
-    """Only a leaf is a weight, and one that was recorded in a matrix comes first."""
-    if not isinstance(x, Value) or x.op:
-        return 0
-    return 2 if (group := group_of(x)) and len(group.shape) == 2 else 1
-
-
 def _is_straight(step: Value) -> bool:
     if step.op is rules.div:
         return not isinstance(step.inputs[1], Value)
-    return step.op in LINEAR and (step.op not in _PRODUCTS or len(_sources(step)) == 1)
+    return step.op in LINEAR and (step.op not in PRODUCTS or len(_sources(step)) == 1)
 
 
 def _sources(node: Value) -> list[Value]:

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
-from ..core import rules
 from ..core.value import Value
+from ..transforms.symbolic import history
 from .contents import Contents
 
 
@@ -28,7 +28,7 @@ def derived(nodes: Iterable[Value], params: Set[Value]) -> list[Value]:
     if not computed:
         return []
     reached = set(params)
-    for node in rules.total(*computed).ancestry():  # one search, as they may share a long history
+    for node in history(computed, 0):  # one search, as they may share a long history
         if not reached.isdisjoint(node.inputs):
             reached.add(node)
     return [node for node in computed if node in reached]
@@ -42,9 +42,8 @@ def refuse_derived(model: Any, nodes: Iterable[Value], params: Set[Value]) -> No
 
 def refuse_outdated(model: Any, result: Any, noted: Mapping[int, list[float]]) -> None:
     """Raise if the result uses a node that is out of date. `noted` has `sources` by birth."""
-    outputs = Contents(result).nodes()
-    history = rules.total(*outputs).ancestry(min(noted)) if outputs else []
-    if used := [node for node in history if node.born in noted]:
+    behind = history(Contents(result).nodes(), min(noted))
+    if used := [node for node in behind if node.born in noted]:
         own = set(derived(used, set(model.parameters())))  # a copy has other parameters
         for node in used:
             if node not in own or sources(node) != noted[node.born]:

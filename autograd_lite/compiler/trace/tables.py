@@ -15,7 +15,7 @@ import numpy as np
 
 from ...arrays import ValueArray
 from ...arrays.masks import Mask, numpy_bool, truths, unasked
-from ...arrays.value_array import bare
+from ...arrays.value_array import bare, objects
 from ...arrays.wholes import cast, result_type, type_of
 from ...core import functions, rules
 from ...core.operand import LazyArray, is_number
@@ -52,7 +52,7 @@ class Reader:
 
 
 def array_of(items: Sequence[Any], shape: tuple[int, ...]) -> Any:
-    return np.fromiter(items, object, len(items)).reshape(shape).view(ValueArray)[()]
+    return objects(items, shape).view(ValueArray)[()]
 
 
 def of_stored(array: Stored, row_shape: tuple[int, ...]) -> Table:
