@@ -21,6 +21,16 @@ def is_pandas(x: Any) -> bool:
     return hasattr(type(x), "iloc")
 
 
+def columns_of(x: Any) -> list[Any]:
+    """A frame's columns, or a series by itself."""
+    return [column for _, column in x.items()] if x.ndim == 2 else [x]
+
+
+def kinds_of(x: Any) -> set[str]:
+    """NumPy's letters for what a frame or a series holds."""
+    return {dtype.kind for dtype in (set(x.dtypes) if x.ndim == 2 else [x.dtype])}
+
+
 def as_table(x: Any) -> Any:
     """An array, a series or a frame as a NumPy array, in which a missing number is NaN.
 
@@ -47,7 +57,7 @@ def as_table(x: Any) -> Any:
 
 def _from_pandas(x: Any) -> Any:
     """Left to itself, pandas puts columns of different types in a slow array of objects."""
-    kinds = {dtype.kind for dtype in (set(x.dtypes) if x.ndim == 2 else [x.dtype])}
+    kinds = kinds_of(x)
     if not kinds <= set("biuf") or (kinds in ({"i"}, {"u"}) and not x.isna().any(axis=None)):
         return x.to_numpy()
     array = x.to_numpy(float, na_value=nan)

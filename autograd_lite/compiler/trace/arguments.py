@@ -15,10 +15,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ...core import mode
 from ...core.lists import NodeList
 from ...core.operand import Operand, is_number
-from ...core.tables import is_pandas, names_of
+from ...core.tables import columns_of, is_pandas, kinds_of, names_of
 from ...transforms.nests import NUMBER, Shape, as_array, assemble, parts_of, with_columns
 from ..run.memory import Array
 from .loops import Stored
@@ -122,10 +121,10 @@ def _adds_behaviour(x: Any) -> bool:
 
 def _frame(x: Any, parts: list[Any]) -> Shape:
     axes = tuple(map(tuple, x.axes))
-    if {dtype.kind for dtype in (x.dtypes if x.ndim == 2 else [x.dtype])} <= {"f"}:
+    if kinds_of(x) <= {"f"}:
         return Shape(type(x), axes, (take_apart(real_array(x, "An argument"), parts),))
     fixed, children = list[Any](), []
-    for column in [column for _, column in x.items()] if x.ndim == 2 else [x]:
+    for column in columns_of(x):
         if column.dtype == object and any(isinstance(item, Operand) for item in column):
             raise HoldsValues
         if column.dtype.kind == "f":
@@ -196,9 +195,7 @@ def on_stand_ins(
             "An argument is a series or a frame with missing numbers, which pandas would not see "
             "in compiled code. So this function runs in Python. Use .dropna() or .to_numpy() first."
         )
-    running, pinned = mode.transform.get(), set[str]()
-    assert running is not None
-    before = recorder.guard, recorder.fault, recorder.refusal, running.spoiled
+    pinned, go_back = set[str](), recorder.checkpoint()
     left = sorted({own.kind for own in parts_of(shape) if own.dtype in _WHOLE_KINDS})
     left += ["row"] * any(isinstance(x, int) for items, _ in row for x in items[:1])
     while True:
@@ -208,7 +205,7 @@ def on_stand_ins(
         except (TypeError, IndexError, AttributeError):
             if not left:
                 raise
-        recorder.guard, recorder.fault, recorder.refusal, running.spoiled = before
+        go_back()
         pinned.add(left.pop(0))
 
 

@@ -137,11 +137,10 @@ def if_stateless(recorder: Recorder, roots: Sequence[Any], trace: Callable[[], T
     Then the loop must be written out. If what it changes lies outside the whole function, the
     watch over that will refuse it anyway.
     """
-    running, watch = mode.transform.get(), Watch(roots)
-    assert running is not None
+    watch = Watch(roots)
     if watch.forbidden or watch.iterator:
         return None
-    before = recorder.guard, recorder.fault, recorder.refusal, running.spoiled
+    go_back = recorder.checkpoint()
     try:
         result = trace()
         if not watch.touched() or recorder.watch.touched():
@@ -149,7 +148,7 @@ def if_stateless(recorder: Recorder, roots: Sequence[Any], trace: Callable[[], T
     except Exception:
         if not watch.touched():
             raise
-    recorder.guard, recorder.fault, recorder.refusal, running.spoiled = before
+    go_back()
     watch.put_back()
     return None
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from threading import get_ident
 from typing import Any
@@ -88,6 +88,17 @@ class Recorder:
             yield
         finally:
             vars(self).update(before)
+
+    def checkpoint(self) -> Callable[[], None]:
+        """A function that forgets the guards, faults and refusals noted from now on."""
+        running = mode.transform.get()
+        assert running is not None
+        before = self.guard, self.fault, self.refusal, running.spoiled
+
+        def go_back() -> None:
+            self.guard, self.fault, self.refusal, running.spoiled = before
+
+        return go_back
 
     def refuse(self, message: str) -> Exception:
         """An error that counts even if the function catches it."""

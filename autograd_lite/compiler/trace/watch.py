@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...core.tables import columns_of
 from ..llvm.digest import digest
 from .reads import Listing
 
@@ -97,8 +98,10 @@ class Watch:
             return f"stores a traced number in {self.traced}"
         if name := self.touched():
             return name if name.startswith(_DRAWS) else f"changes {name}"
-        if same_again or suspect.startswith(_DRAWS):
-            return "" if same_again else suspect
+        if same_again:
+            return ""
+        if suspect.startswith(_DRAWS):
+            return suspect
         return f"does not do the same twice, by way of {suspect}"
 
     def put_back(self) -> None:
@@ -262,8 +265,7 @@ def _equal_items(a: dict[Any, Any], b: dict[Any, Any]) -> bool:
 
 def _contents(x: Any) -> Any:
     if not isinstance(x, np.ndarray):  # a frame or a series
-        columns = [column for _, column in x.items()] if x.ndim == 2 else [x]
-        arrays = [column.to_numpy() for column in columns]
+        arrays = [column.to_numpy() for column in columns_of(x)]
         return [
             *map(id, x.axes),
             *(str(a.tolist()) if a.dtype.hasobject else _contents(a) for a in arrays),
