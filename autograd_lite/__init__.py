@@ -19,16 +19,16 @@ from .core.functions import (
     total as total,
     where as where,
 )
-from .core.labels import find as find, label_from as label_from
-from .core.operation import PUBLIC
-from .core.primitive import primitive as primitive
+from .core.operations.operation import PUBLIC
+from .core.operations.primitive import primitive as primitive
+from .core.support.labels import find as find, label_from as label_from
 from .core.value import Value as Value
 
 __version__ = "0.1.0"
 
 # These load on first use, which keeps `import autograd_lite` quick.
 _HOMES = {
-    ".core.groups": "group",
+    ".core.support.groups": "group",
     ".arrays": "array",
     ".transforms.derivatives": "grad value_and_grad jacobian hessian jvp vjp",
     ".transforms.checking": "gradcheck",
@@ -37,11 +37,11 @@ _HOMES = {
     ".compiler.jit": "jit",
     ".compiler.vmap": "vmap",
     ".chain.paths": "paths count_paths",
-    ".views.drawing": "draw",
-    ".views.explanation": "explain",
-    ".views.stepper": "Stepper",
-    ".views.trace_table": "table",
-    ".views.player": "Player",
+    ".views.pictures.drawing": "draw",
+    ".views.text.explanation": "explain",
+    ".views.player.stepper": "Stepper",
+    ".views.text.trace_table": "table",
+    ".views.player.player": "Player",
     ".homework.answers": "check_answers",
     ".homework.homework": "Homework",
 }
@@ -55,8 +55,8 @@ if TYPE_CHECKING:  # the same names, spelled out for editors and type checkers
     from .compiler.jit import jit as jit
     from .compiler.vmap import vmap as vmap
     from .compiler.vsum import vsum as vsum
-    from .core.groups import group as group
-    from .core.operation import Operation
+    from .core.operations.operation import Operation
+    from .core.support.groups import group as group
     from .homework.answers import check_answers as check_answers
     from .homework.homework import Homework as Homework
     from .transforms.checking import gradcheck as gradcheck
@@ -69,11 +69,11 @@ if TYPE_CHECKING:  # the same names, spelled out for editors and type checkers
         vjp as vjp,
     )
     from .transforms.loops import scan as scan, take as take
-    from .views.drawing import draw as draw
-    from .views.explanation import explain as explain
-    from .views.player import Player as Player
-    from .views.stepper import Stepper as Stepper
-    from .views.trace_table import table as table
+    from .views.pictures.drawing import draw as draw
+    from .views.player.player import Player as Player
+    from .views.player.stepper import Stepper as Stepper
+    from .views.text.explanation import explain as explain
+    from .views.text.trace_table import table as table
 
     def __getattr__(name: str) -> Operation: ...  # exp, log, sin and the rest of the table
 

@@ -12,7 +12,7 @@ from packaging.markers import default_environment
 from packaging.requirements import Requirement
 
 from autograd_lite import nn
-from autograd_lite.core.extras import OLDEST_LLVMLITE, has_compiler
+from autograd_lite.core.support.extras import OLDEST_LLVMLITE, has_compiler
 
 ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]

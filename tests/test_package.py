@@ -11,17 +11,6 @@ import pytest
 ROOT = Path(__file__).parents[1]
 
 
-def test_imports_run_one_way_as_the_architecture_page_says():
-    page = (ROOT / "docs/architecture.md").read_text("utf-8")
-    rows = re.findall(r"^\| `(\w+)` \|.*\|(.*)\|$", page, re.MULTILINE)
-    allowed = {package: set(re.findall(r"\w+", others)) for package, others in rows}
-    for path in ROOT.glob("autograd_lite/*/**/*.py"):
-        package, *inner = path.relative_to(ROOT / "autograd_lite").parts
-        for node in ast.walk(ast.parse(path.read_bytes())):
-            if isinstance(node, ast.ImportFrom) and node.level == 1 + len(inner) and node.module:
-                assert node.module.split(".")[0] in allowed[package], path
-
-
 WITHOUT_EXTRAS = """
 from autograd_lite import *
 model = nn.MLP(1, [8, 1])

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy
 
-from ..core import functions, rules, special
-from ..core.boundary import unsupported
-from ..core.conditions import truth
-from ..core.operand import Operand, is_lazy
+from ..core import functions, rules
+from ..core.operations import special
+from ..core.operations.conditions import truth
+from ..core.operations.operand import Operand, is_lazy
 from ..core.rules import select
+from ..core.support.boundary import unsupported
 from . import linalg, products
 from .masks import Mask, asked, unasked
 from .ufuncs import mapped, with_lazy_data

@@ -15,12 +15,13 @@ from typing import Any, NamedTuple
 import numpy
 from numpy.linalg import LinAlgError
 
-from ..core import rules, special
-from ..core.conditions import truth
-from ..core.errors import undefined
-from ..core.operand import is_zero
-from ..core.operation import Operation
+from ..core import rules
+from ..core.operations import special
+from ..core.operations.conditions import truth
+from ..core.operations.operand import is_zero
+from ..core.operations.operation import Operation
 from ..core.rules import select
+from ..core.support.errors import undefined
 from .value_array import Array, along, delivered, items_of, wrapped
 
 Matrix = list[list[Any]]

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy
 
-from ..core.conditions import truth
-from ..core.operand import AnswersNumPy, Operand
+from ..core.operations.conditions import truth
+from ..core.operations.operand import AnswersNumPy, Operand
 from .value_array import Array, is_float_type, objects, wrapped
 
 

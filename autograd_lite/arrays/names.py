@@ -4,10 +4,11 @@ import operator
 from math import inf, pi
 from typing import Any
 
-from ..core import rules, special
-from ..core.conditions import truth
-from ..core.operand import Operand
-from ..core.operation import BUILT_IN, Operation, Rule
+from ..core import rules
+from ..core.operations import special
+from ..core.operations.conditions import truth
+from ..core.operations.operand import Operand
+from ..core.operations.operation import BUILT_IN, Operation, Rule
 from ..core.rules import select
 
 

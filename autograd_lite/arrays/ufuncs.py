@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy
 
-from ..core.boundary import advise, callers, unsupported
-from ..core.errors import GUARD, GUARD_ARRAY
-from ..core.operand import Operand, is_lazy, is_number
-from ..core.operation import Rule
-from ..core.seam import interceptable, tracers
-from ..core.tables import is_pandas
+from ..core.operations.operand import Operand, is_lazy, is_number
+from ..core.operations.operation import Rule
+from ..core.support.boundary import advise, callers, unsupported
+from ..core.support.errors import GUARD, GUARD_ARRAY
+from ..core.support.seam import interceptable, tracers
 from ..core.value import Value
+from ..data.tables import is_pandas
 from .masks import Mask, asked, numpy_bool, truths, unasked
 from .names import BITWISE, COMPARISONS, NUMBERS, OF_MANY, TESTS, is_true
 from .products import PRODUCTS, matmul

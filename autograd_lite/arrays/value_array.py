@@ -9,10 +9,10 @@ from typing import Any
 import numpy
 
 from ..core import rules
-from ..core.conditions import truth
-from ..core.operand import AnswersNumPy, LazyArray, Operand, as_float
-from ..core.seam import tracers
+from ..core.operations.conditions import truth
+from ..core.operations.operand import AnswersNumPy, LazyArray, Operand, as_float
 from ..core.shortcuts import products
+from ..core.support.seam import tracers
 from ..core.value import Value, number_of
 
 Array = numpy.ndarray[Any, Any]

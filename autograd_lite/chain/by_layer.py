@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 
-from ..core.groups import group_of
+from ..core.support.groups import group_of
 from ..core.value import Value
 from . import reasons
 from .classes import takes_logits

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ..core.classes import cross_entropy, probability
+from ..core.operations.softmax import cross_entropy, probability
 from ..core.rules import softmax
 from ..core.value import Value
 from .formula import Formula

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from ..core import rules
-from ..core.conditions import TESTS
+from ..core.operations.conditions import TESTS
 from ..core.value import Value
 
 MOST_OPERATIONS = 12  # in one box

@@ -8,12 +8,12 @@ from typing import Any
 
 from ..core import rules
 from ..core.backward import Flow, steps
-from ..core.errors import first_nans
-from ..core.forward import tangents
-from ..core.groups import group_of
-from ..core.labels import LabelError, checked_root
-from ..core.rows import is_row
+from ..core.support.errors import first_nans
+from ..core.support.forward import tangents
+from ..core.support.groups import group_of
+from ..core.support.labels import LabelError, checked_root
 from ..core.value import Value
+from ..data.rows import is_row
 from . import folding
 from .box_formulas import BoxFormulas
 from .changes import changed_nodes

@@ -8,8 +8,8 @@ from collections.abc import Container, Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
-from ..core.groups import Group
-from ..core.labels import LabelError, no_such_label
+from ..core.support.groups import Group
+from ..core.support.labels import LabelError, no_such_label
 from ..core.value import Value
 
 SUBSCRIPTS = dict(

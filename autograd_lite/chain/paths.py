@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from ..core.lists import NodeList
+from ..core.support.lists import NodeList
 from ..core.value import Value
 from .graph import Graph, Link, NodeOrLabel
 from .names import superscript

@@ -5,10 +5,10 @@ import math
 from collections.abc import Iterable, Sequence
 
 from ..core import rules
-from ..core.conditions import TESTS
-from ..core.errors import nan_cause
-from ..core.lists import NodeList
 from ..core.node import Edge
+from ..core.operations.conditions import TESTS
+from ..core.support.errors import nan_cause
+from ..core.support.lists import NodeList
 from ..core.value import Value
 from .graph import Graph, Link
 from .notation import Notation

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ..core import rules
-from ..core.groups import Group, group_of
+from ..core.support.groups import Group, group_of
 from ..core.value import Value
 from .names import Name, parse
 from .structure_neurons import Neuron, find_neurons, unnamed_steps

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from ..core.classes import cross_entropy, probability
+from ..core.operations.softmax import cross_entropy, probability
 from ..core.value import Value
 from . import reasons
 from .equations import Equation, Matrix, Side, equation, factors, plain_equation, summed

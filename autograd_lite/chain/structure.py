@@ -11,7 +11,7 @@ from functools import cached_property
 from itertools import groupby, takewhile
 from typing import Any
 
-from ..core.groups import group_of
+from ..core.support.groups import group_of
 from ..core.value import Value
 from .batches import find_stacks
 from .graph import Graph

@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Any
 
 from ..core import rules
-from ..core.groups import group_of
+from ..core.support.groups import group_of
 from ..core.value import Value
 
 SUMS = (rules.add, rules.total)

@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import groupby
 from typing import Any
 
-from ..core.groups import group_of
+from ..core.support.groups import group_of
 from ..core.value import Value
 from .equations import Matrix
 from .names import Name, numbered, spare

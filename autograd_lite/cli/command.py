@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from .. import __version__
-from ..views.explanation import explain
-from ..views.trace_table import table
+from ..views.text.explanation import explain
+from ..views.text.trace_table import table
 from . import formulas, streams, tokens
 
 if TYPE_CHECKING:
-    from ..views.stepper import Stepper
+    from ..views.player.stepper import Stepper
 
 _SUFFIXES = (".svg", ".png", ".pdf", ".dot", ".html")
 _EPILOG = f"""\
@@ -101,7 +101,9 @@ class _Problem:
         return explain(self.root, self.wrt or self.inputs or self.root, **self.style)
 
     def stepper(self) -> "Stepper":
-        from ..views.stepper import Stepper  # it loads the pictures, which double the start-up
+        from ..views.player.stepper import (
+            Stepper,  # it loads the pictures, which double the start-up
+        )
 
         return Stepper(self.root, forward=self.options.forward, wrt=self.wrt, **self.style)
 
@@ -125,8 +127,8 @@ def _run(options: argparse.Namespace) -> None:
 
 
 def _save(problem: _Problem, path: str) -> None:
-    from ..views.drawing import draw
-    from ..views.levels.limits import MAX_NODES, TooBig
+    from ..views.pictures.drawing import draw
+    from ..views.pictures.levels.limits import MAX_NODES, TooBig
 
     suffix = Path(path).suffix.lower()
     if suffix not in _SUFFIXES:

@@ -6,8 +6,9 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from ..core import functions, rules, special
-from ..core.operation import PUBLIC, Operation
+from ..core import functions, rules
+from ..core.operations import special
+from ..core.operations.operation import PUBLIC, Operation
 from ..core.value import Value, apply
 from . import tokens
 from .statements import statements

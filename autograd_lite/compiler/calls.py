@@ -12,10 +12,10 @@ from types import MethodType
 from typing import Any
 
 from ..core import rules
-from ..core.mode import Transform, checked_on_error, transform
+from ..core.support.mode import Transform, checked_on_error, transform
+from ..data.nests import build, flatten
 from ..transforms.batch import Batch, holds_arrays
 from ..transforms.derivatives import Wrapper
-from ..transforms.nests import build, flatten
 
 _PACKAGE = str(Path(__file__).parents[1])
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import located
-from ..transforms.nests import NUMBER, Shape, parts_of
-from .run.memory import Array
+from ..core.support.errors import located
+from ..data.nests import NUMBER, Shape, parts_of
+from .runtime.memory import Array
 from .trace.arguments import WHOLE, HoldsValues, take_apart
 from .trace.paths import Untraceable
 from .trace.stand_ins import EXACT

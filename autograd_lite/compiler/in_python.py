@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..core.backward import UndefinedGradient
-from ..core.mode import Transform
+from ..core.support.mode import Transform
 from ..core.value import Value, number_of
-from ..transforms.nests import Shape, assemble, build, flatten, parts_of, with_columns
+from ..data.nests import Shape, assemble, build, flatten, parts_of, with_columns
 from .calls import is_text
 from .trace.arguments import take_apart, widened
 from .trace.paths import Unsuited, Untraceable

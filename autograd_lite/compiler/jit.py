@@ -9,12 +9,12 @@ from . import required  # noqa: F401
 # isort: split
 import numpy as np
 
-from ..core.mode import transform
-from ..transforms.nests import Shape, parts_of
+from ..core.support.mode import transform
+from ..data.nests import Shape, parts_of
 from .calls import Compilable
 from .in_python import LeftToPython, attempt, in_python
+from .ir.program import Program
 from .llvm import entry
-from .program.program import Program
 from .trace.arguments import HoldsValues, numbers_of, take_apart
 from .trace.paths import MOST_PATHS, MOST_SECONDS, SECONDS_AN_OPERATION, Untraceable, too_many
 from .trace.recorder import Recorder

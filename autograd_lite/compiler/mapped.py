@@ -9,16 +9,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..data.nests import Shape, parts_of
 from ..transforms.batch import Batch
-from ..transforms.nests import Shape, parts_of
 from . import progress
+from .ir.builder import ZERO
+from .ir.closing import close, close_loop
+from .ir.program import Rows
 from .pipeline import compile_program, compile_rows
-from .program.builder import ZERO
-from .program.closing import close, close_loop
-from .program.program import Rows
 from .rowwise import Example, Rowwise
-from .run.executable import Executable, Filler, RunRows
-from .run.memory import Array, Recycler
+from .runtime.executable import Executable, Filler, RunRows
+from .runtime.memory import Array, Recycler
 from .trace.arguments import numbers_of, objects_in, on_stand_ins, real_array, take_apart
 from .trace.loops import Stored
 from .trace.mapping import real_bool

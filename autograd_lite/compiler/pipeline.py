@@ -6,17 +6,17 @@ from typing import Any, TypeGuard
 
 import numpy as np
 
+from .ir.products import find_products
+from .ir.program import Loop, Program
+from .ir.shelf import Shelf
 from .llvm import machine
 from .llvm.frame import Frame
 from .llvm.loops import AnyLoop, Parallel
 from .llvm.rows import RowLoop
 from .llvm.writer import Unit
-from .program.products import find_products
-from .program.program import Loop, Program
-from .program.shelf import Shelf
-from .run import executable, workers
-from .run.executable import OPERATIONS_AT_ONCE, Executable, Filler, Runner, RunRows
-from .run.memory import LINE, Pool
+from .runtime import executable, workers
+from .runtime.executable import OPERATIONS_AT_ONCE, Executable, Filler, Runner, RunRows
+from .runtime.memory import LINE, Pool
 
 
 def _keys(program: Program, own: int) -> list[int | None]:

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import inf
 from typing import Any
 
-from ..core.mode import is_lenient
+from ..core.support.mode import is_lenient
 from .in_python import LeftToPython, attempt
-from .program.builder import ONE
-from .program.program import Ref
+from .ir.builder import ONE
+from .ir.program import Ref
 from .trace.loops import TracedLoop
 from .trace.paths import MOST_PATHS, Body, Call, follow_watched
 from .trace.recorder import Recorder

@@ -12,22 +12,22 @@ from typing import Any
 
 import numpy as np
 
-from ..core import mode
-from ..core.errors import located
-from ..core.operand import Operand
-from ..core.operation import Operation
-from ..core.seam import at_work
+from ..core.operations.operand import Operand
+from ..core.operations.operation import Operation
+from ..core.support import mode
+from ..core.support.errors import located
+from ..core.support.seam import at_work
 from ..core.value import Value, apply
+from ..data.nests import build, flatten
 from ..transforms.batch import Batch
-from ..transforms.nests import build, flatten
 from ..transforms.passes import gradients
 from ..transforms.symbolic import history
 from . import progress
 from .in_python import attempt
+from .ir.closing import close
+from .ir.program import Ref
 from .llvm.digest import digest
 from .pipeline import compile_again
-from .program.closing import close
-from .program.program import Ref
 from .trace import mapping
 from .trace.loops import Stored
 from .trace.paths import Untraceable, follow, follow_watched

@@ -9,19 +9,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.errors import located
+from ..core.support.errors import located
 from ..core.value import Value
-from ..transforms.nests import Shape, assemble, parts_of, with_columns
+from ..data.nests import Shape, assemble, parts_of, with_columns
 from ..transforms.symbolic import history
 from . import progress
 from .dataset import Dataset
+from .ir.closing import close
+from .ir.program import Loop, Program, Ref, Rows
 from .llvm.trainer import Gradient, Trainer
 from .pipeline import compile_rows
-from .program.closing import close
-from .program.program import Loop, Program, Ref, Rows
 from .rowwise import Example, Rowwise
-from .run.memory import Array
-from .run.training import Steps
+from .runtime.memory import Array
+from .runtime.training import Steps
 from .trace.mapping import real_bool
 from .trace.paths import MOST_PATHS, spread_out
 from .trace.recorder import Recorder

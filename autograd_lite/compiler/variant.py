@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from ..transforms.nests import NUMBER, Shape, container
+from ..data.nests import NUMBER, Shape, container
 from . import progress
 from .calls import Compilable
+from .ir.closing import close
 from .llvm import entry
 from .pipeline import compile_program
-from .program.closing import close
-from .run.memory import Array
+from .runtime.memory import Array
 from .trace.arguments import objects_in, on_stand_ins
 from .trace.paths import Path, follow, follow_watched
 from .trace.recorder import Recorder

@@ -9,14 +9,14 @@ from . import required  # noqa: F401
 # isort: split
 import numpy as np
 
-from ..core.errors import located
-from ..core.mode import is_differentiating, is_lenient, transform
-from ..core.operand import is_number
-from ..core.rows import is_row
-from ..core.seam import at_work
+from ..core.operations.operand import is_number
+from ..core.support.errors import located
+from ..core.support.mode import is_differentiating, is_lenient, transform
+from ..core.support.seam import at_work
+from ..data.nests import assemble, flatten, parts_of
+from ..data.rows import is_row
 from ..transforms.batch import Batch
 from ..transforms.loops import stacked
-from ..transforms.nests import assemble, flatten, parts_of
 from .calls import OverRows
 from .in_python import in_python
 from .mapped import Mapped, Operands

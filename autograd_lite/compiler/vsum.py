@@ -5,14 +5,14 @@ from typing import Any
 
 from ..core import rules
 from ..core.backward import UndefinedGradient
-from ..core.errors import located
-from ..core.extras import has_compiler
-from ..core.mode import clock, is_differentiating
-from ..core.operation import Operation
-from ..core.seam import at_work
+from ..core.operations.operation import Operation
+from ..core.support.errors import located
+from ..core.support.extras import has_compiler
+from ..core.support.mode import clock, is_differentiating
+from ..core.support.seam import at_work
 from ..core.value import Value, apply
+from ..data.nests import build, flatten
 from ..transforms.batch import Batch
-from ..transforms.nests import build, flatten
 from ..transforms.passes import gradients
 from ..transforms.symbolic import Symbolic, history
 from .calls import OverRows

@@ -12,10 +12,10 @@ from math import isnan
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from .errors import undefined_gradient
 from .node import Node
-from .seam import interceptable
 from .shortcuts import quick_gradients
+from .support.errors import undefined_gradient
+from .support.seam import interceptable
 
 
 class UndefinedGradient(ArithmeticError):

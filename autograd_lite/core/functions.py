@@ -4,14 +4,15 @@ from collections.abc import Iterable, Set
 from math import nan
 from typing import Any
 
-from . import rules, special
-from .conditions import Condition
-from .errors import NO_LAZY_ARRAYS, NO_TILDE, undefined
+from ..data.rows import numbers_in
+from ..data.tables import aligned, is_pandas
+from . import rules
 from .node import Node
-from .operand import Operand, as_float, for_each_item, is_array, is_lazy, is_number
-from .rows import numbers_in
-from .seam import interceptable
-from .tables import aligned, is_pandas
+from .operations import special
+from .operations.conditions import Condition
+from .operations.operand import Operand, as_float, for_each_item, is_array, is_lazy, is_number
+from .support.errors import NO_LAZY_ARRAYS, NO_TILDE, undefined
+from .support.seam import interceptable
 
 
 def leaky_relu(x: Any, slope: Any = 0.01) -> Any:

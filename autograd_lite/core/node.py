@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple, Self
 
-from .lists import NodeList
-from .operation import Operation
+from .operations.operation import Operation
 from .shortcuts import Connected
+from .support.lists import NodeList
 
 by_age = attrgetter("born")
 

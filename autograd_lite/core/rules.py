@@ -12,9 +12,9 @@ from functools import lru_cache
 from math import inf, nan
 from typing import Any, TypeVar
 
-from .conditions import truth
-from .operand import Operand, is_number
-from .operation import Operation, Rule, define, public
+from .operations.conditions import truth
+from .operations.operand import Operand, is_number
+from .operations.operation import Operation, Rule, define, public
 
 # ---- The first part. Division, powers, tanh and the sigmoid follow in the second.
 

@@ -14,11 +14,12 @@ from math import isfinite
 from operator import mul
 from typing import TYPE_CHECKING, Any
 
-from . import rules, special as _  # noqa: F401  # the table must be whole for `methods`
-from .mode import clock
-from .operand import Operand, is_number
-from .operation import PUBLIC, Operation
-from .seam import tracers
+from . import rules  # the table must be whole for `methods`
+from .operations import special as _  # noqa: F401  # the table must be whole for `methods`
+from .operations.operand import Operand, is_number
+from .operations.operation import PUBLIC, Operation
+from .support.mode import clock
+from .support.seam import tracers
 
 if TYPE_CHECKING:
     from .node import Node

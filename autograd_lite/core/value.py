@@ -6,15 +6,16 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Self, SupportsFloat
 
-from . import changes, copies, functions, rules, shortcuts
+from . import functions, rules, shortcuts
 from .backward import backward
-from .conditions import RELATIONS, Condition
-from .errors import checked_label, refuse_complex, refuse_float
-from .mode import clock
 from .node import Node
-from .operand import as_float, is_number
-from .operation import Operation
-from .seam import interceptable
+from .operations.conditions import RELATIONS, Condition
+from .operations.operand import as_float, is_number
+from .operations.operation import Operation
+from .support import changes, copies
+from .support.errors import checked_label, refuse_complex, refuse_float
+from .support.mode import clock
+from .support.seam import interceptable
 
 
 @interceptable  # lets the compiler in, and changes nothing otherwise

@@ -9,7 +9,7 @@ from ..chain.graph import Graph
 from ..chain.notation import Notation
 from ..chain.paths import Readable, counted
 from ..core.value import Value
-from ..views.explanation import Explanation
+from ..views.text.explanation import Explanation
 from .exercise import CARRIED, Exercise, Finding, agrees
 from .questions import Question, pose, working_order
 from .typed import Answer, read_answers

@@ -19,13 +19,13 @@ from pypdf.generic import (
 )
 
 from ..chain.notation import number_text
-from ..views.drawing import Drawing
-from ..views.layout import Layout
-from ..views.measure import text_width
-from ..views.paint import Painter
-from ..views.picture import Picture, Scene
-from ..views.printing import printed
-from ..views.themes import THEMES
+from ..views.pictures.drawing import Drawing
+from ..views.pictures.layout import Layout
+from ..views.pictures.measure import text_width
+from ..views.pictures.paint import Painter
+from ..views.pictures.picture import Picture, Scene
+from ..views.pictures.printing import printed
+from ..views.pictures.themes import THEMES
 from .draws import Draw
 from .sheet import TASK
 from .stencil import HEADER, MARGIN, Stencil

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ..chain.graph import Graph
 from ..core import rules
-from ..core.labels import LabelError
+from ..core.support.labels import LabelError
 from ..core.value import Value, number_of
 from .anatomy import LINEAR
 from .exercise import DUST

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from ..chain.graph import Graph
 from ..chain.notation import number_text
 from ..core import rules
-from ..core.operation import BUILT_IN, Operation
+from ..core.operations.operation import BUILT_IN, Operation
 from ..core.shortcuts import quick_gradients
 from ..core.value import Value, number_of
 from .questions import Question

@@ -7,11 +7,11 @@ from typing import NamedTuple
 from ..chain.graph import Graph
 from ..chain.notation import Notation, number_text
 from ..core.value import Value
-from ..views.drawing import Drawing, TooBig
-from ..views.measure import text_width
 from ..views.pages import inline
-from ..views.picture import TEXT_SIZE, Cell
-from ..views.worksheet import Worksheet, worksheet
+from ..views.pictures.drawing import Drawing, TooBig
+from ..views.pictures.measure import text_width
+from ..views.pictures.picture import TEXT_SIZE, Cell
+from ..views.pictures.worksheet import Worksheet, worksheet
 from .draws import Draw
 
 PORTRAIT, LANDSCAPE = (595.28, 841.89), (841.89, 595.28)  # A4, in points

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..chain.graph import Graph
-from ..core.operation import Operation
+from ..core.operations.operation import Operation
 from ..core.value import Value
 from .questions import Question
 

@@ -11,7 +11,12 @@ storage               model files
 diagram, plots        pictures; `wiring` finds the layers for a diagram
 """
 
-from .diagram import draw
+from ..training.diagram import draw
+from ..training.fit import fit
+from ..training.plots import plot
+from ..training.prediction import predict
+from ..training.preview import preview_step
+from ..training.storage import load, save
 from .layers import MLP, Layer, Neuron
 from .losses import (
     binary_cross_entropy,
@@ -23,11 +28,6 @@ from .losses import (
 )
 from .module import Module
 from .optimizers import SGD, Adam
-from .plots import plot
-from .prediction import predict
-from .preview import preview_step
-from .storage import load, save
-from .training import fit
 
 __all__ = [
     "MLP",

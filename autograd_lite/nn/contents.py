@@ -8,9 +8,9 @@ from itertools import chain
 from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
-from ..core.lists import NodeList
-from ..core.tables import is_pandas
+from ..core.support.lists import NodeList
 from ..core.value import Value
+from ..data.tables import is_pandas
 
 # The way to an item: the way to its holder, how a step is written, and the key of that step.
 Path = tuple[Any, str, Any] | None

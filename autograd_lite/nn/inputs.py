@@ -3,8 +3,8 @@
 from functools import lru_cache
 from typing import Any
 
-from ..core.rows import numbers_in
 from ..core.value import Value
+from ..data.rows import numbers_in
 
 FOR_MANY = "For many rows, use nn.predict(model, X), or ag.vmap(model)."
 

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from ..core import rules
-from ..core.groups import Group, group, mark
-from ..core.lists import NodeList
-from ..core.mode import clock
 from ..core.shortcuts import dots
+from ..core.support.groups import Group, group, mark
+from ..core.support.lists import NodeList
+from ..core.support.mode import clock
 from ..core.value import Value, apply
 from .inputs import as_inputs
 from .module import Module

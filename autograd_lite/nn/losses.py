@@ -10,13 +10,15 @@ from functools import reduce
 from operator import or_
 from typing import Any
 
-from ..core import classes, mode, rules
-from ..core.errors import undefined
-from ..core.groups import group, mark
-from ..core.operation import define
-from ..core.rows import numbers_in
+from ..core import rules
+from ..core.operations import softmax as classes
+from ..core.operations.operation import define
 from ..core.rules import divide, log, log1p, select, sigmoid, softplus
+from ..core.support import mode
+from ..core.support.errors import undefined
+from ..core.support.groups import group, mark
 from ..core.value import Value
+from ..data.rows import numbers_in
 
 Loss = Callable[[Any, Any], Any]
 SATURATED = 8.0  # past this logit, 1 − σ(z) has lost more than three digits

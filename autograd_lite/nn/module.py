@@ -7,14 +7,14 @@ from functools import wraps
 from inspect import getattr_static
 from typing import Any, Self, SupportsFloat
 
-from ..core import mode
-from ..core.lists import NodeList
-from ..core.mode import clock
-from ..core.rows import numbers_in
-from ..core.tables import Names, aligned, is_pandas
+from ..core.support import mode
+from ..core.support.lists import NodeList
+from ..core.support.mode import clock
 from ..core.value import Value
-from ..views.table import Table
-from .columns import row_by_name
+from ..data.rows import numbers_in
+from ..data.tables import Names, aligned, is_pandas
+from ..training.columns import row_by_name
+from ..views.text.table import Table
 from .contents import Contents, Holder, attributes_of
 from .copying import copy_with
 from .numbering import Numbered, number_apart

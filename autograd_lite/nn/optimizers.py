@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from itertools import repeat
 from typing import Any, NamedTuple
 
-from ..core.operand import as_float
+from ..core.operations.operand import as_float
 from ..core.rules import sqrt
 from ..core.value import Value
 from .module import assign, leaves

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from importlib.util import find_spec
 from typing import Any
 
-from ..core.operand import LazyArray, Operand, is_number
-from ..core.tables import as_table, is_table, names_of
-from .nests import NUMBER, Shape, assemble, with_columns
+from ..core.operations.operand import LazyArray, Operand, is_number
+from ..data.nests import NUMBER, Shape, assemble, with_columns
+from ..data.tables import as_table, is_table, names_of
 
 HAS_NUMPY = find_spec("numpy") is not None
 

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, Literal, NamedTuple
 
-from ..core import mode, special
+from ..core.operations import special
+from ..core.support import mode
 from ..core.value import Value, number_of
+from ..data.nests import Shape, build, flatten
 from .derivatives import jacobian
 from .differences import (
     TOLERANCE,
@@ -19,7 +21,6 @@ from .differences import (
     step_sizes,
     weights_at_zero,
 )
-from .nests import Shape, build, flatten
 
 ROUGH = 0.1  # relative: differences with a wider error bar decide nothing
 WIDE = 1e-6  # where a sloping function is level this far to each side, that is a stair

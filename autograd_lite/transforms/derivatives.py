@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
-from ..core.mode import Transform, checked_on_error, clock
-from .nests import Shape, build, flatten_like
+from ..core.support.mode import Transform, checked_on_error, clock
+from ..data.nests import Shape, build, flatten_like
 from .passes import all_slopes, pull_back, push_forward
 from .recording import Recording
 

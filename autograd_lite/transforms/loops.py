@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from operator import index as as_index
 from typing import Any
 
-from ..core.errors import located
-from ..core.operand import is_array, is_lazy, is_number
-from ..core.seam import interceptable
-from ..core.tables import is_pandas
+from ..core.operations.operand import is_array, is_lazy, is_number
+from ..core.support.errors import located
+from ..core.support.seam import interceptable
 from ..core.value import number_of
+from ..data.nests import Shape, assemble, flatten, parts_of, stack
+from ..data.tables import is_pandas
 from .batch import HAS_NUMPY, Batch
-from .nests import Shape, assemble, flatten, parts_of, stack
 
 Step = Callable[[Any, Any], Any]
 

@@ -11,11 +11,11 @@ from operator import attrgetter
 from typing import Any
 
 from ..core import backward, rules
-from ..core.errors import undefined_tangent
-from ..core.forward import tangents
-from ..core.mode import is_lenient
-from ..core.seam import interceptable
 from ..core.shortcuts import quick_gradients
+from ..core.support.errors import undefined_tangent
+from ..core.support.forward import tangents
+from ..core.support.mode import is_lenient
+from ..core.support.seam import interceptable
 from ..core.value import Value, number_of, value_of
 from .symbolic import Symbolic, history
 

@@ -10,11 +10,11 @@ from math import nan
 from typing import Any
 
 from ..core import rules
-from ..core.errors import describe
-from ..core.mode import Transform
 from ..core.node import by_age
+from ..core.support.errors import describe
+from ..core.support.mode import Transform
 from ..core.value import Value, number_of, value_of
-from .nests import NUMBER, Shape, build, flatten
+from ..data.nests import NUMBER, Shape, build, flatten
 from .symbolic import history
 
 

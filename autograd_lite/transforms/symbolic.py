@@ -11,11 +11,11 @@ from heapq import heappop, heappush
 from typing import Any
 
 from ..core import rules
-from ..core.changes import number_at
-from ..core.forward import Arrivals, tangents
-from ..core.mode import transform
 from ..core.node import Edge, blocked
-from ..core.operand import is_zero
+from ..core.operations.operand import is_zero
+from ..core.support.changes import number_at
+from ..core.support.forward import Arrivals, tangents
+from ..core.support.mode import transform
 from ..core.value import Value
 
 

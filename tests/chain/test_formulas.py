@@ -7,7 +7,7 @@ from autograd_lite import Value as V
 from autograd_lite.chain import reasons
 from autograd_lite.chain.graph import Graph
 from autograd_lite.chain.notation import Notation, number_text
-from autograd_lite.core.operation import BUILT_IN
+from autograd_lite.core.operations.operation import BUILT_IN
 from tests import oracle
 from tests.chain.reader import read
 from tests.graphs import random_graph

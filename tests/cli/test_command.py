@@ -9,7 +9,7 @@ import pytest
 
 from autograd_lite.cli.command import main
 from autograd_lite.cli.formulas import build
-from autograd_lite.core.operation import PUBLIC
+from autograd_lite.core.operations.operation import PUBLIC
 from tests.graphs import svg_texts
 
 TWO_PATHS = "g1 = x^2; g2 = sin(x); h = g1*g2"

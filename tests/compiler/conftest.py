@@ -6,7 +6,7 @@ import pytest
 
 from autograd_lite import nn
 from autograd_lite.compiler.llvm import machine
-from autograd_lite.nn.run import Run
+from autograd_lite.training.run import Run
 from tests.models import numbers
 
 EAGER_STEP, SGD = Run.step, functools.partial(nn.SGD, lr=0.005)
@@ -39,7 +39,7 @@ def no_eager(monkeypatch, few_rows_compile):
 
     for way in ("jit.Jit._in_python", "vmap.Vmap.in_python", "vsum.Vsum.row_in_python"):
         monkeypatch.setattr(f"autograd_lite.compiler.{way}", refuse)
-    monkeypatch.setattr("autograd_lite.nn.run.Run.step", refuse)
+    monkeypatch.setattr("autograd_lite.training.run.Run.step", refuse)
 
 
 @pytest.fixture

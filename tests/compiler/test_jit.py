@@ -15,8 +15,8 @@ import autograd_lite as ag
 from autograd_lite import Value as V, nn
 from autograd_lite.compiler.llvm import frame, machine
 from autograd_lite.compiler.trace import recorder
-from autograd_lite.core.mode import Transform
-from autograd_lite.core.operation import BUILT_IN
+from autograd_lite.core.operations.operation import BUILT_IN
+from autograd_lite.core.support.mode import Transform
 from tests import graphs, oracle
 
 SPECIAL = [

@@ -13,7 +13,7 @@ import pytest
 import autograd_lite as ag
 from autograd_lite import Value as V, nn
 from autograd_lite.compiler import progress
-from autograd_lite.compiler.run import executable, workers
+from autograd_lite.compiler.runtime import executable, workers
 
 RNG = np.random.default_rng(0)
 X, LABELS, W = RNG.normal(size=(301, 3)), RNG.integers(0, 2, 301), np.array([0.3, -0.2, 0.5])

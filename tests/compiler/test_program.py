@@ -5,9 +5,9 @@ import pytest
 
 import autograd_lite as ag
 from autograd_lite import Value as V, nn
-from autograd_lite.compiler.program.outers import find_outers
-from autograd_lite.compiler.program.products import find_products
-from autograd_lite.compiler.program.shelf import Shelf
+from autograd_lite.compiler.ir.outers import find_outers
+from autograd_lite.compiler.ir.products import find_products
+from autograd_lite.compiler.ir.shelf import Shelf
 
 RNG = np.random.default_rng(0)
 W = [[V(w) for w in row] for row in RNG.normal(size=(7, 9))]

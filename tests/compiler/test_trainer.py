@@ -9,7 +9,7 @@ import pytest
 import autograd_lite as ag
 from autograd_lite import Value as V, nn
 from autograd_lite.compiler.llvm import rows, team, trainer
-from autograd_lite.compiler.run import executable, workers
+from autograd_lite.compiler.runtime import executable, workers
 from tests.models import numbers
 
 OPTIMIZERS = [

@@ -9,7 +9,7 @@ import pytest
 
 import autograd_lite as ag
 from autograd_lite.compiler.llvm import vector_math
-from autograd_lite.core.operation import BUILT_IN
+from autograd_lite.core.operations.operation import BUILT_IN
 from tests import oracle
 
 FUNCTIONS = [{"log1p_of_fraction": "softplus"}.get(name, name) for name in vector_math.FUNCTIONS]

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import autograd_lite as ag
+from autograd_lite.compiler.ir import waves as search
 from autograd_lite.compiler.llvm import frame, waves
-from autograd_lite.compiler.program import waves as search
 from tests import graphs
 
 

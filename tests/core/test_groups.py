@@ -3,7 +3,7 @@ import pytest
 
 import autograd_lite as ag
 from autograd_lite import Value as V
-from autograd_lite.core.groups import group_of
+from autograd_lite.core.support.groups import group_of
 
 
 @pytest.mark.parametrize(

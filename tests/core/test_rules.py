@@ -5,7 +5,7 @@ import pytest
 
 import autograd_lite as ag
 from autograd_lite import Value as V
-from autograd_lite.core.operation import BUILT_IN
+from autograd_lite.core.operations.operation import BUILT_IN
 from tests import oracle
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from autograd_lite import Value as V
 from autograd_lite.core import backward, rules, shortcuts
-from autograd_lite.core.operation import BUILT_IN
+from autograd_lite.core.operations.operation import BUILT_IN
 from autograd_lite.core.value import apply
 from tests import graphs, oracle
 

@@ -10,8 +10,8 @@ import pytest
 
 import autograd_lite as ag
 from autograd_lite import Value as V
-from autograd_lite.core import special
-from autograd_lite.core.operation import BUILT_IN, Operation
+from autograd_lite.core.operations import special
+from autograd_lite.core.operations.operation import BUILT_IN, Operation
 from tests import oracle
 
 ENTRIES = [op for op in vars(special).values() if isinstance(op, Operation)]

@@ -6,7 +6,7 @@ import pytest
 
 import autograd_lite as ag
 from autograd_lite import Value as V, nn
-from autograd_lite.nn import prediction
+from autograd_lite.training import prediction
 
 
 def by_numpy(model, X):

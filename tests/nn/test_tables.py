@@ -10,7 +10,7 @@ from scipy import sparse
 
 import autograd_lite as ag
 from autograd_lite import Value as V, nn
-from autograd_lite.core.tables import as_table
+from autograd_lite.data.tables import as_table
 from tests.models import numbers
 
 FRAME = pd.DataFrame({"a": [0.0, 1, -1, 0.5], "b": [1, 0, 2, -1], "c": [True, False, False, True]})

@@ -15,7 +15,7 @@ from matplotlib.image import imread
 
 import autograd_lite as ag
 from autograd_lite import Value as V
-from autograd_lite.views.themes import THEMES
+from autograd_lite.views.pictures.themes import THEMES
 from tests import networks
 from tests.browser import browser, page  # noqa: F401
 from tests.graphs import AWKWARD_LABELS, svg_texts, three_neurons, two_paths

@@ -5,8 +5,8 @@ import pytest
 
 import autograd_lite as ag
 from autograd_lite.chain.graph import Graph
-from autograd_lite.views.film import Film
-from autograd_lite.views.worksheet import worksheet
+from autograd_lite.views.pictures.worksheet import worksheet
+from autograd_lite.views.player.frames import Film
 from tests import networks
 from tests.graphs import svg_texts, three_neurons, two_paths
 from tests.views.reading import Reading

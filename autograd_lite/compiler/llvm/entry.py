@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import llvmlite.binding as llvm
 import numpy as np
 
-from ...core.mode import transform
+from ...core.support.mode import transform
 from . import machine
 from .writer import FLOAT, INT, POINTER, Function, Register, Unit
 

@@ -14,10 +14,10 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from .. import progress
-from ..program.products import expand_dots
-from ..program.program import Instruction, Pack, Program, Ref
-from ..program.shelf import Shelf
-from ..program.waves import find_waves, is_narrow
+from ..ir.products import expand_dots
+from ..ir.program import Instruction, Pack, Program, Ref
+from ..ir.shelf import Shelf
+from ..ir.waves import find_waves, is_narrow
 from . import instructions, kernels, loops, products, tape, waves
 from .slots import Slots
 from .team import Team

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..program.products import find_products
-from ..program.program import Loop, Ref
-from ..program.shelf import Shelf
+from ..ir.products import find_products
+from ..ir.program import Loop, Ref
+from ..ir.shelf import Shelf
 from . import frame, kernels, machine, rows
 from .kernels import Grid
 from .sums import Sums

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
-from ..program.program import Ref
+from ..ir.program import Ref
 from . import kernels
 from .kernels import Grid
 from .team import Team

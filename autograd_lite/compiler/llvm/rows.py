@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
-from ..program.products import find_products
-from ..program.program import Loop, Program
-from ..program.shelf import Shelf
-from ..run.memory import LINE
+from ..ir.products import find_products
+from ..ir.program import Loop, Program
+from ..ir.shelf import Shelf
+from ..runtime.memory import LINE
 from . import frame, kernels, machine
 from .kernels import Grid
 from .sums import Sums

@@ -2,9 +2,9 @@
 
 from collections.abc import Hashable, Sequence
 
-from ..program.program import Program, Ref
-from ..program.shelf import Shelf
-from ..run.memory import LINE
+from ..ir.program import Program, Ref
+from ..ir.shelf import Shelf
+from ..runtime.memory import LINE
 
 FEWEST_MOVED = 16
 

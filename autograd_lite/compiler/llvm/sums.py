@@ -7,10 +7,10 @@ from functools import partial
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from ..program.closing import pruned
-from ..program.outers import find_outers
-from ..program.program import Loop
-from ..run.memory import LINE
+from ..ir.closing import pruned
+from ..ir.outers import find_outers
+from ..ir.program import Loop
+from ..runtime.memory import LINE
 from . import kernels, machine, products
 from .kernels import Grid
 from .writer import Register

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..program.program import Ref
+from ..ir.program import Ref
 from . import instructions
 from .writer import Function
 

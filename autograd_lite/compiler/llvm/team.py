@@ -10,8 +10,8 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..run import workers
-from ..run.memory import LINE
+from ..runtime import workers
+from ..runtime.memory import LINE
 from .writer import INT, POINTER, Function, Register
 
 MOST_MEMBERS = 4

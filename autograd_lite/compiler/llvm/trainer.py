@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..program.outers import find_outers
-from ..program.program import Loop, Program
-from ..program.shelf import Shelf
-from ..run.memory import LINE
+from ..ir.outers import find_outers
+from ..ir.program import Loop, Program
+from ..ir.shelf import Shelf
+from ..runtime.memory import LINE
 from . import kernels, machine
 from .rows import RowLoop
 from .team import Team

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ..program.program import Program, Ref
+from ..ir.program import Program, Ref
 from . import instructions
 from .writer import FLOAT, Register
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..program.program import Ref
+from ..ir.program import Ref
 from . import instructions, kernels, machine, vector_math
 from .writer import Function, Register, Unit
 

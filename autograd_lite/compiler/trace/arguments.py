@@ -15,11 +15,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ...core.lists import NodeList
-from ...core.operand import Operand, is_number
-from ...core.tables import columns_of, is_pandas, kinds_of, names_of
-from ...transforms.nests import NUMBER, Shape, as_array, assemble, parts_of, with_columns
-from ..run.memory import Array
+from ...core.operations.operand import Operand, is_number
+from ...core.support.lists import NodeList
+from ...data.nests import NUMBER, Shape, as_array, assemble, parts_of, with_columns
+from ...data.tables import columns_of, is_pandas, kinds_of, names_of
+from ..runtime.memory import Array
 from .loops import Stored
 from .paths import Unsuited, Untraceable
 from .stand_ins import EXACT, Plain, Whole, stand_in

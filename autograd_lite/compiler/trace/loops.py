@@ -10,13 +10,13 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ...core.mode import clock
-from ...core.operand import is_zero
-from ...core.operation import Operation
+from ...core.operations.operand import is_zero
+from ...core.operations.operation import Operation
+from ...core.support.mode import clock
 from ...core.value import Value
 from ...transforms.symbolic import history
-from ..program.builder import ZERO, Key, OpenLoop
-from ..program.program import Pack, Ref, Rows
+from ..ir.builder import ZERO, Key, OpenLoop
+from ..ir.program import Pack, Ref, Rows
 from .stand_ins import Plain, Traced, Whole, kind_of, stand_in
 
 if TYPE_CHECKING:

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...core import mode, rules, special
+from ...core import rules
+from ...core.operations import special
+from ...core.support import mode
+from ...data.nests import Shape, assemble, build, container, flatten, parts_of, stack
 from ...transforms.batch import Batch
 from ...transforms.loops import checked_pair, scan_in_python, take as take_any, take_in_python
-from ...transforms.nests import Shape, assemble, build, container, flatten, parts_of, stack
-from ..program.builder import ONE, ZERO, OpenLoop
-from ..program.program import Ref, Rows
+from ..ir.builder import ONE, ZERO, OpenLoop
+from ..ir.program import Ref, Rows
 from . import tables
 from .loops import Carry, Stored, TracedLoop, Write, pack
 from .paths import Body, Path, Unsuited, Untraceable, if_stateless, spread_out

@@ -13,11 +13,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from ...core import mode, rules
+from ...core import rules
+from ...core.support import mode
 from ...core.value import number_of
-from ...transforms.nests import Shape, flatten
-from ..program.builder import ONE, ZERO
-from ..program.program import Ref
+from ...data.nests import Shape, flatten
+from ..ir.builder import ONE, ZERO
+from ..ir.program import Ref
 from .stand_ins import Flag, Traced, kind_of, stand_in
 from .watch import Watch
 

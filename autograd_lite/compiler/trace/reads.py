@@ -23,10 +23,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ...core.operand import LazyArray
-from ...core.operation import Operation
-from ...core.tables import is_pandas
+from ...core.operations.operand import LazyArray
+from ...core.operations.operation import Operation
 from ...core.value import Value
+from ...data.tables import is_pandas
 from ...transforms.derivatives import Wrapper
 from .stand_ins import StandIn
 

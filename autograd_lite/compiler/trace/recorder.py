@@ -11,18 +11,18 @@ from typing import Any
 
 import numpy as np
 
-from ...core import mode
-from ...core.conditions import truth
-from ...core.operation import Operation
-from ...core.primitive import Primitive
-from ...core.seam import tracers
+from ...core.operations.conditions import truth
+from ...core.operations.operation import Operation
+from ...core.operations.primitive import Primitive
+from ...core.support import mode
+from ...core.support.seam import tracers
 from ...core.value import Value
 from .. import progress
+from ..ir.builder import ONE, ZERO, Builder
+from ..ir.closing import OUTLIVED
+from ..ir.program import Ref
 from ..llvm.digest import digest
-from ..program.builder import ONE, ZERO, Builder
-from ..program.closing import OUTLIVED
-from ..program.program import Ref
-from ..run.memory import Array
+from ..runtime.memory import Array
 from . import mapping, sweeps, tables
 from .paths import Untraceable
 from .samples import Samples

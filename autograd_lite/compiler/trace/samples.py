@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from ...core.operation import BUILT_IN
+from ...core.operations.operation import BUILT_IN
 from ...core.rules import divide, power
+from ..ir.builder import Builder, Key, OpenLoop
+from ..ir.closing import OUTLIVED, close_loop
+from ..ir.program import Program, Ref
 from ..pipeline import compile_program
-from ..program.builder import Builder, Key, OpenLoop
-from ..program.closing import OUTLIVED, close_loop
-from ..program.program import Program, Ref
 
 
 def _item(address: float, index: float) -> float:

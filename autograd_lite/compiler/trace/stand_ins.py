@@ -15,14 +15,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...core import functions, rules, special
-from ...core.conditions import RELATIONS, truth
-from ...core.errors import NO_TILDE
-from ...core.mode import clock
-from ...core.operand import Operand, as_float, is_number
-from ...core.operation import PUBLIC, Operation
+from ...core import functions, rules
+from ...core.operations import special
+from ...core.operations.conditions import RELATIONS, truth
+from ...core.operations.operand import Operand, as_float, is_number
+from ...core.operations.operation import PUBLIC, Operation
+from ...core.support.errors import NO_TILDE
+from ...core.support.mode import clock
 from ...core.value import Value
-from ..program.program import Ref
+from ..ir.program import Ref
 
 if TYPE_CHECKING:
     from .recorder import Recorder

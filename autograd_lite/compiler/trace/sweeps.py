@@ -13,15 +13,16 @@ from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ...core import mode, rules
-from ...core.conditions import truth
-from ...core.forward import Arrivals
+from ...core import rules
 from ...core.node import Edge, blocked
-from ...core.operand import is_zero
+from ...core.operations.conditions import truth
+from ...core.operations.operand import is_zero
+from ...core.support import mode
+from ...core.support.forward import Arrivals
 from ...core.value import Value, value_of
 from ...transforms.symbolic import Symbolic, sum_of_products
-from ..program.builder import ONE, ZERO
-from ..program.program import Ref
+from ..ir.builder import ONE, ZERO
+from ..ir.program import Ref
 from .loops import (
     LOOP,
     PACK,

@@ -18,7 +18,7 @@ from ...arrays.masks import Mask, numpy_bool, truths, unasked
 from ...arrays.value_array import bare, objects
 from ...arrays.wholes import cast, result_type, type_of
 from ...core import functions, rules
-from ...core.operand import LazyArray, is_number
+from ...core.operations.operand import LazyArray, is_number
 from . import mapping
 from .loops import Stored, pack
 from .paths import Untraceable

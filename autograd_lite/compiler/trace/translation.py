@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from functools import reduce
 
 from ...core.rules import dot_parts
-from ..program.builder import ONE, ZERO, Builder
-from ..program.program import CONDITIONS, Ref
+from ..ir.builder import ONE, ZERO, Builder
+from ..ir.program import CONDITIONS, Ref
 
 NEVER_RAISE = {
     *"add sub mul neg where total dot quotient power lt le gt ge eq ne and or".split(),

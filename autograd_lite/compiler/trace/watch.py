@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.tables import columns_of
+from ...data.tables import columns_of
 from ..llvm.digest import digest
 from .reads import Listing
 

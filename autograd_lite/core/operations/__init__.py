@@ -1,0 +1,1 @@
+"""What an operation is, what it runs on, and the operations beyond those in `core.rules`."""

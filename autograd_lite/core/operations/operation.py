@@ -1,0 +1,127 @@
+"""An operation: one value and its partial derivatives, for any kind of number."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from math import inf, nan
+from typing import Any, TypeVar, overload
+
+from ..support.errors import failed
+from .operand import Operand, as_float, for_each_item, is_array
+
+Rule = Callable[..., Any]
+SomeOperand = TypeVar("SomeOperand", bound=Operand)
+
+
+def _plus_infinity(*inputs: float) -> float:
+    return inf
+
+
+class Operation:
+    """A differentiable function. Call it on plain numbers, `Value`s, formulas or traced numbers.
+
+    value(*inputs)          The result. Outside the domain it raises, as `math` does.
+    partials(*inputs, out)  The derivative by each input. It gives inf or NaN, never an error.
+    arity                   How many inputs it takes; None for any number.
+    shown(*inputs, out)     The partials as a textbook writes them, where that differs.
+    notation                The name in formulas, or a function that spells the operation out.
+    gate                    True if a slope of 0 means "off": nothing flows, not even 0·∞.
+    factors(*inputs)        What scales each input's slope. A plain 0 there also means "off".
+    overflow(*inputs)       The infinity that an overflow stands for, if that can be −inf.
+    machine                 The instruction or C function that compiled code uses for the value.
+                            Without one, the compiler runs `value` on its stand-ins.
+    numpy                   Its names in NumPy and SciPy, where they differ.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        value: Rule,
+        partials: Rule,
+        *,
+        arity: int | None = 1,
+        shown: Rule | None = None,
+        notation: str | Rule | None = None,
+        gate: bool = False,
+        factors: Rule | None = None,
+        overflow: Rule = _plus_infinity,
+        machine: str | None = None,
+        numpy: str = "",
+    ) -> None:
+        self.name = self.__name__ = name
+        self.value, self.partials, self.arity = value, partials, arity
+        self.shown, self.notation = shown or partials, notation or name
+        self.gate, self.factors, self.overflow = gate, factors, overflow
+        self.machine, self.numpy = machine, numpy.split()
+
+    @overload
+    def __call__(self, *inputs: float) -> float: ...
+    @overload
+    def __call__(self, x: SomeOperand, /, *others: SomeOperand | float) -> SomeOperand: ...
+    @overload
+    def __call__(
+        self, x: float, y: SomeOperand, /, *others: SomeOperand | float
+    ) -> SomeOperand: ...
+    def __call__(self, *inputs: Any) -> Any:
+        for x in inputs:
+            if type(x) is not float:
+                try:
+                    if isinstance(x, Operand):
+                        return x.record(self, inputs)
+                    return self(*self.convert(inputs))
+                except TypeError:  # looking for arrays first would slow every call
+                    if not any(map(is_array, inputs)):
+                        raise
+                return for_each_item(self, inputs)
+        try:
+            return self.value(*inputs)
+        except (ArithmeticError, ValueError) as error:
+            return failed(self, error, inputs)
+
+    def slopes(self, numbers: Sequence[float], out: float) -> Sequence[float]:
+        """The partials at these numbers. Under on_error="nan" they may lie outside the domain."""
+        try:
+            return self.partials(*numbers, out)  # type: ignore[no-any-return]
+        except ArithmeticError:
+            return [nan] * len(numbers)
+
+    def convert(self, inputs: Sequence[Any]) -> list[Any]:
+        """The inputs, with each plain number as a float."""
+        if self.arity not in (None, len(inputs)):
+            raise TypeError(f"{self.name}() takes {self.arity} input(s), not {len(inputs)}.")
+        return [
+            x if type(x) is float or isinstance(x, Operand) else as_float(x, f"{self.name}()")
+            for x in inputs
+        ]
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        # Rules are lambdas, which do not pickle, so a built-in operation travels by name.
+        if BUILT_IN.get(self.name) is self:
+            return _built_in, (self.name,)
+        return super().__reduce_ex__(protocol)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def __repr__(self) -> str:
+        return f"<operation {self.name}>"
+
+
+BUILT_IN: dict[str, Operation] = {}
+PUBLIC: dict[str, Operation] = {}
+
+
+def _built_in(name: str) -> Operation:
+    return BUILT_IN[name]
+
+
+def define(name: str, value: Rule, partials: Rule, **details: Any) -> Operation:
+    """Add an operation to the table."""
+    BUILT_IN[name] = Operation(name, value, partials, **details)
+    return BUILT_IN[name]
+
+
+def public(name: str, value: Rule, partials: Rule, **details: Any) -> Operation:
+    """Add an operation that is also an `ag.` function and, with one input, a method of `Value`."""
+    PUBLIC[name] = define(name, value, partials, **details)
+    return PUBLIC[name]

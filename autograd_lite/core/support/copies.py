@@ -1,0 +1,49 @@
+"""Copying and pickling a node."""
+
+import copy
+from typing import Any
+
+from .. import rules
+from ..node import Node
+from .errors import describe
+from .mode import transform
+
+
+def _carries_gradient(node: Node) -> bool:
+    running = transform.get()
+    return running is not None and any(
+        node in scope.variables or (node.op is not None and node.born > scope.since)
+        for scope in running.nesting()
+    )
+
+
+def reduced(node: Any) -> Any:
+    """A leaf as a new leaf, for `pickle`."""
+    if node.op is not None:
+        raise TypeError(
+            f"Only a leaf can be copied or pickled, and {describe(node)} has a graph behind "
+            "it. Use .detach() to keep just its number."
+        )
+    if _carries_gradient(node):
+        raise TypeError(
+            "An argument of grad cannot be pickled, since the copy would carry no gradient. "
+            "Use copy.deepcopy, or .detach() for just its number."
+        )
+    state = {name: getattr(node, name) for name in ("grad", "place") if hasattr(node, name)}
+    from ..value import Value  # which imports this file
+
+    return Value, (node.data, node.label), (None, state)
+
+
+def copied(node: Any, memo: dict[int, Any] | None = None) -> Any:
+    """A new leaf. Inside a transform, a copy of an argument passes its gradient back."""
+    if _carries_gradient(node):
+        return rules.identity(node).named(node.label)
+    make, arguments, (_, state) = reduced(node)
+    twin = make(*arguments)
+    if memo is not None:
+        memo[id(node)] = twin
+        state = copy.deepcopy(state, memo)
+    for name, value in state.items():
+        setattr(twin, name, value)
+    return twin

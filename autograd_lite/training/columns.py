@@ -1,0 +1,93 @@
+"""Matching the columns of a table, or the items of a row, to a model's inputs by name."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from ..data.tables import Names, as_table, is_pandas, names_of
+from ..nn.inputs import FOR_MANY
+
+
+def by_name(x: Any, wanted: Names | None) -> Any:
+    """`x` with just these columns, in this order. What has no names stays as it is."""
+    record = as_record(x)
+    given = names_of(x if record is None else record)
+    if given is None:
+        return x
+    order = _order(given, tuple(wanted)) if wanted else None
+    names = given if order is None else tuple(given[i] for i in order)
+    if record is not None:
+        items = list(record.values())
+        return [items[i] for i in order] if order else items if given == wanted else x
+    if hasattr(type(x), "flat"):  # an array already, whose type may matter
+        if order:
+            x = x[..., order]
+            x.columns = names
+        return x
+    from .named_array import named
+
+    if order:
+        x = x.take(order, axis=x.ndim - 1) if is_pandas(x) else as_table(x)[..., order]
+    return named(as_table(x), names)
+
+
+def as_record(x: Any) -> Mapping[Any, Any] | None:
+    """A dict, a named tuple or a row of a structured array, as a dict. Otherwise None."""
+    if isinstance(x, tuple) and hasattr(x, "_fields"):
+        return dict(zip(x._fields, x, strict=True))
+    if is_structured(x) and not x.shape:
+        return dict(zip(x.dtype.names, x.item(), strict=True))
+    return x if isinstance(x, Mapping) else None
+
+
+def is_structured(x: Any) -> bool:
+    return hasattr(type(x), "dtype") and bool(getattr(x.dtype, "names", None))
+
+
+def row_by_name(x: Any, wanted: Names) -> Any:
+    """`by_name`, for what must be one row. A table of one row counts as that row."""
+    if type(x) is list:
+        return x
+    x = by_name(x, wanted)
+    if names_of(x) is None or getattr(x, "ndim", 1) == 1:
+        return x
+    if len(x) != 1:
+        raise TypeError(f"A model takes one row of numbers, not {len(x)} rows. {FOR_MANY}")
+    row = x[0]
+    row.columns = x.columns
+    return row
+
+
+def are_positions(names: Names) -> bool:
+    """Whether these are 0, 1, 2, ..., as pandas calls columns that nobody has named."""
+    return names == tuple(range(len(names)))
+
+
+def _order(given: Names, wanted: Names) -> list[int] | None:
+    """Where each wanted column stands. None: take them as they come."""
+    spelled = {str(name): name for name in wanted}  # in a CSV file, 2020 has become "2020"
+    given = tuple(spelled.get(str(name), name) for name in given)
+    if given == wanted or (are_positions(wanted) and set(given) != set(wanted)):
+        return None
+    counts = Counter(given)
+    if missing := [name for name in wanted if name not in counts]:
+        has_text = [str in map(type, names) for names in (given, wanted)]
+        if are_positions(given) or has_text == [False, True]:
+            return None
+        raise ValueError(
+            f"The model was fitted on the columns {_listed(wanted)}, and there is no "
+            f"{missing[0]!r} among {_listed(given)}. Rename the columns, or pass .to_numpy() to "
+            "take them by position."
+        )
+    counts.update(wanted)
+    if repeated := [name for name in wanted if counts[name] > 2]:
+        raise ValueError(
+            f"Several columns are called {repeated[0]!r}, so they cannot be matched by name. "
+            "Pass .to_numpy() to take them by position."
+        )
+    positions = {name: i for i, name in enumerate(given)}
+    return [positions[name] for name in wanted]
+
+
+def _listed(names: Names) -> str:
+    return ", ".join(map(repr, names[:8])) + ", ..." * (len(names) > 8)

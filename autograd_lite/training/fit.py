@@ -1,0 +1,200 @@
+"""`fit`: minimise the mean loss over rows."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..chain.notation import number_text
+from ..chain.paths import counted
+from ..compiler.progress import compiling, is_watched
+from ..core.support.errors import located
+from ..core.support.extras import has_compiler, require_compiler
+from ..core.value import Value
+from ..data.tables import Names
+from ..nn.layers import layers_of
+from ..nn.losses import Loss
+from ..nn.module import Module
+from ..nn.settings import generator_for, whole_number
+from ..nn.stale import refuse_computed_parameters
+from .columns import are_positions
+from .costs import pays_to_compile
+from .data import Data, checked_data
+from .plots import plot_loss
+from .run import EagerEngine, Run
+
+
+@dataclass(repr=False)
+class History:
+    """Each epoch's mean loss, on the training rows and on any others, and which engine ran."""
+
+    loss: list[float]
+    compiled: bool
+    validation_loss: list[float] = field(default_factory=list)
+
+    def plot(self, ax: Any = None) -> Any:
+        """The loss curve, as Matplotlib axes."""
+        return plot_loss(self.loss, self.validation_loss, ax)
+
+    def __repr__(self) -> str:
+        engine = "compiled" if self.compiled else "eager"
+        losses = f"loss {_ends(self.loss) or 'unknown'}"
+        if self.validation_loss:
+            losses += f", validation {_ends(self.validation_loss)}"
+        return f"<History of {counted(len(self.loss), 'epoch')}, {engine}: {losses}>"
+
+
+def _ends(losses: list[float]) -> str:
+    return " → ".join(map(number_text, losses[:1] + losses[1:][-1:]))
+
+
+def fit(
+    model: Callable[[Any], Any],
+    X: Any,
+    y: Any,
+    loss: Loss,
+    optimizer: Any,
+    *,
+    epochs: int,
+    batch_size: int | None = None,
+    shuffle: bool = True,
+    seed: int | None = None,
+    progress: bool | None = None,
+    compiled: bool | None = None,
+    validation: tuple[Any, Any] | None = None,
+    callback: Callable[[History], Any] | None = None,
+) -> History:
+    """Train `model` on the rows of X and their targets y.
+
+    batch_size   rows for each step; None means all of them
+    seed         fixes the shuffling; None follows `random.seed`
+    progress     None shows a bar on long runs, in a terminal or a notebook
+    compiled     None compiles when every part is built in and the job is worth it
+    validation   (X, y) of other rows, whose mean loss is taken after each epoch
+    callback     gets the history after each epoch; a true result stops the training
+    """
+    if not callable(loss):
+        raise TypeError(f"loss must be a function such as nn.squared_error, not {loss!r}.")
+    if not (callback is None or callable(callback)):
+        raise TypeError(f"callback must be a function of the history, not {callback!r}.")
+    params = _trained(model, optimizer)
+    data = checked_data(model, X, y, loss)
+    held_out = None if validation is None else _checked_validation(model, validation, loss, data)
+    epochs, size = whole_number(epochs, "epochs", 0), len(data.rows)
+    if batch_size is not None:
+        size = min(size, whole_number(batch_size, "batch_size"))
+    mixed = generator_for(seed).getrandbits(62) if shuffle and size < len(data.rows) else None
+    run = Run(model, data.rows, data.targets, loss, optimizer, params, epochs, size, mixed)
+
+    is_shown = is_watched() if progress is None else progress
+    quietly = nullcontext() if is_shown else compiling(silently=True)
+    with _keeping_columns(run, data.columns), quietly:
+        engine = _engine(run, compiled)
+        history = History([], not isinstance(engine, EagerEngine))
+        # With nothing to do between epochs, one call of compiled code may take many.
+        stride = run.steps_per_epoch if held_out or callback else max(1, run.steps)
+        with _progress_bar(run, progress) as report:
+            for until in range(stride, run.steps + 1, stride):
+                _train(run, engine, until, report)
+                history.loss += [x / len(data.rows) for x in run.totals[len(history.loss) :]]
+                if held_out:
+                    with located("Validation"):
+                        total = engine.total_loss(held_out.rows, held_out.targets)
+                    history.validation_loss.append(total / len(held_out.rows))
+                if callback and callback(history):
+                    break
+    return history
+
+
+def _train(run: Run, engine: Any, until: int, report: Callable[[], None]) -> None:
+    try:
+        while run.done < until:
+            engine.advance(until)
+            report()
+    finally:
+        engine.catch_up()
+        for parameter in run.params:
+            parameter.grad = 0.0
+
+
+def _checked_validation(model: Any, validation: Any, loss: Loss, training: Data) -> Data:
+    if not isinstance(validation, tuple | list) or len(validation) != 2:
+        raise TypeError("validation takes other rows and their targets, as a pair: (X, y).")
+    with located("Validation"):
+        return checked_data(model, validation[0], validation[1], loss, like=training)
+
+
+@contextmanager
+def _keeping_columns(run: Run, columns: Names | None) -> Iterator[None]:
+    """Give the model the names of its columns, unless it fails before it has learnt anything."""
+    model = run.model
+    before = model.fitted_columns if isinstance(model, Module) else columns
+    if not columns or columns == before or (before and not are_positions(tuple(before))):
+        yield
+        return
+    vars(model)["fitted_columns"] = columns  # through vars(), since a dataclass may be frozen
+    try:
+        yield
+    finally:
+        if not run.done:
+            vars(model)["fitted_columns"] = before
+
+
+def _engine(run: Run, asked: bool | None) -> Any:
+    if not (_is_worth_compiling(run) if asked is None else asked):
+        return EagerEngine(run)
+    require_compiler()
+    from .compiled import Engine
+
+    try:
+        return Engine(run)
+    except (TypeError, ValueError):  # rows that hold nodes, say
+        if asked:
+            raise
+        return EagerEngine(run)
+
+
+def _is_worth_compiling(run: Run) -> bool:
+    rows = run.epochs * len(run.rows)
+    pays = run.is_built_in and pays_to_compile(run.model, len(run.params), rows, "fit")
+    return pays and has_compiler()
+
+
+def _trained(model: Any, optimizer: Any) -> list[Value]:
+    """The parameters that the optimiser moves."""
+    if isinstance(optimizer, type) or not hasattr(optimizer, "step"):
+        raise TypeError(
+            f"Expected an optimiser such as nn.SGD(model.parameters(), lr=0.1), not {optimizer!r}."
+        )
+    layers, params = layers_of(model), list(getattr(optimizer, "params", ()))
+    size = sum(len(n.w) + (n.b is not None) for layer in layers or () for n in layer)
+    if layers and len(params) == size and params[0] is layers[0][0].w[0]:
+        return params  # the usual case, with no search through a large model
+    own = model.parameters() if isinstance(model, Module) else []
+    if not hasattr(optimizer, "params"):
+        params = list(own)
+    refuse_computed_parameters(model, {*own, *params})
+    if not params or (own and set(own).isdisjoint(params)):
+        raise ValueError(
+            "The optimiser holds none of this model's parameters, so nothing would be learnt. "
+            "Build it from model.parameters()."
+        )
+    return params
+
+
+@contextmanager
+def _progress_bar(run: Run, progress: bool | None) -> Iterator[Callable[[], None]]:
+    if not (is_watched() if progress is None else progress):
+        yield lambda: None
+        return
+    from tqdm import tqdm
+
+    with tqdm(total=run.steps, unit="step", delay=0 if progress else 1) as bar:
+
+        def report() -> None:
+            if epoch := run.done // run.steps_per_epoch:
+                mean = run.totals[epoch - 1] / len(run.rows)
+                bar.set_postfix_str(f"epoch {epoch}, loss {mean:.4g}", refresh=False)
+            bar.update(run.done - bar.n)
+
+        yield report

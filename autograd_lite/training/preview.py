@@ -1,0 +1,63 @@
+"""`preview_step`: what one step of gradient descent would do."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from ..chain.names import name_all
+from ..chain.notation import Notation
+from ..core.support import mode
+from ..core.support.labels import checked_root
+from ..core.value import Value, number_of
+from ..nn.module import assign, leaves
+from ..nn.optimizers import setting
+from ..transforms.passes import gradients
+from ..views.text.table import Cells, MathTable
+
+
+class Preview(MathTable):
+    """A table of each parameter's value, gradient and new value, with the loss on either side."""
+
+    def __init__(
+        self,
+        params: Sequence[Value],
+        columns: Sequence[list[float]],
+        losses: tuple[float, float],
+        digits: int,
+    ) -> None:
+        self.values, self.gradients, self.new_values = columns
+        self.loss_before, self.loss_after = losses
+        names = name_all([*params, Value(0)])  # the last node would be called "out"
+        self._names = [names[p] for p in params]
+        note = "The loss goes from {} to {}".format(*map(Notation(digits).number, losses))
+        overshoots = self.loss_after > self.loss_before
+        note += ": the step overshoots, so try a smaller lr." if overshoots else "."
+        super().__init__(self._written, digits, [note])
+
+    def _written(self, write: Notation) -> Cells:
+        header = list(map(write.words, ["parameter", "value", "gradient", "new value"]))
+        rows = zip(self._names, self.values, self.gradients, self.new_values, strict=True)
+        return header, [[write.name(name), *map(write.number, numbers)] for name, *numbers in rows]
+
+
+def preview_step(
+    loss_fn: Callable[[], Value], params: Iterable[Value], lr: float, *, digits: int = 4
+) -> Preview:
+    """Try one step of `value − lr·gradient`, and put the parameters back as they were."""
+    if not callable(loss_fn):
+        raise TypeError("preview_step runs the loss twice, so pass a function: lambda: loss(...).")
+    params, lr = leaves(params, "preview_step"), setting(lr, "lr")
+    values = [p.data for p in params]
+    with mode.Transform("fit"):
+        before = checked_root(loss_fn())
+        grads = gradients(before, params)
+        new_values = [value - lr * grad for value, grad in zip(values, grads, strict=True)]
+        try:
+            assign(params, new_values)
+            after = loss_fn()
+        finally:
+            assign(params, values)
+    if after is before:
+        raise ValueError(
+            "loss_fn gave the same node twice, so the step cannot show in it. It must run the "
+            "forward pass each time: lambda: loss(model(x), y)."
+        )
+    return Preview(params, [values, grads, new_values], (before.data, number_of(after)), digits)

@@ -1,0 +1,238 @@
+"""The three levels of one graph, and the choice among them: the finest that is readable.
+
+edge, neuron, layer   the picture at each level
+cards                 what several levels draw alike
+tables, weights       a layer's vectors and matrices, in numbers or as heat maps
+limits                how large a picture may be
+"""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from ....chain.folding import MOST_OPERATIONS
+from ....chain.graph import Graph, Nodes
+from ....chain.rounding import checked_digits
+from ....chain.structure import Structure
+from ....chain.structure_neurons import FEWEST_ROWS
+from ....chain.tensors import Tensors
+from ....chain.units import DETAILS
+from ....core.value import Value
+from ..layout import SCREEN, Frame, Layout, lay_out
+from ..numbers import Numbers, Writer
+from ..picture import Picture
+from .edge import by_edge
+from .layer import by_layer
+from .limits import EDGES_PER_NODE, MAX_NODES, longest_chain, too_big
+from .neuron import MOST_COLUMNS, by_neuron
+from .tables import ROOMS, Room
+
+TIMEOUT = 60.0
+# No frame has room for more wires than this at a readable size.
+MOST_READABLE = {"edge": 150, "neuron": 300, "layer": 200}
+
+
+@dataclass(frozen=True)
+class Options:
+    """What a picture shows. For `formulas` and `digits`, None leaves the choice to the level."""
+
+    detail: str = "auto"
+    formulas: bool | None = None
+    wrt: Nodes | None = None
+    params: Nodes | None = None
+    tangents: Value | str | None = None
+    keep: Sequence[Value | str] = ()  # these have a box at every level
+    rankdir: str = "LR"
+    digits: int | None = None
+    max_nodes: int | None = MAX_NODES
+    timeout: float | None = TIMEOUT
+    among: Sequence[str] = DETAILS  # the levels that "auto" may take
+    frame: Frame = SCREEN
+    roles: bool = False  # whether unlabelled nodes may be named w, z and so on, in place of v
+    tensors: Tensors | None = None  # of this graph and `wrt`, if they are known already
+
+    def __post_init__(self) -> None:
+        if self.detail not in ("auto", *DETAILS):
+            raise ValueError(
+                f"detail must be 'auto', 'edge', 'neuron' or 'layer', not {self.detail!r}."
+            )
+        if self.rankdir not in ("LR", "RL", "TB", "BT"):
+            raise ValueError(f"rankdir must be 'LR', 'RL', 'TB' or 'BT', not {self.rankdir!r}.")
+        if self.formulas not in (True, False, None):
+            raise ValueError(f"formulas must be True or False, not {self.formulas!r}.")
+        if self.digits is not None:
+            checked_digits(self.digits)
+
+    @property
+    def levels(self) -> Sequence[str]:
+        return self.among if self.detail == "auto" else [self.detail]
+
+
+class Style(NamedTuple):
+    detail: str
+    formulas: bool
+    room: Room = ROOMS[0]
+
+
+class Levels:
+    """One graph, ready to be drawn in any style."""
+
+    def __init__(self, graph: Graph, options: Options) -> None:
+        self.graph, self.options = graph, options
+        self._sizes: dict[str, tuple[int, int]] = {}
+        resolve = graph.resolve_all
+        self._wrt = None if options.wrt is None else resolve(options.wrt)
+        self._params = None if options.params is None else set(resolve(options.params))
+        self._seed = None if options.tangents is None else graph.resolve(options.tangents)
+        if self._seed is not None and self._seed not in graph.links:
+            root = graph.name(graph.root)
+            raise ValueError(f"tangents= takes a node that {root} depends on, not {self._seed!r}.")
+
+    @cached_property
+    def _plain(self) -> Numbers:
+        return Numbers(self.graph, self._wrt, self._params, self._seed)
+
+    @cached_property
+    def _tensors(self) -> Tensors:
+        keep = [*(self._wrt or ()), self._seed, *self.graph.resolve_all(self.options.keep)]
+        return self.options.tensors or Tensors(Structure(self.graph, keep, self.options.roles))
+
+    @cached_property
+    def _grouped(self) -> Numbers:
+        return Numbers(self._tensors.graph, self._wrt, self._params, self._seed)
+
+    def styles(self) -> list[Style]:
+        """From the finest to the coarsest."""
+        options, levels = self.options, list(self.options.levels)
+        formulas = options.formulas is not False
+        edge, neuron = [Style("edge", formulas)], [Style("neuron", formulas)]
+        is_pointed = self._wrt or options.keep or self._seed is not None  # perhaps at an input
+        rooms = [room for room in ROOMS if not (room.is_core and is_pointed)]
+        layer = [Style("layer", formulas, room) for room in rooms]
+        if options.detail != "auto":
+            return [style for style in edge + neuron + layer if style.detail in levels]
+        compact = [Style("edge", False)] * (options.formulas is None)
+        if levels == ["edge"]:
+            return edge + compact
+        structure = self._tensors.structure
+        rows = max(len(tensor.layers) for tensor in self._tensors.all)
+        # A batch is drawn once. Two like products are not yet a batch, unless they are grouped.
+        is_batch = rows >= (2 if structure.recorded else FEWEST_ROWS)
+        if is_batch and not (self._wrt or options.keep):
+            edge = compact = []
+        if not structure.neurons or (rows > MOST_COLUMNS and "layer" in levels):
+            neuron = []
+        if not (structure.neurons or structure.recorded):
+            # Vectors that nobody grouped keep their entries' names, and a chain is not one box.
+            layer = layer[: longest_chain(self.graph.everything) <= 2 * MOST_OPERATIONS]
+        middle = neuron + compact if len(structure.neurons) > 1 else compact + neuron
+        styles = [style for style in edge + middle + layer if style.detail in levels]
+        return styles or [Style(levels[0], formulas)]
+
+    def size(self, detail: str) -> tuple[int, int]:
+        """About how many boxes and arrows this level has, without making them."""
+        if detail not in self._sizes:
+            self._sizes[detail] = self._count(detail)
+        return self._sizes[detail]
+
+    def _count(self, detail: str) -> tuple[int, int]:
+        if detail == "edge":
+            nodes, limit = self.graph.nodes, self.options.max_nodes
+            if self._wrt is None and limit is not None and len(nodes) > limit:
+                return len(nodes), len(nodes) - 1  # too many already
+            numbers = self._plain
+            return len(numbers.nodes), sum(len(numbers.links(node)) for node in numbers.nodes)
+        tensors, shown = self._tensors, self._grouped.nodes
+        parameters = tensors.structure.parameters
+        boxes = arrows = 0
+        for tensor in tensors.all:
+            if tensor.nodes[0] in parameters or shown.isdisjoint(tensor.nodes):
+                continue
+            sources = [x for x in tensors.sources[tensor] if not shown.isdisjoint(x.nodes)]
+            if len(sources) == 1 and tensors.activation(sources[0]) is tensor:
+                continue
+            if detail == "layer":
+                boxes, arrows = boxes + 1, arrows + len(sources) - 2 * bool(tensor.layers)
+                continue
+            for node in filter(
+                shown.__contains__, tensor.column(0) if tensor.is_batch else tensor.nodes
+            ):
+                links = self._grouped.links(node)
+                boxes += 1
+                arrows += sum(not tensor.layers or k.source not in parameters for k in links)
+        return boxes, arrows
+
+    def is_allowed(self, detail: str) -> bool:
+        limit = self.options.max_nodes
+        if limit is None:
+            return True
+        boxes, arrows = self.size(detail)
+        return boxes <= limit and arrows <= EDGES_PER_NODE * limit
+
+    def picture(self, style: Style) -> Picture:
+        digits, is_edge = self.options.digits, style.detail == "edge"
+        digits = (4 if is_edge else 2) if digits is None else digits
+        numbers = self._plain if is_edge else self._grouped
+        cells = Writer(numbers, digits, style.formulas, in_tables=not is_edge)
+        if is_edge:
+            picture = by_edge(cells)
+        elif style.detail == "neuron":
+            picture = by_neuron(cells, self._tensors, self.options.rankdir in ("TB", "BT"))
+        else:
+            picture = by_layer(cells, self._tensors, style.room)
+        picture.rankdir = self.options.rankdir
+        return picture
+
+
+class Chosen(NamedTuple):
+    pictures: list[Picture]
+    layout: Layout
+    style: Style
+
+
+def choose(
+    graphs: Sequence[Graph],
+    options: Sequence[Options],
+    prepare: Callable[[list[Picture]], None],
+) -> Chosen:
+    """Graphs of one shape in the finest readable style, or else in that with the largest text.
+
+    `prepare` makes room in the pictures for all that they will show. It may get only the first.
+    """
+    first, start = options[0], time.monotonic()
+    all_levels = list(map(Levels, graphs, options))
+    levels = all_levels[0]
+    wanted = levels.styles()
+    styles = [style for style in wanted if levels.is_allowed(style.detail)]
+    hopeful = [x for x in styles if levels.size(x.detail)[1] <= MOST_READABLE[x.detail]]
+
+    def laid_out(style: Style, some: Sequence[Levels]) -> Chosen:
+        pictures = [each.picture(style) for each in some]
+        if any(picture.outline() != pictures[0].outline() for picture in pictures[1:]):
+            raise ValueError("These graphs differ in shape, so they cannot share one picture.")
+        prepare(pictures)
+        layout = lay_out(pictures, first.frame)
+        if first.timeout is not None and time.monotonic() - start > first.timeout:
+            raise TimeoutError(
+                f"This picture took over {first.timeout:g} s to lay out. Draw less, with detail= "
+                "or wrt=, or allow longer with timeout=."
+            )
+        return Chosen(pictures, layout, style)
+
+    best: Chosen | None = None
+    # Where nothing can be readable, the choice is not worth a layout for each style.
+    for style in hopeful or sorted(styles, key=lambda x: levels.size(x.detail)[0])[:1]:
+        tried = laid_out(style, [levels])  # the other graphs can only need more room
+        if all_levels[1:] and tried.layout.is_readable(first.frame):
+            tried = laid_out(style, all_levels)
+        layout = tried.layout
+        if layout.is_readable(first.frame):
+            return tried
+        gain = 1.05 if best and best.style.detail == style.detail else 1.25  # worth the loss
+        if not best or layout.text_size(first.frame) > gain * best.layout.text_size(first.frame):
+            best = tried
+    if not best:
+        raise too_big(wanted[-1].detail, first.max_nodes or MAX_NODES)
+    return best if len(best.pictures) == len(graphs) else laid_out(best.style, all_levels)

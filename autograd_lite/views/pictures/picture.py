@@ -1,0 +1,208 @@
+"""The one model under every picture: cards made of rows of cells, and wires between the cards.
+
+    levels/   a graph becomes a `Picture`, by edge, by neuron or by layer
+    measure   each card gets its size
+    layout    each card gets its place and each wire its route, once (arrangement, columns)
+    paint     a picture, its layout and a `Scene` become shapes, and those become SVG
+    printing  Graphviz turns the same shapes into PNG or PDF
+
+Colours are the names of a `Theme`'s fields.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from ...chain.graph import Graph, Link
+from ...chain.names import printable
+from ...core.value import Value
+
+TEXT_SIZE = 12  # no text is smaller
+State = Literal["", "dead", "faint", "undefined"]
+
+
+class Fact(NamedTuple):
+    """What a cell tells: of `nodes`, or of the links into them from `sources`."""
+
+    kind: Literal["value", "grad", "slope", "share"]
+    nodes: Sequence[Value]
+    sources: Sequence[Value] = ()
+
+    @property
+    def is_given(self) -> bool:
+        """Whether it is a leaf's value, which nobody has to work out."""
+        return self.kind == "value" and not any(node.op for node in self.nodes)
+
+
+class Edges(NamedTuple):
+    """The links that a part stands for: those from any of `sources` into any of `nodes`."""
+
+    nodes: Collection[Value]
+    sources: Collection[Value]
+    position: int | None = None  # tells apart the two links of x * x
+
+
+class Heat(NamedTuple):
+    """A heat map: numbers from −1 to 1, row by row, and the size of each one's patch."""
+
+    rows: Sequence[Sequence[float]]
+    width: float
+    height: float
+    nodes: Sequence[Value] = ()  # of the patches, where each has just one and they are few
+    is_sample: bool = False  # of a larger matrix
+
+
+@dataclass(eq=False)
+class Cell:
+    text: str = ""  # may have several lines
+    ink: str = "text"
+    align: Literal["start", "middle", "end"] = "start"
+    bold: bool = False
+    size: int = TEXT_SIZE
+    fact: Fact | None = None
+    lead: str = ""  # stands before the text, and stays when that is hidden
+    fraction: bool = False  # two lines with a rule between them
+    hangs: bool = False  # it starts level with a fraction's rule, and runs on below
+    heat: Heat | None = None
+    blank: float = 0  # the width of a box to write in, in place of a text
+    room: list[str] = field(default_factory=list)  # other texts that some scene puts here
+
+    @property
+    def node(self) -> Value | None:
+        """The one node whose value or gradient it has."""
+        fact = self.fact
+        is_own = fact is not None and fact.kind in ("value", "grad") and len(fact.nodes) == 1
+        return fact.nodes[0] if fact and is_own else None
+
+
+@dataclass(eq=False, kw_only=True)
+class Part:
+    """Something that can be lit, or show that no gradient passes."""
+
+    edges: Edges | None = None
+    state: State = ""
+    id: str = ""
+
+
+@dataclass(eq=False)
+class Row(Part):
+    """The rows of a card that have equally many cells share their columns."""
+
+    cells: list[Cell]
+    fill: str = ""
+    node: Value | None = None
+    stays: bool = False  # on a worksheet, even if none of its numbers does
+
+
+@dataclass(eq=False)
+class Card(Part):
+    rows: list[Row]
+    border: str = "edge"
+    shape: Literal["card", "label", "circle", "note"] = "card"
+    fill: str = "background"
+    node: Value | None = None
+    above: Card | None = None  # a card that stands right over this one and feeds it
+    order: tuple[object, int] | None = None  # a family, and this card's place in it
+
+
+@dataclass(eq=False)
+class Wire(Part):
+    tail: Card
+    head: Card
+    label: Card | None = None
+    tail_row: Row | None = None
+    head_row: Row | None = None
+    flow: float | None = None  # the size of the gradient that it carries, from 0 to 1
+    ink: str = "edge"
+    has_arrow: bool = True
+
+
+class Scene(NamedTuple):
+    """What a picture shows this time. The layout does not depend on it."""
+
+    caption: Sequence[str] = ()
+    texts: Mapping[Cell, str] = {}  # in place of those cells' own
+    plain: Collection[Part] = ()  # these do not show their state or their flow
+    lit: Collection[Part] = ()
+
+
+@dataclass(eq=False)
+class Picture:
+    """`cards` lists neither the wires' labels nor the cards above others."""
+
+    cards: list[Card]
+    wires: list[Wire]
+    summary: str
+    legend: list[str]
+    graph: Graph | None = None
+    detail: str = ""
+    meanings: Sequence[str] = ()  # of the symbols in its formulas that are no node
+    rankdir: str = "LR"
+    heading: Sequence[str] = ()
+    captions: list[Sequence[str]] = field(default_factory=list)  # that some scene puts below it
+
+    def __post_init__(self) -> None:
+        self.number_parts()
+        for cell in self.cells():  # an operation's name is the user's text too
+            cell.text = "\n".join(map(printable, cell.text.split("\n")))
+
+    def number_parts(self) -> None:
+        """Ids go by position, so that pictures of one shape have the same ids."""
+        above = [card.above for card in self.cards if card.above]
+        self.all_cards = [*self.cards, *above, *(w.label for w in self.wires if w.label)]
+        for i, card in enumerate(self.all_cards):
+            card.id = f"c{i}"
+            for j, row in enumerate(card.rows):
+                row.id = f"c{i}r{j}"
+        for i, wire in enumerate(self.wires):
+            wire.id = f"e{i}"
+
+    def parts(self) -> Iterator[Part]:
+        for card in self.all_cards:
+            yield from card.rows
+            yield card
+        yield from self.wires
+
+    def joining(self) -> list[Wire]:
+        """The wires, but for those that only come down from the card above."""
+        return [wire for wire in self.wires if wire.tail is not wire.head.above]
+
+    def cells(self) -> Iterator[Cell]:
+        return (cell for card in self.all_cards for row in card.rows for cell in row.cells)
+
+    def outline(self) -> object:
+        """Equal for the pictures that can share a layout."""
+        cards = [[len(row.cells) for row in card.rows] for card in self.all_cards]
+        return cards, [(wire.tail.id, wire.head.id) for wire in self.wires]
+
+    @cached_property
+    def node_ids(self) -> dict[Value, str]:
+        """The same at every level."""
+        nodes = self.graph.everything if self.graph else ()
+        return {node: f"n{i}" for i, node in enumerate(nodes)}
+
+    def parts_of(self, links: Iterable[Link]) -> list[Part]:
+        """What shows these links, which may come from another folding of the graph."""
+        assert self.graph is not None
+        found: dict[Part, None] = {}
+        for _, (*some,) in itertools.groupby(links, lambda link: id(link.node)):
+            node = some[0].node
+            box = self.graph.box_of(node)
+            for part, (_, sources, position) in self._parts_into.get(box, ()):
+                anywhere = position is None or box is not node
+                if any(k.source in sources and (anywhere or k.position == position) for k in some):
+                    found[part] = None
+        return list(found)
+
+    @cached_property
+    def _parts_into(self) -> dict[Value, list[tuple[Part, Edges]]]:
+        found: dict[Value, list[tuple[Part, Edges]]] = {}
+        for part in self.parts():
+            if edges := part.edges:
+                for node in edges.nodes:
+                    found.setdefault(node, []).append((part, edges))
+        return found

@@ -1,0 +1,285 @@
+"""Streams of steps as pictures: one layout, and a scene for the start and for each step."""
+
+import itertools
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from ...chain.captions import opening
+from ...chain.graph import Link, listed
+from ...chain.reasons import warnings
+from ...chain.steps import Step, Stream
+from ...chain.units import DETAILS
+from ...core.value import Value
+from ..files import PathLike, write_whole
+from ..pictures import paint
+from ..pictures.drawing import Drawing
+from ..pictures.levels import Options, choose
+from ..pictures.levels.limits import refuse_early
+from ..pictures.paint import Attributes, Painter, Shape
+from ..pictures.picture import Card, Cell, Fact, Part, Picture, Row, Scene, Wire
+from ..pictures.printing import printed
+from ..pictures.themes import theme_named
+
+UNKNOWN = "?"
+_OPTIONS = ("detail", "formulas", "params", "rankdir", "max_nodes", "timeout", "frame")
+
+Changes = dict[str, Attributes]
+
+
+class _Timeline:
+    """When each cell and each part of a picture has its turn. Time 0 is the start.
+
+    texts   for each time, the cells that change: to this text, or with None to their own
+    shown   for each time, the parts that begin to show what passes along them
+    lit     for each time, the parts that its step is about
+    """
+
+    def __init__(self, picture: Picture, stream: Stream) -> None:
+        self.picture, self.stream = picture, stream
+        times = range(len(stream) + 1)
+        self.texts: list[dict[Cell, str | None]] = [{} for _ in times]
+        self.shown: list[list[Part]] = [[] for _ in times]
+        self.lit: list[list[Part]] = [[] for _ in times]
+        self._computed: dict[Value, int] = {}
+        self._complete = {stream.graph.root: stream.turn}
+        self._left: dict[Value, int] = {}  # when the last link into each node is passed
+        self._passed: dict[Part, int] = {}
+        self._single: dict[Value, list[Cell]] = {}  # the cells with just this node's gradient
+        self._homes: dict[Value, list[Part]] = {}
+        for part in picture.parts():
+            if isinstance(part, Card | Row) and part.node is not None:
+                self._homes.setdefault(part.node, []).append(part)
+        for cell in picture.cells():
+            if cell.node is not None and cell.fact and cell.fact.kind == "grad" and not cell.heat:
+                self._single.setdefault(cell.node, []).append(cell)
+        for step in stream:
+            self._note(step)
+        for cell in picture.cells():
+            if cell.fact and (turn := self._turn(cell.fact)):
+                self.texts[0][cell], self.texts[turn][cell] = UNKNOWN, None
+                cell.room.append(UNKNOWN)
+        for part in picture.parts():
+            nodes = part.edges.nodes if part.edges else ()
+            self.shown[self._passed.get(part) or self._latest(self._left, nodes)].append(part)
+
+    def _note(self, step: Step) -> None:
+        time, stream = step.number, self.stream
+        links = [transfer.link for transfer in step.transfers]
+        if step.forward:
+            self._computed |= dict.fromkeys(step.unit.nodes, time)
+            links = [link for node in step.unit.nodes for link in stream.links_into(node)]
+        parts = self.picture.parts_of(links)
+        ends = step.unit.nodes if step.forward else ()
+        self.lit[time] = [*parts, *(home for node in ends for home in self._homes.get(node, ()))]
+        if step.forward:
+            return
+        self._passed |= dict.fromkeys(parts, time)
+        self._left |= {link.node: time for link in links}
+        results = step.results()
+        self._complete |= dict.fromkeys(results, time)
+        for node in filter(self._single.__contains__, results):
+            transfer = results[node]
+            for cell in self._single[node] if transfer.waiting else ():
+                self.texts[time][cell] = text = f"{stream.write.number(transfer.total)} + …"
+                cell.room.append(text)
+
+    def _latest(self, times: dict[Value, int], nodes: Collection[Value]) -> int:
+        return max((times.get(node, 0) for node in self._boxes(nodes)), default=0)
+
+    def _boxes(self, nodes: Collection[Value]) -> Iterable[Value]:
+        graph = self.stream.graph
+        return nodes if graph.folded.keys().isdisjoint(nodes) else map(graph.box_of, nodes)
+
+    def _turn(self, fact: Fact) -> int:
+        if fact.kind == "grad":  # one that no step reaches comes at the end
+            end = len(self.stream)
+            return max(self._complete.get(node, end) for node in self._boxes(fact.nodes))
+        if fact.kind == "share":
+            return self._latest(self._left, fact.nodes) or len(self.stream)
+        return self._latest(self._computed, fact.nodes)
+
+    def scenes(self) -> Iterator[Scene]:
+        """One scene, changed in place from each time to the next."""
+        texts: dict[Cell, str] = {}
+        plain = set(self.picture.parts())
+        for news, shown in zip(self.texts, self.shown, strict=True):
+            for cell, text in news.items():
+                if text is None:
+                    del texts[cell]
+                else:
+                    texts[cell] = text
+            plain.difference_update(shown)
+            yield Scene((), texts, plain)
+
+
+class Film:
+    """Streams of one shape in one layout. `k` is the number of a stream."""
+
+    def __init__(self, streams: Sequence[Stream], captions: bool = True, **options: Any) -> None:
+        if name := min(options.keys() - {*_OPTIONS}, default=None):
+            raise TypeError(
+                f"The pictures of a stepper have no option {name}=. They take wrt=, digits=, "
+                f"theme=, {'=, '.join(_OPTIONS[:-1])}=."
+            )
+        if options.get("params") is not None:
+            options["params"] = listed(options["params"])
+        first = streams[0]
+        common = Options(
+            digits=first.write.digits, among=DETAILS[DETAILS.index(first.detail) :], **options
+        )
+        for stream in streams:
+            refuse_early(stream.graph.everything, common.levels[-1], stream.wrt, common.max_nodes)
+        timelines: dict[Picture, _Timeline] = {}
+
+        def prepare(pictures: list[Picture]) -> None:
+            for picture, stream in zip(pictures, streams, strict=False):
+                timelines[picture] = _Timeline(picture, stream)
+                changed = warnings(stream.graph)
+                lines = itertools.chain([opening(stream)], (s.lines() for s in stream))
+                picture.captions = [[*each, *changed] for each in lines] if captions else []
+
+        each = [
+            replace(common, wrt=x.wrt, tensors=x.level.tensors if x.level else None)
+            for x in streams
+        ]
+        self._pictures, self._layout, _ = choose([s.graph for s in streams], each, prepare)
+        self._timelines = [timelines[picture] for picture in self._pictures]
+        self._timeout = common.timeout
+        self.detail = self._pictures[0].detail
+        first_meanings, *others = (picture.meanings for picture in self._pictures)
+        notes = [note for picture in self._pictures for note in picture.legend]
+        notes += (note for note in first_meanings if all(note in each for each in others))
+        self.legend = list(dict.fromkeys(notes))
+        self.size = self._layout.width, self._layout.height
+
+    def _painter(self, k: int, scene: Scene, theme: str = "light") -> Painter:
+        return Painter(self._pictures[k], self._layout, scene, theme_named(theme))
+
+    def stills(self, k: int, theme: str = "light") -> Iterator[Drawing]:
+        """The start, and the pass after each step with that step lit."""
+        timeline, captions = self._timelines[k], self._pictures[k].captions
+        for time, (_, texts, plain, _) in enumerate(timeline.scenes()):
+            caption = captions[time] if captions else ()
+            scene = Scene(caption, dict(texts), set(plain), set(timeline.lit[time]))
+            yield Drawing(self._painter(k, scene, theme), self._timeout)
+
+    def still(self, k: int, position: int, theme: str = "light") -> Drawing:
+        return next(itertools.islice(self.stills(k, theme), position, None))
+
+    # ---- For a page, which paints once and then only sets attributes by id
+
+    @cached_property
+    def _start(self) -> Painter:
+        return self._painter(0, next(self._timelines[0].scenes()))
+
+    def svg(self, prefix: str = "") -> str:
+        """The first stream before any step, in the light theme."""
+        return paint.svg(self._start, prefix)
+
+    def changes(self, k: int) -> list[Changes]:
+        """What turns `svg()` into this stream's start, and then what each step changes."""
+        picture, timeline = self._pictures[k], self._timelines[k]
+        state = self._first_state.copy()
+        place = {
+            x: (card, number)
+            for card in picture.all_cards
+            for number, row in enumerate(card.rows)
+            for x in (row, *row.cells)
+        }
+        found = []
+        for time, scene in enumerate(timeline.scenes()):
+            # Only what has something new to show is painted again.
+            parts = [x for x in timeline.shown[time] if x.state or isinstance(x, Wire)]
+            painter, cells = self._painter(k, scene), list(timeline.texts[time])
+            if not time:
+                pairs = zip(self._first_looks, _looks(picture, scene), strict=True)
+                news = [x for (_, old), (x, new) in pairs if old != new]
+                cells = [x for x in news if isinstance(x, Cell)]
+                parts = [x for x in news if not isinstance(x, Cell)]
+            shapes = [shape for cell in cells for shape in painter.cell(*place[cell], cell)]
+            shapes += (painter.row(*place[part]) for part in parts if isinstance(part, Row))
+            shapes += (painter.card(part) for part in parts if isinstance(part, Card))
+            shapes += (painter.wire(part) for part in parts if isinstance(part, Wire))
+            found.append(_differences(state, shapes))
+        return found
+
+    @cached_property
+    def _first_looks(self) -> list[tuple[Cell | Part, object]]:
+        return list(_looks(self._pictures[0], self._start.scene))
+
+    @cached_property
+    def _first_state(self) -> Changes:
+        return {shape.id: shape.attributes for top in self._start.shapes() for shape in top.walk()}
+
+    def lit(self, k: int) -> list[list[str]]:
+        """For the start and each step, the ids of the groups to light. Wires come last."""
+        by_kind = (sorted(ps, key=lambda p: isinstance(p, Wire)) for ps in self._timelines[k].lit)
+        return [[part.id for part in parts] for parts in by_kind]
+
+    def ids_of(self, k: int, link: Link) -> list[str]:
+        """The groups that show a link."""
+        return [part.id for part in self._pictures[k].parts_of([link])]
+
+    def node_id(self, k: int, node: Value) -> str:
+        return self._pictures[k].node_ids[node]
+
+    def nodes(self, k: int) -> list[Value]:
+        """Those that something in the picture stands for alone."""
+        picture = self._pictures[k]
+        cells = list(picture.cells())
+        marked = {part.node for part in picture.parts() if isinstance(part, Card | Row)}
+        marked.update(cell.node for cell in cells)
+        marked.update(node for cell in cells if cell.heat for node in cell.heat.nodes)
+        return [node for node in picture.node_ids if node in marked]
+
+
+def _looks(picture: Picture, scene: Scene) -> Iterator[tuple[Cell | Part, object]]:
+    """Each cell and part, with what may make it look other than its like in another picture."""
+    ids: Mapping[Any, str] = picture.node_ids
+    for part in picture.parts():
+        shows = part not in scene.plain and (part.state, getattr(part, "flow", None))
+        own = isinstance(part, Card | Row) and (part.fill, ids.get(part.node))
+        yield part, (shows, own, getattr(part, "border", ""))
+    for cell in picture.cells():
+        says = scene.texts.get(cell) or (cell.text, cell.ink, cell.heat)
+        yield cell, (cell.lead, says, ids.get(cell.node))
+
+
+def _differences(state: Changes, shapes: list[Shape]) -> Changes:
+    """How these shapes, and those inside them, differ from `state`, which is brought up to date."""
+    found = {}
+    for _, name, new, inside, _, _ in shapes:
+        shapes += inside
+        if (old := state[name]) != new:
+            state[name] = new
+            found[name] = {key: value for key, value in new.items() if old.get(key, "") != value}
+    return found
+
+
+def still(stream: Stream, position: int, theme: str = "light", **options: Any) -> Drawing:
+    """The pass after `position` steps."""
+    return Film([stream], **options).still(0, position, theme)
+
+
+def save_frames(
+    stream: Stream, folder: PathLike, format: str, theme: str = "light", **options: Any
+) -> list[Path]:
+    if format not in ("svg", "png", "pdf"):
+        raise ValueError(f"format must be 'svg', 'png' or 'pdf', not {format!r}.")
+    drawings = list(Film([stream], **options).stills(0, theme))
+    if format == "svg":
+        frames = [drawing.svg.encode() for drawing in drawings]
+    else:
+        frames = printed(drawings, format, options.get("timeout", Options.timeout))
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    paths = (Path(folder, f"step_{number:03}.{format}") for number in itertools.count())
+    earlier = list(itertools.takewhile(Path.exists, paths))
+    written = [Path(folder, f"step_{number:03}.{format}") for number in range(len(frames))]
+    for path, frame in zip(written, frames, strict=True):
+        write_whole(path, frame)
+    for leftover in earlier[len(written) :]:  # of a longer pass
+        leftover.unlink()
+    return written

@@ -1,0 +1,126 @@
+"""Which views a player offers. A view is a picture at one level, with steps of one size."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from ...chain.steps import Stream
+from ...chain.units import DETAILS
+from ..pictures.levels import Options
+from ..pictures.levels.limits import MAX_NODES, TooBig, refuse_early
+from .frames import Film
+
+STEPS_A_NODE = 5  # so that max_nodes= limits the steps of a pass too
+FULL_PASSES = 8  # a slider may have as many steps in all as this many of the longest passes
+EDGES_A_NODE = 10  # a graph with more is seen only by layer, unless another level is asked for
+# What the captions of each size of step leave to the picture, of a screen 720 px high.
+HEIGHTS = {"edge": 500, "neuron": 460, "layer": 400}
+
+
+class TooLong(ValueError):
+    """A pass with more steps than a page may hold."""
+
+
+class View(NamedTuple):
+    film: Film
+    streams: Sequence[Stream]  # one for each place of the slider, with its forward pass
+
+    @property
+    def stride(self) -> str:
+        return self.streams[0].detail
+
+
+class Views:
+    """`opening` is the view that was asked for. The others are left out if they are too big."""
+
+    def __init__(
+        self,
+        streams: Sequence[Stream],
+        width: float,
+        detail: str = "auto",
+        max_nodes: int | None = MAX_NODES,
+        **options: Any,
+    ) -> None:
+        Options(detail)  # refuses what is no level
+        self._given, self._width, self._options = streams, width, options
+        self._streams: dict[str, list[Stream]] = {}
+        self._usual_limit = MAX_NODES if max_nodes is None else min(max_nodes, MAX_NODES)
+        strides = DETAILS[DETAILS.index(streams[0].detail) :] if detail == "auto" else [detail]
+        refuse_early(streams[0].graph.everything, strides[-1], streams[0].wrt, max_nodes)
+        fitting = (
+            x for x in strides[:-1] if self._is_near(max_nodes) and _fits(self.at(x), max_nodes)
+        )
+        stride = next(fitting, strides[-1])
+        if detail == "auto" and stride == "edge" and self._is_unfolded():
+            with suppress(TooBig):
+                self.opening = self._view("edge", self.at("edge"), max_nodes)
+                return
+        self.opening = self._view(detail, self.at(stride), max_nodes)
+        # A coarser picture folds or renames unlabelled nodes. Captions must name what it shows.
+        shown = self.opening.film.detail
+        drawn, told = (self.at(level)[0].graph for level in (shown, stride))
+        if (set(drawn.nodes), drawn.roles) != (set(told.nodes), told.roles):
+            refolded = [
+                Stream(x.graph, x.write.digits, stride, True, x.wrt) for x in self.at(shown)
+            ]
+            self.opening = self._view(shown, refolded, max_nodes)
+
+    def at(self, level: str) -> list[Stream]:
+        if level not in self._streams:
+            digits = self._given[0].write.digits
+            self._streams[level] = [
+                stream.but(detail=level, forward=True, digits=digits) for stream in self._given
+            ]
+        return self._streams[level]
+
+    def __iter__(self) -> Iterator[View]:
+        """The opening view, then each level with steps of its own size."""
+        yield self.opening
+        shown = self.opening.film.detail
+        for level in DETAILS if self._is_near(self._usual_limit) else ["layer"]:
+            if not level == shown == self.opening.stride and (level == shown or self._has(level)):
+                with suppress(TooBig, TooLong):
+                    yield self._view(level, self.at(level), self._usual_limit)
+
+    def _has(self, level: str) -> bool:
+        """Whether this level shows the graph in a way of its own."""
+        structure = self.at(level)[0].structure
+        if structure is None:
+            return True
+        if level == "neuron":
+            return any(
+                len(n.weights) > 1 or n.bias is not None or n.a is not None
+                for n in structure.neurons
+            )
+        return any(len(block.nodes) > 1 for block in structure.blocks)
+
+    def _is_near(self, max_nodes: int | None) -> bool:
+        """A quick test, which spares a large network the work of the finer levels."""
+        return max_nodes is None or self._given[0].uses.total() <= EDGES_A_NODE * max_nodes
+
+    def _is_unfolded(self) -> bool:
+        """Whether each operation was to have its own box."""
+        graph = self.at("edge")[0].graph
+        return not graph.folded and bool(graph.with_fold(True).folded)
+
+    def _view(self, level: str, streams: Sequence[Stream], max_nodes: int | None) -> View:
+        stride = streams[0].detail
+        if max_nodes is not None and not _fits(streams, max_nodes):
+            most, graphs = STEPS_A_NODE * max_nodes, len(streams)
+            size = f"{len(streams[0]):,} steps by {stride}, forward and back"
+            size += f", for each of {graphs:,} graphs" * (graphs > 1)
+            ways = ["larger steps with detail="] * (stride != "layer")
+            ways += ["fewer graphs"] * (graphs > 1) + ["only some paths with wrt="]
+            raise TooLong(
+                f"This is too long to play: {size}. The limit is {most:,} for a graph and "
+                f"{most * FULL_PASSES:,} in all. Take {' or '.join(ways)}, or lift the limit with "
+                "max_nodes=None."
+            )
+        options = {"detail": level, "max_nodes": max_nodes, **self._options}
+        frame = self._width, HEIGHTS[stride]
+        return View(Film(streams, captions=False, frame=frame, **options), streams)
+
+
+def _fits(streams: Sequence[Stream], max_nodes: int | None) -> bool:
+    steps = len(streams[0]) * max(1, len(streams) / FULL_PASSES)
+    return max_nodes is None or steps <= STEPS_A_NODE * max_nodes

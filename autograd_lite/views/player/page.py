@@ -1,0 +1,253 @@
+"""The player's page: everything that it can show, worked out here and written down as JSON.
+
+A "slide" is a place of the slider. Data that repeats stands once in `shared`, and its place there
+stands for it.
+
+    titles   of the slides
+    views    each with its legend and, for each slide, what each step changes and lights
+    passes   for each stream of steps and each slide, the captions
+    lists    the paths of the nodes that can be clicked: see player_paths.py
+    start    how the page opens
+"""
+
+import html
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import PurePath
+from string import Template
+from typing import Any
+
+from ...chain import captions, reasons
+from ...chain.graph import listed
+from ...chain.names import printable
+from ...chain.paths import Path
+from ...chain.steps import Step, Stream
+from ...core.value import Value
+from .. import pages
+from ..files import PathLike, write_whole
+from ..pictures.drawing import links_along
+from ..pictures.layout import SCREEN
+from ..pictures.levels.limits import TooBig
+from ..pictures.themes import theme_named
+from .frames import Film
+from .levels import TooLong, View, Views
+from .paths import PathLists
+
+OPTIONS = (
+    *("detail", "formulas", "wrt", "highlight", "params", "fold", "rankdir", "digits", "theme"),
+    *("blank", "max_nodes", "timeout"),
+)
+SCRIPTS = ("viewport", "reel", "nodes", "paths", "keys", "player")
+PREFIX = "p-"  # keeps the picture's ids apart from the page's
+CELL_WIDTH, CONTROLS_HEIGHT, MOST_HEIGHT = 850, 220, 560  # px, in a notebook
+CELL_SHRINKAGE = 0.8  # a picture there may be this much smaller than on a screen of its own
+
+_HINT = "Next takes a step. Click or tap a node for its paths."
+_WAITING = "? waits for its turn, and + … for more edges."
+_MARKED = "Amber: the highlighted path."
+_UNTRUSTED = (
+    "This is a still picture, since scripts cannot run here. To get the player, run the cell again "
+    'or trust the notebook, or use .save("steps.html").'
+)
+
+
+def save(streams: Mapping[str, Stream], path: PathLike, options: Mapping[str, Any]) -> None:
+    if PurePath(path).suffix.lower() not in (".html", ".htm"):
+        raise ValueError(
+            f"The player is a web page, so end {path} in .html. For one picture, use a stepper's "
+            ".draw().save(path)."
+        )
+    write_whole(path, Page(streams, 0, options).html().encode())
+
+
+def show(streams: Mapping[str, Stream], position: int, options: Mapping[str, Any]) -> None:
+    pages.show(Page(streams, position, options).html().encode(), ".html")
+
+
+def for_notebook(streams: Mapping[str, Stream], position: int) -> str | None:
+    try:
+        return Page(streams, position, {}, CELL_WIDTH / CELL_SHRINKAGE).for_notebook()
+    except (TooBig, TooLong, TimeoutError):  # the notebook then shows the text
+        return None
+
+
+class Page:
+    """The page of these streams, by title. It opens after `position` steps of the first."""
+
+    def __init__(
+        self,
+        streams: Mapping[str, Stream],
+        position: int,
+        asked: Mapping[str, Any],
+        width: float = SCREEN[0],
+    ) -> None:
+        options = {name: value for name, value in asked.items() if _is_given(name, value)}
+        first, *_ = given = list(streams.values())
+        self._titles = list(map(printable, streams))
+        self._theme = options.pop("theme", None)
+        theme_named(self._theme or "light")
+        for name in options.keys() & {"wrt", "params", "highlight"}:
+            options[name] = _in_all(given, options[name])
+        if changes := {name: options.pop(name) for name in {*options} & {"wrt", "digits", "fold"}}:
+            given = [stream.but(**changes) for stream in given]
+        if changes.get("fold") is False and options.get("detail", "auto") == "auto":
+            options["detail"] = first.detail  # as in `draw`, each operation has its own box
+        highlight = options.pop("highlight", [])
+        route = highlight.nodes if isinstance(highlight, Path) else highlight
+        self._marked = links_along(given[0].graph.keeping(route), highlight)
+        forward = bool(options.pop("blank", False) or first.forward)
+        self._views = Views(given, width, **options)
+        opening = self._views.opening.streams[0]
+        self._start = {
+            "position": opening.position_like(first, position) if position else 0,
+            "forward": forward,
+            "hide": forward or len(given) == 1,  # a slider is there to watch the numbers change
+        }
+        self._title = f"Backward pass of {opening.graph.name(opening.graph.root)}"
+
+    def for_notebook(self) -> str:
+        film, streams = self._views.opening
+        width, height = film.size
+        height = min(round(height * min(CELL_WIDTH / width, 1.3)) + CONTROLS_HEIGHT, MOST_HEIGHT)
+        picture = pages.notebook_image(film.still(0, len(streams[0])).svg, self._title)
+        otherwise = f"{picture}<p>{html.escape(_UNTRUSTED)}</p>"
+        return pages.notebook_frame(self.html(), self._title, height, otherwise)
+
+    def html(self) -> str:
+        views = list(self._views)
+        picture, *others = (pages.inline(view.film.svg(PREFIX)) for view in views)
+        body = Template(pages.source("web/player.html")).substitute(
+            picture=picture,
+            pictures="\n".join(
+                f'<template id="picture{i}">{svg}</template>' for i, svg in enumerate(others, 1)
+            ),
+        )
+        scripts = [pages.source(f"web/{name}.js") for name in SCRIPTS]
+        styles = [pages.source("web/player.css")]
+        return pages.page(self._title, body, self._data(views), styles, scripts, self._theme)
+
+    def _data(self, views: Sequence[View]) -> dict[str, Any]:
+        shared, slides = _Shared(), range(len(self._titles))
+        films = [[self._film(view.film, slide, shared) for slide in slides] for view in views]
+        lists: list[dict[str, Any]] = []
+        for slide in slides:
+            for stream, places in self._by_graph(views, slide):
+                id_of = partial(views[places[0]].film.node_id, slide)
+                shown = {place: views[place].film.nodes(slide) for place in places}
+                paths = PathLists(stream.graph, set().union(*shown.values()), stream.write)
+                for place, nodes in shown.items():
+                    films[place][slide] |= {
+                        "lists": len(lists),
+                        "nodes": shared([id_of(x) for x in nodes if x in stream.graph.links]),
+                        "parts": shared([views[place].film.ids_of(slide, k) for k in paths.links]),
+                    }
+                ends = [[id_of(link.source), id_of(link.node)] for link in paths.links]
+                lists.append(paths.data(id_of) | {"links": shared(ends)})
+        passes = {id(view.streams): view for view in views}
+        legend = [_WAITING, *[_MARKED] * bool(self._marked)]
+        return {
+            "titles": self._titles,
+            "views": [
+                {
+                    "picture": view.film.detail,
+                    "stride": view.stride,
+                    "legend": [*view.film.legend, *legend],
+                    "films": each,
+                    "passes": list(passes).index(id(view.streams)),
+                }
+                for view, each in zip(views, films, strict=True)
+            ],
+            "passes": [
+                [_pass(view, slide, shared) for slide in slides] for view in passes.values()
+            ],
+            "lists": lists,
+            "start": self._start,
+            "prefix": PREFIX,
+            "shared": shared.items,
+        }
+
+    def _by_graph(self, views: Sequence[View], slide: int) -> Iterator[tuple[Stream, list[int]]]:
+        """Each folding of the graph, with the places of the views that show it."""
+        alike: dict[object, tuple[Stream, list[int]]] = {}
+        for place, view in enumerate(views):
+            stream = self._views.at(view.film.detail)[slide]
+            key = frozenset(stream.graph.nodes), bool(stream.graph.roles)
+            alike.setdefault(key, (stream, []))[1].append(place)
+        return iter(alike.values())
+
+    def _film(self, film: Film, slide: int, shared: "_Shared") -> dict[str, Any]:
+        return {
+            "changes": [
+                {part: shared(look) for part, look in change.items()}
+                for change in film.changes(slide)
+            ],
+            "lit": shared(film.lit(slide)),
+            "marked": [part for link in self._marked for part in film.ids_of(0, link)],
+        }
+
+
+class _Shared:
+    def __init__(self) -> None:
+        self.items: list[Any] = []
+        self._places: dict[str, int] = {}
+
+    def __call__(self, item: Any) -> int:
+        place = self._places.setdefault(json.dumps(item), len(self.items))
+        if place == len(self.items):
+            self.items.append(item)
+        return place
+
+
+def _pass(view: View, slide: int, shared: _Shared) -> dict[str, Any]:
+    """`covers` lists each step's nodes, and `ends` the two ends of its edge if it has just one."""
+    stream, id_of = view.streams[slide], partial(view.film.node_id, slide)
+    graph, write = stream.graph, stream.write
+
+    def ends(step: Step) -> list[str]:
+        links = [transfer.link for transfer in step.transfers[:2]]
+        return [id_of(links[0].source), id_of(links[0].node)] if len(links) == 1 else []
+
+    steps = [[captions.route(step), *captions.body(step)] for step in stream]
+    reached = [node for node in graph.nodes if node in stream.nodes]
+    if steps and (notes := reasons.zeros_and_nans(graph, reached, write)):
+        repeated = (
+            "zero because" if stream.detail != "edge" else None
+        )  # a step's own are among them
+        steps[-1][1:] = [line for line in steps[-1][1:] if line[0] != repeated]
+        steps[-1] += (("overall", note) for note in notes)
+    backward = f"The backward pass starts from {graph.gradient_name(graph.root, write)} = 1."
+    return {
+        "turn": stream.turn,
+        "openings": [[backward, _HINT], [*captions.opening(stream), _HINT]],
+        "root": id_of(graph.root),
+        "steps": steps,
+        "notes": reasons.warnings(graph),
+        "covers": shared([list(map(id_of, step.unit.nodes)) for step in stream]),
+        "ends": shared(list(map(ends, stream))),
+    }
+
+
+def _is_given(name: str, value: object) -> bool:
+    """Refuse what is not an option. None asks for the default, except where it lifts a limit."""
+    if name == "tangents" and value is not None:
+        raise TypeError(
+            "The player steps through reverse mode, so it has no option tangents=. For forward "
+            "mode use ag.draw(root, tangents=x) or ag.table(root, wrt=x)."
+        )
+    if name not in (*OPTIONS, "tangents"):
+        raise TypeError(f"The player has no option {name}=. It takes {'=, '.join(OPTIONS)}=.")
+    return value is not None or name in ("max_nodes", "timeout")
+
+
+def _in_all(streams: Sequence[Stream], nodes: Any) -> Any:
+    """Each graph has inputs of its own, so a node of only some graphs stands for its label."""
+
+    def is_partial(node: Value) -> bool:
+        return len({node in stream.graph.numbers for stream in streams}) > 1
+
+    if isinstance(nodes, Path):
+        if nodes.nodes[0] is streams[0].graph.root:
+            return nodes
+        nodes = nodes.nodes
+    return [x.label or x if isinstance(x, Value) and is_partial(x) else x for x in listed(nodes)]

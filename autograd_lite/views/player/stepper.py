@@ -1,0 +1,156 @@
+"""`Stepper`: a place in the stream of steps, which moves forwards and backwards."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any, Self
+
+from ...chain.graph import Graph, NodeOrLabel, Nodes, listed
+from ...chain.lines import terminal_width
+from ...chain.steps import Step, Stream
+from ...core.value import Value
+from ..files import PathLike
+from ..pictures.drawing import Drawing
+from ..text import progress
+from ..text.table import MathTable
+from . import frames, page
+
+MOST_ROWS = 30  # of the table that a stepper prints: those that the last steps touched
+
+
+class Stepper:
+    """Walk through the backward pass of `root`. No `.grad` changes.
+
+    forward   take the forward pass first
+    detail    what one step covers: an "edge", a "neuron" or a "layer"
+    wrt       take only the paths from this node, or from these nodes
+    """
+
+    def __init__(
+        self,
+        root: Value,
+        *,
+        forward: bool = False,
+        detail: str = "edge",
+        wrt: Nodes | None = None,
+        fold: bool = True,
+        digits: int = 4,
+    ) -> None:
+        wrt = None if wrt is None else listed(wrt)
+        self.stream = Stream(Graph(root, fold, keep=wrt or ()), digits, detail, forward, wrt)
+        self._graph = self.stream.graph
+        self._slopes_within = cache(self._graph.slopes_within)
+        self.reset()
+
+    def reset(self) -> None:
+        """Go back to the start."""
+        self.position = 0  # how many steps are done
+        self._grads = {self._graph.root: 1.0}
+        self._waiting = self.stream.uses.copy()
+
+    @property
+    def done(self) -> bool:
+        return self.position == len(self.stream)
+
+    def step(self) -> Step | None:
+        """Do the next step and return it, or None at the end."""
+        if self.done:
+            return None
+        step = self.stream[self.position]
+        self.position += 1
+        for transfer in step.transfers:
+            source = transfer.link.source
+            self._grads[source], self._waiting[source] = transfer.total, transfer.waiting
+        return step
+
+    def back(self) -> Step | None:
+        """Undo the last step and return it, or None at the start."""
+        if self.position == 0:
+            return None
+        self.position -= 1
+        step = self.stream[self.position]
+        for transfer in reversed(step.transfers):
+            source = transfer.link.source
+            self._grads[source], self._waiting[source] = transfer.before, transfer.waiting + 1
+        return replace(step, undone=True)
+
+    def run(self, until: NodeOrLabel | None = None) -> Self:
+        """Step to the end, or until this node's gradient is complete."""
+        box = None if until is None else self._box_of(self._graph.resolve(until))
+        while not self.done and (box is None or self._waiting[box] or self._going_forward):
+            self.step()
+        return self
+
+    def grad(self, node: NodeOrLabel) -> float:
+        """The node's gradient as it stands: a partial sum until all its edges are done."""
+        node = self._graph.resolve(node)
+        box = self._box_of(node)
+        if self._going_forward:
+            return 0.0
+        if box is node:
+            return self._grads.get(node, 0.0)
+        slope = self._slopes_within(box).get(node)
+        if slope is None or box not in self._grads or box not in self._graph.grads:
+            return 0.0
+        return self._grads[box] * slope
+
+    @property
+    def _going_forward(self) -> bool:
+        return self.position < self.stream.turn
+
+    def _box_of(self, node: Value) -> Value:
+        box, root = self._graph.box_of(node), self._graph.name(self._graph.root)
+        if box not in self._graph.links:
+            raise ValueError(f"{node!r} is not in the graph behind {root}.")
+        if box not in self.stream.nodes:
+            raise ValueError(f"{node!r} is on no path from wrt to {root}, so no step reaches it.")
+        return box
+
+    def __iter__(self) -> Iterator[Step]:
+        """The remaining steps, each done as you take it."""
+        return iter(self.step, None)
+
+    def table(self) -> MathTable:
+        """The state so far: each value and each gradient that has had its turn."""
+        return progress.table(self.stream, self.position, dict(self._grads), self._waiting.copy())
+
+    def __repr__(self) -> str:
+        state = self.stream, self.position, self._grads, self._waiting
+        for entries in range(progress.MOST_ENTRIES, 1, -1):  # as many as the terminal has room for
+            table = str(progress.table(*state, MOST_ROWS, entries))
+            if len(table.splitlines()[1]) <= terminal_width():
+                break
+        return f"{progress.heading(self.stream, self.position)}\n{table}"
+
+    # ---- Pictures. Each takes the options of `ag.draw`.
+
+    def draw(self, **options: Any) -> Drawing:
+        """The pass as it stands, with the last step lit."""
+        stream, position = self._as_asked(options)
+        return frames.still(stream, position, **options)
+
+    def save_frames(self, folder: PathLike, format: str = "svg", **options: Any) -> list[Path]:
+        """Write step_000.svg, step_001.svg, ... with one layout, in place of any earlier frames."""
+        stream, _ = self._as_asked(options)
+        return frames.save_frames(stream, folder, format, **options)
+
+    def save(self, path: PathLike, **options: Any) -> None:
+        """Write the whole pass as one web page, which needs no network."""
+        page.save({"": self.stream}, path, options)
+
+    def show(self, **options: Any) -> None:
+        """Open that page in the browser, at the step where this stepper stands."""
+        page.show({"": self.stream}, self.position, options)
+
+    def _repr_html_(self) -> str | None:
+        return page.for_notebook({"": self.stream}, self.position)
+
+    def _as_asked(self, options: dict[str, Any]) -> tuple[Stream, int]:
+        """Pop the options that change the steps, and give that stream and our place in it."""
+        changes = {name: options.pop(name, None) for name in ("wrt", "digits")}
+        changes = {name: value for name, value in changes.items() if value is not None}
+        if not changes:
+            return self.stream, self.position
+        stream = self.stream.but(**changes)
+        return stream, stream.position_like(self.stream, self.position)
