@@ -29,7 +29,7 @@ def changed_nodes(nodes: Sequence[Value]) -> dict[Value, float]:
 
 def _seen_by(node: Value, used: Sequence[Value], result: float) -> dict[Value, float]:
     """The numbers that these inputs had when `node` was computed."""
-    seen = {x: x.number for x in used if x.change[0] < node.born}
+    seen = {x: x.number for x in used if x.change[0] < node.order}
     if node.op in (rules.mul, rules.dot):  # here each slope is the old number of another input
         assert node.op.factors is not None
         factors = dict(zip(node.op.factors(*node.inputs), node.slopes, strict=True))

@@ -208,12 +208,12 @@ class Graph:
     def _sources_with_detours(self, box: Value) -> set[Value]:
         sources = [link.source for link in self.links[box]]
         shared = {source for source in sources if self.uses[source][0].node is not box}
-        oldest = min((self.uses[source][0].node.born for source in shared), default=box.born)
+        oldest = min((self.uses[source][0].node.order for source in shared), default=box.order)
         found: set[Value] = set()
         seen, waiting = set(sources), deque(sources)
         while waiting and len(found) < len(shared):
             node = waiting.popleft()
-            for link in self.links[node] if node.born >= oldest else ():
+            for link in self.links[node] if node.order >= oldest else ():
                 if link.source in shared:
                     found.add(link.source)
                 if link.source not in seen:

@@ -82,7 +82,7 @@ class Structure:
         self.layer_of = {node: by_neuron[neuron] for node, neuron in self.neuron_of.items()}
         self.parameters = {node for block in self._shared.values() for node in block.nodes}
         self._add_other_blocks()
-        self.blocks.sort(key=lambda block: max(node.born for node in block.nodes))
+        self.blocks.sort(key=lambda block: max(node.order for node in block.nodes))
         names = numbered([block.name for block in self.blocks], taken=())
         for block, name in zip(self.blocks, names, strict=True):
             block.name = name

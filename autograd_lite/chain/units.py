@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
-from ..core.node import by_age
+from ..core.node import creation_order
 from ..core.value import Value
 from .by_layer import ByLayer
 from .by_neuron import ByNeuron
@@ -45,5 +45,7 @@ def units_of(
             Unit(tuple(node for x in part for node in x.nodes), level.title(part), tuple(part))
             for part in level.parts()
         ]
-    kept = ((unit, sorted(filter(among.__contains__, unit.nodes), key=by_age)) for unit in units)
+    kept = (
+        (unit, sorted(filter(among.__contains__, unit.nodes), key=creation_order)) for unit in units
+    )
     return [unit._replace(nodes=tuple(nodes)) for unit, nodes in kept if nodes]

@@ -92,7 +92,7 @@ class _Sum:
             recorder, roots, lambda: follow(recorder, call), plain, "raise"
         )
         nodes = history(self._path.leaves, self._since)
-        self.nodes = [node for node in nodes if node.born < self._since]
+        self.nodes = [node for node in nodes if node.order < self._since]
 
     def _input(self, sample: float) -> Ref:
         self._inputs.append(self._recorder.input(sample))

@@ -141,7 +141,7 @@ class Training:
                 if loss.learn(job.roots, _examples(job, loss, data, tables, own, most)):
                     is_new, nodes = True, list(loss.recorder.nodes)
                     used = history(loss.body.paths[-1].leaves, loss.loop.since)
-                    job.check_outside([x for x in used if x.born < loss.loop.since])
+                    job.check_outside([x for x in used if x.order < loss.loop.since])
                     arrays = [table for _, table in loss.recorder.tables.values()]
                     self._sources |= {id(x): x for x in (*nodes, *arrays)}
                     self._code.clear()

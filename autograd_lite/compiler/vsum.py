@@ -51,7 +51,7 @@ def _as_one_node(terms: Sequence[Any], since: int) -> Any:
     """The total, with an edge straight to each older node that it depends on."""
     if type(total := rules.total(*terms)) is not Value:
         return total
-    if not (nodes := [node for node in history([total], since) if node.born < since]):
+    if not (nodes := [node for node in history([total], since) if node.order < since]):
         return total
     try:
         slopes = gradients(total, nodes, since)

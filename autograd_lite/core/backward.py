@@ -56,7 +56,7 @@ def gradients(root: Node, needed: Collection[Node], since: int = 0) -> dict[Node
     """∂root/∂node for each node behind the root. It raises if one that is `needed` is NaN."""
     nodes = root.ancestry(since)
     grads = {root: 1.0}
-    flows = list(steps((node for node in reversed(nodes) if node.born >= since), grads))
+    flows = list(steps((node for node in reversed(nodes) if node.order >= since), grads))
     for node in needed:
         if isnan(grads.get(node, 0.0)):
             raise undefined_gradient(UndefinedGradient, node, flows)

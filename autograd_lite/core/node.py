@@ -10,7 +10,7 @@ from .operations.operation import Operation
 from .shortcuts import Connected
 from .support.lists import NodeList
 
-by_age = attrgetter("born")
+creation_order = attrgetter("order")
 
 
 class Edge(NamedTuple):
@@ -32,13 +32,13 @@ class Node(Connected):
     `connect(inputs, slopes)` stores those two. `Connected` only packs them tightly.
     """
 
-    __slots__ = ("born", "change", "grad", "label", "number", "op", "place")
+    __slots__ = ("change", "grad", "label", "number", "op", "order", "place")
 
     number: float
     grad: float
     label: str | None
     op: Operation | None
-    born: int
+    order: int
     # Most nodes have neither of these.
     place: Any  # in a vector or a matrix
     change: tuple[int, float]  # when the number was last replaced, and what it was
@@ -67,9 +67,9 @@ class Node(Connected):
             node = waiting.pop()
             if isinstance(node, Node) and node not in found:
                 found[node] = None
-                if node.born >= since:
+                if node.order >= since:
                     waiting += node.inputs
-        return NodeList(sorted(found, key=by_age))
+        return NodeList(sorted(found, key=creation_order))
 
 
 def blocked(op: Operation, inputs: Sequence[Any], slopes: Sequence[Any]) -> Sequence[Any]:

@@ -86,7 +86,7 @@ def operators(op: Operation, by_number: Operation | None = None) -> tuple[Operat
         except (ArithmeticError, ValueError):
             return value.apply(used, (left, right))
         node.grad, node.label, node.op = 0.0, None, used
-        node.born = next(clock)
+        node.order = next(clock)
         node._left, node._right = left, right
         node._by_left, node._by_right = fixed or (
             (b, a) if is_product else used.partials(a, b, out)
@@ -104,7 +104,7 @@ def operators(op: Operation, by_number: Operation | None = None) -> tuple[Operat
         except (ArithmeticError, ValueError):
             return value.apply(op, (left, right))
         node.grad, node.label, node.op = 0.0, None, op
-        node.born = next(clock)
+        node.order = next(clock)
         node._left, node._right = a, right
         node._by_left, node._by_right = fixed or ((b, a) if is_product else partials(a, b, out))
         return node
@@ -129,7 +129,7 @@ def method(op: Operation) -> Callable[[Value], Value]:
         except (ArithmeticError, ValueError):
             return value.apply(op, (self,))
         node.grad, node.label, node.op = 0.0, None, op
-        node.born = next(clock)
+        node.order = next(clock)
         node._left, node._right = self, NO_INPUT
         (node._by_left,) = partials(x, out)
         return node
@@ -160,7 +160,7 @@ def record(self: Value, op: Operation, inputs: Sequence[Any]) -> Value:
         node.number = out = op.value(*numbers)
     except (ArithmeticError, ValueError):
         return value.apply(op, inputs)
-    node.grad, node.label, node.op, node.born = 0.0, None, op, next(clock)
+    node.grad, node.label, node.op, node.order = 0.0, None, op, next(clock)
     node._left, node._by_left, node._right = inputs, op.partials(*numbers, out), MANY
     return node
 
@@ -189,7 +189,7 @@ def dots(
         slopes.append(1.0)
         node = new(kind)
         node.number, node.grad, node.label = total, 0.0, None
-        node.op, node.born, node._right = dot, next(clock), MANY
+        node.op, node.order, node._right = dot, next(clock), MANY
         node._left, node._by_left = (*row, *xs, bias), tuple(slopes)
         nodes.append(node)
     return nodes
@@ -215,7 +215,7 @@ def products(rows: list[list[Any]], columns: list[list[Any]]) -> list[Any]:
                 total += term
             node = new(value.Value)
             node.number, node.grad, node.label = total, 0.0, None
-            node.op, node.born, node._right = dot, next(clock), MANY
+            node.op, node.order, node._right = dot, next(clock), MANY
             node._left, node._by_left = (*row, *column, 0.0), (*numbers, *weights, 1.0)
             nodes.append(node)
     return nodes
@@ -234,7 +234,7 @@ def quick_gradients(root: Node, since: int = 0) -> tuple[dict[Node, float], list
     node, upstream = root, 1.0
     while True:
         # The same few lines stand here three times: one loop for all makes the pass half as fast.
-        if node.op is None or node.born < since:
+        if node.op is None or node.order < since:
             ends.append(node)
         elif (source := node._right) is MANY:
             # Behind an off ReLU there are only zeros to add.
@@ -248,7 +248,7 @@ def quick_gradients(root: Node, since: int = 0) -> tuple[dict[Node, float], list
                         if source.op is None:  # a network's weights would only slow the heap
                             ends.append(source)
                         else:
-                            heappush(ages, age := -source.born)
+                            heappush(ages, age := -source.order)
                             waiting[age] = source
         else:
             new_node = None  # the younger of the inputs that are met for the first time
@@ -265,12 +265,12 @@ def quick_gradients(root: Node, since: int = 0) -> tuple[dict[Node, float], list
                     if new_node is None:
                         new_node = source
                     else:
-                        if source.born > new_node.born:
+                        if source.order > new_node.order:
                             source, new_node = new_node, source
-                        heappush(ages, age := -source.born)
+                        heappush(ages, age := -source.order)
                         waiting[age] = source
             if new_node is not None:
-                age = -new_node.born
+                age = -new_node.order
                 if not ages or age < ages[0]:  # mostly it is next, and need not wait
                     upstream = grads[node := new_node]
                     continue

@@ -59,7 +59,7 @@ class Value(Node):
         self.grad = 0.0
         self.label = label if label is None else checked_label(label)
         self.op = None
-        self.born = next(clock)
+        self.order = next(clock)
 
     @property
     @interceptable

@@ -120,7 +120,7 @@ class Anatomy:
             if isinstance(product.input, Value):
                 columns[product.input].append(product)
         layers = defaultdict(list)
-        for source in sorted(columns, key=lambda node: node.born):
+        for source in sorted(columns, key=lambda node: node.order):
             layers[tuple(self.sum_of(p.node) for p in columns[source])].append(columns[source])
         for sums, layer in layers.items():
             if len(set(sums)) == len(sums) == len(layer) > 1:
@@ -143,7 +143,7 @@ class Anatomy:
         for curves in others.values():
             f = max(reversed(curves), key=self._is_end)
             found.setdefault(f.a, f)
-        return sorted(found.values(), key=lambda f: f.a.born)
+        return sorted(found.values(), key=lambda f: f.a.order)
 
     def _is_end(self, f: Activation) -> tuple[bool, bool]:
         """An activation ends where it meets other nodes or, before a plain target, with a bend."""
@@ -165,7 +165,7 @@ class Anatomy:
                         runs[a][z] = steps = {*inner, a}
                         is_closed = all(steps.issuperset(self.users[x]) for x in inner)
                         if is_closed and not all(map(_is_straight, steps)):
-                            yield Activation(a, z, sorted(steps, key=lambda x: x.born))
+                            yield Activation(a, z, sorted(steps, key=lambda x: x.order))
 
 
 def _usual_name(f: Activation) -> str | None:

@@ -76,8 +76,8 @@ def pose(
 def working_order(question: Question) -> tuple[int, int, bool]:
     """Values go forwards. Then, from the root back, come each node's gradient and its edges."""
     if question.kind == "value":
-        return 0, question.node.born, False
-    return 1, -question.node.born, question.kind == "edge"
+        return 0, question.node.order, False
+    return 1, -question.node.order, question.kind == "edge"
 
 
 def _box(graph: Graph, key: Any) -> Value:

@@ -160,7 +160,7 @@ def _prints_the_same(key: Any) -> bool:
 def _rank(item: Any) -> tuple[str, int]:
     """A set's own order changes from run to run. That in which its nodes were made does not."""
     nodes = () if type(item) in _EMPTY else Contents(item, narrow=True).nodes()
-    return next(((node.label or "", node.born) for node in nodes), ("", -1))
+    return next(((node.label or "", node.order) for node in nodes), ("", -1))
 
 
 def _captured(function: FunctionType) -> list[Part]:

@@ -187,7 +187,7 @@ def _input_vector(x: Any, width: int) -> list[Value]:
     """One row as nodes. If all are new leaves, they are the vector x."""
     start = next(clock)
     xs = as_inputs(x, width)
-    if xs[0].born > start and all(node.born > start for node in xs):
+    if xs[0].order > start and all(node.order > start for node in xs):
         mark("x", xs)
     return xs
 
@@ -208,7 +208,7 @@ def _fire(neurons: Sequence[Neuron], xs: Sequence[Value], labels: tuple[str, str
             a = ACTIVATIONS[activation](z)
         else:
             start, a = next(clock), activation(z)
-            if not isinstance(a, Value) or a.born < start:  # a constant, or some older node
+            if not isinstance(a, Value) or a.order < start:  # a constant, or some older node
                 a = apply(rules.identity, (a,))
         a.label, a.place = neuron._labels[1], (vector, position)
         outputs.append(a)

@@ -46,7 +46,7 @@ class Module(Holder):
     def parameters(self) -> list[Value]:
         """The leaves in the attributes, and in whatever those hold, each once."""
         adopted = self._adopted
-        return NodeList([n for n in Contents(self).nodes() if n.op is None or n.born in adopted])
+        return NodeList([n for n in Contents(self).nodes() if n.op is None or n.order in adopted])
 
     def named_parameters(self) -> list[tuple[str, Value]]:
         """Each parameter under its label or, if that is missing or repeated, its attribute path."""
@@ -81,7 +81,7 @@ class Module(Holder):
                 f"with_parameters() cannot replace {name}, since a copy of the model would share "
                 "it. Keep it in an attribute of the model, alone or in a list, a dict or an array."
             )
-        if adopted := frozenset(node.born for node in new if node.op):
+        if adopted := frozenset(node.order for node in new if node.op):
             for _, module in contents.modules:
                 vars(module)["_adopted"] = adopted
         _note_derived(twin, derived(held.nodes(), set(params)))
@@ -153,7 +153,7 @@ def _then_finish(init: Callable[..., None]) -> Callable[..., None]:
 
 def _note_derived(module: Module, nodes: Sequence[Value]) -> None:
     if nodes:  # through vars(), since a dataclass may be frozen
-        vars(module)["_derived"] = {node.born: sources(node) for node in nodes}
+        vars(module)["_derived"] = {node.order: sources(node) for node in nodes}
 
 
 def _one_each(model: Module, params: Sequence[Value], numbers: Any, user: str) -> list[Any]:

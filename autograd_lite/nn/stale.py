@@ -43,10 +43,10 @@ def refuse_derived(model: Any, nodes: Iterable[Value], params: Set[Value]) -> No
 def refuse_outdated(model: Any, result: Any, noted: Mapping[int, list[float]]) -> None:
     """Raise if the result uses a node that is out of date. `noted` has `sources` by birth."""
     behind = history(Contents(result).nodes(), min(noted))
-    if used := [node for node in behind if node.born in noted]:
+    if used := [node for node in behind if node.order in noted]:
         own = set(derived(used, set(model.parameters())))  # a copy has other parameters
         for node in used:
-            if node not in own or sources(node) != noted[node.born]:
+            if node not in own or sources(node) != noted[node.order]:
                 raise StaleNode(Contents(model).paths().get(node, node.label))
 
 

@@ -36,7 +36,7 @@ def _numeric_gradients(root: Any, wanted: Sequence[Value], since: int) -> tuple[
     if any(map(isnan, numbers)):
         grads = backward.gradients(root, () if is_lenient() else wanted, since)
         numbers = [grads.get(node, 0.0) for node in wanted]
-    return numbers, any(node.born < since for node in ends)
+    return numbers, any(node.order < since for node in ends)
 
 
 def _numeric_tangents(
@@ -44,7 +44,7 @@ def _numeric_tangents(
 ) -> tuple[list[list[float]], bool]:
     """The outputs' tangents in each direction, and whether any depends on a node from outside."""
     nodes, edges_of, columns = history(outputs, since), cache(attrgetter("edges")), []
-    own = [node for node in nodes if node.born >= since]
+    own = [node for node in nodes if node.order >= since]
     for seeds in directions:
         found = {x: number_of(seed) for x, seed in zip(variables, seeds, strict=True) if seed != 0}
         tangents([node for node in own if node.op], found, edges_of)

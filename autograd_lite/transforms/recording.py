@@ -10,7 +10,7 @@ from math import nan
 from typing import Any
 
 from ..core import rules
-from ..core.node import by_age
+from ..core.node import creation_order
 from ..core.support.errors import describe
 from ..core.support.mode import Transform
 from ..core.value import Value, number_of, value_of
@@ -58,17 +58,17 @@ class Recording:
         scopes, given = self._scope.nesting(), set(self.variables)
         for scope in scopes:  # an argument may be handed on, as `hessian` does
             given = {x.inputs[0] if x.op and x in scope.variables else x for x in given}
-        if not (given := {x for x in given if x.born < scopes[-1].since}):
+        if not (given := {x for x in given if x.order < scopes[-1].since}):
             return
         nodes, variables = history(self.outputs, self.since), self._scope.variables
-        inside = [node for node in nodes if node.born >= self.since and node not in variables]
+        inside = [node for node in nodes if node.order >= self.since and node not in variables]
         used = [*self.outputs, *(x for node in inside for x in node.inputs)]
         if not any(node in variables for node in nodes):
-            used = history(nodes, min(x.born for x in given))
+            used = history(nodes, min(x.order for x in given))
         given.intersection_update(x for x in used if isinstance(x, Value))
         if given and (cut := given.difference(_nodes_in(others)[0])):  # grad(f)(x, x) is fine
             raise TypeError(
-                f"The function uses {describe(min(cut, key=by_age))} itself, not the argument that "
+                f"The function uses {describe(min(cut, key=creation_order))} itself, not the argument that "
                 "stands for it, so that use would get no gradient. Compute from the argument. For "
                 "a model, write model.with_parameters(p)(x), or call .backward()."
             )
@@ -93,7 +93,7 @@ class Recording:
 
     def from_outside(self, results: Sequence[Any]) -> list[Value]:
         """The nodes from before the call that these results use."""
-        return list(takewhile(lambda node: node.born < self.since, history(results, self.since)))
+        return list(takewhile(lambda node: node.order < self.since, history(results, self.since)))
 
 
 def _nodes_in(nest: Any) -> tuple[list[Any], Shape]:

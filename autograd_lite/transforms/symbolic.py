@@ -33,12 +33,12 @@ class Symbolic:
     def __init__(self, outputs: Sequence[Any], variables: Sequence[Value], since: int) -> None:
         self.outputs, self.variables = outputs, variables
         nodes = history(outputs, since)
-        self.reaches_outside = bool(nodes) and nodes[0].born < since
+        self.reaches_outside = bool(nodes) and nodes[0].order < since
         self.ends = set(map(id, variables))
         self.between: list[Value] = []
         varying = self.varying = set(map(id, variables))
         for node in nodes:
-            is_new = node.born >= since and id(node) not in varying
+            is_new = node.order >= since and id(node) not in varying
             if is_new and not varying.isdisjoint(map(id, node.inputs)):
                 varying.add(id(node))
                 self.between.append(node)
@@ -53,7 +53,7 @@ class Symbolic:
                 if block is not True:
                     if source not in arrivals:
                         arrivals[source] = []
-                        heappush(waiting, (-source.born, source))
+                        heappush(waiting, (-source.order, source))
                     arrivals[source].append((upstream, (node, local, block)))
 
         for output, seed in zip(self.outputs, seeds, strict=True):
@@ -116,10 +116,10 @@ def sum_of_products(terms: Sequence[tuple[Any, Any]]) -> Any:
 
 def _as_it_was(x: Any, user: Value) -> Any:
     """`x`, or a stand-in with the number that it had when `user` was computed."""
-    if not hasattr(x, "change") or x.change[0] < user.born:
+    if not hasattr(x, "change") or x.change[0] < user.order:
         return x
     running = transform.get()
     earlier = running.changes.get(x, []) if running else []
     old = rules.identity(x)
-    old.number = number_at(x, user.born, [*earlier, x.change])
+    old.number = number_at(x, user.order, [*earlier, x.change])
     return old

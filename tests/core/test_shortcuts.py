@@ -59,6 +59,6 @@ def test_the_quick_backward_pass_gives_the_plain_ones_sums(seed):
     root, _ = graphs.random_graph(seed)
     quick, leaves = shortcuts.quick_gradients(root)
     assert quick == backward.gradients(root, leaves)
-    since = root.ancestry()[len(quick) // 2].born
+    since = root.ancestry()[len(quick) // 2].order
     assert shortcuts.quick_gradients(root, since)[0] == backward.gradients(root, (), since)
     assert set(leaves) == {node for node in root.ancestry() if node.op is None}

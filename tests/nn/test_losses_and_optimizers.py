@@ -167,4 +167,4 @@ def test_every_update_shows_as_a_change_in_an_older_graph():
     ):
         out = model(5)
         update()
-        assert model.w[0].change[0] > out.born
+        assert model.w[0].change[0] > out.order

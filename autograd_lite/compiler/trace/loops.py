@@ -202,7 +202,7 @@ class TracedLoop:
                 inside.add(id(node))
                 used += node.inputs
         shared = {x for x in used if isinstance(x, Value) and id(x) not in inside}
-        self._used = sorted(shared, key=lambda node: node.born)
+        self._used = sorted(shared, key=lambda node: node.order)
         inputs = [
             *(c.first for c in self.carries),
             *(r.array.node for r in self.reads),

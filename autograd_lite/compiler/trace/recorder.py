@@ -140,7 +140,7 @@ class Recorder:
         if not isinstance(x, Value):
             return self.ref(x if isinstance(x := truth(x), StandIn) else float(x))
         if x not in self.nodes:
-            if x.born > self._since or type(x.number) is not float:  # the function has made it
+            if x.order > self._since or type(x.number) is not float:  # the function has made it
                 return self.ref(x.number)
             self.nodes[x] = self.input(x.number)
         return self.nodes[x]
@@ -206,7 +206,7 @@ class Recorder:
             if list(map(self._identity, given)) == list(map(self._identity, own)):
                 return twin
         node: Any = new(kind)
-        node.recorder, node.ref, node.op, node.born = self, ref, op, next(mode.clock)
+        node.recorder, node.ref, node.op, node.order = self, ref, op, next(mode.clock)
         node.grad, node.label = 0.0, None
         node.connect(inputs, slopes)
         twins.append(node)
@@ -216,7 +216,7 @@ class Recorder:
         """What tells an input from others. Two paths' own `Value(x)` are the same."""
         if not isinstance(x, Value):
             return self.ref(x)
-        if type(x) is Value and x.op is None and x.born > self._since:
+        if type(x) is Value and x.op is None and x.order > self._since:
             running = mode.transform.get()
             if running and not any(x in scope.variables for scope in running.nesting()):
                 return "leaf", self.ref(x)

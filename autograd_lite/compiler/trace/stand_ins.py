@@ -300,7 +300,7 @@ def stand_in(kind: type, recorder: Recorder, ref: Ref) -> Any:
     x: Any = new(kind)
     x.recorder, x.ref = recorder, ref
     if issubclass(kind, Traced):
-        x.grad, x.label, x.op, x.born = 0.0, None, None, next(clock)
+        x.grad, x.label, x.op, x.order = 0.0, None, None, next(clock)
     return x
 
 

@@ -12,7 +12,7 @@ from .mode import transform
 def _carries_gradient(node: Node) -> bool:
     running = transform.get()
     return running is not None and any(
-        node in scope.variables or (node.op is not None and node.born > scope.since)
+        node in scope.variables or (node.op is not None and node.order > scope.since)
         for scope in running.nesting()
     )
 

@@ -156,7 +156,7 @@ def draw(
 def links_along(graph: Graph, path: Path | Iterable[NodeOrLabel]) -> list[Link]:
     """The links of a path from `ag.paths`, or of one given by its nodes."""
     route = path.nodes if isinstance(path, Path) else path
-    nodes = sorted(graph.resolve_all(route), key=lambda node: -node.born)
+    nodes = sorted(graph.resolve_all(route), key=lambda node: -node.order)
     found = []
     for place, (node, source) in enumerate(itertools.pairwise(nodes)):
         links = [link for link in graph.links.get(node, ()) if link.source is source]

@@ -12,7 +12,7 @@ from ...chain.paths import Path, counted, counts
 from ...chain.ranking import Ranking
 from ...chain.terms import Sum
 from ...chain.units import level_of
-from ...core.node import by_age
+from ...core.node import creation_order
 from ...core.value import Value
 from ...data.rows import is_row
 from .derivation import Derivation
@@ -214,7 +214,9 @@ def _unnamed(graph: Graph, paths: Sequence[Path]) -> list[Value]:
     found = mentioned = around({k.node for path in paths for k in shortened(path.ends) if k})
     while len(found) <= MOST_DEFINED and (more := around(found)) != found:
         found = more
-    return sorted(found if len(found) <= MOST_DEFINED else mentioned, key=by_age)[:MOST_DEFINED]
+    return sorted(found if len(found) <= MOST_DEFINED else mentioned, key=creation_order)[
+        :MOST_DEFINED
+    ]
 
 
 def _sides(name: str, chains: Sequence[Chain]) -> list[str]:

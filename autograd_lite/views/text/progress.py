@@ -96,4 +96,4 @@ def _cell(write: Notation, matrix: Matrix, entries: int) -> str:
 
 
 def _age(item: Value | Tensor) -> int:
-    return item.born if isinstance(item, Value) else item.nodes[-1].born
+    return item.order if isinstance(item, Value) else item.nodes[-1].order

@@ -42,7 +42,7 @@ class Jacobian(NamedTuple):
 def _jacobian(graph: Graph, outer: Group, inner: Group) -> Jacobian:
     """A backward pass from each outer node, which stops at the inner ones."""
     ends = set(inner)
-    oldest = min(node.born for node in inner)
+    oldest = min(node.order for node in inner)
     rows = []
     for start in outer:
         grads = {start: 1.0}
