@@ -1,6 +1,6 @@
 """From a Python function to machine code. The folders are the stages, in order:
 
-trace     run the function on stand-ins, and record a program with guards
+trace     run the function on tracers, and record a program with guards
 program   that program, and the passes over it
 llvm      write it as LLVM's text, and compile that
 run       call the machine code, on all cores

@@ -63,11 +63,11 @@ class Compilable(Wrapper):
         running = transform.get()
         with Transform(running.name if running else "jit", self.on_error) as scope:
             result = call()
-            spoiled, scope.spoiled = scope.spoiled, False
-            if spoiled is False:
+            domain_error, scope.spoiled = scope.spoiled, False
+            if domain_error is False:
                 return result
             leaves, shape = flatten(result, "The function's result", is_text)
-            return build(shape, [rules.select(spoiled, nan, x) for x in leaves])
+            return build(shape, [rules.select(domain_error, nan, x) for x in leaves])
 
 
 class OverRows(Compilable):

@@ -9,10 +9,10 @@ import numpy as np
 from ..core.support.errors import located
 from ..data.nests import NUMBER, Shape, parts_of
 from .runtime.memory import Array
-from .trace.arguments import WHOLE, HoldsValues, take_apart
-from .trace.paths import Untraceable
-from .trace.stand_ins import EXACT
+from .trace.arguments import INTEGER, HoldsValues, take_apart
+from .trace.guards import Untraceable
 from .trace.tables import floats_of
+from .trace.tracers import EXACT
 
 MOST_SHAPES = 256
 _NOT_PLAIN = "compiled=True needs rows of plain numbers, with no Values. Use compiled=False."
@@ -107,5 +107,5 @@ def _as_one_table(rows: list[Any]) -> tuple[Shape, Array] | None:
     shapes = [NUMBER] * table.shape[1]
     if kinds != {float} and abs(table).max() < EXACT:
         columns = [rows] if is_bare else zip(*rows, strict=True)
-        shapes = [NUMBER if float in map(type, column) else WHOLE for column in columns]
+        shapes = [NUMBER if float in map(type, column) else INTEGER for column in columns]
     return shapes[0] if is_bare else Shape(list, (), tuple(shapes)), table

@@ -12,9 +12,9 @@ from ..core.value import Value, number_of
 from ..data.nests import Shape, assemble, build, flatten, parts_of, with_columns
 from .calls import is_text
 from .trace.arguments import take_apart, widened
-from .trace.paths import Unsuited, Untraceable
-from .trace.recorder import Recorder
+from .trace.guards import Uncompilable, Untraceable
 from .trace.tables import LARGE, array_of
+from .trace.tracers import Recorder
 
 T = TypeVar("T")
 
@@ -66,12 +66,12 @@ class LeftToPython(Exception):
 
     def __init__(self, cause: BaseException, is_lenient: bool = False) -> None:
         self.is_lenient = is_lenient  # then an error on constants is no surprise
-        self.cause, self.warning = cause, str(cause) if isinstance(cause, Unsuited) else ""
+        self.cause, self.warning = cause, str(cause) if isinstance(cause, Uncompilable) else ""
 
     def settle(self, call: Callable[[], T]) -> T:
         result = call()
         if isinstance(self.cause, IndexError):
-            self.cause = Unsuited(
+            self.cause = Uncompilable(
                 "This function runs in Python, since NumPy cannot index a plain array by traced "
                 f"numbers ({self.cause}). For table[indices], write ag.take(table, indices)."
             )

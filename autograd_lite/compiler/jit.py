@@ -16,8 +16,9 @@ from .in_python import LeftToPython, attempt, in_python
 from .ir.program import Program
 from .llvm import entry
 from .trace.arguments import HoldsValues, numbers_of, take_apart
-from .trace.paths import MOST_PATHS, MOST_SECONDS, SECONDS_AN_OPERATION, Untraceable, too_many
-from .trace.recorder import Recorder
+from .trace.guards import Untraceable
+from .trace.interceptor import Interceptor
+from .trace.paths import MOST_PATHS, MOST_SECONDS, SECONDS_AN_OPERATION, too_many
 from .trace.tables import LARGE
 from .trace.watch import Watch
 from .variant import MISSED, REDO, Variant
@@ -127,11 +128,11 @@ class Jit(Compilable):
     ) -> tuple[Variant | None, Any]:
         is_full = len(kind.variants) >= MOST_PATHS or kind.seconds > MOST_SECONDS
         if is_full:
-            self.warn(too_many([variant.questions for variant in kind.variants[::-1]]))
+            self.warn(too_many([variant.branches for variant in kind.variants[::-1]]))
         if is_full or kind.is_closed:
             return None, REDO
         with self._lock:
-            recorder, start = Recorder(), time.perf_counter()
+            recorder, start = Interceptor(), time.perf_counter()
             variant = attempt(
                 recorder,
                 lambda: Variant(

@@ -19,7 +19,7 @@ from .pipeline import compile_program, compile_rows
 from .rowwise import Example, Rowwise
 from .runtime.executable import Executable, Filler, RunRows
 from .runtime.memory import Array, Recycler
-from .trace.arguments import numbers_of, objects_in, on_stand_ins, real_array, take_apart
+from .trace.arguments import numbers_of, objects_in, on_tracers, real_array, take_apart
 from .trace.loops import Stored
 from .trace.mapping import real_bool
 from .trace.paths import MOST_SECONDS, SECONDS_AN_OPERATION, spread_out
@@ -145,7 +145,7 @@ class Mapped(Rowwise):
 
         row = [(x, shape) for x, (shape, _) in zip(self._variables, operands.rows, strict=True)]
         call = partial(
-            on_stand_ins, of_row, self.recorder, operands.shape, operands.parts, self._inputs, row
+            on_tracers, of_row, self.recorder, operands.shape, operands.parts, self._inputs, row
         )
         for i in rows:
             if not batch.rows:  # only the shape of the result is wanted
@@ -159,8 +159,10 @@ class Mapped(Rowwise):
         with recorder.recording():
             path = self.body.merged()
         leaves, fault = list(map(recorder.ref, path.leaves)), path.fault
-        if path.spoiled != ZERO:
-            leaves = [builder.choose(path.spoiled, builder.constant(math.nan), x) for x in leaves]
+        if path.domain_error != ZERO:
+            leaves = [
+                builder.choose(path.domain_error, builder.constant(math.nan), x) for x in leaves
+            ]
         if leaves and not self.is_lenient:  # their sum is finite only if each one is
             fault = builder.either(fault, builder.negate(builder.is_finite(builder.sum(leaves))))
         bad = builder.either(builder.negate(path.guard), fault)

@@ -9,9 +9,9 @@ from ..core.support.mode import is_lenient
 from .in_python import LeftToPython, attempt
 from .ir.builder import ONE
 from .ir.program import Ref
+from .trace.interceptor import Interceptor
 from .trace.loops import TracedLoop
 from .trace.paths import MOST_PATHS, Body, Call, follow_watched
-from .trace.recorder import Recorder
 from .trace.watch import Watch
 
 COMPILING = 5  # a path takes about so many times as long as tracing it
@@ -22,7 +22,7 @@ Example = tuple[Mapping[Ref, float], Call, Call]
 
 class Rowwise:
     def __init__(self, on_error: str = "raise") -> None:
-        self.recorder, self._on_error = Recorder(), on_error
+        self.recorder, self._on_error = Interceptor(), on_error
         self.loop, self.body = TracedLoop(self.recorder, 1), Body(self.recorder)
         self.recorder.has_loops = False
         self.is_lenient = on_error == "nan" or is_lenient()

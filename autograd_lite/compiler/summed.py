@@ -29,12 +29,13 @@ from .ir.program import Ref
 from .llvm.digest import digest
 from .pipeline import compile_again
 from .trace import mapping
+from .trace.guards import Untraceable
+from .trace.interceptor import Interceptor
 from .trace.loops import Stored
-from .trace.paths import Untraceable, follow, follow_watched
-from .trace.recorder import Recorder
-from .trace.stand_ins import EXACT, Plain, Whole, stand_in
+from .trace.paths import follow, follow_watched
 from .trace.sweeps import Sweeps
 from .trace.tables import BY_DTYPE, floats_of, of_stored
+from .trace.tracers import EXACT, FloatTracer, IntTracer, Recorder, make_tracer
 
 FEW = 8
 
@@ -46,7 +47,7 @@ def compiled_sum(function: Any, batch: Batch) -> tuple[Any] | None:
     if any(column.dtype.kind == "O" for column in batch.columns):  # nodes that differ by row
         return None
     with progress.compiling():
-        recorder = Recorder()
+        recorder = Interceptor()
         found = attempt(recorder, lambda: _Sum(recorder, function, batch))
         if isinstance(found, _Sum):
             return found.result()
@@ -69,13 +70,13 @@ class _Sum:
         ]
         # Numbers that change from call to call are inputs, so that the code is the same.
         leaves, shape = flatten(batch.shared, fixed=lambda x: not _is_traced(x), keep_whole=True)
-        stand_ins = list(map(self._stand_in, leaves))
+        tracers = list(map(self._tracer, leaves))
 
         def call() -> Any:
             tables = [
                 of_stored(x, own.shape[1:]) for x, own in zip(columns, batch.columns, strict=True)
             ]
-            traced = batch.with_parts(tables, build(shape, stand_ins))
+            traced = batch.with_parts(tables, build(shape, tracers))
             if found := mapping.over_rows(recorder, function.of_row, traced, add_up=True):
                 return found[0]
             raise Untraceable
@@ -84,7 +85,7 @@ class _Sum:
             """What the trace is compared with, if it must be. A few rows are enough for that."""
             if batch.rows <= FEW:
                 return function.in_python(batch)
-            _Sum(Recorder(), function, batch.part(range(FEW)))
+            _Sum(Interceptor(), function, batch.part(range(FEW)))
             return NotImplemented
 
         roots = [function.f, batch.shared]
@@ -98,28 +99,28 @@ class _Sum:
         self._inputs.append(self._recorder.input(sample))
         return self._inputs[-1]
 
-    def _stand_in(self, x: Any) -> Any:
+    def _tracer(self, x: Any) -> Any:
         if isinstance(x, Operand) or abs(x) >= EXACT:
             return x
-        return stand_in(
-            Whole if isinstance(x, int) else Plain, self._recorder, self._input(float(x))
+        return make_tracer(
+            IntTracer if isinstance(x, int) else FloatTracer, self._recorder, self._input(float(x))
         )
 
     def _first_level(self) -> tuple[_Level, bool]:
         """The totals and their slopes, and whether Python would raise on the way."""
         path = self._path
-        level = _Level(self, path.leaves, (path.guard, path.fault, path.spoiled))
+        level = _Level(self, path.leaves, (path.guard, path.fault, path.domain_error))
         must_be_defined = mode.is_differentiating() and not mode.is_lenient()
         return level, bool(level.conditions[1] or (level.has_nan_slope and must_be_defined))
 
     def result(self) -> tuple[Any] | None:
         (level, raises), running = self._first_level(), mode.transform.get()
-        holds, _, spoiled = level.conditions
+        holds, _, domain_error = level.conditions
         if raises:
             self._blame_a_row()
         if raises or not holds:
             return None
-        if spoiled and running:
+        if domain_error and running:
             running.spoiled = True
         if running and self.nodes:  # the function may go on to overwrite the data
             self._digests, deeper = self._contents(), level
@@ -136,7 +137,7 @@ class _Sum:
         while len(rows) > 1:
             first, second = rows[: len(rows) // 2], rows[len(rows) // 2 :]
             half = attempt(
-                recorder := Recorder(), partial(_Sum, recorder, function, batch.part(first))
+                recorder := Interceptor(), partial(_Sum, recorder, function, batch.part(first))
             )
             rows = second if isinstance(half, _Sum) and not half._first_level()[1] else first
         since = next(mode.clock)

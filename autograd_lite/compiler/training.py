@@ -22,12 +22,12 @@ from .pipeline import compile_rows
 from .rowwise import Example, Rowwise
 from .runtime.memory import Array
 from .runtime.training import Steps
+from .trace.interceptor import Interceptor
 from .trace.mapping import real_bool
 from .trace.paths import MOST_PATHS, spread_out
-from .trace.recorder import Recorder
-from .trace.stand_ins import Plain, stand_in
 from .trace.sweeps import Sweeps
 from .trace.tables import BY_DTYPE, array_of
+from .trace.tracers import FloatTracer, make_tracer
 
 
 class _Loss(Rowwise):
@@ -212,10 +212,10 @@ def _examples(
 
 def _traced_rule(rule: Callable[..., Any], states: int, settings: int, batch: int) -> Program:
     """The rule on a batch's summed gradient. After the step's number comes 1 over its rows."""
-    recorder = Recorder()
+    recorder = Interceptor()
     refs = [recorder.input() for _ in range(3 + states + settings)]
     with recorder.recording(), recorder.having(may_raise=False):
-        p, total, *rest = (stand_in(Plain, recorder, ref) for ref in refs)
+        p, total, *rest = (make_tracer(FloatTracer, recorder, ref) for ref in refs)
         share = rest.pop(states + 1)
         results = list(map(recorder.ref, rule(p, total * share if batch > 1 else total, *rest)))
     return close(recorder.builder, refs, results)[0]

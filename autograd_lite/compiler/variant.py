@@ -15,10 +15,10 @@ from .ir.closing import close
 from .llvm import entry
 from .pipeline import compile_program
 from .runtime.memory import Array
-from .trace.arguments import objects_in, on_stand_ins
+from .trace.arguments import objects_in, on_tracers
 from .trace.paths import Path, follow, follow_watched
-from .trace.recorder import Recorder
 from .trace.tables import Table
+from .trace.tracers import Recorder
 
 MISSED, REDO = object(), object()  # another variant's call; one that Python must do
 MOST_BOXED = 200  # results; NumPy fills a larger array sooner than a quick call makes its floats
@@ -39,7 +39,7 @@ class Variant:
         addresses: list[int] = []
 
         def call() -> Any:
-            result = on_stand_ins(
+            result = on_tracers(
                 lambda given: function.f(*given[0], **given[1]), recorder, shape, parts, inputs
             )
             tables = [] if recorder.watch.tests_types else _tables_in(result)  # or all is compared
@@ -61,11 +61,11 @@ class Variant:
                 *addresses,
                 path.guard,
                 path.fault,
-                path.spoiled,
+                path.domain_error,
             ]
             self.program = close(recorder.builder, [*inputs, *recorder.outside()], outputs)[0]
             self._code = compile_program(self.program, len(inputs))
-        self.questions, self.cost = path.questions, self.program.cost()
+        self.branches, self.cost = path.branches, self.program.cost()
         self._nodes, self._tables = list(recorder.nodes), [x for _, x in recorder.tables.values()]
         self._addresses = [table.ctypes.data for table in self._tables]
         self._is_lenient, self._scalars = function.on_error == "nan", len(path.leaves)
@@ -83,18 +83,18 @@ class Variant:
         code = self._code
         block = code.run(numbers, [node.number for node in self._nodes] + self._addresses)
         found = block.array.take(code.outputs)
-        holds, fault, spoiled = found[-entry.FLAGS :].tolist()
+        holds, fault, domain_error = found[-entry.FLAGS :].tolist()
         if not holds or fault:
             code.memory.give_back(block)
             return REDO if holds else MISSED
         parts, is_finite, table = [], math.isfinite(_sum(found)), self._scalars
-        if spoiled:
+        if domain_error:
             found[: self._scalars] = math.nan
         for start, size, dimensions in self._places:
             if start is None:
                 start, table = (int(found[table]) - block.address) // 8, table + 1
                 part = block.array[start : start + size].reshape(dimensions)
-                parts.append(np.full(dimensions, math.nan) if spoiled else part.copy())
+                parts.append(np.full(dimensions, math.nan) if domain_error else part.copy())
                 is_finite = is_finite and math.isfinite(_sum(part.ravel()))
             elif dimensions:
                 parts.append(found[start : start + size].reshape(dimensions))

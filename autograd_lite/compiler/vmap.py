@@ -22,7 +22,7 @@ from .in_python import in_python
 from .mapped import Mapped, Operands
 from .trace import mapping
 from .trace.arguments import HoldsValues
-from .trace.paths import Untraceable
+from .trace.guards import Untraceable
 
 NO_GRADIENT = (
     "vmap gives plain numbers, so no gradient can flow through it. For the gradient of a sum over "

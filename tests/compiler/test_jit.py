@@ -14,7 +14,7 @@ import pytest
 import autograd_lite as ag
 from autograd_lite import Value as V, nn
 from autograd_lite.compiler.llvm import frame, machine
-from autograd_lite.compiler.trace import recorder
+from autograd_lite.compiler.trace import tracers
 from autograd_lite.core.operations.operation import BUILT_IN
 from autograd_lite.core.support.mode import Transform
 from tests import graphs, oracle
@@ -226,7 +226,7 @@ def test_overflow_raises_or_gives_infinity():
 
 
 def test_past_the_limit_it_refuses(monkeypatch):
-    monkeypatch.setattr(recorder, "MOST_OPERATIONS", 100)
+    monkeypatch.setattr(tracers, "MOST_OPERATIONS", 100)
     with pytest.raises(ValueError, match="limit is 100"):
         ag.jit(lambda x: sum([x] * 200))(1)
 

@@ -11,7 +11,7 @@ import math
 from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,16 +20,13 @@ from ...core.support.lists import NodeList
 from ...data.nests import NUMBER, Shape, as_array, assemble, parts_of, with_columns
 from ...data.tables import columns_of, is_pandas, kinds_of, names_of
 from ..runtime.memory import Array
+from .guards import Uncompilable, Untraceable
 from .loops import Stored
-from .paths import Unsuited, Untraceable
-from .stand_ins import EXACT, Plain, Whole, stand_in
 from .tables import BY_DTYPE, LARGE, array_of, floats_of, of_stored
+from .tracers import EXACT, FloatTracer, IntTracer, Recorder, make_tracer
 
-if TYPE_CHECKING:
-    from .recorder import Recorder
-
-WHOLE = Shape("number", dtype="i")
-_WHOLE_KINDS = "b", "i", "u"
+INTEGER = Shape("number", dtype="i")
+_INTEGER_KINDS = "b", "i", "u"
 _GAPS = "gaps"  # marks a frame that holds NaN
 _FIXED = (type(None), bool, np.bool_, str, bytes, enum.Enum, range, complex)
 
@@ -92,9 +89,9 @@ def take_apart(x: Any, parts: list[Any]) -> Shape:
     if isinstance(x, _FIXED):
         return Shape("fixed", (bool(x) if isinstance(x, bool) else x,), dtype=kind.__name__)
     if is_number(x):
-        is_whole = isinstance(x, Integral) or getattr(x, "dtype", np.dtype(float)).kind in "iu"
-        parts.append(int(x) if is_whole else float(x))
-        return WHOLE if is_whole else NUMBER
+        is_integer = isinstance(x, Integral) or getattr(x, "dtype", np.dtype(float)).kind in "iu"
+        parts.append(int(x) if is_integer else float(x))
+        return INTEGER if is_integer else NUMBER
     if getattr(x, "ndim", 0) and hasattr(x, "__array__"):
         if isinstance(x, np.matrix) or (isinstance(x, np.ma.MaskedArray) and np.ma.is_masked(x)):
             raise TypeError(
@@ -176,7 +173,7 @@ def numbers_of(shapes: Sequence[Shape], parts: Sequence[Any]) -> tuple[list[floa
     return numbers, kept
 
 
-def on_stand_ins(
+def on_tracers(
     f: Callable[..., Any],
     recorder: Recorder,
     shape: Shape,
@@ -186,22 +183,22 @@ def on_stand_ins(
 ) -> Any:
     """`f` of the arguments, whose inputs are at `refs`, and of each array of a row of `vmap`.
 
-    NumPy wants real ints and bools in places where it never asks a stand-in, as in `table[indices]`
+    NumPy wants real ints and bools in places where it never asks a tracer, as in `table[indices]`
     and `np.arange(n)`. So if `f` fails, it gets the real arrays of those, then the real ints, and
     last the real row.
     """
     if _has_gaps(shape):
-        raise Unsuited(
+        raise Uncompilable(
             "An argument is a series or a frame with missing numbers, which pandas would not see "
             "in compiled code. So this function runs in Python. Use .dropna() or .to_numpy() first."
         )
     pinned, go_back = set[str](), recorder.checkpoint()
-    left = sorted({own.kind for own in parts_of(shape) if own.dtype in _WHOLE_KINDS})
+    left = sorted({own.kind for own in parts_of(shape) if own.dtype in _INTEGER_KINDS})
     left += ["row"] * any(isinstance(x, int) for items, _ in row for x in items[:1])
     while True:
         try:
             own = (_of_row(items, dimensions, "row" in pinned) for items, dimensions in row)
-            return f(_stand_ins(recorder, shape, parts, refs, pinned), *own)
+            return f(_tracers(recorder, shape, parts, refs, pinned), *own)
         except (TypeError, IndexError, AttributeError):
             if not left:
                 raise
@@ -225,7 +222,7 @@ def _pinned(traced: Any, part: Any) -> Any:
     return widened(part)
 
 
-def _stand_ins(
+def _tracers(
     recorder: Recorder, shape: Shape, parts: Sequence[Any], refs: Sequence[int], pinned: set[str]
 ) -> Any:
     def each(refs: Iterator[int]) -> Iterator[Any]:
@@ -233,19 +230,21 @@ def _stand_ins(
             if own.kind == "object":
                 yield part
             elif own.kind == "number":
-                yield stand_in(Whole if own.dtype == "i" else Plain, recorder, next(refs))
+                yield make_tracer(
+                    IntTracer if own.dtype == "i" else FloatTracer, recorder, next(refs)
+                )
             elif own.size > LARGE:
                 rows, *rest = own.keys
                 stored = Stored(recorder, next(refs), rows, math.prod(rest), BY_DTYPE[own.dtype])
                 yield with_columns(of_stored(stored, tuple(rest)), own.columns)
             else:
                 items = [
-                    stand_in(BY_DTYPE[own.dtype], recorder, next(refs)) for _ in range(own.size)
+                    make_tracer(BY_DTYPE[own.dtype], recorder, next(refs)) for _ in range(own.size)
                 ]
                 yield with_columns(array_of(items, own.keys), own.columns)
 
     given = (
-        _pinned(x, part) if own.kind in pinned and own.dtype in _WHOLE_KINDS else x
+        _pinned(x, part) if own.kind in pinned and own.dtype in _INTEGER_KINDS else x
         for x, own, part in zip(each(iter(refs)), parts_of(shape), parts, strict=True)
     )
     return assemble(shape, given)

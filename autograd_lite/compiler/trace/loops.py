@@ -8,7 +8,7 @@ An array is one node too, whose parts are its items.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from ...core.operations.operand import is_zero
 from ...core.operations.operation import Operation
@@ -17,10 +17,7 @@ from ...core.value import Value
 from ...transforms.symbolic import history
 from ..ir.builder import ZERO, Key, OpenLoop
 from ..ir.program import Pack, Ref, Rows
-from .stand_ins import Plain, Traced, Whole, kind_of, stand_in
-
-if TYPE_CHECKING:
-    from .recorder import Recorder
+from .tracers import FloatTracer, IntTracer, Recorder, ValueTracer, kind_of, make_tracer
 
 
 def _structural(name: str) -> Operation:
@@ -33,25 +30,25 @@ def _structural(name: str) -> Operation:
 LOOP, PACK, PART = map(_structural, ("loop", "pack", "part"))
 
 
-class LoopNode(Traced):
+class LoopNode(ValueTracer):
     __slots__ = ("loop",)
     loop: TracedLoop
 
 
-class ArrayNode(Traced):
+class ArrayNode(ValueTracer):
     __slots__ = ("rows", "width")
     rows: int
     width: int
 
 
 class Stored(NamedTuple):
-    """An array in the program's memory. It has a node if its items are `Traced`."""
+    """An array in the program's memory. It has a node if its items are `ValueTracer`."""
 
     recorder: Recorder
     ref: Ref
     rows: int
     width: int
-    kind: type = Plain
+    kind: type = FloatTracer
     node: Any = None
 
     def at(self, place: int) -> Any:
@@ -59,13 +56,15 @@ class Stored(NamedTuple):
         ref = recorder.builder.add("load", self.ref, recorder.builder.constant(float(place)))
         recorder.count(1)
         if self.node is None or recorder.numbers_only:
-            return stand_in(Plain if self.kind is Traced else self.kind, recorder, ref)
+            return make_tracer(
+                FloatTracer if self.kind is ValueTracer else self.kind, recorder, ref
+            )
         return recorder.node(PART, (self.node,), ref, (place,))
 
     def with_node(self, op: Operation, inputs: Sequence[Any], places: Sequence[int]) -> Stored:
         node = self.recorder.node(op, inputs, self.ref, places, ArrayNode)
         node.rows, node.width = self.rows, self.width
-        return self._replace(kind=Traced, node=node)
+        return self._replace(kind=ValueTracer, node=node)
 
 
 def pack(recorder: Recorder, items: Mapping[int, Any], rows: int, width: int) -> Stored:
@@ -76,10 +75,10 @@ def pack(recorder: Recorder, items: Mapping[int, Any], rows: int, width: int) ->
         "pack", *map(recorder.ref, values), detail=Pack(rows * width, places)
     )
     stored = Stored(recorder, ref, rows, width, kind_of(*values))
-    if stored.kind is not Traced:
+    if stored.kind is not ValueTracer:
         return stored
     return (
-        stored._replace(kind=Plain)
+        stored._replace(kind=FloatTracer)
         if recorder.numbers_only
         else stored.with_node(PACK, values, places)
     )
@@ -115,7 +114,7 @@ class TracedLoop:
     def __init__(self, recorder: Recorder, length: int, like: TracedLoop | None = None) -> None:
         self.recorder, self.length, self.group = recorder, length, recorder.builder.new_group()
         self.since: int = like.since if like else next(clock)
-        self.index: Any = like.index if like else self.variable(Whole)
+        self.index: Any = like.index if like else self.variable(IntTracer)
         self.reads: list[Read] = list(like.reads) if like else []
         self.carries: list[Carry] = []
         self.writes: list[Write] = []
@@ -124,8 +123,10 @@ class TracedLoop:
         self._used: list[Value] = []
 
     def variable(self, kind: type) -> Any:
-        kind = Plain if kind is Traced and self.recorder.numbers_only else kind
-        return stand_in(kind, self.recorder, self.recorder.builder.append("parameter", self.group))
+        kind = FloatTracer if kind is ValueTracer and self.recorder.numbers_only else kind
+        return make_tracer(
+            kind, self.recorder, self.recorder.builder.append("parameter", self.group)
+        )
 
     def row(self, array: Stored, places: range) -> list[Any]:
         """The variables for the items of the row that each step reads."""
@@ -167,23 +168,27 @@ class TracedLoop:
         keys += [("sum", recorder.ref(term)) for term in self.sums]
         kinds = [kind_of(carry.variable) for carry in self.carries]
         kinds += [kind_of(*write.results) for write in self.writes]
-        kinds += [Traced if isinstance(term, Value) else Plain for term in self.sums]
+        kinds += [ValueTracer if isinstance(term, Value) else FloatTracer for term in self.sums]
         refs = recorder.builder.loop(loop, keys)
         if recorder.numbers_only:
-            kinds = [Plain if kind is Traced else kind for kind in kinds]
-        node = self._node(loop, recorder.builder.code[refs[0]][1][0]) if Traced in kinds else None
+            kinds = [FloatTracer if kind is ValueTracer else kind for kind in kinds]
+        node = (
+            self._node(loop, recorder.builder.code[refs[0]][1][0]) if ValueTracer in kinds else None
+        )
 
         self._results: list[Any] = []
         for place, (key, kind, ref) in enumerate(zip(keys, kinds, refs, strict=True)):
             if key[0] == "array":
                 array = Stored(recorder, ref, key[2].total, key[2].width, kind)
-                found: Any = array.with_node(PART, (node,), (place,)) if kind is Traced else array
-            elif key == ("sum", ZERO) and kind is not Traced:
+                found: Any = (
+                    array.with_node(PART, (node,), (place,)) if kind is ValueTracer else array
+                )
+            elif key == ("sum", ZERO) and kind is not ValueTracer:
                 found = 0.0
-            elif kind is Traced:
+            elif kind is ValueTracer:
                 found = recorder.node(PART, (node,), ref, (place,))
             else:
-                found = stand_in(kind, recorder, ref)
+                found = make_tracer(kind, recorder, ref)
             self._results.append(found)
         lasts, rest = self._results[: len(self.carries)], self._results[len(self.carries) :]
         return lasts, rest[: len(writes)], rest[len(self.writes) :]
@@ -221,7 +226,10 @@ class TracedLoop:
             back.reverse = not self.reverse
             kept = self._results[carried + len(self.writes) - 1]
             back.reads.append(Read([c.variable for c in self.carries], kept, range(self.length)))
-        seeds = [back.variable(Traced) if type(c.variable) is Traced else 0.0 for c in self.carries]
+        seeds = [
+            back.variable(ValueTracer) if type(c.variable) is ValueTracer else 0.0
+            for c in self.carries
+        ]
         for place, write in enumerate(self.writes, carried):
             is_given = place in given
             seeds += (
@@ -234,11 +242,11 @@ class TracedLoop:
         shared = {i: x for i, x in enumerate(self._used, carried + len(self.reads)) if i in wanted}
         variables = [c.variable for c in self.carries]
         variables += [x for read in rows.values() for x in read.variables]
-        variables = [x for x in variables if type(x) is Traced] + list(shared.values())
+        variables = [x for x in variables if type(x) is ValueTracer] + list(shared.values())
         slopes = sweeps(self._outputs(), variables, self.since).backward(seeds)
         slope_of = dict(zip(map(id, variables), slopes, strict=True))
 
-        moving = {i: c for i, c in enumerate(self.carries) if type(c.variable) is Traced}
+        moving = {i: c for i, c in enumerate(self.carries) if type(c.variable) is ValueTracer}
         back.carries = [
             Carry(seeds[i], given.get(i, 0.0), slope_of[id(c.variable)]) for i, c in moving.items()
         ]
@@ -258,8 +266,8 @@ class TracedLoop:
     def push(self, given: Mapping[int, Any], sweeps: MakeSweeps) -> dict[int, Any]:
         """The tangents of the results, from those of the inputs: the same steps, with tangents."""
         twin, carried = TracedLoop(self.recorder, self.length, self), len(self.carries)
-        moving = {i: c for i, c in enumerate(self.carries) if type(c.variable) is Traced}
-        pairs = [(carry.variable, twin.variable(Traced)) for carry in moving.values()]
+        moving = {i: c for i, c in enumerate(self.carries) if type(c.variable) is ValueTracer}
+        pairs = [(carry.variable, twin.variable(ValueTracer)) for carry in moving.values()]
         for i, read in enumerate(self.reads, carried):
             if i in given:
                 pairs += zip(read.variables, twin.row(given[i], read.places), strict=True)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -19,11 +19,9 @@ from ...core.value import number_of
 from ...data.nests import Shape, flatten
 from ..ir.builder import ONE, ZERO
 from ..ir.program import Ref
-from .stand_ins import Flag, Traced, kind_of, stand_in
+from .guards import Uncompilable, Untraceable
+from .tracers import BoolTracer, Recorder, ValueTracer, kind_of, make_tracer
 from .watch import Watch
-
-if TYPE_CHECKING:
-    from .recorder import Recorder
 
 T = TypeVar("T")
 MOST_PATHS = 64
@@ -35,15 +33,7 @@ _STATE = (
     "compile it: leave out jit, or give fit compiled=False."
 )
 Call = Callable[[], Any]
-Questions = list[tuple[str, float]]
-
-
-class Untraceable(BaseException):
-    """Plain Python must do this call. The function's own `except Exception` lets this pass."""
-
-
-class Unsuited(Untraceable):
-    """And calls like it, for a reason that the user should hear."""
+Branches = list[tuple[str, float]]
 
 
 class Path(NamedTuple):
@@ -51,11 +41,11 @@ class Path(NamedTuple):
     shape: Shape
     guard: Ref
     fault: Ref
-    spoiled: Ref
-    questions: Questions
+    domain_error: Ref
+    branches: Branches
 
 
-def too_many(paths: Sequence[Questions]) -> str:
+def too_many(paths: Sequence[Branches]) -> str:
     """The warning, with the line at which the last two paths part."""
     earlier, latest = paths[-2:]
     parting = next((b for a, b in zip(earlier, latest, strict=False) if a != b), None)
@@ -70,18 +60,18 @@ def follow(recorder: Recorder, call: Call, fixed: Callable[[Any], bool] | None =
     """Run the function once, on the recorder's samples."""
     running = mode.transform.get()
     assert running is not None
-    spoiled = running.spoiled
+    domain_error = running.spoiled
     try:
-        with recorder.having(guard=ONE, fault=recorder.fault, questions=[]):
+        with recorder.having(guard=ONE, fault=recorder.fault, branches=[]):
             leaves, shape = flatten(call(), "The function's result", fixed, keep_whole=True)
             for leaf in leaves:
                 recorder.ref(leaf)  # which may find it to be an input
             if recorder.refusal:
                 raise recorder.refusal
-            conditions = recorder.guard, recorder.fault, recorder.spoiled()
-            return Path(leaves, shape, *conditions, recorder.questions)
+            conditions = recorder.guard, recorder.fault, recorder.domain_error()
+            return Path(leaves, shape, *conditions, recorder.branches)
     finally:
-        running.spoiled = spoiled
+        running.spoiled = domain_error
 
 
 def follow_watched(
@@ -117,7 +107,7 @@ def follow_watched(
                 if deed := watches[1].misdeed(suspect, is_same):
                     raise recorder.refuse(_STATE.format(deed))
         if watches[0].tests_types and not _agrees(recorder, path, plain):
-            raise Unsuited(
+            raise Uncompilable(
                 "This function asks for type(x), hasattr(x), x.dtype, or whether a comparison `is "
                 "True`, and gets another answer when it is compiled. So it runs in Python. Use "
                 "isinstance, or a plain if."
@@ -163,7 +153,7 @@ def _same(recorder: Recorder, a: Path, b: Path) -> bool:
 
 
 def _agrees(recorder: Recorder, path: Path, plain: Call) -> bool:
-    if recorder.samples(path.fault) or recorder.samples(path.spoiled):
+    if recorder.samples(path.fault) or recorder.samples(path.domain_error):
         raise Untraceable
     found = [recorder.samples(recorder.ref(leaf)) for leaf in path.leaves]
     if (result := plain()) is NotImplemented:  # there is nothing to compare with
@@ -178,7 +168,7 @@ class Body:
     """The paths of a function that runs for many rows."""
 
     def __init__(self, recorder: Recorder) -> None:
-        self._recorder, self._memo = recorder, dict[Any, list[Traced]]()
+        self._recorder, self._memo = recorder, dict[Any, list[ValueTracer]]()
         self.paths: list[Path] = []
         self.covered = ZERO  # whether any of them holds
 
@@ -204,28 +194,28 @@ class Body:
         return len(self.paths) >= MOST_PATHS
 
     def complaint(self) -> str:
-        return too_many([path.questions for path in self.paths])
+        return too_many([path.branches for path in self.paths])
 
     def merged(self) -> Path:
         """All paths as one, whose guard holds where any of theirs does."""
         recorder = self._recorder
         *earlier, last = self.paths
-        leaves, fault, spoiled = last.leaves, last.fault, last.spoiled
+        leaves, fault, domain_error = last.leaves, last.fault, last.domain_error
         for path in reversed(earlier):
-            test = stand_in(Flag, recorder, path.guard)
+            test = make_tracer(BoolTracer, recorder, path.guard)
             leaves = [
                 _either(recorder, test, *pair) for pair in zip(path.leaves, leaves, strict=True)
             ]
             fault = recorder.builder.choose(path.guard, path.fault, fault)
-            spoiled = recorder.builder.choose(path.guard, path.spoiled, spoiled)
-        return Path(leaves, last.shape, self.covered, fault, spoiled, last.questions)
+            domain_error = recorder.builder.choose(path.guard, path.domain_error, domain_error)
+        return Path(leaves, last.shape, self.covered, fault, domain_error, last.branches)
 
 
 def _either(recorder: Recorder, test: Any, a: Any, b: Any) -> Any:
     if a is b:
         return a
     chosen, kind = recorder.apply(rules.where, (test, a, b)), kind_of(a, b)
-    return chosen if kind is Traced else stand_in(kind, recorder, chosen.ref)
+    return chosen if kind is ValueTracer else make_tracer(kind, recorder, chosen.ref)
 
 
 def spread_out(rows: Any, most: int = 2 * MOST_PATHS) -> Iterable[int]:

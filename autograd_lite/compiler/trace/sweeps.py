@@ -11,7 +11,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from ...core import rules
 from ...core.node import Edge, blocked
@@ -35,10 +35,7 @@ from .loops import (
     item_by_item,
     pack,
 )
-from .stand_ins import Flag, Plain, Traced, stand_in
-
-if TYPE_CHECKING:
-    from .recorder import Recorder
+from .tracers import BoolTracer, FloatTracer, Recorder, ValueTracer, make_tracer
 
 _new: Any = tuple.__new__  # three times as quick as a named tuple's own
 MOST_FUSED = 200_000  # instructions
@@ -82,16 +79,18 @@ class Sweeps(Symbolic):
             return x
         if isinstance(x, Stored):
             return item_by_item(partial(self._gate, flag), [x])
-        return self._recorder.record(rules.where, (stand_in(Flag, self._recorder, flag), x, 0.0))
+        return self._recorder.record(
+            rules.where, (make_tracer(BoolTracer, self._recorder, flag), x, 0.0)
+        )
 
     def start(self, seed: Any) -> Edge:
-        return Edge(None, 1.0, self.is_exact and isinstance(seed, Plain) and seed == 0)
+        return Edge(None, 1.0, self.is_exact and isinstance(seed, FloatTracer) and seed == 0)
 
     def edges(self, node: Any) -> list[Edge]:
         op, inputs, varying = node.op, node.inputs, self.varying
         if op in (LOOP, PACK, PART):
             slopes: Sequence[Any] = [Part(place, op is PART) for place in node.slopes]
-        elif node.slopes and self._recorder.numbers_only and type(node) is Traced:
+        elif node.slopes and self._recorder.numbers_only and type(node) is ValueTracer:
             slopes = node.slopes
         else:
             slopes = op.partials(*inputs, node)
@@ -202,7 +201,7 @@ class Sweeps(Symbolic):
         loop = TracedLoop(recorder, count)
         with recorder.having(fault=ZERO, has_samples=False, memo=None):
             found = self.checked(sweep, [1.0 * (loop.index == i) for i in range(count)])
-            loop.sums = [stand_in(Flag, recorder, recorder.fault)]
+            loop.sums = [make_tracer(BoolTracer, recorder, recorder.fault)]
         loop.writes = [Write(found, range(count), count)]
         _, (array,), (faults,) = loop.run()
         recorder.redo_if(recorder.builder.truth(recorder.ref(faults)))

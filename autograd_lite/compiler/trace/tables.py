@@ -2,14 +2,14 @@
 
 Arithmetic on tables only composes recipes, and a sum or a `vsum` runs them in one loop. So
 `((ys - data) ** 2).sum()` takes as long to compile for a million rows as for a thousand. For
-anything else the table becomes an ordinary array of stand-ins.
+anything else the table becomes an ordinary array of tracers.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -18,23 +18,40 @@ from ...arrays.masks import Mask, numpy_bool, truths, unasked
 from ...arrays.value_array import bare, objects
 from ...arrays.wholes import cast, result_type, type_of
 from ...core import functions, rules
+from ...core.operations import special
 from ...core.operations.operand import LazyArray, is_number
-from . import mapping
-from .loops import Stored, pack
-from .paths import Untraceable
-from .stand_ins import EXACT, Bit, Flag, Plain, StandIn, Traced, Whole, kind_of
-
-if TYPE_CHECKING:
-    from .recorder import Recorder
+from ...core.support import mode
+from ...data.nests import Shape, assemble, build, container, flatten, parts_of, stack
+from ...transforms.loops import take as take_any, take_in_python
+from ..ir.builder import ONE, ZERO, OpenLoop
+from ..ir.program import Ref, Rows
+from .guards import Uncompilable, Untraceable
+from .loops import Carry, Stored, TracedLoop, Write, pack
+from .paths import Body, Path, spread_out
+from .tracers import (
+    EXACT,
+    KINDS,
+    BoolTracer,
+    FloatTracer,
+    IntTracer,
+    NumpyBoolTracer,
+    Recorder,
+    Tracer,
+    ValueTracer,
+    kind_of,
+    make_tracer,
+)
 
 LARGE = 256  # items; a smaller array is handed over item by item
 FEW = 4 * LARGE
 MOST_WEIGHTS = 2**18  # in a loop, a matrix up to this size does better as one
-BY_DTYPE = {"b": Bit, "i": Whole, "u": Whole, "f": Plain}
+BY_DTYPE = {"b": NumpyBoolTracer, "i": IntTracer, "u": IntTracer, "f": FloatTracer}
 DEEPEST = 48  # recipes inside each other; Python's own stack must hold them
-_BY_TYPE = {bool: Bit, int: Whole}
-_DTYPES = {Bit: bool, Whole: np.int64, Plain: float, Traced: object}
+_BY_TYPE = {bool: NumpyBoolTracer, int: IntTracer}
+_DTYPES = {NumpyBoolTracer: bool, IntTracer: np.int64, FloatTracer: float, ValueTracer: object}
 _METHODS = {np.sum, np.mean, np.var, np.std, np.max, np.min, np.any, np.all, np.ndim, np.shape}
+# (a reader of rows, the carry) gives (the next carry, what to stack, what to add up).
+Step = Callable[["Reader", Any], tuple[Any, Any, Any]]
 Recipe = Callable[["Reader", range], Any]
 
 
@@ -62,7 +79,7 @@ def of_stored(array: Stored, row_shape: tuple[int, ...]) -> Table:
     table = Table(
         array.recorder, (array.rows, *row_shape), recipe, range(array.rows), array.node is not None
     )
-    table.stored, table.kind = array, Bit if array.kind is Flag else array.kind
+    table.stored, table.kind = array, NumpyBoolTracer if array.kind is BoolTracer else array.kind
     return table
 
 
@@ -121,7 +138,7 @@ class Table(LazyArray, np.lib.mixins.NDArrayOperatorsMixin):
     ) -> None:
         self.recorder, self.shape, self._recipe, self._places = recorder, shape, recipe, places
         self.ndim, self.size, self.has_nodes = len(shape), math.prod(shape), has_nodes
-        self.kind: type = Traced if has_nodes else Plain
+        self.kind: type = ValueTracer if has_nodes else FloatTracer
         self.stored: Stored | None = None  # if it lies in memory just so
         self.depth = 0  # of its recipe
         self._items: Any = None
@@ -151,7 +168,7 @@ class Table(LazyArray, np.lib.mixins.NDArrayOperatorsMixin):
         if stored is None or self.recorder.builder.code[stored.ref][0] not in ("result", "pack"):
             with self.recorder.having(keeps_tables=True):
                 step = lambda reader, _: (None, table.row(reader), None)  # noqa: E731
-                stored = mapping.run_loop(self.recorder, len(self), step)[1].stored
+                stored = run_loop(self.recorder, len(self), step)[1].stored
         assert stored is not None
         return stored
 
@@ -161,8 +178,8 @@ class Table(LazyArray, np.lib.mixins.NDArrayOperatorsMixin):
             if self._base:
                 self._root()._is_copied = True
             items.flags.writeable = not self._root()._is_copied
-            self._items = truths(items) if self.kind is Bit else items
-            if self.kind is Bit:
+            self._items = truths(items) if self.kind is NumpyBoolTracer else items
+            if self.kind is NumpyBoolTracer:
                 self._items.items.flags.writeable = items.flags.writeable
         return self.items
 
@@ -215,8 +232,8 @@ class Table(LazyArray, np.lib.mixins.NDArrayOperatorsMixin):
             or isinstance(first, bool)
         ):
             return self.unpacked()[key]
-        if isinstance(first, StandIn):
-            row = mapping.take(self.recorder, self, first)
+        if isinstance(first, Tracer):
+            row = take(self.recorder, self, first)
         else:
             i = range(len(self))[first]
             row = self.row(
@@ -231,8 +248,8 @@ class Table(LazyArray, np.lib.mixins.NDArrayOperatorsMixin):
 
     def pick_from(self, table: Any) -> Any:
         is_costly = len(table) > LARGE and getattr(table, "has_nodes", True)
-        if self.kind is Whole and self.items is None and len(table) and not is_costly:
-            return mapping.take(self.recorder, table, self)
+        if self.kind is IntTracer and self.items is None and len(table) and not is_costly:
+            return take(self.recorder, table, self)
         return _ordinary(table)[self.unpacked()]
 
     def __setitem__(self, key: Any, value: Any) -> None:
@@ -259,7 +276,7 @@ class Table(LazyArray, np.lib.mixins.NDArrayOperatorsMixin):
         """`f` of arrays that broadcast to this one's rows, if `f` treats each row by itself."""
         given = [
             x
-            if isinstance(x, Table) or is_number(x) or isinstance(x, StandIn)
+            if isinstance(x, Table) or is_number(x) or isinstance(x, Tracer)
             else np.asanyarray(unasked(x))
             for x in inputs
         ]
@@ -290,7 +307,9 @@ class Table(LazyArray, np.lib.mixins.NDArrayOperatorsMixin):
         self, shape: tuple[int, ...], recipe: Recipe, given: Sequence[Any], kind: type = float
     ) -> Any:
         has_nodes = kind is float and any(
-            x.has_nodes if isinstance(x, Table) else kind_of(*np.ravel(bare(x)).tolist()) is Traced
+            x.has_nodes
+            if isinstance(x, Table)
+            else kind_of(*np.ravel(bare(x)).tolist()) is ValueTracer
             for x in given
         )
         table = Table(self.recorder, shape, recipe, range(shape[0]), has_nodes)
@@ -353,7 +372,7 @@ class Table(LazyArray, np.lib.mixins.NDArrayOperatorsMixin):
             row = self.row(reader)
             return None, None, row.sum() if axis is None and self.ndim > 1 else row
 
-        return cast(mapping.run_loop(self.recorder, len(self), step)[2], kind)
+        return cast(run_loop(self.recorder, len(self), step)[2], kind)
 
     def mean(self, axis: Any = None, *more: Any, **options: Any) -> Any:
         if more or options or type(axis) not in (int, type(None)):
@@ -402,7 +421,7 @@ class Table(LazyArray, np.lib.mixins.NDArrayOperatorsMixin):
         def step(reader: Reader, largest: Any) -> Any:
             return rules.maximum(largest, self.recorder.data(self.row(reader))), None, None
 
-        largest = mapping.run_loop(self.recorder, len(self), step, -math.inf)[0]
+        largest = run_loop(self.recorder, len(self), step, -math.inf)[0]
         return largest if abs(largest) < math.inf else None
 
     def logsumexp(self) -> Any:
@@ -471,3 +490,172 @@ def _ordinary(x: Any) -> Any:
     if type(x) in (list, tuple):
         return type(x)(map(_ordinary, x))
     return {key: _ordinary(item) for key, item in x.items()} if type(x) is dict else x
+
+
+def run_loop(
+    recorder: Recorder, length: int, step: Step, first: Any = None
+) -> tuple[Any, Any, Any]:
+    """The last carry, the stacks and the sums."""
+    firsts, shape = flatten(first, "The carry of scan", keep_whole=True)
+    kinds = list(map(kind_of, firsts))
+    while True:  # a carry that starts as 0 may go on as a float, or as a node
+        loop = TracedLoop(recorder, length)
+        variables = list(map(loop.variable, kinds))
+        path = _all_paths(loop, step, shape, variables, firsts)
+        nexts = path.leaves[: len(firsts)]
+        wider = [max(a, kind_of(x), key=KINDS.index) for a, x in zip(kinds, nexts, strict=True)]
+        if wider == kinds:
+            break
+        kinds = wider
+
+    _, stacked, summed = path.shape.children
+    loop.carries = list(map(Carry, variables, firsts, nexts))
+    leaves, parts = iter(path.leaves[len(firsts) :]), list(parts_of(stacked))
+    loop.writes = [
+        Write([next(leaves) for _ in range(p.size)], range(length), length) for p in parts
+    ]
+    conditions = recorder.builder.negate(path.guard), path.fault, path.domain_error
+    loop.sums = [*leaves, *(make_tracer(BoolTracer, recorder, ref) for ref in conditions)]
+    lasts, arrays, (*sums, misses, faults, spoils) = loop.run()
+
+    recorder.require(recorder.ref(misses == 0))
+    recorder.redo_unless(faults == 0)
+    if (running := mode.transform.get()) and path.domain_error != ZERO:
+        running.spoiled |= spoils != 0
+    stacks = [of_stored(x, p.keys).if_large() for x, p in zip(arrays, parts, strict=True)]
+    return build(shape, lasts), assemble(stacked, stacks), build(summed, sums)
+
+
+def _all_paths(
+    loop: TracedLoop, step: Step, shape: Shape, variables: list[Any], firsts: list[Any]
+) -> Path:
+    """Follow the first step. If that asks branches, run the loop to find those that differ."""
+    recorder, body = loop.recorder, Body(loop.recorder)
+    samples, own = recorder.samples, [loop.index.ref, *(x.ref for x in variables)]
+
+    def call() -> Any:
+        results = step(Reader(loop.row), build(shape, variables))
+        return shaped_like(shape, results[0]), *results[1:]
+
+    samples.assign({own[0]: 0.0}, loop.group)
+    samples.aliases |= dict(zip(own[1:], map(recorder.ref, firsts), strict=True))
+    body.add(body.follow(call))
+    while body.covered != ONE:
+        merged = body.merged()
+        loop.carries = list(map(Carry, variables, firsts, merged.leaves))
+        learnt = False
+        for numbers in _steps_missed(loop, merged):
+            samples.assign(dict(zip(own, numbers, strict=True)), loop.group)
+            if not samples(body.covered):
+                if body.is_full:
+                    raise Uncompilable(body.complaint())
+                learnt |= body.add(body.follow(call))
+        if not learnt:
+            break
+    recorder.branches += body.paths[-1].branches
+    return body.merged()
+
+
+def shaped_like(shape: Shape, carry: Any) -> Any:
+    """The next carry, as the first one was built."""
+    leaves, found = flatten(_in_order(shape, carry), "The carry of scan", keep_whole=True)
+    if found != shape:
+        raise Uncompilable(
+            "The carry of this scan changes its shape, or its kind of container, so the loop runs "
+            "in Python. Return the carry in the form of `init`."
+        )
+    return build(shape, leaves)
+
+
+def _in_order(shape: Shape, nest: Any) -> Any:
+    """The nest, with the keys of each dict in the order that the shape has them."""
+    if shape.kind is dict and isinstance(nest, dict) and set(nest) == set(shape.keys):
+        return container(shape, list(map(_in_order, shape.children, map(nest.get, shape.keys))))
+    if (
+        type(nest) is shape.kind
+        and isinstance(nest, list | tuple)
+        and len(nest) == len(shape.children)
+    ):
+        return container(shape, list(map(_in_order, shape.children, nest)))
+    return nest
+
+
+def _steps_missed(loop: TracedLoop, path: Path) -> Iterable[Sequence[float]]:
+    """The index and the carry at steps that no path covers: the first such, or some of all."""
+    builder, samples, length = loop.recorder.builder, loop.recorder.samples, loop.length
+    probe, missed = loop.open_form(), builder.negate(path.guard)
+    if not probe.carries:
+        (flags,) = builder.loop(probe, [("array", (missed,), Rows(1, range(length), length))])
+        return [[i] for i in spread_out(samples.array(flags, length).nonzero()[0])]
+    # The carry stands still from the first step that is missed, and a counter with it.
+    count, stop = builder.append("parameter", loop.group), builder.either(missed, path.fault)
+    stop = builder.either(
+        builder.either(stop, path.domain_error), builder.add("lt", count, probe.index)
+    )
+    moving = [(count, ZERO, builder.add("add", count, ONE)), *probe.carries]
+    carries = [(x, first, builder.choose(stop, x, following)) for x, first, following in moving]
+    frozen = OpenLoop(length, probe.index, False, carries, probe.reads)
+    numbers = list(map(samples, builder.loop(frozen, [("last", x) for x, _, _ in carries])))
+    return [numbers] if numbers[0] < length else []
+
+
+def take(recorder: Recorder, table: Any, index: Any) -> Any:
+    if isinstance(index, Table):
+        indices = as_table(recorder, index)
+
+        def one(reader: Reader, _: None) -> Any:
+            row = take_any(table, indices.row(reader))
+            return None, stack([row], ()) if isinstance(row, list) else row, None
+
+        return run_loop(recorder, len(indices), one)[1]
+    if not isinstance(index, Tracer):
+        return take_in_python(table, index)
+    if isinstance(table, Table) or getattr(table, "dtype", np.dtype(object)).kind in "biuf":
+        rows = as_table(recorder, table if isinstance(table, Table) else np.asarray(table))
+        if not rows.has_nodes:
+            return rows.row(_reader_at(recorder, _checked(recorder, index, len(rows))))
+    flat = [
+        flatten(row, "A row of the table", lambda x: isinstance(x, str) or callable(x), True)
+        for row in table
+    ]
+    if len({shape for _, shape in flat}) != 1:
+        return take_in_python(table, index)
+    place, columns = (
+        _checked(recorder, index, len(flat)),
+        list(zip(*(row for row, _ in flat), strict=True)),
+    )
+    items = [x for row, _ in flat for x in row]
+    if kind_of(*items) is not ValueTracer:
+        stored = pack(recorder, dict(enumerate(items)), len(flat), len(columns))
+        return build(flat[0][1], _reader_at(recorder, place).read(stored, range(len(flat))))
+    # As a weighted sum, the look-up and its gradient are those of any layer.
+    chosen = [1.0 * (place == i) for i in range(len(flat))]
+    row = [rules.dot(*column, *chosen, 0.0) for column in columns]
+    total = recorder.builder.sum(map(recorder.ref, row))
+    recorder.redo_if(recorder.builder.add("ne", total, total))  # 0·∞, from another row
+    return build(flat[0][1], row)
+
+
+def _checked(recorder: Recorder, index: Any, count: int) -> Any:
+    """The index, counted from the start. If it is no index of the table, Python says so."""
+    if not count:
+        raise Untraceable
+    number = recorder.data(index)
+    place = rules.select(number < 0, number + count, number)
+    is_valid = (place >= 0) & (place < count)
+    if not isinstance(index, int):
+        is_valid &= special.floor(number) == number
+    recorder.redo_unless(is_valid)
+    return rules.select(is_valid, place, 0.0)
+
+
+def _reader_at(recorder: Recorder, index: Any) -> Reader:
+    def read(array: Stored, places: range) -> list[Any]:
+        first = (index * places.step + places.start) * array.width
+        refs: list[Ref] = [recorder.ref(first + j) for j in range(array.width)]
+        return [
+            make_tracer(array.kind, recorder, recorder.builder.add("load", array.ref, x))
+            for x in refs
+        ]
+
+    return Reader(read)

@@ -1,0 +1,119 @@
+"""The conditions under which a traced program stands for the function: its guard and its fault."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from ...core.support import mode
+from ..ir.builder import ONE, ZERO, Builder
+from ..ir.closing import OUTLIVED
+from ..ir.program import Ref
+from .samples import Samples
+
+_NOT_THE_USERS = (__name__.partition(".")[0], "numpy", "pandas")
+
+
+class Untraceable(BaseException):
+    """Plain Python must do this call. The function's own `except Exception` lets this pass."""
+
+
+class Uncompilable(Untraceable):
+    """And calls like it, for a reason that the user should hear."""
+
+
+class NotTaken(BaseException):
+    """A question has come up in a lazy branch that this call does not take."""
+
+
+class Guards:
+    """The IR under construction, with three conditions on it.
+
+    guard     whether the function's branches go the way that they went while it was traced
+    fault     whether Python would raise or, for another reason, must do this call itself
+    mask      whether the lazy branch that is running has been chosen
+    """
+
+    def __init__(self) -> None:
+        self.builder = Builder()
+        self.samples = Samples(self.builder)
+        self.guard, self.fault, self.mask = ONE, ZERO, ONE
+        self.branches: list[tuple[str, float]] = []  # where each was asked, and its answer
+        self.is_open, self.has_samples = False, True
+        self.refusal: Exception | None = None
+        self._noted: tuple[Ref, set[Ref]] = ZERO, set()  # a fault, and the conditions in it
+
+    @contextmanager
+    def having(self, **settings: Any) -> Iterator[None]:
+        before = {name: getattr(self, name) for name in settings}
+        vars(self).update(settings)
+        try:
+            yield
+        finally:
+            vars(self).update(before)
+
+    def refuse(self, message: str) -> Exception:
+        """An error that counts even if the function catches it."""
+        self.refusal = TypeError(message)
+        return self.refusal
+
+    def redo_if(self, condition: Ref) -> None:
+        if condition == ZERO:
+            return
+        condition = self.builder.both(self.mask, condition)
+        if self._noted[0] != self.fault:  # it has been set aside, or put back
+            self._noted = self.fault, set()
+        if condition not in (noted := self._noted[1]):
+            noted.add(condition)
+            self.fault = self.builder.either(self.fault, condition)
+            self._noted = self.fault, noted
+
+    def domain_error(self) -> Ref:
+        running = mode.transform.get()
+        flag = running.spoiled if running else False
+        return (ONE if flag else ZERO) if type(flag) is bool else flag.ref
+
+    # ---- Branches
+
+    def decide(self, ref: Ref) -> bool:
+        if (test := self.builder.truth(ref)) <= ONE:
+            return test == ONE
+        answer = bool(self._answer(test))
+        self.require(test if answer else self.builder.negate(test))
+        return answer
+
+    def pin(self, ref: Ref) -> float:
+        if ref in self.builder.constants:
+            return self.builder.constants[ref]
+        number = self._answer(ref)
+        same = ("eq", ref, self.builder.constant(number)) if number == number else ("ne", ref, ref)
+        self.require(self.builder.add(*same))
+        return number
+
+    def require(self, condition: Ref) -> None:
+        builder = self.builder
+        self.guard = builder.both(self.guard, builder.either(builder.negate(self.mask), condition))
+
+    def _answer(self, ref: Ref) -> float:
+        if not self.is_open:
+            raise TypeError(OUTLIVED)
+        if not self.has_samples:
+            raise self.refuse(
+                "A primitive's rule branches on its input, which a higher derivative of a compiled "
+                "loop cannot follow. Write the rule with ag.where."
+            )
+        if not self.samples(self.mask):
+            raise NotTaken
+        if self.samples(self.fault) or self.samples(self.domain_error()):
+            raise Untraceable  # Python would not have come here, and might never stop
+        self.branches.append((_users_line(), number := self.samples(ref)))
+        return number
+
+
+def _users_line() -> str:
+    frame = inspect.currentframe()
+    while frame and str(frame.f_globals.get("__name__")).partition(".")[0] in _NOT_THE_USERS:
+        frame = frame.f_back
+    return f"{frame.f_code.co_filename}, line {frame.f_lineno}" if frame else "a line"

@@ -1,0 +1,12 @@
+"""The recorder as the rest of the package sees it: with derivatives, loops and look-ups."""
+
+from . import mapping, sweeps, tables
+from .tracers import Recorder
+
+
+class Interceptor(Recorder):
+    """Has a method for each function that is marked `interceptable`."""
+
+    all_slopes, pull_back, push_forward = sweeps.all_slopes, sweeps.pull_back, sweeps.push_forward
+    run_scan, run_take = mapping.scan, tables.take
+    with_lazy_data = tables.with_lazy_data

@@ -1,0 +1,578 @@
+"""Tracers, which a traced function gets in place of its numbers, and the recorder behind them.
+
+A `ValueTracer` stands for a `Value`: it has edges, so `grad` works on it as on any other graph. The
+others stand for a float, an int, a bool and NumPy's bool. Arithmetic on them is recorded. When
+Python needs the number itself, as `if` does, the recorder answers and notes a guard.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from numbers import Integral
+from operator import index
+from threading import get_ident
+from typing import Any
+
+import numpy as np
+
+from ...core import functions, rules
+from ...core.operations import special
+from ...core.operations.conditions import RELATIONS, truth
+from ...core.operations.operand import Operand, as_float, is_number
+from ...core.operations.operation import PUBLIC, Operation
+from ...core.operations.primitive import Primitive
+from ...core.support import mode
+from ...core.support.errors import NO_TILDE
+from ...core.support.mode import clock
+from ...core.support.seam import tracers
+from ...core.value import Value
+from .. import progress
+from ..ir.builder import ONE, ZERO
+from ..ir.closing import OUTLIVED
+from ..ir.program import Ref
+from ..llvm.digest import digest
+from ..runtime.memory import Array
+from .guards import Guards, NotTaken, Uncompilable
+from .translation import NEVER_RAISE, raises, translate
+
+Method = Callable[..., Any]
+EXACT = 2**53  # a float holds every whole number below this
+new = object.__new__
+MOST_OPERATIONS = 4_000_000  # a gradient about triples a function's own
+DEEPEST = 10  # lazy branches inside each other; below that, only one that is taken is followed
+_TICK = 20_000
+_DIRECT = frozenset(("add", "sub", "mul"))  # most of any program, and their own instructions
+
+
+def _operand(x: Any) -> Any:
+    """`x` as the input of an operation, or None if it should do the work itself."""
+    if type(x) is float or isinstance(x, Operand):
+        return x
+    return as_float(x, "Arithmetic") if is_number(x) else None
+
+
+def _operators(op: Operation, by_number: Operation | None = None) -> tuple[Method, Method]:
+    def forwards(a: Any, b: Any) -> Any:
+        if type(b) is not type(a) and type(b) is not float and (b := _operand(b)) is None:
+            return NotImplemented
+        return a.recorder.record(op if not by_number or isinstance(b, Value) else by_number, (a, b))
+
+    def reflected(b: Any, a: Any) -> Any:
+        if type(a) is not float and (a := _operand(a)) is None:
+            return NotImplemented
+        return b.recorder.record(op if not by_number or isinstance(b, Value) else by_number, (a, b))
+
+    return forwards, reflected
+
+
+def _method(op: Operation) -> Method:
+    return lambda x: x.recorder.record(op, (x,))
+
+
+def _comparison(op: Operation) -> Method:
+    def compare(a: FloatTracer, b: Any) -> Any:
+        if isinstance(b, Value) or (b := _operand(truth(b))) is None:
+            return NotImplemented
+        return make_tracer(BoolTracer, a.recorder, a.recorder.record(op, (a, b)).ref)
+
+    return compare
+
+
+class Tracer(Operand):
+    __slots__ = ()
+    recorder: Recorder
+    ref: Ref
+
+    def record(self, op: Operation, inputs: Any) -> Any:
+        return self.recorder.apply(op, inputs)
+
+    __add__, __radd__ = _operators(rules.add)
+    __sub__, __rsub__ = _operators(rules.sub)
+    __mul__, __rmul__ = _operators(rules.mul)
+    __truediv__, __rtruediv__ = _operators(rules.div)
+    __pow__, __rpow__ = _operators(rules.pow, rules.pow_by_number)
+    __neg__, __abs__ = _method(rules.neg), _method(rules.absolute)
+
+
+class ValueTracer(Tracer, Value):
+    __slots__ = ("recorder", "ref")
+
+    @property
+    def number(self) -> Any:  # type: ignore[override]
+        return make_tracer(FloatTracer, self.recorder, self.ref)
+
+
+class FloatTracer(Tracer):
+    __slots__ = ("recorder", "ref")
+    __class__ = float  # type: ignore[assignment]
+
+    def pinned(self) -> Any:
+        """The number of this call. The code will serve only calls that have the same."""
+        return self.__class__(self.recorder.pin(self.ref))
+
+    __lt__, __le__, __gt__, __ge__, __eq__, __ne__ = map(_comparison, RELATIONS.values())
+
+    def __bool__(self) -> bool:
+        return self.recorder.decide(self.ref)
+
+    def __hash__(self) -> int:
+        return hash(self.pinned())
+
+    def __int__(self) -> int:
+        return int(self.__trunc__().pinned())
+
+    def __float__(self) -> float:
+        raise self.recorder.refuse(
+            "Compiled code cannot turn a traced number into a float, as math's functions and "
+            "NumPy's arrays of floats do. Write ag.exp or np.exp for math.exp, np.isnan for "
+            "math.isnan, 1.0 * x for float(x), ag.array(v) for np.asarray(v, float), and "
+            "np.zeros_like(v) or ag.array(...) for an array to fill."
+        )
+
+    def astype(self, dtype: Any) -> Any:
+        """As for an item of an array."""
+        if (dtype := np.dtype(dtype)) == np.bool_:
+            return make_tracer(
+                NumpyBoolTracer, self.recorder, self.recorder.builder.truth(self.ref)
+            )
+        if dtype == np.int64:
+            return self.__trunc__() + 0
+        return (
+            make_tracer(FloatTracer, self.recorder, self.ref)
+            if dtype == np.float64
+            else dtype.type(self)
+        )
+
+    def __floor__(self) -> Any:
+        return self._as_integer(special.floor(self))
+
+    def __ceil__(self) -> Any:
+        return self._as_integer(special.ceil(self))
+
+    def __trunc__(self) -> Any:
+        return self._as_integer(special.trunc(self))
+
+    def __round__(self, digits: int | None = None) -> Any:
+        rounded = special.rounded(self, digits)
+        return self._as_integer(rounded) if digits is None or isinstance(self, int) else rounded
+
+    def _as_integer(self, x: Any) -> Any:
+        """The float `x` as an int. Where it is too large to be exact, Python takes over."""
+        if self.recorder.may_raise:  # in a slope, it serves as a float
+            self.recorder.redo_unless(abs(x) < EXACT)
+        return make_tracer(IntTracer, self.recorder, x.ref)
+
+    def __format__(self, spec: str) -> str:
+        return format(self.pinned(), spec)
+
+    def __repr__(self) -> str:
+        return repr(self.pinned()) if self.recorder.is_open else "<traced number>"
+
+    def is_integer(self) -> Any:
+        return (special.floor(self) == self) & (abs(self) < float("inf"))
+
+    def itself(self, *_: Any) -> Any:
+        return self
+
+    # A function may be written for Values, so their methods work too.
+    __pos__ = __copy__ = __deepcopy__ = detach = named = itself
+    data = property(itself)
+    leaky_relu, clip = functions.leaky_relu, functions.clip
+    vars().update(
+        {n: _method(op) for op in PUBLIC.values() if op.arity == 1 for n in (op.name, *op.numpy)}
+    )
+
+
+def _on_integers(name: str, compute: Method) -> tuple[Method, Method]:
+    """An operator that gives an int on two ints. On anything else it is that of floats."""
+
+    def either_way(method: str, order: int) -> Method:
+        def run(self: IntTracer, other: Any, *modulus: Any) -> Any:
+            if modulus:
+                return pow(*map(index, (self, other)[::order] + modulus))
+            other = bool(other) if type(other) is np.bool_ else truth(other)
+            if not isinstance(other, Integral):
+                return getattr(FloatTracer, method, lambda *_: NotImplemented)(self, other)
+            if not isinstance(other, IntTracer):
+                self.recorder.redo_unless(abs(int(other)) < EXACT)
+                other = make_tracer(IntTracer, self.recorder, self.recorder.ref(float(other)))
+            return compute(*(self, other)[::order])
+
+        return run
+
+    return either_way(f"__{name}__", 1), either_way(f"__r{name}__", -1)
+
+
+def _exactly(op: Operation) -> Method:
+    def compute(a: IntTracer, b: IntTracer) -> Any:
+        out = a.recorder.record(op, (a, b))
+        is_small = isinstance(a, BoolTracer) and isinstance(b, BoolTracer)
+        return make_tracer(IntTracer, a.recorder, out.ref) if is_small else a._as_integer(out)
+
+    return compute
+
+
+def _floor_divided(a: IntTracer, b: IntTracer) -> Any:
+    return make_tracer(
+        IntTracer, a.recorder, a.recorder.ref(special.floor(a / b))
+    )  # exact, below EXACT
+
+
+def _power(a: IntTracer, b: IntTracer) -> Any:
+    out = a.recorder.record(rules.pow_by_number, (a, b))
+    return a._as_integer(out) if b >= 0 else out
+
+
+def _bitwise(kind: str, on_flags: Callable[[Any, Ref, Ref], Ref]) -> tuple[Method, Method]:
+    def on_ints(a: IntTracer, b: IntTracer) -> Any:
+        return make_tracer(
+            IntTracer, a.recorder, a.recorder.builder.add(f"bit{kind}", a.ref, b.ref)
+        )
+
+    def method(self: IntTracer, other: Any) -> Any:
+        other, recorder = truth(other), self.recorder
+        if not isinstance(self, BoolTracer) or not isinstance(other, bool | np.bool_):
+            return general(self, other)
+        made = (
+            NumpyBoolTracer
+            if NumpyBoolTracer in (type(self), type(other)) or type(other) is np.bool_
+            else BoolTracer
+        )
+        return make_tracer(
+            made, recorder, on_flags(recorder.builder, self.ref, recorder.ref(other))
+        )
+
+    general = _on_integers(kind, on_ints)[0]
+    return method, method
+
+
+class IntTracer(FloatTracer):
+    __slots__ = ()
+    __class__ = int  # type: ignore[assignment]
+
+    __add__, __radd__ = _on_integers("add", _exactly(rules.add))
+    __sub__, __rsub__ = _on_integers("sub", _exactly(rules.sub))
+    __mul__, __rmul__ = _on_integers("mul", _exactly(rules.mul))
+    __floordiv__, __rfloordiv__ = _on_integers("floordiv", _floor_divided)
+    __mod__, __rmod__ = _on_integers("mod", lambda a, b: a - a // b * b)
+    __pow__, __rpow__ = _on_integers("pow", _power)
+    __lshift__, __rlshift__ = _on_integers("lshift", lambda a, b: a * (1 << b.pinned()))
+    __rshift__, __rrshift__ = _on_integers("rshift", lambda a, b: a // (1 << b.pinned()))
+    __and__, __rand__ = _bitwise("and", lambda builder, a, b: builder.both(a, b))
+    __or__, __ror__ = _bitwise("or", lambda builder, a, b: builder.either(a, b))
+    __xor__, __rxor__ = _bitwise("xor", lambda builder, a, b: builder.add("ne", a, b))
+    __floor__ = __ceil__ = __trunc__ = FloatTracer.itself
+
+    def __neg__(self) -> Any:
+        return 0 - self
+
+    def __abs__(self) -> Any:
+        return make_tracer(IntTracer, self.recorder, FloatTracer.__abs__(self).ref)
+
+    def __invert__(self) -> Any:
+        return -1 - self
+
+    def __index__(self) -> int:
+        return int(self.pinned())
+
+    def __float__(self) -> float:
+        return float(self.pinned())
+
+    def __getattr__(self, name: str) -> Any:  # bit_length and the like
+        if name.startswith("_") or not hasattr(int, name):
+            raise AttributeError(f"'int' object has no attribute {name!r}", name=name, obj=self)
+        return getattr(self.pinned(), name)
+
+
+class BoolTracer(IntTracer):
+    __slots__ = ()
+    __class__ = bool  # type: ignore[assignment]
+
+    def pinned(self) -> bool:
+        return bool(self)
+
+    def __invert__(self) -> Any:
+        raise self.recorder.refuse(NO_TILDE)
+
+    all = any = FloatTracer.itself
+
+
+class NumpyBoolTracer(BoolTracer):
+    __slots__ = ()
+    __class__ = bool
+
+    def __invert__(self) -> Any:
+        return self ^ True
+
+    def __add__(self, other: Any) -> Any:
+        if (
+            type(other) is NumpyBoolTracer
+        ):  # `or`, unless this is the sum of a plain array of objects
+            raise Uncompilable(
+                "This function adds two of NumPy's bools, so it runs in Python. Write a | b for "
+                "either, and ag.array(flags).sum() to count them."
+            )
+        return IntTracer.__add__(self, other)
+
+
+KINDS: tuple[type, ...] = (
+    BoolTracer,
+    IntTracer,
+    FloatTracer,
+    ValueTracer,
+)  # each can stand for those before it
+
+
+# Python's own errors name the class.
+FloatTracer.__name__, IntTracer.__name__ = "traced float", "traced int"
+BoolTracer.__name__ = NumpyBoolTracer.__name__ = "traced bool"
+
+
+def make_tracer(kind: type, recorder: Recorder, ref: Ref) -> Any:
+    x: Any = new(kind)
+    x.recorder, x.ref = recorder, ref
+    if issubclass(kind, ValueTracer):
+        x.grad, x.label, x.op, x.order = 0.0, None, None, next(clock)
+    return x
+
+
+def kind_of(*numbers: Any) -> type:
+    """The tracer that can stand for each of these."""
+    for kind, stands_for in ((BoolTracer, bool), (IntTracer, int), (FloatTracer, int | float)):
+        if all(isinstance(x, stands_for) for x in numbers):
+            return kind
+    return ValueTracer
+
+
+class Recorder(Guards):
+    """Writes what is done to tracers as IR. `core.support.seam` hands the work to it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.nodes: dict[Value, Ref] = {}  # from outside; each call reads their numbers anew
+        self.tables: dict[Any, tuple[Ref, Array]] = {}  # likewise arrays, by their contents
+        self.memo: dict[Any, list[ValueTracer]] | None = None  # the nodes that a body's paths share
+        self.is_lenient = self.numbers_only = self.has_loops = self.keeps_tables = False
+        self.watch: Any = None  # over what the function reads from outside
+        self.may_raise = True
+        self._since, self._depth = next(mode.clock), 0
+        self._operations, self._next_tick = 0, min(_TICK, MOST_OPERATIONS)
+
+    @contextmanager
+    def recording(self, on_error: str = "raise") -> Iterator[None]:
+        tracers[get_ident()], self.is_open, self.refusal = self, True, None
+        try:
+            with progress.compiling(), mode.Transform("jit", on_error) as scope:
+                self.is_lenient = scope.lenient
+                try:
+                    yield
+                finally:
+                    scope.spoiled = False  # which is a tracer, and means nothing outside
+        finally:
+            del tracers[get_ident()]
+            self.is_open = False
+
+    def checkpoint(self) -> Callable[[], None]:
+        """A function that forgets the guards, faults and refusals noted from now on."""
+        running = mode.transform.get()
+        assert running is not None
+        before = self.guard, self.fault, self.refusal, running.spoiled
+
+        def go_back() -> None:
+            self.guard, self.fault, self.refusal, running.spoiled = before
+
+        return go_back
+
+    # ---- Instructions
+
+    def input(self, sample: float = math.nan) -> Ref:
+        ref = self.builder.append("input")
+        self.samples.inputs[ref] = sample
+        return ref
+
+    def table(self, array: Array) -> Ref:
+        """The address of an array of floats that the function has come upon."""
+        key = array.shape, digest(array)
+        if key not in self.tables:
+            self.tables[key] = self.input(array.ctypes.data), array
+        return self.tables[key][0]
+
+    def is_watched(self, array: Array) -> bool:
+        return any(
+            isinstance(x, np.ndarray) and np.may_share_memory(x, array) for x in self.watch.arrays
+        )
+
+    def outside(self) -> list[Ref]:
+        return [*self.nodes.values(), *(ref for ref, _ in self.tables.values())]
+
+    def ref(self, x: Any) -> Ref:
+        """The instruction for a tracer, a node or a plain number."""
+        if (kind := type(x)) is float:
+            return self.builder.constant(x)
+        if kind is Value and x in self.nodes:
+            return self.nodes[x]
+        if kind is ValueTracer or kind is FloatTracer or issubclass(kind, Tracer):
+            if x.recorder is not self:
+                raise self.refuse(OUTLIVED)
+            return x.ref  # type: ignore[no-any-return]
+        if not isinstance(x, Value):
+            return self.ref(x if isinstance(x := truth(x), Tracer) else float(x))
+        if x not in self.nodes:
+            if x.order > self._since or type(x.number) is not float:  # the function has made it
+                return self.ref(x.number)
+            self.nodes[x] = self.input(x.number)
+        return self.nodes[x]
+
+    def apply(self, op: Operation, inputs: Sequence[Any]) -> Any:
+        return self.record(op, op.convert(inputs))
+
+    def record(self, op: Operation, inputs: Sequence[Any]) -> Any:
+        if not self.is_open:
+            raise TypeError(OUTLIVED)
+        refs, is_node = [], False
+        for x in inputs:
+            kind = type(x)
+            if (kind is ValueTracer or kind is FloatTracer) and x.recorder is self:
+                refs.append(x.ref)
+            else:
+                refs.append(self.ref(x))
+            is_node = is_node or (kind is not FloatTracer and issubclass(kind, Value))
+        self._operations += len(refs) >> 1 or 1
+        if self._operations > self._next_tick:
+            self.count(0)
+        slopes: Sequence[Any] = ()
+        if machine := op.machine:
+            is_direct = machine in _DIRECT and ONE not in refs
+            ref = (
+                self.builder.add(machine, *refs)
+                if is_direct
+                else translate(self.builder, machine, refs)
+            )
+            if machine not in NEVER_RAISE and self.may_raise:
+                self._note_errors(*raises(self.builder, machine, refs, ref))
+        else:
+            numbers = [self.data(x) for x in inputs]
+            ref = self.ref(out := op.value(*numbers))
+            if is_node and isinstance(op, Primitive) and not self.numbers_only:
+                slopes = self._users_slopes(op, numbers, out)
+        if is_node and not self.numbers_only:
+            return self.node(op, inputs, ref, slopes)
+        result: Any = new(FloatTracer)
+        result.recorder, result.ref = self, ref
+        return result
+
+    def count(self, operations: int) -> None:
+        self._operations += operations
+        if self._operations > self._next_tick:
+            self._next_tick = min(self._next_tick + _TICK, MOST_OPERATIONS)
+            progress.tick(_TICK)
+            if self._operations > MOST_OPERATIONS:
+                self.refusal = ValueError(
+                    f"Too big to compile: the limit is {MOST_OPERATIONS:,} operations, derivatives "
+                    "included. Use ag.scan for a long loop, and ag.vsum for a sum over rows."
+                )
+                raise self.refusal
+
+    def node(
+        self,
+        op: Operation,
+        inputs: Sequence[Any],
+        ref: Ref,
+        slopes: Any = (),
+        kind: type = ValueTracer,
+    ) -> Any:
+        twins = (
+            []
+            if self.memo is None or kind is not ValueTracer
+            else self.memo.setdefault((op, ref), [])
+        )
+        for twin in twins:
+            given, own = [*inputs, *slopes], [*twin.inputs, *twin.slopes]
+            if list(map(self._identity, given)) == list(map(self._identity, own)):
+                return twin
+        node: Any = new(kind)
+        node.recorder, node.ref, node.op, node.order = self, ref, op, next(mode.clock)
+        node.grad, node.label = 0.0, None
+        node.connect(inputs, slopes)
+        twins.append(node)
+        return node
+
+    def _identity(self, x: Any) -> Any:
+        """What tells an input from others. Two paths' own `Value(x)` are the same."""
+        if not isinstance(x, Value):
+            return self.ref(x)
+        if type(x) is Value and x.op is None and x.order > self._since:
+            running = mode.transform.get()
+            if running and not any(x in scope.variables for scope in running.nesting()):
+                return "leaf", self.ref(x)
+        return (id(x),)
+
+    def _users_slopes(self, op: Operation, numbers: Sequence[Any], out: Any) -> Sequence[Any]:
+        """Taken now, as the eager engine does, since the rule may ask branches or raise."""
+        refusal = self.refusal
+        with self.having(fault=ZERO, refusal=refusal), suppress(TypeError):
+            with mode.Transform("jit") as scope:
+                scope.lenient = False
+                slopes = op.partials(*numbers, out)
+            nan = self.builder.constant(math.nan)
+            refs = [self.builder.choose(self.fault, nan, self.ref(slope)) for slope in slopes]
+            return [make_tracer(FloatTracer, self, ref) for ref in refs]
+        return ()  # written with math, which matters only if a gradient is wanted
+
+    # ---- Faults
+
+    def _note_errors(self, undefined: Ref, overflow: Ref, one_of_them: Ref) -> None:
+        builder, running = self.builder, mode.transform.get()
+        if running and running.lenient:
+            if undefined != ZERO:
+                running.spoiled |= make_tracer(BoolTracer, self, builder.both(self.mask, undefined))
+            return self.redo_if(one_of_them)
+        self.redo_if(builder.either(builder.either(undefined, overflow), one_of_them))
+
+    def redo_unless(self, condition: Any) -> None:
+        self.redo_if(self.builder.negate(self.ref(condition)))
+
+    # ---- The rest of the seam
+
+    def data(self, x: Any) -> Any:
+        return self.number(self.ref(x))
+
+    def number(self, ref: Ref) -> Any:
+        """An instruction as a plain number: a tracer, unless it is a constant."""
+        if ref in self.builder.constants:
+            return self.builder.constants[ref]
+        x: Any = new(FloatTracer)
+        x.recorder, x.ref = self, ref
+        return x
+
+    def replace(self, *_: Any) -> None:
+        raise self.refuse("Compiled code cannot set .data. Return the new number instead.")
+
+    def backward(self, *_: Any) -> None:
+        raise self.refuse("Compiled code cannot call .backward(). Use ag.grad instead.")
+
+    def run_branches(self, condition: Any, a: Any, b: Any) -> tuple[Any, Any]:
+        test = self.builder.truth(self.ref(condition))
+        return self._branch(a, test), self._branch(b, self.builder.negate(test))
+
+    def _branch(self, side: Any, chosen: Ref) -> Any:
+        if not callable(side):
+            return side
+        running, mask = mode.transform.get(), self.builder.both(self.mask, chosen)
+        assert running is not None
+        domain_error, running.spoiled = running.spoiled, False
+        try:
+            if mask != ZERO and (self._depth < DEEPEST or self.samples(mask)):
+                with self.having(mask=mask, _depth=self._depth + 1):
+                    return side()
+        except NotTaken:
+            pass
+        except Exception:
+            if self.refusal or not self.has_samples or self.samples(mask):
+                raise
+        finally:
+            running.spoiled = domain_error | (make_tracer(BoolTracer, self, mask) & running.spoiled)
+        self.require(self.builder.negate(chosen))
+        return math.nan
