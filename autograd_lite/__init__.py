@@ -36,7 +36,7 @@ _HOMES = {
     ".compiler.vsum": "vsum",
     ".compiler.jit": "jit",
     ".compiler.vmap": "vmap",
-    ".chain.paths": "paths count_paths",
+    ".chain.graph.paths": "paths count_paths",
     ".views.pictures.drawing": "draw",
     ".views.text.explanation": "explain",
     ".views.player.stepper": "Stepper",
@@ -51,7 +51,7 @@ _NEED_AN_EXTRA = ("array", "jit", "vmap")
 if TYPE_CHECKING:  # the same names, spelled out for editors and type checkers
     from . import nn as nn
     from .arrays import array as array
-    from .chain.paths import count_paths as count_paths, paths as paths
+    from .chain.graph.paths import count_paths as count_paths, paths as paths
     from .compiler.jit import jit as jit
     from .compiler.vmap import vmap as vmap
     from .compiler.vsum import vsum as vsum

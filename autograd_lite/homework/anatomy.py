@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from ..chain.graph import Graph
-from ..chain.structure_neurons import PRODUCTS, SUMS, weightiness
+from ..chain.graph.graph import Graph
+from ..chain.graph.neurons import PRODUCTS, SUMS, weightiness
 from ..core import rules
 from ..core.value import Value
 from .working import EXACT, Edges

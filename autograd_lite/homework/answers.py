@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ..chain import reasons
-from ..chain.graph import Graph
-from ..chain.notation import Notation
-from ..chain.paths import Readable, counted
+from ..chain.formulas.notation import Notation
+from ..chain.graph import reasons
+from ..chain.graph.graph import Graph
+from ..chain.graph.paths import Readable, counted
 from ..core.value import Value
 from ..views.text.explanation import Explanation
 from .exercise import CARRIED, Exercise, Finding, agrees

@@ -18,7 +18,7 @@ from pypdf.generic import (
     PdfObject,
 )
 
-from ..chain.notation import number_text
+from ..chain.formulas.notation import number_text
 from ..views.pictures.drawing import Drawing
 from ..views.pictures.layout import Layout
 from ..views.pictures.measure import text_width

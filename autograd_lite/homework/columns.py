@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from ..chain.graph import Graph
+from ..chain.graph.graph import Graph
 from .questions import Question
 
 STUDENT = "student"

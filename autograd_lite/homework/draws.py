@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..chain.graph import Graph
+from ..chain.graph.graph import Graph
 from ..core import rules
 from ..core.support.labels import LabelError
 from ..core.value import Value, number_of

@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from ..chain.graph import Graph
+from ..chain.graph.graph import Graph
 from .anatomy import Anatomy, same
 from .questions import Question
 from .rounding import FEWEST_PLACES, USUAL_DIGITS, Precision, Rounding, precisions

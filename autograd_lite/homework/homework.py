@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from ..chain.graph import listed
+from ..chain.graph.graph import listed
 from ..core.value import Value
 from ..views.files import PathLike, write_whole
 from .columns import STUDENT, column_for

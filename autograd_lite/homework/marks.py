@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from ..chain.paths import Readable, counted
+from ..chain.graph.paths import Readable, counted
 from ..views.files import PathLike
 from .answers import Report, report_on
 from .columns import STUDENT

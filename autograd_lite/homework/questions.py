@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
-from ..chain import reasons
-from ..chain.graph import Graph, Link
-from ..chain.notation import Notation
+from ..chain.formulas.notation import Notation
+from ..chain.graph import reasons
+from ..chain.graph.boxes import Link
+from ..chain.graph.graph import Graph
 from ..core.value import Value
 
 

@@ -11,8 +11,8 @@ from functools import cached_property, lru_cache
 from statistics import median_high, median_low
 from typing import Any, NamedTuple
 
-from ..chain.graph import Graph
-from ..chain.notation import number_text
+from ..chain.formulas.notation import number_text
+from ..chain.graph.graph import Graph
 from ..core import rules
 from ..core.operations.operation import BUILT_IN, Operation
 from ..core.shortcuts import quick_gradients

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from html import escape
 from string import Template
 
-from ..chain import reasons
-from ..chain.graph import Graph
-from ..chain.notation import Notation
+from ..chain.formulas.notation import Notation
+from ..chain.graph import reasons
+from ..chain.graph.graph import Graph
 from ..views.pages import page, source
 from .columns import STUDENT
 from .draws import Draw

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
-from ..chain import reasons
-from ..chain.notation import Notation
-from ..chain.paths import count, walk
+from ..chain.formulas.notation import Notation
+from ..chain.graph import reasons
+from ..chain.graph.paths import count, walk
 from ..core import rules
 from ..core.value import Value
 from .anatomy import LINEAR, Activation, Anatomy, Product, same

@@ -4,8 +4,8 @@ from collections.abc import Hashable, Sequence
 from copy import copy
 from typing import NamedTuple
 
-from ..chain.graph import Graph
-from ..chain.notation import Notation, number_text
+from ..chain.formulas.notation import Notation, number_text
+from ..chain.graph.graph import Graph
 from ..core.value import Value
 from ..views.pages import inline
 from ..views.pictures.drawing import Drawing, TooBig

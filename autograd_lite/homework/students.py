@@ -9,7 +9,7 @@ from os import PathLike
 from typing import Any, TypeVar
 from unicodedata import normalize
 
-from ..chain.names import printable
+from ..chain.formulas.names import printable
 
 LONGEST_NAME = 200
 _LONGEST_STEM = 40  # characters, of up to four bytes each

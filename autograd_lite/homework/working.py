@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ..chain.graph import Graph
+from ..chain.graph.graph import Graph
 from ..core.operations.operation import Operation
 from ..core.value import Value
 from .questions import Question

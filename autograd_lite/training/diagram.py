@@ -3,12 +3,12 @@
 import math
 from collections.abc import Sequence
 
-from ..chain import structure_neurons
-from ..chain.graph import Graph
-from ..chain.names import Name, printable
-from ..chain.notation import Notation
-from ..chain.reasons import warnings
-from ..chain.structure import Structure
+from ..chain.derivations.structure import Structure
+from ..chain.formulas.names import Name, printable
+from ..chain.formulas.notation import Notation
+from ..chain.graph import neurons as structure_neurons
+from ..chain.graph.graph import Graph
+from ..chain.graph.reasons import warnings
 from ..core.value import Value
 from ..nn.module import Module
 from ..views.pictures.drawing import Drawing

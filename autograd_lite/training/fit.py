@@ -5,8 +5,8 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..chain.notation import number_text
-from ..chain.paths import counted
+from ..chain.formulas.notation import number_text
+from ..chain.graph.paths import counted
 from ..compiler.progress import compiling, is_watched
 from ..core.support.errors import located
 from ..core.support.extras import has_compiler, require_compiler

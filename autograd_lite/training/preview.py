@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from ..chain.names import name_all
-from ..chain.notation import Notation
+from ..chain.formulas.names import name_all
+from ..chain.formulas.notation import Notation
 from ..core.support import mode
 from ..core.support.labels import checked_root
 from ..core.value import Value, number_of

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from ..chain.graph import Graph, listed
-from ..chain.structure import Layer, Structure
-from ..chain.structure_neurons import Neuron
+from ..chain.derivations.structure import Layer, Structure
+from ..chain.graph.graph import Graph, listed
+from ..chain.graph.neurons import Neuron
 from ..core import rules
 from ..core.support.groups import group_of
 from ..core.value import Value, apply

@@ -4,9 +4,9 @@ import pytest
 
 import autograd_lite as ag
 from autograd_lite import Value as V
-from autograd_lite.chain import reasons
-from autograd_lite.chain.graph import Graph
-from autograd_lite.chain.notation import Notation, number_text
+from autograd_lite.chain.formulas.notation import Notation, number_text
+from autograd_lite.chain.graph import reasons
+from autograd_lite.chain.graph.graph import Graph
 from autograd_lite.core.operations.operation import BUILT_IN
 from tests import oracle
 from tests.chain.reader import read

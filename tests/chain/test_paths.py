@@ -5,11 +5,11 @@ import pytest
 
 import autograd_lite as ag
 from autograd_lite import Value as V
-from autograd_lite.chain.folding import MOST_OPERATIONS
-from autograd_lite.chain.graph import Graph
-from autograd_lite.chain.notation import shortened
-from autograd_lite.chain.paths import Path
-from autograd_lite.chain.ranking import Ranking
+from autograd_lite.chain.formulas.notation import shortened
+from autograd_lite.chain.graph.boxes import MOST_OPERATIONS
+from autograd_lite.chain.graph.graph import Graph
+from autograd_lite.chain.graph.paths import Path
+from autograd_lite.chain.graph.ranking import Ranking
 from tests.graphs import random_graph, two_paths
 
 

@@ -2,8 +2,8 @@ import pytest
 
 import autograd_lite as ag
 from autograd_lite import Value as V, nn
-from autograd_lite.chain.graph import Graph
-from autograd_lite.chain.structure import Structure
+from autograd_lite.chain.derivations.structure import Structure
+from autograd_lite.chain.graph.graph import Graph
 from tests import networks
 
 

@@ -4,7 +4,7 @@ import xml.etree.ElementTree as ET
 import pytest
 
 import autograd_lite as ag
-from autograd_lite.chain.graph import Graph
+from autograd_lite.chain.graph.graph import Graph
 from autograd_lite.views.pictures.worksheet import worksheet
 from autograd_lite.views.player.frames import Film
 from tests import networks

@@ -8,8 +8,8 @@ import pytest
 
 import autograd_lite as ag
 from autograd_lite import Value as V
-from autograd_lite.chain.graph import Graph
-from autograd_lite.chain.units import level_of
+from autograd_lite.chain.derivations.units import level_of
+from autograd_lite.chain.graph.graph import Graph
 from tests.chain.reader import NAME, latex_equations, plain, read
 from tests.graphs import random_graph
 from tests.random_networks import random_network

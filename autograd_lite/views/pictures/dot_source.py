@@ -5,7 +5,7 @@ import math
 
 import graphviz
 
-from ...chain.names import printable
+from ...chain.formulas.names import printable
 from .paint import Painter
 from .picture import Card, Cell, Row
 

@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path as FilePath
 
-from ...chain import reasons
-from ...chain.graph import Graph, Link, NodeOrLabel, Nodes, listed
-from ...chain.paths import Path
-from ...chain.units import DETAILS
+from ...chain.derivations.units import DETAILS
+from ...chain.graph import reasons
+from ...chain.graph.boxes import Link
+from ...chain.graph.graph import Graph, NodeOrLabel, Nodes, listed
+from ...chain.graph.paths import Path
 from ...core.support.labels import checked_root
 from ...core.value import Value
 from .. import pages

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from ...chain.names import printable
+from ...chain.formulas.names import printable
 from .picture import TEXT_SIZE, Card, Cell
 
 LINE = 4 / 3  # the height of a line, in font sizes

@@ -6,11 +6,12 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
-from ...chain import reasons
-from ...chain.graph import Graph, Link
-from ...chain.names import Name
-from ...chain.notation import Notation
-from ...chain.terms import Number, Symbol, Term, mapped
+from ...chain.formulas.names import Name
+from ...chain.formulas.notation import Notation
+from ...chain.formulas.terms import Number, Symbol, Term, mapped
+from ...chain.graph import reasons
+from ...chain.graph.boxes import Link
+from ...chain.graph.graph import Graph
 from ...core.value import Value
 from .picture import Card, Cell, Edges, Fact, Part, Picture, State, Wire
 

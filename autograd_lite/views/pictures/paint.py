@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from ...chain.names import printable
+from ...chain.formulas.names import printable
 from .arrangement import Route
 from .layout import LEADING, MARGIN, Layout
 from .measure import BLANK_HEIGHT, LINE, RULE, Box, text_width, wrapped

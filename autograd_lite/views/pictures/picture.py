@@ -17,8 +17,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from ...chain.graph import Graph, Link
-from ...chain.names import printable
+from ...chain.formulas.names import printable
+from ...chain.graph.boxes import Link
+from ...chain.graph.graph import Graph
 from ...core.value import Value
 
 TEXT_SIZE = 12  # no text is smaller

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from ...chain.graph import Graph
+from ...chain.graph.graph import Graph
 from .drawing import Drawing
 from .layout import SCREEN, Frame, Layout
 from .levels import Options, choose

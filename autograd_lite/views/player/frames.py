@@ -7,11 +7,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ...chain.captions import opening
-from ...chain.graph import Link, listed
-from ...chain.reasons import warnings
-from ...chain.steps import Step, Stream
-from ...chain.units import DETAILS
+from ...chain.derivations.steps import Step, Stream, opening
+from ...chain.derivations.units import DETAILS
+from ...chain.graph.boxes import Link
+from ...chain.graph.graph import listed
+from ...chain.graph.reasons import warnings
 from ...core.value import Value
 from ..files import PathLike, write_whole
 from ..pictures import paint

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from ...chain.steps import Stream
-from ...chain.units import DETAILS
+from ...chain.derivations.steps import Stream
+from ...chain.derivations.units import DETAILS
 from ..pictures.levels import Options
 from ..pictures.levels.limits import MAX_NODES, TooBig, refuse_early
 from .frames import Film

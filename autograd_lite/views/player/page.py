@@ -18,11 +18,11 @@ from pathlib import PurePath
 from string import Template
 from typing import Any
 
-from ...chain import captions, reasons
-from ...chain.graph import listed
-from ...chain.names import printable
-from ...chain.paths import Path
-from ...chain.steps import Step, Stream
+from ...chain.derivations.steps import Step, Stream, caption, opening, route
+from ...chain.formulas.names import printable
+from ...chain.graph import reasons
+from ...chain.graph.graph import listed
+from ...chain.graph.paths import Path
 from ...core.value import Value
 from .. import pages
 from ..files import PathLike, write_whole
@@ -208,7 +208,7 @@ def _pass(view: View, slide: int, shared: _Shared) -> dict[str, Any]:
         links = [transfer.link for transfer in step.transfers[:2]]
         return [id_of(links[0].source), id_of(links[0].node)] if len(links) == 1 else []
 
-    steps = [[captions.route(step), *captions.body(step)] for step in stream]
+    steps = [[route(step), *caption(step)] for step in stream]
     reached = [node for node in graph.nodes if node in stream.nodes]
     if steps and (notes := reasons.zeros_and_nans(graph, reached, write)):
         repeated = (
@@ -219,7 +219,7 @@ def _pass(view: View, slide: int, shared: _Shared) -> dict[str, Any]:
     backward = f"The backward pass starts from {graph.gradient_name(graph.root, write)} = 1."
     return {
         "turn": stream.turn,
-        "openings": [[backward, _HINT], [*captions.opening(stream), _HINT]],
+        "openings": [[backward, _HINT], [*opening(stream), _HINT]],
         "root": id_of(graph.root),
         "steps": steps,
         "notes": reasons.warnings(graph),

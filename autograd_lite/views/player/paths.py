@@ -4,11 +4,12 @@ import math
 from collections.abc import Callable, Collection
 from typing import Any
 
-from ...chain import reasons
-from ...chain.graph import Graph, Link
-from ...chain.notation import Notation, shortened
-from ...chain.paths import Path, counted, counts
-from ...chain.ranking import Ranking
+from ...chain.formulas.notation import Notation, shortened
+from ...chain.graph import reasons
+from ...chain.graph.boxes import Link
+from ...chain.graph.graph import Graph
+from ...chain.graph.paths import Path, counted, counts
+from ...chain.graph.ranking import Ranking
 from ...core.value import Value
 
 MOST_PATHS = 8  # that are listed for one node; the others are summed

@@ -5,8 +5,8 @@ import operator
 from collections.abc import Mapping
 from typing import Any
 
-from ...chain.paths import counted
-from ...chain.steps import Stream
+from ...chain.derivations.steps import Stream
+from ...chain.graph.paths import counted
 from ...core.value import Value
 from ..files import PathLike
 from . import page

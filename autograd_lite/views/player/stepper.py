@@ -6,9 +6,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
-from ...chain.graph import Graph, NodeOrLabel, Nodes, listed
-from ...chain.lines import terminal_width
-from ...chain.steps import Step, Stream
+from ...chain.derivations.steps import Step, Stream
+from ...chain.formulas.lines import terminal_width
+from ...chain.graph.graph import Graph, NodeOrLabel, Nodes, listed
 from ...core.value import Value
 from ..files import PathLike
 from ..pictures.drawing import Drawing

@@ -2,13 +2,23 @@
 
 from collections.abc import Iterator, Sequence
 
-from ...chain import latex, reasons, typesetting
-from ...chain.by_layer import ByLayer
-from ...chain.by_neuron import ByNeuron
-from ...chain.equations import CLOSE, OPEN, Equation, Matrix, Section, Side, cells_in, inline
-from ...chain.lines import fitted, terminal_width
-from ...chain.notation import Notation
-from ...chain.paths import Readable
+from ...chain.derivations.by_layer import ByLayer
+from ...chain.derivations.by_neuron import ByNeuron
+from ...chain.derivations.equations import (
+    CLOSE,
+    OPEN,
+    Equation,
+    Matrix,
+    Section,
+    Side,
+    cells_in,
+    inline,
+)
+from ...chain.formulas import latex, typesetting
+from ...chain.formulas.lines import fitted, terminal_width
+from ...chain.formulas.notation import Notation
+from ...chain.graph import reasons
+from ...chain.graph.paths import Readable
 from ...core.value import Value
 from .table import Table, markdown_text, text_width
 

@@ -4,14 +4,15 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Literal, NamedTuple, overload
 
-from ...chain import latex, reasons, typesetting
-from ...chain.graph import Graph, Nodes, listed
-from ...chain.lines import fitted
-from ...chain.notation import Notation, shortened
-from ...chain.paths import Path, counted, counts
-from ...chain.ranking import Ranking
-from ...chain.terms import Sum
-from ...chain.units import level_of
+from ...chain.derivations.units import level_of
+from ...chain.formulas import latex, typesetting
+from ...chain.formulas.lines import fitted
+from ...chain.formulas.notation import Notation, shortened
+from ...chain.formulas.terms import Sum
+from ...chain.graph import reasons
+from ...chain.graph.graph import Graph, Nodes, listed
+from ...chain.graph.paths import Path, counted, counts
+from ...chain.graph.ranking import Ranking
 from ...core.node import creation_order
 from ...core.value import Value
 from ...data.rows import is_row

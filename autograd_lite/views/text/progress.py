@@ -3,14 +3,14 @@
 import itertools
 from collections.abc import Iterator, Mapping
 
-from ...chain import captions, reasons
-from ...chain.by_layer import ByLayer
-from ...chain.equations import Matrix, inline
-from ...chain.notation import Notation
-from ...chain.paths import counted
-from ...chain.shares import gradient_name, value
-from ...chain.steps import Stream
-from ...chain.tensors import Tensor
+from ...chain.derivations.by_layer import ByLayer
+from ...chain.derivations.equations import Matrix, inline
+from ...chain.derivations.shares import gradient_name, value
+from ...chain.derivations.steps import Stream, route
+from ...chain.derivations.tensors import Tensor
+from ...chain.formulas.notation import Notation
+from ...chain.graph import reasons
+from ...chain.graph.paths import counted
 from ...core.value import Value
 from .table import Cells, MathTable
 
@@ -73,7 +73,7 @@ def table(
 
     notes = ["Done. Use .back() or .reset() to go again."]
     if position < len(stream):
-        notes = [f"Next, .step() goes {captions.route(stream[position])}."]
+        notes = [f"Next, .step() goes {route(stream[position])}."]
     return MathTable(cells, stream.write.digits, [*notes, *reasons.warnings(graph)])
 
 

@@ -6,8 +6,8 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from ...chain import latex, typesetting
-from ...chain.notation import Notation
+from ...chain.formulas import latex, typesetting
+from ...chain.formulas.notation import Notation
 
 Cells = tuple[Sequence[str], Sequence[Sequence[str]]]  # a header, and rows
 

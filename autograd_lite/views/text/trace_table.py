@@ -2,10 +2,10 @@
 
 from functools import partial
 
-from ...chain import reasons
-from ...chain.graph import Graph, Nodes, listed
-from ...chain.names import Name
-from ...chain.notation import Notation
+from ...chain.formulas.names import Name
+from ...chain.formulas.notation import Notation
+from ...chain.graph import reasons
+from ...chain.graph.graph import Graph, Nodes, listed
 from ...core.value import Value
 from .table import Cells, MathTable
 

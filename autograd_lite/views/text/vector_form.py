@@ -5,13 +5,14 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...chain import latex, reasons, typesetting
-from ...chain.equations import Matrix
-from ...chain.graph import Graph
-from ...chain.names import Name
-from ...chain.notation import Notation, shortened
-from ...chain.paths import Readable
-from ...chain.tensor_formulas import same_nodes
+from ...chain.derivations.equations import Matrix
+from ...chain.derivations.tensors import same_nodes
+from ...chain.formulas import latex, typesetting
+from ...chain.formulas.names import Name
+from ...chain.formulas.notation import Notation, shortened
+from ...chain.graph import reasons
+from ...chain.graph.graph import Graph
+from ...chain.graph.paths import Readable
 from ...core.backward import steps
 from ...core.support.groups import group_of
 from ...core.value import Value

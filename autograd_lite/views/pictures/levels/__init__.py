@@ -12,13 +12,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from ....chain.folding import MOST_OPERATIONS
-from ....chain.graph import Graph, Nodes
-from ....chain.rounding import checked_digits
-from ....chain.structure import Structure
-from ....chain.structure_neurons import FEWEST_ROWS
-from ....chain.tensors import Tensors
-from ....chain.units import DETAILS
+from ....chain.derivations.structure import Structure
+from ....chain.derivations.tensors import Tensors
+from ....chain.derivations.units import DETAILS
+from ....chain.formulas.rounding import checked_digits
+from ....chain.graph.boxes import MOST_OPERATIONS
+from ....chain.graph.graph import Graph, Nodes
+from ....chain.graph.neurons import FEWEST_ROWS
 from ....core.value import Value
 from ..layout import SCREEN, Frame, Layout, lay_out
 from ..numbers import Numbers, Writer

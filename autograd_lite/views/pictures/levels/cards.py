@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from ....chain import reasons
-from ....chain.graph import Link
-from ....chain.lines import broken
-from ....chain.names import Name
-from ....chain.terms import Symbol, Term
+from ....chain.formulas.lines import broken
+from ....chain.formulas.names import Name
+from ....chain.formulas.terms import Symbol, Term
+from ....chain.graph import reasons
+from ....chain.graph.boxes import Link
 from ....core.support.groups import group_of
 from ....core.value import Value
 from ..numbers import Writer

@@ -1,7 +1,7 @@
 """The finest level: a card for each node, and on each wire a label with its derivative."""
 
-from ....chain.graph import Link
-from ....chain.paths import counted
+from ....chain.graph.boxes import Link
+from ....chain.graph.paths import counted
 from ....core.value import Value
 from ..numbers import Writer
 from ..picture import Card, Picture, Wire

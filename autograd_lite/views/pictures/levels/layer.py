@@ -2,11 +2,11 @@
 
 from functools import cached_property
 
-from ....chain.graph import Link
-from ....chain.names import Name
-from ....chain.paths import counted
-from ....chain.shares import Share, ToLogits, gradient_symbol, shares_from
-from ....chain.tensors import Tensor, Tensors
+from ....chain.derivations.shares import Share, ToLogits, gradient_symbol, shares_from
+from ....chain.derivations.tensors import Tensor, Tensors
+from ....chain.formulas.names import Name
+from ....chain.graph.boxes import Link
+from ....chain.graph.paths import counted
 from ..numbers import Writer
 from ..picture import Card, Cell, Fact, Picture, Row, Wire
 from . import tables

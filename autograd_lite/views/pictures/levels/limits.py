@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Sequence
 
-from ....chain.folding import MOST_OPERATIONS
-from ....chain.units import DETAILS
+from ....chain.derivations.units import DETAILS
+from ....chain.graph.boxes import MOST_OPERATIONS
 from ....core import rules
 from ....core.support.groups import group_of
 from ....core.value import Value

@@ -5,13 +5,13 @@ In a batch a neuron is drawn once, with a column for each row of data.
 
 from collections.abc import Sequence
 
-from ....chain import reasons
-from ....chain.graph import Link
-from ....chain.names import Name
-from ....chain.paths import counted
-from ....chain.structure_neurons import Neuron
-from ....chain.tensors import Tensor, Tensors
-from ....chain.terms import Call, Number, Symbol, Term, mapped
+from ....chain.derivations.tensors import Tensor, Tensors
+from ....chain.formulas.names import Name
+from ....chain.formulas.terms import Call, Number, Symbol, Term, mapped
+from ....chain.graph import reasons
+from ....chain.graph.boxes import Link
+from ....chain.graph.neurons import Neuron
+from ....chain.graph.paths import counted
 from ....core.value import Value
 from ..numbers import Writer, replaced
 from ..picture import Card, Cell, Fact, Picture, Row, Wire

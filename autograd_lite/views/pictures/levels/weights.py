@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from ....chain.graph import Link
-from ....chain.tensors import Tensor, Tensors
+from ....chain.derivations.tensors import Tensor, Tensors
+from ....chain.graph.boxes import Link
 from ....core.support.groups import group_of
 from ....core.value import Value
 from ..numbers import Writer

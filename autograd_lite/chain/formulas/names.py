@@ -8,9 +8,9 @@ from collections.abc import Container, Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
-from ..core.support.groups import Group
-from ..core.support.labels import LabelError, no_such_label
-from ..core.value import Value
+from ...core.support.groups import Group
+from ...core.support.labels import LabelError, no_such_label
+from ...core.value import Value
 
 SUBSCRIPTS = dict(
     zip("0123456789+-,aehijklmnoprstuvx", "₀₁₂₃₄₅₆₇₈₉₊₋,ₐₑₕᵢⱼₖₗₘₙₒₚᵣₛₜᵤᵥₓ", strict=True)

@@ -7,10 +7,10 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..core import rules
-from ..core.operations.operand import Operand
-from ..core.operations.operation import Operation
-from ..core.value import Value
+from ...core import rules
+from ...core.operations.operand import Operand
+from ...core.operations.operation import Operation
+from ...core.value import Value
 from .names import Name
 from .terms import ONE, Call, Number, Symbol, Term, Test, minus, over, plus, raised, times
 

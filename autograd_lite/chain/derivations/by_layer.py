@@ -4,12 +4,12 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 
-from ..core.support.groups import group_of
-from ..core.value import Value
-from . import reasons
-from .classes import takes_logits
+from ...core.support.groups import group_of
+from ...core.value import Value
+from ..formulas.notation import Notation, shortened
+from ..graph import reasons
+from ..graph.box_formulas import takes_logits
 from .equations import CLOSE, OPEN, Equation, Section, Side, added, equation, inline, summed
-from .notation import Notation, shortened
 from .shares import (
     Entrywise,
     Share,

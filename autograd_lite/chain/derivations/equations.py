@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from .notation import Notation
+from ..formulas.notation import Notation
 
 MOST_SHOWN = 8  # rows, and columns, of a matrix
 OPEN, CLOSE = "(", ")"  # as pieces of a side, these are as tall as its matrices

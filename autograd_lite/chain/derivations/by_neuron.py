@@ -4,16 +4,16 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 
-from ..core.value import Value
-from . import reasons
+from ...core.value import Value
+from ..formulas.names import Name, numbered
+from ..formulas.notation import Notation, shortened
+from ..formulas.terms import ONE, Symbol, Term, symbols_in
+from ..graph import reasons
+from ..graph.boxes import Link
 from .equations import Equation, Section, equation, plain_equation
-from .graph import Link
-from .names import Name, numbered
-from .notation import Notation, shortened
 from .shares import activation_slope
 from .structure import Structure
 from .tensors import Tensors
-from .terms import ONE, Symbol, Term, symbols_in
 
 
 class ByNeuron:

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
-from ..core.node import creation_order
-from ..core.value import Value
+from ...core.node import creation_order
+from ...core.value import Value
+from ..graph.graph import Graph
 from .by_layer import ByLayer
 from .by_neuron import ByNeuron
-from .graph import Graph
 from .structure import Structure
 from .tensors import Tensor, Tensors
 

@@ -7,8 +7,8 @@ a number counts as the old one only if the node's users come out of it as they w
 import math
 from collections.abc import Mapping, Sequence
 
-from ..core import rules
-from ..core.value import Value, number_of
+from ...core import rules
+from ...core.value import Value, number_of
 
 
 def changed_nodes(nodes: Sequence[Value]) -> dict[Value, float]:

@@ -3,21 +3,22 @@
 All of it comes from the edges and from what `ag.group` recorded. Labels only give the names.
 """
 
+from __future__ import annotations
+
 import math
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby, takewhile
 from typing import Any
 
-from ..core.support.groups import group_of
-from ..core.value import Value
-from .batches import find_stacks
-from .graph import Graph
-from .names import Name, numbered
-from .roles import by_role
-from .structure_neurons import Neuron, find_neurons, unnamed_steps
+from ...core.support.groups import group_of
+from ...core.value import Value
+from ..formulas.names import Name, numbered
+from ..graph.graph import Graph
+from ..graph.neurons import Neuron, find_neurons, unnamed_steps
+from ..graph.roles import by_role
 
 FEWEST_IMPLIED = 3  # so many like nodes, side by side, are a vector though nobody grouped them
 
@@ -214,3 +215,60 @@ def _layer_key(neuron: Neuron) -> Hashable:
 
 def _position(node: Value) -> int:
     return node.place[1] if group_of(node) else 0
+
+
+ByBlock = dict[Block, list[Block]]
+
+
+def find_stacks(sources: ByBlock, layer_of: Mapping[Value, Layer]) -> ByBlock:
+    """Each block's stack. `sources` lists the blocks in order, each with those that feed it."""
+    stacks = _computed_alike(sources, layer_of)
+    computed = set(stacks)
+    _split_by_step(stacks, sources, layer_of)
+    for block in reversed(sources):  # data is stacked as its users are
+        stack = stacks.setdefault(block, [block])
+        if len(stack) > 1 and block is stack[0]:
+            for column in zip(*(sources[row] for row in stack), strict=False):
+                free = all(len(stacks.get(x, ())) <= 1 and x not in computed for x in column)
+                same = len({x.shape for x in column}) == 1
+                if free and same and len(set(column)) == len(stack):
+                    rows = list(column)
+                    stacks |= dict.fromkeys(rows, rows)
+    return stacks
+
+
+def _computed_alike(sources: ByBlock, layer_of: Mapping[Value, Layer]) -> ByBlock:
+    """The stacks of the layers, and of the blocks that those lead to."""
+    stacks: ByBlock = {}
+    by_part: dict[Hashable, list[Block]] = {}
+    siblings: Counter[Hashable] = Counter()
+    for block, feeders in sources.items():
+        layer = layer_of.get(block.nodes[0])
+        behind = tuple(source for source in feeders if source in stacks)
+        if layer or behind:
+            weights = layer and (layer.W, layer.b, block is layer.z)
+            kind = weights, block.shape, len(feeders)
+            siblings[kind, behind] += not layer  # two functions of one row are not two rows
+            part = kind, tuple(stacks[source][0] for source in behind), siblings[kind, behind]
+            stacks[block] = by_part.setdefault(part, [])
+            stacks[block].append(block)
+    return stacks
+
+
+def _split_by_step(stacks: ByBlock, sources: ByBlock, layer_of: Mapping[Value, Layer]) -> None:
+    """Like blocks that enter a recurrence at different steps are not the rows of a batch."""
+    users: ByBlock = {block: [] for block in sources}
+    inner: set[Block] = set()  # what is a layer, or leads to one
+    for block in reversed(sources):
+        if block.nodes[0] in layer_of or not inner.isdisjoint(users[block]):
+            inner.add(block)
+        for source in sources[block]:
+            users[source].append(block)
+    for block in reversed(sources):
+        stack = stacks.get(block, [])
+        if stack[1:] and block is stack[0] and any(x in inner for r in stack for x in users[r]):
+            steps: dict[Hashable, list[Block]] = {}
+            for row in stack:
+                step = frozenset(stacks[user][0] for user in users[row])
+                stacks[row] = steps.setdefault(step, [])
+                stacks[row].append(row)

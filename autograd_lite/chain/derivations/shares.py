@@ -7,16 +7,15 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from ..core.operations.softmax import cross_entropy, probability
-from ..core.value import Value
-from . import reasons
+from ...core.operations.softmax import cross_entropy, probability
+from ...core.value import Value
+from ..formulas.names import Name, numbered
+from ..formulas.notation import Notation
+from ..formulas.terms import ONE, Call, Number, Symbol, Term, Vector, collect, compound, minus, plus
+from ..graph import reasons
+from ..graph.boxes import Link
 from .equations import Equation, Matrix, Side, equation, factors, plain_equation, summed
-from .graph import Link
-from .names import Name, numbered
-from .notation import Notation
-from .tensor_formulas import formula_of, same_nodes
-from .tensors import Tensor, Tensors
-from .terms import ONE, Call, Number, Symbol, Term, Vector, collect, compound, minus, plus
+from .tensors import Tensor, Tensors, formula_of, same_nodes
 
 
 class Forms(NamedTuple):

@@ -1,30 +1,55 @@
-"""The folded graph that every view shows: labelled boxes, joined by links."""
+"""A computation as boxes joined by links: each unlabelled step is folded into its user's box."""
 
-from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, Self
 
-from ..core import rules
-from ..core.backward import Flow, steps
-from ..core.support.errors import first_nans
-from ..core.support.forward import tangents
-from ..core.support.groups import group_of
-from ..core.support.labels import LabelError, checked_root
-from ..core.value import Value
-from ..data.rows import is_row
-from . import folding
-from .box_formulas import BoxFormulas
+from ...core import rules
+from ...core.backward import steps
+from ...core.operations.conditions import TESTS
+from ...core.support.labels import checked_root
+from ...core.value import Value
+from ..formulas.names import Name, Names
 from .changes import changed_nodes
-from .names import Name, Names, parse
-from .notation import Notation
 from .roles import renumbered
-from .terms import Term
-from .zeros import Zeros
 
-NodeOrLabel = Value | str
-Nodes = NodeOrLabel | Iterable[NodeOrLabel]
+MOST_OPERATIONS = 12  # in one box
+
+
+def fold_steps(nodes: Sequence[Value], keep: Collection[Value]) -> dict[Value, Value]:
+    """For each node that gets no box, the node that uses it. `nodes` come oldest first."""
+    if not any(node.label and node.op for node in nodes):  # then only a where takes in its test
+        keep = set(nodes) - (_tests(nodes) - set(keep))
+        if len(keep) == len(nodes):
+            return {}
+    uses = Counter(source for node in nodes for source in node.inputs)
+    folded = {}
+    size: dict[Value, int] = {}  # of each node that could still fold, with all inside it
+    for node in nodes:
+        if node.op is None:
+            continue
+        operations = 1
+        for source in sorted(filter(size.__contains__, node.inputs), key=size.__getitem__):
+            if operations + size[source] <= MOST_OPERATIONS:
+                operations += size.pop(source)
+                folded[source] = node
+        if not node.label and uses[node] == 1 and node not in keep:
+            size[node] = operations
+    return folded
+
+
+def _tests(nodes: Sequence[Value]) -> set[Value]:
+    """The comparisons behind each where's condition."""
+    tests: set[Value] = set()
+    for node in reversed(nodes):
+        if node.op is rules.where or node in tests:
+            inputs = node.inputs[:1] if node.op is rules.where else node.inputs
+            tests.update(x for x in inputs if isinstance(x, Value) and x.op in TESTS)
+    return tests
 
 
 @dataclass(slots=True, eq=False)
@@ -38,7 +63,7 @@ class Link:
     position: int  # tells apart the two links of x * x
 
 
-class Graph:
+class Boxes:
     """The graph behind `root`, with each unlabelled step folded into the box that uses it.
 
     nodes     the boxes, oldest first
@@ -54,29 +79,29 @@ class Graph:
         self.everything = root.ancestry()
         self.changed = changed_nodes(self.everything)
         self.numbers = {node: node.number for node in self.everything} | self.changed
-        self._first: Graph | None = None  # the folding that this one came from
+        self._first: Boxes | None = None  # the folding that this one came from
         self.roles: dict[Value, Name] = {}
         self._own_links = cache(_own_links)  # all foldings share these
         self._box_up(self._folding(fold, keep))
 
     def _folding(self, fold: bool, keep: Iterable[Any]) -> dict[Value, Value]:
         kept = {node for node in keep if isinstance(node, Value)}
-        return folding.fold(self.everything, kept) if fold else {}
+        return fold_steps(self.everything, kept) if fold else {}
 
-    def with_fold(self, fold: bool) -> "Graph":
+    def with_fold(self, fold: bool) -> Self:
         """This graph, with the same numbers, folded or not."""
         return self.refolded(self._folding(fold, ()))
 
-    def keeping(self, nodes: Iterable[Any]) -> "Graph":
+    def keeping(self, nodes: Iterable[Any]) -> Self:
         """This graph, with the same numbers, and with a box for each of these nodes."""
         opened = self.folded.keys() & {node for node in nodes if isinstance(node, Value)}
         if not opened:
             return self
         return self.refolded({x: user for x, user in self.folded.items() if x not in opened})
 
-    def refolded(self, folded: dict[Value, Value]) -> "Graph":
+    def refolded(self, folded: dict[Value, Value]) -> Self:
         """This graph, with the same numbers, and with each of these nodes folded into its user."""
-        graph = object.__new__(Graph)
+        graph = object.__new__(type(self))
         graph.root, graph.everything = self.root, self.everything
         graph.changed, graph.numbers, graph.roles = self.changed, self.numbers, self.roles
         graph._first, graph._own_links = self._first or self, self._own_links
@@ -86,7 +111,6 @@ class Graph:
     def _box_up(self, folded: dict[Value, Value]) -> None:
         self.folded = folded
         self.nodes = [node for node in self.everything if node not in folded]
-        self.formulas = BoxFormulas(self)
         self._sources: dict[Value, Counter[Value]] = {}
         self._detours: dict[Value, set[Value]] = {}
 
@@ -148,82 +172,6 @@ class Graph:
             for position, source in enumerate(dict.fromkeys(self.sources(box)))
         ]
 
-    # ---- The backward pass
-
-    def flows(self, grads: dict[Value, float] | None = None) -> Iterator[Flow]:
-        """The backward pass over the links, one at a time."""
-        return steps(reversed(self.nodes), grads or {self.root: 1.0}, self.links.__getitem__)
-
-    @cached_property
-    def grads(self) -> dict[Value, float]:
-        """Each box's gradient. One that only blocked paths reach is left out."""
-        grads = {self.root: 1.0}
-        for _ in self.flows(grads):
-            pass
-        return grads
-
-    @cached_property
-    def first_nans(self) -> dict[Value, Flow]:
-        return first_nans(self.flows())
-
-    @cached_property
-    def zeros(self) -> Zeros:
-        return Zeros(self)
-
-    def tangents(self, wrt: Value) -> dict[Value, float]:
-        """∂box/∂wrt for each box that an open path from `wrt` reaches."""
-        return tangents(self.nodes, {wrt: 1.0}, self.links.__getitem__)
-
-    def between(self, sources: Iterable[Value]) -> set[Value]:
-        """The boxes on some path from any of `sources` to the root."""
-        reached = {source for source in sources if source in self.links}
-        for node, links in self.links.items():
-            for link in links:
-                if link.source in reached:
-                    reached.add(node)
-                    break
-        return reached
-
-    def shown(self, wrt: Iterable[Value] | None) -> set[Value]:
-        """The boxes that a picture or a stepper covers: all, or those on the paths from `wrt`."""
-        nodes = set(self.nodes) if wrt is None else self.between(wrt)
-        if not nodes:
-            raise ValueError(f"No path leads from wrt to {self.name(self.root)}: nothing to show.")
-        return nodes
-
-    # ---- Links that are only a part of ∂node/∂source
-
-    def is_twin(self, link: Link) -> bool:
-        """Whether another link joins the same two boxes, as in x * x."""
-        if link.node not in self._sources:
-            self._sources[link.node] = Counter(other.source for other in self.links[link.node])
-        return self._sources[link.node][link.source] > 1
-
-    def is_direct(self, link: Link) -> bool:
-        """Whether a longer path joins the same two boxes, as in x + tanh x."""
-        if link.node not in self._detours:
-            self._detours[link.node] = self._sources_with_detours(link.node)
-        return link.source in self._detours[link.node]
-
-    def _sources_with_detours(self, box: Value) -> set[Value]:
-        sources = [link.source for link in self.links[box]]
-        shared = {source for source in sources if self.uses[source][0].node is not box}
-        oldest = min((self.uses[source][0].node.order for source in shared), default=box.order)
-        found: set[Value] = set()
-        seen, waiting = set(sources), deque(sources)
-        while waiting and len(found) < len(shared):
-            node = waiting.popleft()
-            for link in self.links[node] if node.order >= oldest else ():
-                if link.source in shared:
-                    found.add(link.source)
-                if link.source not in seen:
-                    seen.add(link.source)
-                    waiting.append(link.source)
-        return found
-
-    def definition(self, box: Value) -> Term:
-        return self.formulas.definition(box)
-
     # ---- Names
 
     @cached_property
@@ -238,37 +186,6 @@ class Graph:
 
     def name(self, node: Value) -> Name:
         return self.names[node]
-
-    def gradient_name(self, node: Value, write: Notation) -> str:
-        """∂root/∂node."""
-        return write.derivative(self.name(self.root), self.name(node))
-
-    def resolve(self, node: NodeOrLabel) -> Value:
-        """A node itself, or the one with this label or printed name."""
-        return node if isinstance(node, Value) else self.names.find(node)
-
-    def resolve_all(self, nodes: Nodes) -> list[Value]:
-        """The same for many. The label of a group stands for its members."""
-        found = []
-        for node in listed(nodes):
-            try:
-                found.append(self.resolve(node))
-            except LabelError:
-                if not (members := self._members_of(node)):
-                    raise
-                found += members
-        return found
-
-    def _members_of(self, label: str) -> list[Value]:
-        name = str(parse(label))
-        named = self.names.of_group
-        members = [x for x in self.nodes if (g := group_of(x)) and str(named(g)) == name]
-        return sorted(members, key=lambda node: node.place[1])
-
-
-def listed(nodes: Any) -> list[Any]:
-    """One node or label, or any collection of them, such as a matrix, as a flat list."""
-    return [node for part in nodes for node in listed(part)] if is_row(nodes) else [nodes]
 
 
 def _as_written(node: Value) -> list[Any]:

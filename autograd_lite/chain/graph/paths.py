@@ -6,11 +6,12 @@ import math
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from ..core.support.lists import NodeList
-from ..core.value import Value
-from .graph import Graph, Link, NodeOrLabel
-from .names import superscript
-from .notation import MOST_FACTORS, Notation, shortened
+from ...core.support.lists import NodeList
+from ...core.value import Value
+from ..formulas.names import superscript
+from ..formulas.notation import MOST_FACTORS, Notation, shortened
+from .boxes import Link
+from .graph import Graph, NodeOrLabel
 from .reasons import warnings
 
 

@@ -4,16 +4,16 @@ import itertools
 import math
 from collections.abc import Iterable, Sequence
 
-from ..core import rules
-from ..core.node import Edge
-from ..core.operations.conditions import TESTS
-from ..core.support.errors import nan_cause
-from ..core.support.lists import NodeList
-from ..core.value import Value
-from .graph import Graph, Link
-from .notation import Notation
-from .terms import Alias, Number, Term, symbols_in
-from .zeros import MOST_REASONS
+from ...core import rules
+from ...core.node import Edge
+from ...core.operations.conditions import TESTS
+from ...core.support.errors import nan_cause
+from ...core.support.lists import NodeList
+from ...core.value import Value
+from ..formulas.notation import Notation
+from ..formulas.terms import Alias, Number, Term, symbols_in
+from .boxes import Link
+from .graph import MOST_REASONS, Graph
 
 UNDERFLOW = "the product is too small for a float"
 MOST_NAMED = 6

@@ -11,8 +11,9 @@ from collections.abc import Iterable, Iterator
 from functools import reduce
 from typing import Any, NamedTuple
 
-from ..core.value import Value
-from .graph import Graph, Link
+from ...core.value import Value
+from .boxes import Link
+from .graph import Graph
 from .paths import Path
 
 MOST_LINKS = 100_000  # in all the paths found for one node

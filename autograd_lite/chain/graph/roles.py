@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from ..core import rules
-from ..core.support.groups import Group, group_of
-from ..core.value import Value
-from .names import Name, parse
-from .structure_neurons import Neuron, find_neurons, unnamed_steps
+from ...core import rules
+from ...core.support.groups import Group, group_of
+from ...core.value import Value
+from ..formulas.names import Name, parse
+from .neurons import Neuron, find_neurons, unnamed_steps
 
 
 def renumbered(nodes: Sequence[Value]) -> dict[Value | Group, Name]:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
-from ..core import rules
-from ..core.support.groups import group_of
-from ..core.value import Value
+from ...core import rules
+from ...core.support.groups import group_of
+from ...core.value import Value
 
 SUMS = (rules.add, rules.total)
 PRODUCTS = (rules.mul, rules.dot)

@@ -1,0 +1,169 @@
+"""The folded graph that every view shows: labelled boxes, joined by links."""
+
+from __future__ import annotations
+
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any
+
+from ...core.backward import Flow, steps
+from ...core.support.errors import first_nans
+from ...core.support.forward import tangents
+from ...core.support.groups import group_of
+from ...core.support.labels import LabelError
+from ...core.value import Value
+from ...data.rows import is_row
+from ..formulas.names import parse
+from ..formulas.notation import Notation
+from ..formulas.terms import Term
+from .box_formulas import BoxFormulas
+from .boxes import Boxes, Link
+
+NodeOrLabel = Value | str
+Nodes = NodeOrLabel | Iterable[NodeOrLabel]
+
+
+class Graph(Boxes):
+    """The boxes and links behind a root, with their gradients and formulas."""
+
+    @cached_property
+    def formulas(self) -> BoxFormulas:
+        return BoxFormulas(self)
+
+    # ---- The backward pass
+
+    def flows(self, grads: dict[Value, float] | None = None) -> Iterator[Flow]:
+        """The backward pass over the links, one at a time."""
+        return steps(reversed(self.nodes), grads or {self.root: 1.0}, self.links.__getitem__)
+
+    @cached_property
+    def grads(self) -> dict[Value, float]:
+        """Each box's gradient. One that only blocked paths reach is left out."""
+        grads = {self.root: 1.0}
+        for _ in self.flows(grads):
+            pass
+        return grads
+
+    @cached_property
+    def first_nans(self) -> dict[Value, Flow]:
+        return first_nans(self.flows())
+
+    @cached_property
+    def zeros(self) -> Zeros:
+        return Zeros(self)
+
+    def tangents(self, wrt: Value) -> dict[Value, float]:
+        """∂box/∂wrt for each box that an open path from `wrt` reaches."""
+        return tangents(self.nodes, {wrt: 1.0}, self.links.__getitem__)
+
+    def between(self, sources: Iterable[Value]) -> set[Value]:
+        """The boxes on some path from any of `sources` to the root."""
+        reached = {source for source in sources if source in self.links}
+        for node, links in self.links.items():
+            for link in links:
+                if link.source in reached:
+                    reached.add(node)
+                    break
+        return reached
+
+    def shown(self, wrt: Iterable[Value] | None) -> set[Value]:
+        """The boxes that a picture or a stepper covers: all, or those on the paths from `wrt`."""
+        nodes = set(self.nodes) if wrt is None else self.between(wrt)
+        if not nodes:
+            raise ValueError(f"No path leads from wrt to {self.name(self.root)}: nothing to show.")
+        return nodes
+
+    # ---- Links that are only a part of ∂node/∂source
+
+    def is_twin(self, link: Link) -> bool:
+        """Whether another link joins the same two boxes, as in x * x."""
+        if link.node not in self._sources:
+            self._sources[link.node] = Counter(other.source for other in self.links[link.node])
+        return self._sources[link.node][link.source] > 1
+
+    def is_direct(self, link: Link) -> bool:
+        """Whether a longer path joins the same two boxes, as in x + tanh x."""
+        if link.node not in self._detours:
+            self._detours[link.node] = self._sources_with_detours(link.node)
+        return link.source in self._detours[link.node]
+
+    def _sources_with_detours(self, box: Value) -> set[Value]:
+        sources = [link.source for link in self.links[box]]
+        shared = {source for source in sources if self.uses[source][0].node is not box}
+        oldest = min((self.uses[source][0].node.order for source in shared), default=box.order)
+        found: set[Value] = set()
+        seen, waiting = set(sources), deque(sources)
+        while waiting and len(found) < len(shared):
+            node = waiting.popleft()
+            for link in self.links[node] if node.order >= oldest else ():
+                if link.source in shared:
+                    found.add(link.source)
+                if link.source not in seen:
+                    seen.add(link.source)
+                    waiting.append(link.source)
+        return found
+
+    def definition(self, box: Value) -> Term:
+        return self.formulas.definition(box)
+
+    def gradient_name(self, node: Value, write: Notation) -> str:
+        """∂root/∂node."""
+        return write.derivative(self.name(self.root), self.name(node))
+
+    def resolve(self, node: NodeOrLabel) -> Value:
+        """A node itself, or the one with this label or printed name."""
+        return node if isinstance(node, Value) else self.names.find(node)
+
+    def resolve_all(self, nodes: Nodes) -> list[Value]:
+        """The same for many. The label of a group stands for its members."""
+        found = []
+        for node in listed(nodes):
+            try:
+                found.append(self.resolve(node))
+            except LabelError:
+                if not (members := self._members_of(node)):
+                    raise
+                found += members
+        return found
+
+    def _members_of(self, label: str) -> list[Value]:
+        name = str(parse(label))
+        named = self.names.of_group
+        members = [x for x in self.nodes if (g := group_of(x)) and str(named(g)) == name]
+        return sorted(members, key=lambda node: node.place[1])
+
+
+def listed(nodes: Any) -> list[Any]:
+    """One node or label, or any collection of them, such as a matrix, as a flat list."""
+    return [node for part in nodes for node in listed(part)] if is_row(nodes) else [nodes]
+
+
+MOST_REASONS = 3  # that are given for one zero
+
+
+class Zeros:
+    """It follows what flows by size alone, so that nothing cancels.
+
+    sizes   the sum over a node's paths of |product|, if one of them has no factor 0
+    stops   for every other node, the links nearest the root that make its paths 0
+    """
+
+    def __init__(self, graph: Graph) -> None:
+        self.sizes = sizes = {graph.root: 1.0}
+        self.stops: dict[Value, dict[Link, None]] = {}
+        for node in reversed(graph.nodes):
+            for link in graph.links[node]:
+                if node not in sizes:
+                    self._note(link.source, self.stops[node])
+                elif link.blocked or link.local == 0:
+                    self._note(link.source, {link: None})
+                else:
+                    sizes[link.source] = sizes.get(link.source, 0.0) + sizes[node] * abs(link.local)
+
+    def _note(self, node: Value, links: dict[Link, None]) -> None:
+        known = self.stops.get(node)
+        if known is None:
+            self.stops[node] = links
+        elif len(known) <= MOST_REASONS:
+            self.stops[node] = known | links
