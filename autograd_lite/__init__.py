@@ -10,25 +10,24 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from .core.backward import UndefinedGradient as UndefinedGradient
-from .core.functions import (
-    clip as clip,
+from .core.operations.operation import PUBLIC
+from .core.operations.primitive import primitive as primitive
+from .core.operations.protocols import clip as clip, leaky_relu as leaky_relu
+from .core.support.errors import UndefinedGradient as UndefinedGradient
+from .core.support.labels import find as find, label_from as label_from
+from .core.value import Value as Value
+from .functions import (
     dot as dot,
-    leaky_relu as leaky_relu,
+    group as group,
     logsumexp as logsumexp,
     total as total,
     where as where,
 )
-from .core.operations.operation import PUBLIC
-from .core.operations.primitive import primitive as primitive
-from .core.support.labels import find as find, label_from as label_from
-from .core.value import Value as Value
 
 __version__ = "0.1.0"
 
 # These load on first use, which keeps `import autograd_lite` quick.
 _HOMES = {
-    ".core.support.groups": "group",
     ".arrays": "array",
     ".transforms.derivatives": "grad value_and_grad jacobian hessian jvp vjp",
     ".transforms.checking": "gradcheck",
@@ -56,7 +55,6 @@ if TYPE_CHECKING:  # the same names, spelled out for editors and type checkers
     from .compiler.vmap import vmap as vmap
     from .compiler.vsum import vsum as vsum
     from .core.operations.operation import Operation
-    from .core.support.groups import group as group
     from .homework.answers import check_answers as check_answers
     from .homework.homework import Homework as Homework
     from .transforms.checking import gradcheck as gradcheck
@@ -80,7 +78,7 @@ if TYPE_CHECKING:  # the same names, spelled out for editors and type checkers
 else:
     globals().update(PUBLIC, clip=clip)
     __all__ = ["UndefinedGradient", "Value", "find", "label_from", "primitive", "where"]
-    __all__ += ["dot", "leaky_relu", "logsumexp", "total", "nn", *PUBLIC]
+    __all__ += ["dot", "group", "leaky_relu", "logsumexp", "total", "nn", *PUBLIC]
     __all__ += [name for name in _HOME if name not in _NEED_AN_EXTRA]
 
     def __getattr__(name: str) -> object:

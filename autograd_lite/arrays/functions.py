@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy
 
-from ..core import functions, rules
-from ..core.operations import special
+from .. import functions
+from ..core import rules
+from ..core.operations import protocols, special
 from ..core.operations.conditions import truth
-from ..core.operations.operand import Operand, is_lazy
+from ..core.operations.operation import Operand
 from ..core.rules import select
 from ..core.support.boundary import unsupported
+from ..core.support.numbers import is_lazy
 from . import linalg, products
 from .masks import Mask, asked, unasked
 from .ufuncs import mapped, with_lazy_data
@@ -105,7 +107,7 @@ def select_first(condlist: Sequence[Any], choicelist: Sequence[Any], default: An
 
 def clip(a: Any, a_min: Any = None, a_max: Any = None, out: Any = None, **bounds: Any) -> Any:
     inputs = a, bounds.pop("min", a_min), bounds.pop("max", a_max)
-    result = functions.clip(
+    result = protocols.clip(
         *(array(x) if type(x) in (list, tuple) else x for x in inputs), **bounds
     )
     return result if out is None else delivered(result, out)

@@ -18,10 +18,10 @@ from numpy.linalg import LinAlgError
 from ..core import rules
 from ..core.operations import special
 from ..core.operations.conditions import truth
-from ..core.operations.operand import is_zero
 from ..core.operations.operation import Operation
 from ..core.rules import select
 from ..core.support.errors import undefined
+from ..core.support.numbers import is_zero
 from .value_array import Array, along, delivered, items_of, wrapped
 
 Matrix = list[list[Any]]

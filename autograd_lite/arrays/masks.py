@@ -10,7 +10,8 @@ from typing import Any
 import numpy
 
 from ..core.operations.conditions import truth
-from ..core.operations.operand import AnswersNumPy, Operand
+from ..core.operations.operation import Operand
+from ..core.support.numbers import AnswersNumPy
 from .value_array import Array, is_float_type, objects, wrapped
 
 

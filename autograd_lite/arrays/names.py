@@ -5,10 +5,9 @@ from math import inf, pi
 from typing import Any
 
 from ..core import rules
-from ..core.operations import special
+from ..core.operations import elementary, softmax, special
 from ..core.operations.conditions import truth
-from ..core.operations.operand import Operand
-from ..core.operations.operation import BUILT_IN, Operation, Rule
+from ..core.operations.operation import BUILT_IN, Operand, Operation, Rule
 from ..core.rules import select
 
 
@@ -71,10 +70,10 @@ NUMBERS |= {
     "reciprocal": lambda x: rules.div(1.0, x),
     **dict.fromkeys(["deg2rad", "radians"], lambda x: x * (pi / 180)),
     **dict.fromkeys(["rad2deg", "degrees"], lambda x: x * (180 / pi)),
-    "fmax": _unless_nan(rules.maximum),
-    "fmin": _unless_nan(rules.minimum),
+    "fmax": _unless_nan(elementary.maximum),
+    "fmin": _unless_nan(elementary.minimum),
     "copysign": lambda a, b: abs(a) * select(_is_signed(b), -1.0, 1.0),
-    "heaviside": lambda x, at_zero: select(x == 0, at_zero, rules.threshold(x)),
+    "heaviside": lambda x, at_zero: select(x == 0, at_zero, elementary.threshold(x)),
     "logaddexp2": lambda a, b: special.logaddexp(a * special.LN2, b * special.LN2) / special.LN2,
     "modf": _modf,
     "frexp": _frexp,
@@ -82,8 +81,10 @@ NUMBERS |= {
     # SciPy's
     "round": special.rint,
     "exp10": lambda x: rules.pow(10.0, x),
-    "log_expit": lambda x: -rules.softplus(-x),
-    "xlog1py": lambda x, y: x * rules.log1p(select((x == 0) & ((y <= -1) | (y == inf)), 0.0, y)),
+    "log_expit": lambda x: -elementary.softplus(-x),
+    "xlog1py": lambda x, y: (
+        x * elementary.log1p(select((x == 0) & ((y <= -1) | (y == inf)), 0.0, y))
+    ),
     "entr": lambda x: select(x < 0, -inf, -special.xlogy(x, abs(x))),
 }
 COMPARISONS: dict[str, Rule] = {
@@ -114,5 +115,5 @@ OF_MANY = {
     "add": rules.total,
     "maximum": special.largest,
     "minimum": special.smallest,
-    "logaddexp": rules.logsumexp,
+    "logaddexp": softmax.logsumexp,
 }

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy
 
-from ..core.shortcuts import products
+from ..core.support.bulk import weighted_sums
 from .value_array import Array, delivered, items_of, objects
 
 PRODUCTS = {"matmul", "vecdot", "matvec", "vecmat"}  # the ufuncs among them
@@ -19,7 +19,7 @@ def inner_products(a: Array, b: Array) -> Array:
             "Check the shapes, or transpose a matrix."
         )
     rows, columns = _vectors(a), _vectors(b)
-    return objects(products(rows, columns), a.shape[:-1] + b.shape[:-1])
+    return objects(weighted_sums(rows, columns), a.shape[:-1] + b.shape[:-1])
 
 
 def _vectors(x: Array) -> list[list[Any]]:

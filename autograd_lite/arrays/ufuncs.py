@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy
 
-from ..core.operations.operand import Operand, is_lazy, is_number
-from ..core.operations.operation import Rule
+from ..core.operations.operation import Operand, Rule
 from ..core.support.boundary import advise, callers, unsupported
 from ..core.support.errors import GUARD, GUARD_ARRAY
+from ..core.support.numbers import is_lazy, is_number
 from ..core.support.seam import interceptable, tracers
 from ..core.value import Value
 from ..data.tables import is_pandas

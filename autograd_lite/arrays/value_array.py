@@ -10,8 +10,9 @@ import numpy
 
 from ..core import rules
 from ..core.operations.conditions import truth
-from ..core.operations.operand import AnswersNumPy, LazyArray, Operand, as_float
-from ..core.shortcuts import products
+from ..core.operations.operation import Operand
+from ..core.support.bulk import weighted_sums
+from ..core.support.numbers import AnswersNumPy, LazyArray, as_float
 from ..core.support.seam import tracers
 from ..core.value import Value, number_of
 
@@ -107,7 +108,7 @@ def _pair_up(a: Any, b: Any) -> bool:
 
 def _product(a: Array, b: Array) -> Any:
     rows = a.tolist() if a.ndim == 2 else [a.tolist()]
-    found = products(rows, b.T.tolist() if b.ndim == 2 else [b.tolist()])
+    found = weighted_sums(rows, b.T.tolist() if b.ndim == 2 else [b.tolist()])
     shape = a.shape[:-1] + b.shape[1:]
     return objects(found, shape).view(ValueArray) if shape else found[0]
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy
 
-from ..core.operations.operand import is_lazy
+from ..core.support.numbers import is_lazy
 from .masks import Mask, truths, unasked
 from .value_array import array, bare, holds_operands, objects, wrapped
 

@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from ..core import functions, rules
-from ..core.operations import special
+from ..core import rules
+from ..core.operations import elementary, protocols, special
 from ..core.operations.operation import PUBLIC, Operation
 from ..core.value import Value, apply
 from . import tokens
@@ -36,10 +36,10 @@ _OPERATIONS = {**PUBLIC, "abs": rules.absolute, "mod": special.mod, "trunc": spe
 # Each function, with the numbers of arguments that it takes.
 FUNCTIONS: dict[str, tuple[Callable[..., Any], Sequence[int]]] = {
     **{name: (op, [op.arity]) for name, op in _OPERATIONS.items() if op.arity},
-    "leaky_relu": (functions.leaky_relu, [1, 2]),
+    "leaky_relu": (protocols.leaky_relu, [1, 2]),
     "round": (_round, [1, 2]),
-    "max": _extreme(rules.maximum, special.largest),
-    "min": _extreme(rules.minimum, special.smallest),
+    "max": _extreme(elementary.maximum, special.largest),
+    "min": _extreme(elementary.minimum, special.smallest),
 }
 FUNCTIONS |= {alias: FUNCTIONS[name] for alias, name in _ALIASES.items()}
 

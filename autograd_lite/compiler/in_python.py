@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..core.backward import UndefinedGradient
+from ..core.support.errors import UndefinedGradient
 from ..core.support.mode import Transform
 from ..core.value import Value, number_of
 from ..data.nests import Shape, assemble, build, flatten, parts_of, with_columns

@@ -12,8 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.operations.operand import Operand
-from ..core.operations.operation import Operation
+from ..core.operations.operation import Operand, Operation
 from ..core.support import mode
 from ..core.support.errors import located
 from ..core.support.seam import at_work

@@ -9,9 +9,9 @@ from . import required  # noqa: F401
 # isort: split
 import numpy as np
 
-from ..core.operations.operand import is_number
 from ..core.support.errors import located
 from ..core.support.mode import is_differentiating, is_lenient, transform
+from ..core.support.numbers import is_number
 from ..core.support.seam import at_work
 from ..data.nests import assemble, flatten, parts_of
 from ..data.rows import is_row

@@ -4,9 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..core import rules
-from ..core.backward import UndefinedGradient
 from ..core.operations.operation import Operation
-from ..core.support.errors import located
+from ..core.support.errors import UndefinedGradient, located
 from ..core.support.extras import has_compiler
 from ..core.support.mode import clock, is_differentiating
 from ..core.support.seam import at_work

@@ -1,77 +1,50 @@
-"""The backward pass: multiply along each path, add over paths.
+"""The backward pass: multiply along each path, and add over paths.
 
-A node's gradient is the derivative of the root by that node. Visit the nodes from youngest to
-oldest. When a node's turn comes, all that use it have had theirs, so its gradient is complete.
-Each of its edges then passes `upstream × local` on to an input.
-
-`steps` is the whole algorithm. `backward` runs a quicker copy of that loop, from shortcuts.py.
+A node's gradient is the derivative of the root by that node. Visit the nodes in reverse
+topological order. When a node's turn comes, all that use it have had theirs, so its gradient is
+complete. Each of its edges then adds `upstream × local` to the gradient of an input.
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from math import isnan
-from operator import attrgetter
-from typing import Any, NamedTuple
 
-from .node import Node
-from .shortcuts import quick_gradients
-from .support.errors import undefined_gradient
+from .node import Node, topological_order
 from .support.seam import interceptable
+from .support.steps import undefined_gradient
 
 
-class UndefinedGradient(ArithmeticError):
-    """A gradient came out as NaN, from 0·∞, ∞ − ∞ or a slope that does not exist."""
+def gradients(nodes: Sequence[Node], since: int = 0) -> dict[Node, float]:
+    """Return ∂root/∂node for `nodes`, which are in topological order and end with the root.
 
-
-class Flow(NamedTuple):
-    """What passes along one edge."""
-
-    node: Any
-    edge: Any
-    upstream: float  # the gradient of `node`
-    contribution: float  # upstream × local
-    total: float  # the gradient of the edge's source so far
-
-
-def steps(
-    nodes: Iterable[Any],
-    grads: dict[Any, float],
-    edges_of: Callable[[Any], Iterable[Any]] = attrgetter("edges"),
-) -> Iterator[Flow]:
-    """The chain rule, an edge at a time. `nodes` come youngest first; `grads` starts {root: 1.0}.
-
-    A node that only blocked paths lead to stays out of `grads`, and passes nothing on. The views
-    give their own `edges_of`, to walk a graph whose steps are folded.
+    A node that only blocked edges lead to is left out. `grad` passes `since`, to stop at the nodes
+    that were created before its call.
     """
-    for node in nodes:
-        upstream = grads.get(node, 0.0)
-        for edge in edges_of(node):
-            contribution = 0.0
-            if node in grads and not edge.blocked:  # an open path leads through this edge
-                contribution = upstream * edge.local
-                grads[edge.source] = grads.get(edge.source, 0.0) + contribution
-            yield Flow(node, edge, upstream, contribution, grads.get(edge.source, 0.0))
+    grads = {nodes[-1]: 1.0}
+    for node in reversed(nodes):
+        if node.inputs and node in grads and node.order >= since:
+            upstream = grads[node]
+            for source, local in node.open_edges():
+                if type(source) is not float:
+                    grads[source] = grads.get(source, 0.0) + upstream * local
+    return grads
 
 
-def gradients(root: Node, needed: Collection[Node], since: int = 0) -> dict[Node, float]:
-    """∂root/∂node for each node behind the root. It raises if one that is `needed` is NaN."""
-    nodes = root.ancestry(since)
-    grads = {root: 1.0}
-    flows = list(steps((node for node in reversed(nodes) if node.order >= since), grads))
-    for node in needed:
+def refuse_nan(
+    wanted: Iterable[Node], grads: dict[Node, float], nodes: Sequence[Node], since: int = 0
+) -> None:
+    """Raise `UndefinedGradient` if a wanted gradient is NaN, and say where the NaN arose."""
+    for node in wanted:
         if isnan(grads.get(node, 0.0)):
-            raise undefined_gradient(UndefinedGradient, node, flows)
-    return {node: grads.get(node, 0.0) for node in nodes}
+            raise undefined_gradient(node, nodes, since)
 
 
-@interceptable
+@interceptable  # compiled code has no `.grad` to fill, so the compiler refuses this
 def backward(root: Node) -> None:
     """Add to each leaf's `.grad`, and set that of every other node."""
-    grads, leaves = quick_gradients(root)
-    for leaf in leaves:
-        if isnan(grads[leaf]):  # the quick copy knows no blocked paths, so ask the real one
-            grads = gradients(root, leaves)
-            break
-    for leaf in leaves:
-        grads[leaf] += leaf.grad  # a leaf keeps what it had
-    for node, grad in grads.items():
-        node.grad = grad
+    nodes = topological_order([root])
+    grads = gradients(nodes)
+    if isnan(sum(grads.values())):
+        refuse_nan((node for node in nodes if node.op is None), grads, nodes)
+    for node in nodes:
+        kept = node.grad if node.op is None else 0.0
+        node.grad = kept + grads.get(node, 0.0)

@@ -2,81 +2,87 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from operator import attrgetter
-from typing import Any, NamedTuple, Self
+from collections.abc import Iterable, Sequence
+from itertools import compress
+from math import isnan
+from operator import attrgetter, not_
+from typing import Any, NamedTuple, Self, TypeVar
 
-from .operations.operation import Operation
-from .shortcuts import Connected
+from .operations.operation import Operand, Operation
 from .support.lists import NodeList
 
+SomeNode = TypeVar("SomeNode", bound="Node")
 creation_order = attrgetter("order")
 
 
 class Edge(NamedTuple):
-    """One input of a node, and the node's partial derivative by it."""
+    """One input of a node, and the node's local derivative by it."""
 
     source: Any
     local: float
-    blocked: bool = False  # nothing flows here, whatever lies on either side; see `blocked` below
+    blocked: bool = False  # no gradient passes here; see `blocked` below
 
 
-class Node(Connected):
-    """A number, and how it came about.
+class Node(Operand):
+    """A number, and how it came about."""
 
-    op       The operation that made it. A leaf has none.
-    inputs   What that operation was given: other nodes and plain numbers.
-    slopes   The derivative of this node by each of those inputs: an edge's `local`.
-    born     A tick of the clock. A node is always younger than its inputs.
-
-    `connect(inputs, slopes)` stores those two. `Connected` only packs them tightly.
-    """
-
-    __slots__ = ("change", "grad", "label", "number", "op", "order", "place")
+    __slots__ = ("change", "grad", "inputs", "label", "number", "op", "order", "place", "slopes")
 
     number: float
+    op: Operation | None  # what made it; a leaf has none
+    inputs: Sequence[Any]  # what the operation was given: nodes and plain floats
+    slopes: Sequence[float]  # the local derivative by each of those inputs
+    order: int  # counts up as nodes are created
     grad: float
     label: str | None
-    op: Operation | None
-    order: int
     # Most nodes have neither of these.
-    place: Any  # in a vector or a matrix
-    change: tuple[int, float]  # when the number was last replaced, and what it was
+    place: Any  # its position in a vector or a matrix
+    change: tuple[int, float]  # when its number was last replaced, and what that was
 
     @property
     def edges(self) -> list[Edge]:
         """The incoming edges, in operand order. A plain number has none."""
         if self.op is None:
             return []
-        inputs, slopes = self.inputs, self.slopes
-        blocks = blocked(self.op, inputs, slopes)
-        return [
-            Edge(source, slope, block)
-            for source, slope, block in zip(inputs, slopes, blocks, strict=True)
-            if isinstance(source, Node)
-        ]
+        blocks = blocked(self.op, self.inputs, self.slopes)
+        edges = map(Edge, self.inputs, self.slopes, blocks)
+        return [edge for edge in edges if isinstance(edge.source, Node)]
+
+    def open_edges(self) -> Iterable[tuple[Any, float]]:
+        """Each input with its local derivative, unless that edge is blocked."""
+        edges = zip(self.inputs, self.slopes)  # noqa: B905  # strict= would slow the pass by a tenth
+        if self.op is None or (all(self.slopes) and not isnan(self.number)):
+            return edges  # the usual case: it takes a 0 or a NaN to block an edge
+        return compress(edges, map(not_, blocked(self.op, self.inputs, self.slopes)))
 
     def ancestry(self, since: int = 0) -> list[Self]:
-        """This node and all that it depends on, oldest first.
+        """This node and all that it depends on, oldest first."""
+        return NodeList(topological_order([self], since))
 
-        A node that was born before `since` is listed, but not what lies behind it.
-        """
-        found: dict[Any, None] = {}  # unlike a set, it stays nearly in order, which sorts fast
-        waiting: list[Any] = [self]
-        while waiting:
-            node = waiting.pop()
-            if isinstance(node, Node) and node not in found:
-                found[node] = None
-                if node.order >= since:
-                    waiting += node.inputs
-        return NodeList(sorted(found, key=creation_order))
+
+def topological_order(roots: Iterable[SomeNode], since: int = 0) -> list[SomeNode]:
+    """List the roots and all that they depend on, with each node after its inputs.
+
+    A node's inputs exist before it does, so sorting by creation order is enough. The search does
+    not look behind nodes that were created before `since`.
+    """
+    nodes = list(dict.fromkeys(roots))
+    seen = set(nodes)
+    for node in nodes:  # the list grows as we go
+        if node.order >= since:
+            for source in node.inputs:
+                if isinstance(source, Node) and source not in seen:
+                    seen.add(source)
+                    nodes.append(source)
+    nodes.sort(key=creation_order)
+    return nodes
 
 
 def blocked(op: Operation, inputs: Sequence[Any], slopes: Sequence[Any]) -> Sequence[Any]:
-    """For each input, whether its path is cut: by a gate that is off, or a factor of plain 0.
+    """For each input, whether its edge is cut: by a gate that is off, or a factor of plain 0.
 
-    The factors are what each input is multiplied by, as the b in a·b is for a.
-    A slope of 0 would do the same, but for one case: 0 × ∞ is NaN, where a cut path gives 0.
+    A local derivative of 0 would do the same, but for one case: 0 × ∞ is NaN, where a cut edge
+    gives 0. So relu(√x − 1) has the gradient 0 at x = 0, although √x is infinitely steep there.
     """
     if op.gate:
         return [slope == 0 for slope in slopes]

@@ -1,49 +1,69 @@
-"""`Value`: a number that remembers how it was computed."""
+"""`Value`, a number that remembers how it was computed, and `apply`, the forward pass."""
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Self, SupportsFloat
 
-from . import functions, rules, shortcuts
+from . import rules
 from .backward import backward
-from .node import Node
-from .operations.conditions import RELATIONS, Condition
-from .operations.operand import as_float, is_number
-from .operations.operation import Operation
-from .support import changes, copies
-from .support.errors import checked_label, refuse_complex, refuse_float
+from .operations.operation import PUBLIC, Operation
+from .support.conversions import Conversions
+from .support.errors import checked_label
 from .support.mode import clock
-from .support.seam import interceptable
+from .support.numbers import as_float, is_number
+from .support.seam import at_work, tracers
+
+blank = object.__new__  # an instance whose __init__ has not run
 
 
-@interceptable  # lets the compiler in, and changes nothing otherwise
 def apply(op: Operation, inputs: Sequence[Any]) -> Value:
-    """The forward pass, for one node: compute its number, and its slope by each input."""
-    inputs = op.convert(inputs)  # ints become floats, and what is no number is refused
-    numbers = [x.number if isinstance(x, Value) else x for x in inputs]
-    node = Value(op(*numbers))
-    node.op = op
-    node.connect(inputs, op.slopes(numbers, node.number))
+    """Make the node `op(*inputs)`: compute its number, and its local derivative by each input.
+
+    An input is a `Value` or a float. Every operator and function on `Value`s comes through here.
+    """
+    if tracers and (tracer := at_work()):  # the compiler is listening, and takes over
+        return tracer.apply(op, inputs)  # type: ignore[no-any-return]
+    numbers = []
+    for x in inputs:
+        numbers.append(x if type(x) is float else x.number)
+    node = blank(Value)
+    try:
+        node.number = out = op.value(*numbers)
+        node.slopes = op.partials(*numbers, out)
+    except (ArithmeticError, ValueError) as error:
+        node.number, node.slopes = op.outside_domain(error, numbers)
+    node.op, node.inputs, node.order = op, inputs, next(clock)
+    node.grad, node.label = 0.0, None
     return node
 
 
-def _comparison(name: str) -> Callable[[Value, Any], Any]:
-    """The method behind `a < b`. It gives a truth value that remembers `a` and `b`."""
-    op, holds = RELATIONS[name], getattr(operator, name)
+def _operator(op: Operation, reflected: bool = False) -> Callable[[Value, Any], Value]:
+    """Make the method behind `x * y` or, if `reflected`, behind `2 * x`."""
 
-    def compare(a: Value, b: Any) -> Any:
-        if isinstance(b, Value):
-            return Condition(op, a, b, holds(a.data, b.data))
-        if is_number(b):
-            return Condition(op, a, b, holds(a.data, as_float(b, "A comparison")))
-        return NotImplemented
+    def method(self: Value, other: Any) -> Value:
+        if type(other) is int:
+            other = float(other)
+        elif type(other) is not float and not isinstance(other, Value):
+            if not is_number(other):
+                return NotImplemented  # type: ignore[no-any-return]  # an array knows what to do
+            other = as_float(other, op.name)
+        return apply(op, (other, self) if reflected else (self, other))
 
-    return compare
+    return method
 
 
-class Value(Node):
+def _function(op: Operation) -> Callable[[Value], Value]:
+    """Make the method behind `x.tanh()`."""
+
+    def method(self: Value) -> Value:
+        return apply(op, (self,))
+
+    method.__name__, method.__doc__ = op.name, f"{op.name} of this value, as a new node."
+    return method
+
+
+class Value(Conversions):
     """A number in a computation graph.
 
     >>> x = Value(3, label="x")
@@ -55,21 +75,31 @@ class Value(Node):
     __slots__ = ()
 
     def __init__(self, data: SupportsFloat, label: str | None = None) -> None:
+        """Make a leaf: a node with no operation and no inputs."""
         self.number = data if type(data) is float else as_float(data, "Value()")
-        self.grad = 0.0
+        self.op, self.inputs, self.slopes = None, (), ()
+        self.grad, self.order = 0.0, next(clock)
         self.label = label if label is None else checked_label(label)
-        self.op = None
-        self.order = next(clock)
 
-    @property
-    @interceptable
-    def data(self) -> float:
-        """`number`, as users read and set it. Setting it changes no edge that is recorded."""
-        return self.number
+    __add__, __radd__ = _operator(rules.add), _operator(rules.add, reflected=True)
+    __sub__, __rsub__ = _operator(rules.sub), _operator(rules.sub, reflected=True)
+    __mul__, __rmul__ = _operator(rules.mul), _operator(rules.mul, reflected=True)
+    __truediv__, __rtruediv__ = _operator(rules.div), _operator(rules.div, reflected=True)
+    __neg__, __abs__ = _function(rules.neg), _function(rules.absolute)
+    __rpow__ = _operator(rules.pow, reflected=True)
+    _to_value, _to_number = _operator(rules.pow), _operator(rules.pow_by_number)
 
-    @data.setter
-    def data(self, number: SupportsFloat) -> None:
-        changes.replace(self, number)
+    def __pow__(self, exponent: Value | float) -> Value:
+        return (Value._to_value if isinstance(exponent, Value) else Value._to_number)(
+            self, exponent
+        )
+
+    def __pos__(self) -> Self:
+        return self
+
+    def record(self, op: Operation, inputs: Sequence[Any]) -> Value:
+        """Run `op` on inputs of which this is one. `ag.tanh(x)` and the like come here."""
+        return apply(op, op.convert(inputs))
 
     def backward(self) -> None:
         """Compute ∂self/∂node for every node behind this one. Leaves accumulate it in `.grad`."""
@@ -84,47 +114,16 @@ class Value(Node):
         """A new leaf with the same number: no gradient flows back through it."""
         return Value(self.data)
 
-    # ---- Arithmetic. a * b means apply(rules.mul, (a, b)), and so on. shortcuts.py makes these
-    # methods, with `apply` written out in each for speed.
-
-    __add__, __radd__ = shortcuts.operators(rules.add)
-    __sub__, __rsub__ = shortcuts.operators(rules.sub)
-    __mul__, __rmul__ = shortcuts.operators(rules.mul)
-    __truediv__, __rtruediv__ = shortcuts.operators(rules.div)
-    __pow__, __rpow__ = shortcuts.operators(rules.pow, by_number=rules.pow_by_number)
-    __neg__, __abs__ = shortcuts.method(rules.neg), shortcuts.method(rules.absolute)
-    vars().update(shortcuts.methods())  # x.exp(), x.sin() and every other function of one input
-    leaky_relu, clip = functions.leaky_relu, functions.clip
-    record = shortcuts.record  # ag.sin(x) and the like come here
-
-    def __pos__(self) -> Self:
-        return self
-
-    if TYPE_CHECKING:
+    if TYPE_CHECKING:  # the methods that are added below
 
         def __getattr__(self, function: str) -> Any: ...
 
-    # ---- Comparisons look at the numbers. Sets and dicts tell nodes apart by identity.
 
-    __lt__, __le__, __gt__, __ge__, __eq__, __ne__ = map(_comparison, RELATIONS)
-    __hash__ = object.__hash__
-
-    def __bool__(self) -> bool:
-        return bool(self.data)
-
-    # ---- Converting and copying
-
-    __int__, __index__ = functions.whole_part, functions.as_index
-    __float__, __complex__ = refuse_float, refuse_complex  # math.exp(x) would cut the gradient
-    __reduce__, __copy__, __deepcopy__ = copies.reduced, copies.copied, copies.copied
-
-    def __format__(self, spec: str) -> str:
-        return format(self.data, spec) if spec else repr(self)
-
-    def __repr__(self) -> str:
-        label = "" if self.label is None else f", label={self.label!r}"
-        op = "" if self.op is None else f", op={self.op}"
-        return f"Value(data={self.number!r}, grad={self.grad!r}{label}{op})"
+# x.tanh(), x.exp() and every other public operation of one input, by NumPy's names too.
+for _op in PUBLIC.values():
+    if _op.arity == 1:
+        for _name in (_op.name, *_op.numpy):
+            setattr(Value, _name, _function(_op))
 
 
 def number_of(x: Any) -> Any:

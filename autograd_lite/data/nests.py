@@ -6,7 +6,8 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from ..core.operations.conditions import truth
-from ..core.operations.operand import Operand, as_float, is_number
+from ..core.operations.operation import Operand
+from ..core.support.numbers import as_float, is_number
 from .tables import aligned, is_pandas, names_of
 
 

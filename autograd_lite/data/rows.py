@@ -7,7 +7,8 @@ integers, which wrap around.
 from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any
 
-from ..core.operations.operand import Operand, as_float, is_number
+from ..core.operations.operation import Operand
+from ..core.support.numbers import as_float, is_number
 
 
 def numbers_in(

@@ -8,12 +8,18 @@ from typing import Any, NamedTuple, TypeVar
 from ..chain.graph.graph import Graph
 from ..chain.graph.neurons import PRODUCTS, SUMS, weightiness
 from ..core import rules
+from ..core.operations import elementary
 from ..core.value import Value
 from .working import EXACT, Edges
 
 MOST_STEPS = 16  # in one activation
 LINEAR = (*SUMS, *PRODUCTS, rules.sub, rules.neg, rules.identity)
-_USUAL = {"σ": rules.sigmoid, "tanh": rules.tanh, "ReLU": rules.relu, "softplus": rules.softplus}
+_USUAL = {
+    "σ": rules.sigmoid,
+    "tanh": rules.tanh,
+    "ReLU": rules.relu,
+    "softplus": elementary.softplus,
+}
 T = TypeVar("T")
 
 
@@ -170,7 +176,7 @@ class Anatomy:
 
 def _usual_name(f: Activation) -> str | None:
     """Two points tell these functions, however they are spelled."""
-    if f.a.op is rules.leaky_relu:
+    if f.a.op is elementary.leaky_relu:
         return "f"
     heights = {z: f.at(z)[0] for z in (-0.6, 0.75)}
     fits = (n for n, op in _USUAL.items() if all(same(h, op.value(z)) for z, h in heights.items()))

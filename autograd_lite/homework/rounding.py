@@ -14,8 +14,9 @@ from typing import Any, NamedTuple
 from ..chain.formulas.notation import number_text
 from ..chain.graph.graph import Graph
 from ..core import rules
+from ..core.backward import gradients
+from ..core.operations import elementary, softmax
 from ..core.operations.operation import BUILT_IN, Operation
-from ..core.shortcuts import quick_gradients
 from ..core.value import Value, number_of
 from .questions import Question
 from .typed import Answer, read_answer
@@ -166,7 +167,7 @@ class Rounding:
         if question not in self._effects:
             answer = self._recorded[question]
             self._effects[question] = (
-                quick_gradients(answer)[0] if isinstance(answer, Value) else {}
+                gradients(answer.ancestry()) if isinstance(answer, Value) else {}
             )
         return self._effects[question]
 
@@ -253,9 +254,9 @@ def _spelled_out(op: Operation, xs: Sequence[Any]) -> tuple[Any, Sequence[Any]]:
     elif op is rules.tanh and abs(numbers[0]) < 1.5:  # further out, it would excuse too much
         up, down = rules.exp(xs[0]), rules.exp(-xs[0])
         out = (up - down) / (up + down)
-    elif op is rules.softplus and is_tame:
+    elif op is elementary.softplus and is_tame:
         out = rules.log(1 + rules.exp(xs[0]))
-    elif op is rules.logsumexp and is_tame and max(numbers) > -2:
+    elif op is softmax.logsumexp and is_tame and max(numbers) > -2:
         out = rules.log(sum(map(rules.exp, xs)))
     else:
         out = op(*xs)

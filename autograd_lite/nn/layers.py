@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from ..core import rules
-from ..core.shortcuts import dots
-from ..core.support.groups import Group, group, mark
+from ..core.operations.operation import BUILT_IN
+from ..core.support.bulk import weighted_sums
+from ..core.support.groups import Group, mark
 from ..core.support.lists import NodeList
 from ..core.support.mode import clock
 from ..core.value import Value, apply
+from ..functions import group
 from .inputs import as_inputs
 from .module import Module
 from .numbering import Numbered, Taken, free_layer
@@ -195,7 +197,8 @@ def _input_vector(x: Any, width: int) -> list[Value]:
 def _fire(neurons: Sequence[Neuron], xs: Sequence[Value], labels: tuple[str, str]) -> list[Value]:
     """The outputs of these neurons. Their z and their a become vectors with these labels."""
     shape = (len(neurons),)
-    zs = dots([n.w for n in neurons], xs, [0.0 if n.b is None else n.b for n in neurons])
+    biases = [0.0 if n.b is None else n.b for n in neurons]
+    zs = weighted_sums([n.w for n in neurons], [xs], biases)
     sums, vector, outputs = Group(labels[0], shape), Group(labels[1], shape), []
     for position, z in enumerate(zs):
         neuron = neurons[position]
@@ -209,7 +212,7 @@ def _fire(neurons: Sequence[Neuron], xs: Sequence[Value], labels: tuple[str, str
         else:
             start, a = next(clock), activation(z)
             if not isinstance(a, Value) or a.order < start:  # a constant, or some older node
-                a = apply(rules.identity, (a,))
+                a = apply(rules.identity, rules.identity.convert([a]))
         a.label, a.place = neuron._labels[1], (vector, position)
         outputs.append(a)
     return outputs
@@ -234,7 +237,7 @@ def is_built_in(model: Any) -> bool:
 def _checked_activation(activation: Any) -> Activation:
     """A built-in activation by its name, however it was given."""
     for name, method in ACTIVATIONS.items():
-        if activation in (name, method, getattr(rules, name)):
+        if activation in (name, method, BUILT_IN[name]):
             return name
     if activation is None or callable(activation):
         return activation  # type: ignore[no-any-return]

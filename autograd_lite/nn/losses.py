@@ -12,13 +12,15 @@ from typing import Any
 
 from ..core import rules
 from ..core.operations import softmax as classes
+from ..core.operations.elementary import log1p, softplus
 from ..core.operations.operation import define
-from ..core.rules import divide, log, log1p, select, sigmoid, softplus
+from ..core.rules import divide, log, select, sigmoid
 from ..core.support import mode
 from ..core.support.errors import undefined
-from ..core.support.groups import group, mark
+from ..core.support.groups import mark
 from ..core.value import Value
 from ..data.rows import numbers_in
+from ..functions import group
 
 Loss = Callable[[Any, Any], Any]
 SATURATED = 8.0  # past this logit, 1 − σ(z) has lost more than three digits
@@ -100,9 +102,9 @@ def softmax(logits: Iterable[Any]) -> list[Any]:
     """Probabilities in proportion to e^logit."""
     logits = _checked_logits(logits, "softmax()")
     if mode.transform.get():
-        return rules.softmax(logits)
+        return classes.softmax(logits)
     if len(logits) > MOST_SHOWN or Value not in map(type, logits):
-        ps = rules.softmax(logits)
+        ps = classes.softmax(logits)
     else:
         ps = [classes.probability(place + 1.0, *logits) for place in range(len(logits))]
     return group("p", ps)  # type: ignore[no-any-return]

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from itertools import repeat
 from typing import Any, NamedTuple
 
-from ..core.operations.operand import as_float
 from ..core.rules import sqrt
+from ..core.support.numbers import as_float
 from ..core.value import Value
 from .module import assign, leaves
 

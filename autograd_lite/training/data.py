@@ -11,8 +11,8 @@ from importlib.util import find_spec
 from itertools import chain
 from typing import Any, NamedTuple
 
-from ..core.operations.operand import is_number
 from ..core.support.errors import located
+from ..core.support.numbers import is_number
 from ..core.value import Value
 from ..data.rows import is_row, numbers_in
 from ..data.tables import Names, as_table, is_pandas, is_table, names_of

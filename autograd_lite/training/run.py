@@ -8,13 +8,12 @@ from itertools import repeat
 from operator import add
 from typing import Any
 
-from ..core import rules
-from ..core.backward import UndefinedGradient
-from ..core.operations.operand import as_float
-from ..core.shortcuts import quick_gradients
+from ..core import backward, rules
+from ..core.node import topological_order
 from ..core.support import mode
-from ..core.support.errors import located
+from ..core.support.errors import UndefinedGradient, located
 from ..core.support.mode import clock
+from ..core.support.numbers import as_float
 from ..core.value import Value, number_of
 from ..nn.layers import is_built_in
 from ..nn.losses import LOSSES
@@ -130,8 +129,9 @@ class Run:
     def _gradients(self, root: Any, since: int) -> list[float]:
         if not isinstance(root, Value):
             return gradients(root, self.params)
-        grads, ends = quick_gradients(root, since)
-        self.refuse_stale(ends)
+        nodes = topological_order([root], since)
+        grads = backward.gradients(nodes, since)
+        self.refuse_stale(node for node in nodes if node.order < since)
         numbers = list(map(grads.get, self.params, repeat(0.0)))
         return gradients(root, self.params) if math.isnan(sum(numbers)) else numbers
 

@@ -7,7 +7,7 @@ from ..chain.graph.graph import Graph, listed
 from ..chain.graph.neurons import Neuron
 from ..core import rules
 from ..core.support.groups import group_of
-from ..core.value import Value, apply
+from ..core.value import Value
 from ..nn.layers import activation_name, layers_of
 from ..nn.module import Module
 
@@ -74,7 +74,7 @@ def _trial(model: Module) -> Value:
     error = None
     if group := next(filter(None, map(group_of, model.parameters())), None):
         try:
-            return apply(rules.total, (Value(0), *listed(model([1.0] * group.shape[-1]))))
+            return rules.total(Value(0), *listed(model([1.0] * group.shape[-1])))
         except (TypeError, ValueError, LookupError, AttributeError, ArithmeticError) as raised:
             error = raised
     raise TypeError(

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from importlib.util import find_spec
 from typing import Any
 
-from ..core.operations.operand import LazyArray, Operand, is_number
+from ..core.operations.operation import Operand
+from ..core.support.numbers import LazyArray, is_number
 from ..data.nests import NUMBER, Shape, assemble, with_columns
 from ..data.tables import as_table, is_table, names_of
 

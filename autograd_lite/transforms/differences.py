@@ -8,8 +8,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..core.backward import steps
 from ..core.node import Edge
+from ..core.support.steps import steps
 from ..core.value import Value, number_of
 
 CHORDS = 4  # how many go into one extrapolation to a step of 0

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from operator import index as as_index
 from typing import Any
 
-from ..core.operations.operand import is_array, is_lazy, is_number
 from ..core.support.errors import located
+from ..core.support.numbers import is_array, is_lazy, is_number
 from ..core.support.seam import interceptable
 from ..core.value import number_of
 from ..data.nests import Shape, assemble, flatten, parts_of, stack

@@ -11,7 +11,7 @@ from operator import attrgetter
 from typing import Any
 
 from ..core import backward, rules
-from ..core.shortcuts import quick_gradients
+from ..core.node import topological_order
 from ..core.support.errors import undefined_tangent
 from ..core.support.forward import tangents
 from ..core.support.mode import is_lenient
@@ -31,12 +31,11 @@ def _numeric_gradients(root: Any, wanted: Sequence[Value], since: int) -> tuple[
     """The gradients, and whether the root depends on a node from outside."""
     if not isinstance(root, Value):
         return [0.0] * len(wanted), False
-    grads, ends = quick_gradients(root, since)
-    numbers = [grads.get(node, 0.0) for node in wanted]
-    if any(map(isnan, numbers)):
-        grads = backward.gradients(root, () if is_lenient() else wanted, since)
-        numbers = [grads.get(node, 0.0) for node in wanted]
-    return numbers, any(node.order < since for node in ends)
+    nodes = topological_order([root], since)
+    grads = backward.gradients(nodes, since)
+    if not is_lenient():
+        backward.refuse_nan(wanted, grads, nodes, since)
+    return [grads.get(node, 0.0) for node in wanted], nodes[0].order < since
 
 
 def _numeric_tangents(
@@ -81,7 +80,7 @@ def push_forward(
     if any(map(isnan, numbers)) and not is_lenient():
         for output in outputs:  # this names the cause, if it can
             gradients(output, variables, since)
-        raise undefined_tangent(backward.UndefinedGradient)
+        raise undefined_tangent()
     if outside or _has_values(seeds):
         return _as_values(Symbolic(outputs, variables, since).forward(seeds))
     return numbers

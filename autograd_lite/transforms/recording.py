@@ -68,9 +68,9 @@ class Recording:
         given.intersection_update(x for x in used if isinstance(x, Value))
         if given and (cut := given.difference(_nodes_in(others)[0])):  # grad(f)(x, x) is fine
             raise TypeError(
-                f"The function uses {describe(min(cut, key=creation_order))} itself, not the argument that "
-                "stands for it, so that use would get no gradient. Compute from the argument. For "
-                "a model, write model.with_parameters(p)(x), or call .backward()."
+                f"The function uses {describe(min(cut, key=creation_order))} itself, not the "
+                "argument that stands for it, so that use would get no gradient. Compute from the "
+                "argument. For a model, write model.with_parameters(p)(x), or call .backward()."
             )
 
     def nest(self, shape: Shape, numbers: Sequence[Any]) -> Any:

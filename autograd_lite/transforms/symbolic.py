@@ -11,20 +11,17 @@ from heapq import heappop, heappush
 from typing import Any
 
 from ..core import rules
-from ..core.node import Edge, blocked
-from ..core.operations.operand import is_zero
-from ..core.support.changes import number_at
+from ..core.node import Edge, blocked, topological_order
 from ..core.support.forward import Arrivals, tangents
+from ..core.support.leaves import number_at
 from ..core.support.mode import transform
+from ..core.support.numbers import is_zero
 from ..core.value import Value
 
 
 def history(results: Iterable[Any], since: int) -> list[Value]:
     """The nodes behind these results, oldest first. The search stops at those born earlier."""
-    top = Value(0.0)
-    top.op = rules.total
-    top.connect(list(results), ())
-    return top.ancestry(since)[:-1]
+    return topological_order([x for x in results if isinstance(x, Value)], since)
 
 
 class Symbolic:

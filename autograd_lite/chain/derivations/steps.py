@@ -14,7 +14,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ...core.backward import steps
+from ...core.support.steps import steps
 from ...core.value import Value
 from ..formulas.lines import fitted
 from ..formulas.notation import Notation

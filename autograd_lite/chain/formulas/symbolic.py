@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ...core import rules
-from ...core.operations.operand import Operand
 from ...core.operations.operation import Operation
+from ...core.operations.protocols import NumberLike
 from ...core.value import Value
 from .names import Name
 from .terms import ONE, Call, Number, Symbol, Term, Test, minus, over, plus, raised, times
@@ -50,7 +50,7 @@ def _test(relation: str, holds: Callable[[float, float], bool]) -> Callable[...,
     return method
 
 
-class Formula(Operand):
+class Formula(NumberLike):
     """A term that rules can compute with. It knows its value, which decides a rule's branches."""
 
     def __init__(self, term: Term, value: float) -> None:

@@ -7,8 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from ...core import rules
-from ...core.operations.softmax import cross_entropy, probability
-from ...core.rules import softmax
+from ...core.operations.softmax import cross_entropy, probability, softmax
 from ...core.value import Value
 from ..formulas import symbolic as formula
 from ..formulas.names import Name, spare

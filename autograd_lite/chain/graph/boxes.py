@@ -9,9 +9,9 @@ from functools import cache, cached_property
 from typing import Any, Self
 
 from ...core import rules
-from ...core.backward import steps
 from ...core.operations.conditions import TESTS
 from ...core.support.labels import checked_root
+from ...core.support.steps import steps
 from ...core.value import Value
 from ..formulas.names import Name, Names
 from .changes import changed_nodes

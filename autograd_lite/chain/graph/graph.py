@@ -7,11 +7,10 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
-from ...core.backward import Flow, steps
-from ...core.support.errors import first_nans
 from ...core.support.forward import tangents
 from ...core.support.groups import group_of
 from ...core.support.labels import LabelError
+from ...core.support.steps import Flow, first_nans, steps
 from ...core.value import Value
 from ...data.rows import is_row
 from ..formulas.names import parse

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Sequence
 
 from ...core import rules
 from ...core.node import Edge
+from ...core.operations import elementary
 from ...core.operations.conditions import TESTS
-from ...core.support.errors import nan_cause
 from ...core.support.lists import NodeList
+from ...core.support.steps import nan_cause
 from ...core.value import Value
 from ..formulas.notation import Notation
 from ..formulas.terms import Alias, Number, Term, symbols_in
@@ -27,9 +28,9 @@ def why_blocked(graph: Graph, link: Link, write: Notation) -> str:
     branches = NodeList(node.inputs[1:])
     if node.op is rules.relu:
         return f"the ReLU {place} is off: its input {inputs[0]} is not above 0"
-    if node.op is rules.threshold:
+    if node.op is elementary.threshold:
         return f"the threshold {place} is flat on both sides: its input is {inputs[0]}"
-    if node.op in (rules.maximum, rules.minimum):
+    if node.op in (elementary.maximum, elementary.minimum):
         return f"the {node.op} {place} chose the other of {inputs[0]} and {inputs[1]}"
     if node.op in TESTS or (node.op is rules.where and edge.source not in branches):
         return f"{graph.name(link.source)} only decides a test {place}, and a test has no slope"

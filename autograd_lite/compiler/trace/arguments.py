@@ -15,8 +15,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.operations.operand import Operand, is_number
+from ...core.operations.operation import Operand
 from ...core.support.lists import NodeList
+from ...core.support.numbers import is_number
 from ...data.nests import NUMBER, Shape, as_array, assemble, parts_of, with_columns
 from ...data.tables import columns_of, is_pandas, kinds_of, names_of
 from ..runtime.memory import Array

@@ -10,9 +10,9 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ...core.operations.operand import is_zero
 from ...core.operations.operation import Operation
 from ...core.support.mode import clock
+from ...core.support.numbers import is_zero
 from ...core.value import Value
 from ...transforms.symbolic import history
 from ..ir.builder import ZERO, Key, OpenLoop

@@ -16,9 +16,9 @@ from typing import Any, NamedTuple
 from ...core import rules
 from ...core.node import Edge, blocked
 from ...core.operations.conditions import truth
-from ...core.operations.operand import is_zero
 from ...core.support import mode
 from ...core.support.forward import Arrivals
+from ...core.support.numbers import is_zero
 from ...core.value import Value, value_of
 from ...transforms.symbolic import Symbolic, sum_of_products
 from ..ir.builder import ONE, ZERO

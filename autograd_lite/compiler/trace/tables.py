@@ -13,14 +13,15 @@ from typing import Any
 
 import numpy as np
 
+from ... import functions
 from ...arrays import ValueArray
 from ...arrays.masks import Mask, numpy_bool, truths, unasked
 from ...arrays.value_array import bare, objects
 from ...arrays.wholes import cast, result_type, type_of
-from ...core import functions, rules
-from ...core.operations import special
-from ...core.operations.operand import LazyArray, is_number
+from ...core import rules
+from ...core.operations import elementary, special
 from ...core.support import mode
+from ...core.support.numbers import LazyArray, is_number
 from ...data.nests import Shape, assemble, build, container, flatten, parts_of, stack
 from ...transforms.loops import take as take_any, take_in_python
 from ..ir.builder import ONE, ZERO, OpenLoop
@@ -419,7 +420,7 @@ class Table(LazyArray, np.lib.mixins.NDArrayOperatorsMixin):
             return None
 
         def step(reader: Reader, largest: Any) -> Any:
-            return rules.maximum(largest, self.recorder.data(self.row(reader))), None, None
+            return elementary.maximum(largest, self.recorder.data(self.row(reader))), None, None
 
         largest = run_loop(self.recorder, len(self), step, -math.inf)[0]
         return largest if abs(largest) < math.inf else None

@@ -17,15 +17,15 @@ from typing import Any
 
 import numpy as np
 
-from ...core import functions, rules
-from ...core.operations import special
+from ...core import rules
+from ...core.operations import protocols, special
 from ...core.operations.conditions import RELATIONS, truth
-from ...core.operations.operand import Operand, as_float, is_number
-from ...core.operations.operation import PUBLIC, Operation
+from ...core.operations.operation import PUBLIC, Operand, Operation
 from ...core.operations.primitive import Primitive
 from ...core.support import mode
 from ...core.support.errors import NO_TILDE
 from ...core.support.mode import clock
+from ...core.support.numbers import as_float, is_number
 from ...core.support.seam import tracers
 from ...core.value import Value
 from .. import progress
@@ -80,7 +80,7 @@ def _comparison(op: Operation) -> Method:
     return compare
 
 
-class Tracer(Operand):
+class Tracer(protocols.NumberLike):
     __slots__ = ()
     recorder: Recorder
     ref: Ref
@@ -179,7 +179,7 @@ class FloatTracer(Tracer):
     # A function may be written for Values, so their methods work too.
     __pos__ = __copy__ = __deepcopy__ = detach = named = itself
     data = property(itself)
-    leaky_relu, clip = functions.leaky_relu, functions.clip
+    leaky_relu, clip = protocols.leaky_relu, protocols.clip
     vars().update(
         {n: _method(op) for op in PUBLIC.values() if op.arity == 1 for n in (op.name, *op.numpy)}
     )
@@ -335,6 +335,7 @@ def make_tracer(kind: type, recorder: Recorder, ref: Ref) -> Any:
     x.recorder, x.ref = recorder, ref
     if issubclass(kind, ValueTracer):
         x.grad, x.label, x.op, x.order = 0.0, None, None, next(clock)
+        x.inputs = x.slopes = ()
     return x
 
 
@@ -495,7 +496,7 @@ class Recorder(Guards):
         node: Any = new(kind)
         node.recorder, node.ref, node.op, node.order = self, ref, op, next(mode.clock)
         node.grad, node.label = 0.0, None
-        node.connect(inputs, slopes)
+        node.inputs, node.slopes = inputs, slopes
         twins.append(node)
         return node
 

@@ -22,8 +22,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.operations.operand import LazyArray
 from ...core.operations.operation import Operation
+from ...core.support.numbers import LazyArray
 from ...core.value import Value
 from ...data.tables import columns_of, is_pandas
 from ...transforms.derivatives import Wrapper

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from ..support.errors import NO_TILDE
-from .operation import Operation, Rule
+from .operation import Operand, Operation, Rule, define
 
 
 def _test(name: str, holds: Rule, notation: Rule | None = None) -> Operation:
@@ -112,3 +112,20 @@ class Condition:
 def truth(x: Any) -> Any:
     """A condition without its nodes. Anything else stays as it is."""
     return x.holds if type(x) is Condition else x
+
+
+def select(condition: Any, a: Any, b: Any) -> Any:
+    """`a if condition else b`, also for a condition that is a formula or a tracer."""
+    if type(condition) is not bool and isinstance(condition := truth(condition), Operand):
+        return condition.record(where, (condition, a, b))
+    return a if condition else b
+
+
+where = define(
+    "where",
+    lambda test, a, b: a if test else b,
+    lambda test, a, b, out: (0.0, select(test != 0, 1.0, 0.0), select(test != 0, 0.0, 1.0)),
+    arity=3,
+    gate=True,
+    machine="where",
+)

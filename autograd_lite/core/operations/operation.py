@@ -4,10 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from math import inf, nan
+from numbers import Number
 from typing import Any, TypeVar, overload
 
 from ..support.errors import failed
-from .operand import Operand, as_float, for_each_item, is_array
+from ..support.numbers import AnswersNumPy, as_float, for_each_item, is_array
+
+
+class Operand(AnswersNumPy):
+    """A number that records what is done to it: a `Value`, a formula or a tracer."""
+
+    __slots__ = ()
+
+    def record(self, op: Operation, inputs: Sequence[Any]) -> Any:
+        """Run `op` on `inputs`, of which this operand is one."""
+        raise NotImplementedError
+
+
+Number.register(Operand)  # for np.isscalar. It is no `Real`, since it does not turn into a float.
 
 Rule = Callable[..., Any]
 SomeOperand = TypeVar("SomeOperand", bound=Operand)
@@ -78,21 +92,25 @@ class Operation:
         except (ArithmeticError, ValueError) as error:
             return failed(self, error, inputs)
 
-    def slopes(self, numbers: Sequence[float], out: float) -> Sequence[float]:
-        """The partials at these numbers. Under on_error="nan" they may lie outside the domain."""
+    def outside_domain(
+        self, error: Exception, numbers: Sequence[float]
+    ) -> tuple[float, Sequence[float]]:
+        """Raise `error` with advice. Under on_error="nan", return a value and partials instead."""
+        out = failed(self, error, numbers)
         try:
-            return self.partials(*numbers, out)  # type: ignore[no-any-return]
+            return out, self.partials(*numbers, out)
         except ArithmeticError:
-            return [nan] * len(numbers)
+            return out, [nan] * len(numbers)
 
-    def convert(self, inputs: Sequence[Any]) -> list[Any]:
+    def convert(self, inputs: Sequence[Any]) -> tuple[Any, ...]:
         """The inputs, with each plain number as a float."""
         if self.arity not in (None, len(inputs)):
             raise TypeError(f"{self.name}() takes {self.arity} input(s), not {len(inputs)}.")
-        return [
+        converted = [
             x if type(x) is float or isinstance(x, Operand) else as_float(x, f"{self.name}()")
             for x in inputs
         ]
+        return tuple(converted)
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         # Rules are lambdas, which do not pickle, so a built-in operation travels by name.

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from math import inf, nan
 from typing import Any
 
+from ..support.numbers import as_float
 from ..value import Value, number_of
-from .operand import Operand, as_float
-from .operation import Operation, Rule
+from .operation import Operand, Operation, Rule
 
 
 def primitive(name: str, value: Rule, partials: Rule) -> Operation:

@@ -1,14 +1,81 @@
-"""Softmax and cross-entropy as operations, so that their edges read as in a textbook.
+"""Log-sum-exp, softmax and cross-entropy as operations, so that their edges read as in a textbook.
 
 Every sum here is of terms of one sign, and 1 − pᵢ is the sum of the other probabilities. So a
 slope keeps its digits however sure the model is.
 """
 
+import math
+import operator
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
-from ..rules import below_top, dot, log, log1p, select, softmax, total
-from .operation import define
+from ..rules import add_up, divide, dot, exp, log, select, sub, total
+from .elementary import log1p
+from .operation import Operation, define
+
+_below = Operation(  # x − top, which is 0 also where both are ∞
+    "sub",
+    lambda x, top: select(x == top, 0.0, x - top),
+    sub.partials,
+    arity=2,
+    notation=operator.sub,
+)
+
+
+def _largest(top: Any, *others: Any) -> Any:
+    for x in others:
+        top = select(x > top, x, top)
+    return top
+
+
+def _shares_of_top(*xs: Any) -> list[Any]:
+    hits = [select(x == xs[-1], 1.0, 0.0) for x in xs[:-1]]
+    share = divide(1.0, add_up(*hits))
+    return [hit * share for hit in hits]
+
+
+_top = Operation("max", _largest, _shares_of_top, arity=None)
+
+
+def below_top(xs: Sequence[Any]) -> tuple[Any, list[Any]]:
+    """The largest x, and e^(x − largest) for each x: the shift keeps the exponentials in range.
+
+    A gradient that also goes through the shift keeps its digits where one term outweighs the rest.
+    """
+    if set(map(type, xs)) == {float}:
+        return _floats_below_top(*xs)
+    top = _top(*xs)
+    return top, [exp(_below(x, top)) for x in xs]
+
+
+@lru_cache(maxsize=1)  # each node of one softmax asks, for its value and for its slopes
+def _floats_below_top(*xs: float) -> tuple[float, list[float]]:
+    top = max(xs)
+    return top, [1.0 if x == top else math.exp(x - top) for x in xs]
+
+
+def _logsumexp(*xs: Any) -> Any:
+    top, terms = below_top(xs)
+    # One term is 1. Leaving it to log1p keeps the digits of the small ones.
+    ties = add_up(*(select(x == top, 1.0, 0.0) for x in xs))
+    rest = add_up(*(select(x == top, 0.0, term) for x, term in zip(xs, terms, strict=True)))
+    return top + log1p(rest + (ties - 1))
+
+
+def softmax(xs: Sequence[Any]) -> list[Any]:
+    _, terms = below_top(xs)
+    scale = 1 / total(*terms)
+    return [term * scale for term in terms]
+
+
+logsumexp = define(
+    "logsumexp",
+    _logsumexp,
+    lambda *xs: softmax(xs[:-1]),
+    arity=None,
+    shown=lambda *xs: [exp(x - xs[-1]) for x in xs[:-1]],
+)
 
 
 def _split(index: Any, xs: Sequence[Any]) -> tuple[Any, Any]:

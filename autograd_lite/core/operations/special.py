@@ -13,22 +13,8 @@ from math import inf, nan, pi
 from operator import index
 from typing import Any
 
-from ..rules import (
-    divide,
-    erf,
-    exp,
-    log,
-    log1p,
-    maximum,
-    minimum,
-    one_minus_square,
-    select,
-    sigmoid,
-    sign,
-    sqrt,
-    tan,
-    total,
-)
+from ..rules import divide, exp, log, select, sigmoid, sign, sqrt, total
+from .elementary import erf, log1p, maximum, minimum, one_minus_square, tan
 from .operation import Operation, define, public
 
 LN2, LN10, ROOT_2PI = math.log(2), math.log(10), math.sqrt(2 * pi)

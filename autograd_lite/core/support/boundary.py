@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from types import FrameType, TracebackType
 
-from ..operations.operand import Operand, is_number
+from .numbers import AnswersNumPy, is_number
 
 OURS = __name__.partition(".")[0]
 PRIMITIVE = "give it a rule of its own with ag.primitive"
@@ -108,7 +108,7 @@ def _is_from_a_ufunc(error: Exception) -> bool:
     if isinstance(error, AttributeError):
         named = getattr(sys.modules.get("numpy"), error.name or "", None)
         return type(named).__name__ == "ufunc" and (
-            isinstance(error.obj, Operand) or is_number(error.obj)
+            isinstance(error.obj, AnswersNumPy) or is_number(error.obj)
         )
     return "ufunc" in str(error)
 
@@ -132,4 +132,4 @@ def _advice(frames: Sequence[FrameType], has_values: bool = False) -> str | None
 
 
 def _holds_values(x: object) -> bool:
-    return isinstance(x, Operand) or getattr(getattr(x, "dtype", None), "kind", None) == "O"
+    return isinstance(x, AnswersNumPy) or getattr(getattr(x, "dtype", None), "kind", None) == "O"

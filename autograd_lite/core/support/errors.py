@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from math import isnan, nan
+from collections.abc import Sequence
+from math import nan
 from types import TracebackType
 from typing import Any, NoReturn
 
@@ -23,6 +23,10 @@ NO_LAZY_ARRAYS = (
 )
 
 
+class UndefinedGradient(ArithmeticError):
+    """A gradient came out as NaN, from 0·∞, ∞ − ∞ or a local derivative that does not exist."""
+
+
 def failed(op: Any, error: Exception, numbers: Sequence[float]) -> float:
     """Raise an error of the same type that names the operation, unless on_error is "nan"."""
     call = f"{op}({', '.join(map(repr, numbers))})"
@@ -36,18 +40,18 @@ def failed(op: Any, error: Exception, numbers: Sequence[float]) -> float:
         return undefined(failure)
     if is_lenient():
         return float(op.overflow(*numbers))
-    raise _with_way_out(OverflowError(f"{call} is too large for a float. Scale the input down."))
+    raise with_way_out(OverflowError(f"{call} is too large for a float. Scale the input down."))
 
 
 def undefined(error: Exception) -> float:
     """Raise the error. Under on_error="nan", give NaN, as the whole call then will."""
     if not ((running := transform.get()) and running.lenient):
-        raise _with_way_out(error)
+        raise with_way_out(error)
     running.spoiled = True
     return nan
 
 
-def _with_way_out(error: Exception) -> Exception:
+def with_way_out(error: Exception) -> Exception:
     error.__suppress_context__ = True
     running = transform.get()
     if running and running.name != "fit" and "on_error" not in str(error):
@@ -69,37 +73,11 @@ def checked_label(label: str | None) -> str | None:
     raise TypeError(f"A label is text, not {type(label).__name__}.")
 
 
-def first_nans(flows: Iterable[Any]) -> dict[Any, Any]:
-    """For each node whose gradient is NaN, the step at which that NaN arose."""
-    origins: dict[Any, Any] = {}
-    for flow in flows:
-        if isnan(flow.total) and flow.edge.source not in origins:
-            origins[flow.edge.source] = origins.get(flow.node, flow)
-    return origins
-
-
-def nan_cause(origin: Any) -> str:
-    if isnan(origin.edge.local):
-        return "the slope is NaN"
-    if isnan(origin.contribution):
-        return f"the gradient {origin.upstream:g} meets the slope {origin.edge.local:g} (0·∞)"
-    return "infinite gradients of opposite signs meet (∞ − ∞)"
-
-
-def undefined_gradient(kind: type[Exception], node: Any, flows: Iterable[Any]) -> Exception:
-    origin = first_nans(flows)[node]
-    return _with_way_out(
-        kind(
-            f"The gradient of {describe(node)} is undefined. It arose at {describe(origin.node)}: "
-            f"{nan_cause(origin)}. No .grad has changed. Move off that point, or guard it with "
-            "ag.where."
+def undefined_tangent() -> Exception:
+    return with_way_out(
+        UndefinedGradient(
+            "The derivative in this direction is undefined: it comes out as 0·∞ or ∞ − ∞."
         )
-    )
-
-
-def undefined_tangent(kind: type[Exception]) -> Exception:
-    return _with_way_out(
-        kind("The derivative in this direction is undefined: it comes out as 0·∞ or ∞ − ∞.")
     )
 
 

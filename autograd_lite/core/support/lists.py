@@ -8,7 +8,7 @@ from itertools import repeat
 from operator import eq, is_
 from typing import Any, SupportsIndex, TypeVar
 
-from ..operations.operand import Operand
+from ..operations.operation import Operand
 
 T = TypeVar("T")
 

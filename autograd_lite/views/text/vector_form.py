@@ -13,8 +13,8 @@ from ...chain.formulas.notation import Notation, shortened
 from ...chain.graph import reasons
 from ...chain.graph.graph import Graph
 from ...chain.graph.paths import Readable
-from ...core.backward import steps
 from ...core.support.groups import group_of
+from ...core.support.steps import steps
 from ...core.value import Value
 from .table import Table, markdown_text
 

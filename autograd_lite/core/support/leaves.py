@@ -1,12 +1,31 @@
-"""Copying and pickling a node."""
+"""Giving a node a new number, and copying or pickling a leaf."""
 
 import copy
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, SupportsFloat
 
 from .. import rules
 from ..node import Node
 from .errors import describe
-from .mode import transform
+from .mode import clock, transform
+from .numbers import as_float
+from .seam import interceptable
+
+
+@interceptable
+def replace(node: Node, number: SupportsFloat) -> None:
+    """Set a node's number, and note the old one, which the recorded edges still assume."""
+    number = number if type(number) is float else as_float(number, ".data")
+    if number != node.number:
+        node.change = next(clock), node.number
+        if running := transform.get():
+            running.changes.setdefault(node, []).append(node.change)
+    node.number = number
+
+
+def number_at(node: Node, tick: int, changes: Sequence[tuple[int, float]]) -> float:
+    """The number that the node had at that time, given its changes in order."""
+    return next((old for when, old in changes if when > tick), node.number)
 
 
 def _carries_gradient(node: Node) -> bool:
@@ -30,9 +49,7 @@ def reduced(node: Any) -> Any:
             "Use copy.deepcopy, or .detach() for just its number."
         )
     state = {name: getattr(node, name) for name in ("grad", "place") if hasattr(node, name)}
-    from ..value import Value  # which imports this file
-
-    return Value, (node.data, node.label), (None, state)
+    return type(node), (node.data, node.label), (None, state)
 
 
 def copied(node: Any, memo: dict[int, Any] | None = None) -> Any:

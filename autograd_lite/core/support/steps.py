@@ -1,0 +1,69 @@
+"""The backward pass told one edge at a time, for the views and for tracing a NaN to its origin."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from math import isnan
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from ..node import Node
+from .errors import UndefinedGradient, describe, with_way_out
+
+
+class Flow(NamedTuple):
+    """What passes along one edge."""
+
+    node: Any
+    edge: Any
+    upstream: float  # the gradient of `node`
+    contribution: float  # upstream × local
+    total: float  # the gradient of the edge's source so far
+
+
+def steps(
+    nodes: Iterable[Any],
+    grads: dict[Any, float],
+    edges_of: Callable[[Any], Iterable[Any]] = attrgetter("edges"),
+) -> Iterator[Flow]:
+    """Yield each edge's flow, blocked or not. `nodes` start at the root, `grads` as {root: 1.0}.
+
+    The views give their own `edges_of`, to walk a graph whose nodes are folded into boxes.
+    """
+    for node in nodes:
+        upstream = grads.get(node, 0.0)
+        for edge in edges_of(node):
+            contribution = 0.0
+            if node in grads and not edge.blocked:  # an open path leads through this edge
+                contribution = upstream * edge.local
+                grads[edge.source] = grads.get(edge.source, 0.0) + contribution
+            yield Flow(node, edge, upstream, contribution, grads.get(edge.source, 0.0))
+
+
+def first_nans(flows: Iterable[Flow]) -> dict[Any, Flow]:
+    """For each node whose gradient is NaN, the step at which that NaN arose."""
+    origins: dict[Any, Flow] = {}
+    for flow in flows:
+        if isnan(flow.total) and flow.edge.source not in origins:
+            origins[flow.edge.source] = origins.get(flow.node, flow)
+    return origins
+
+
+def nan_cause(origin: Flow) -> str:
+    """Say why this step gave NaN."""
+    if isnan(origin.edge.local):
+        return "the slope is NaN"
+    if isnan(origin.contribution):
+        return f"the gradient {origin.upstream:g} meets the slope {origin.edge.local:g} (0·∞)"
+    return "infinite gradients of opposite signs meet (∞ − ∞)"
+
+
+def undefined_gradient(node: Node, nodes: Sequence[Node], since: int) -> Exception:
+    """The error for a node whose gradient is NaN, among `nodes` in topological order."""
+    visited = (x for x in reversed(nodes) if x.order >= since)
+    origin = first_nans(steps(visited, {nodes[-1]: 1.0}))[node]
+    return with_way_out(
+        UndefinedGradient(
+            f"The gradient of {describe(node)} is undefined. It arose at {describe(origin.node)}: "
+            f"{nan_cause(origin)}. No .grad has changed. Move off that point, or guard it with "
+            "ag.where."
+        )
+    )
