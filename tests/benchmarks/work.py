@@ -3,6 +3,7 @@
 import functools
 import math
 import random
+import time
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -18,6 +19,16 @@ class Entry(NamedTuple):
     run: Callable[[], object]  # timed; in the race for memory, it returns the bytes
     numbers: list[float]  # must agree between the libraries
     per_run: int = 1  # steps in one run
+    ready: float | None = None  # seconds for the first run, where that is timed by itself
+
+
+def derivatives_entry(run):
+    """The entry for a `run` that gives an array of derivatives, or a value and its gradient."""
+    start = time.perf_counter()
+    result = run()
+    ready = time.perf_counter() - start
+    *values, derivatives = result if isinstance(result, tuple) else [result]
+    return Entry(run, [*values, (derivatives**2).sum()], ready=ready)
 
 
 def expression(a, b, m):
@@ -146,8 +157,29 @@ def orbits(rows=1_000_000):
     return rng.uniform(0, 2 * math.pi, rows), rng.uniform(0, 0.8, rows)
 
 
-def newton_step(E, M, e, m):
+def kepler_step(E, M, e, m):
     return (E - e * m.sin(E) - M) / (1 - e * m.cos(E))
+
+
+def counts_data(rows=100_000, width=4):
+    import numpy
+
+    rng = numpy.random.default_rng(0)
+    X = rng.normal(size=(rows, width))
+    return rng.normal(size=width + 1) / 4, X, rng.poisson(3, rows).astype(float)
+
+
+def count_surprise(p, x, y, m):
+    """Minus the log-likelihood of a negative binomial, for one row or for all."""
+    r, log_mean = m.exp(p[0]), x @ p[1:]
+    ways = m.lgamma(y + r) - m.lgamma(r) - m.lgamma(y + 1)
+    return (r + y) * m.log(r + m.exp(log_mean)) - ways - r * p[0] - y * log_mean
+
+
+def lambert_step(w, x, a, m):
+    """Newton's step towards the w with w·e^(aw) = x."""
+    growth = m.exp(a * w)
+    return (w * growth - x) / (growth * (1 + a * w))
 
 
 def matrix_and_point(size=100):
@@ -178,6 +210,10 @@ def words(count=400):
 def assorted(x, y, m):
     """Functions that Black–Scholes does not have."""
     return m.atan(x * y) + m.tan(x) * m.sinh(y) + (1 + x) ** y
+
+
+def damped_wave(x, y, m):
+    return m.exp(-x * y) * m.sin(3 * x + y) / m.sqrt(1 + x * x) + m.log(x + y) * m.tanh(x - y)
 
 
 def two_columns():

@@ -25,5 +25,5 @@ def greeks():
     return _with_derivatives(work.call_price, work.options())
 
 
-def assorted():
-    return _with_derivatives(work.assorted, work.two_columns())
+def formula(f):
+    return _with_derivatives(f, work.two_columns())

@@ -16,6 +16,7 @@ FUNCTIONS = types.SimpleNamespace(
     },
     relu=jax.nn.relu,
     sigmoid=jax.nn.sigmoid,
+    lgamma=jax.scipy.special.gammaln,
     erf=jax.scipy.special.erf,
 )
 
@@ -69,22 +70,27 @@ def likelihood_hessian():
     return _timed(jax.hessian(_likelihood), *work.likelihood_data())
 
 
+def counts():
+    f = jax.value_and_grad(lambda p, X, y: work.count_surprise(p, X, y, FUNCTIONS).sum())
+    return _timed(f, *work.counts_data())
+
+
 def ode_by_scan():
     f = functools.partial(work.predators_by_scan, jax.lax.scan)
     return _timed(jax.value_and_grad(f, (0, 1, 2, 3)), *work.ODE_POINT)
 
 
-def kepler():
-    def solve(M, e):
+def newton(next_step, columns):
+    def solve(a, b):
         def turn(state):
-            step = work.newton_step(state[0], M, e, jnp)
+            step = next_step(state[0], a, b, jnp)
             return state[0] - step, step
 
-        E = jax.lax.while_loop(lambda state: abs(state[1]) > 1e-12, turn, (M, 1.0))[0]
-        return E, E
+        x = jax.lax.while_loop(lambda state: abs(state[1]) > 1e-12, turn, (a, 1.0))[0]
+        return x, x
 
     both = jax.jacfwd(solve, (0, 1), has_aux=True)
-    return _timed(jax.vmap(lambda M, e: both(M, e)[::-1]), *work.orbits())
+    return _timed(jax.vmap(lambda a, b: both(a, b)[::-1]), *columns())
 
 
 def dense_hessian():
@@ -102,9 +108,15 @@ def process():
     return _timed(f, numpy.array([0.1, 0.2, -2.0]))
 
 
-def assorted():
-    f = jax.value_and_grad(lambda x, y: work.assorted(x, y, FUNCTIONS), (0, 1))
-    return _timed(jax.vmap(f), *work.two_columns())
+def formula(f):
+    both = jax.value_and_grad(lambda x, y: f(x, y, FUNCTIONS), (0, 1))
+    return _timed(jax.vmap(both), *work.two_columns())
+
+
+def whole_array(program, transform):
+    f, point = program(jnp, jax.scipy.special)
+    f, point = jax.jit(getattr(jax, transform)(f)), jnp.asarray(point)
+    return work.derivatives_entry(lambda: jax.block_until_ready(f(point)))
 
 
 def _adam(loss, rate):

@@ -1,10 +1,12 @@
 import functools
 import tempfile
 
+import numpy
+
 import autograd_lite as ag
 from autograd_lite import Value, nn
 
-from .. import work
+from .. import failures, work
 from ..work import Entry
 from . import scalar
 
@@ -52,8 +54,6 @@ def greeks():
 
 
 def fit(task, compiled=True):
-    import numpy
-
     (model, optimizer), (X, y) = _model(task), map(numpy.array, task.data())
     loss = nn.squared_error if task.sizes[-1] == 1 else nn.cross_entropy
 
@@ -66,8 +66,6 @@ def fit(task, compiled=True):
 
 
 def _timed(f, *args):
-    import numpy
-
     def flat(x):
         return [y for part in x for y in flat(part)] if isinstance(x, tuple) else [numpy.sum(x)]
 
@@ -86,6 +84,11 @@ def likelihood_hessian():
     return _timed(ag.jit(ag.hessian(_likelihood())), *work.likelihood_data())
 
 
+def counts():
+    f = ag.vsum(lambda p, x, y: work.count_surprise(p, x, y, ag), (None, 0, 0))
+    return _timed(ag.jit(ag.value_and_grad(f)), *work.counts_data())
+
+
 def ode_by_scan():
     f = functools.partial(work.predators_by_scan, ag.scan)
     return _timed(ag.jit(ag.value_and_grad(f, (0, 1, 2, 3))), *work.ODE_POINT)
@@ -95,15 +98,15 @@ def ode_by_for():
     return _timed(ag.jit(ag.value_and_grad(work.predators_by_for, (0, 1, 2, 3))), *work.ODE_POINT)
 
 
-def kepler():
-    def solve(M, e):
-        E, step = M, 1.0
+def newton(next_step, columns):
+    def solve(a, b):
+        x, step = a, 1.0
         while abs(step) > 1e-12:
-            step = work.newton_step(E, M, e, ag)
-            E -= step
-        return E
+            step = next_step(x, a, b, ag)
+            x -= step
+        return x
 
-    return _timed(ag.vmap(ag.value_and_grad(solve, (0, 1))), *work.orbits())
+    return _timed(ag.vmap(ag.value_and_grad(solve, (0, 1))), *columns())
 
 
 def dense_hessian():
@@ -112,15 +115,24 @@ def dense_hessian():
 
 
 def process():
-    import numpy
-
     f = ag.value_and_grad(lambda scales: work.process_likelihood(scales, numpy))
     return _timed(ag.jit(f), numpy.array([0.1, 0.2, -2.0]))
 
 
-def assorted():
-    f = ag.value_and_grad(lambda x, y: work.assorted(x, y, ag), (0, 1))
-    return _timed(ag.vmap(f), *work.two_columns())
+def formula(f):
+    both = ag.value_and_grad(lambda x, y: f(x, y, ag), (0, 1))
+    return _timed(ag.vmap(both), *work.two_columns())
+
+
+def whole_array(program, transform, compiled=True):
+    import scipy.special  # only here, since one race times this module's imports
+
+    f, point = program(numpy, scipy.special)
+    f = getattr(ag, transform)(f)
+    return work.derivatives_entry(functools.partial(ag.jit(f) if compiled else f, point))
+
+
+eager_whole_array = functools.partial(whole_array, compiled=False)
 
 
 def gpt():
@@ -171,3 +183,8 @@ def sheets():
             homework.save(folder, [f"s{i}" for i in range(200)])
 
     return Entry(run, [0])
+
+
+def failing(case, *arguments):
+    seconds = failures.seconds_to_tell(*getattr(failures, case)(*arguments))
+    return Entry(lambda: seconds, [0], ready=seconds)
