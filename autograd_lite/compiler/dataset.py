@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from ..core.support.errors import located
-from ..data.nests import NUMBER, Shape, parts_of
+from ..data.nests import INTEGER, NUMBER, HoldsValues, Shape, parts_of
 from .runtime.memory import Array
-from .trace.arguments import INTEGER, HoldsValues, take_apart
+from .trace.arguments import take_apart
 from .trace.guards import Untraceable
 from .trace.tables import floats_of
 from .trace.tracers import EXACT

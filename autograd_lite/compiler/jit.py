@@ -10,12 +10,12 @@ from . import required  # noqa: F401
 import numpy as np
 
 from ..core.support.mode import transform
-from ..data.nests import Shape, parts_of
+from ..data.nests import HoldsValues, Shape, parts_of
 from .calls import Compilable
 from .in_python import LeftToPython, attempt, in_python
 from .ir.program import Program
 from .llvm import entry
-from .trace.arguments import HoldsValues, numbers_of, take_apart
+from .trace.arguments import numbers_of, take_apart
 from .trace.guards import Untraceable
 from .trace.interceptor import Interceptor
 from .trace.paths import MOST_PATHS, MOST_SECONDS, SECONDS_AN_OPERATION, too_many

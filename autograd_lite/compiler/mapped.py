@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data.nests import Shape, parts_of
+from ..data.nests import Shape, parts_of, real_array
 from ..transforms.batch import Batch
 from . import progress
 from .ir.builder import ZERO
@@ -19,7 +19,7 @@ from .pipeline import compile_program, compile_rows
 from .rowwise import Example, Rowwise
 from .runtime.executable import Executable, Filler, RunRows
 from .runtime.memory import Array, Recycler
-from .trace.arguments import numbers_of, objects_in, on_tracers, real_array, take_apart
+from .trace.arguments import numbers_of, objects_in, on_tracers, take_apart
 from .trace.loops import Stored
 from .trace.mapping import real_bool
 from .trace.paths import MOST_SECONDS, SECONDS_AN_OPERATION, spread_out

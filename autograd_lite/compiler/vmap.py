@@ -13,7 +13,7 @@ from ..core.support.errors import located
 from ..core.support.mode import is_differentiating, is_lenient, transform
 from ..core.support.numbers import is_number
 from ..core.support.seam import at_work
-from ..data.nests import assemble, flatten, parts_of
+from ..data.nests import HoldsValues, assemble, flatten, parts_of
 from ..data.rows import is_row
 from ..transforms.batch import Batch
 from ..transforms.loops import stacked
@@ -21,7 +21,6 @@ from .calls import OverRows
 from .in_python import in_python
 from .mapped import Mapped, Operands
 from .trace import mapping
-from .trace.arguments import HoldsValues
 from .trace.guards import Untraceable
 
 NO_GRADIENT = (

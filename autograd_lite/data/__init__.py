@@ -1,1 +1,11 @@
-"""The one reader of users' data and objects: nested containers, tables and attributes."""
+"""The one reader of users' data and objects, so that every entry point accepts the same inputs.
+
+tables        arrays, series and data frames, and the names of their columns
+nests         nested containers of numbers and arrays: taking them apart and rebuilding them
+rows          one flat sequence of numbers, such as a model's inputs
+objects       what an object refers to: items, attributes, slots, closures
+named_array   an array that remembers the names of its columns
+
+NumPy, pandas, polars and Arrow are optional. Their objects are recognised by their public methods,
+and NumPy is imported only once one of them has been passed.
+"""

@@ -1,112 +1,361 @@
-"""Nests of lists, tuples, dicts and arrays: flattening them, and building them again."""
+"""Nests: numbers and arrays inside lists, tuples, dicts and data frames (JAX's "pytrees").
+
+One walk takes a nest apart into its contents and a hashable `Shape`, at either of two depths:
+
+    flatten / build     every number on its own, for transforms that make a node of each
+    split / assemble    arrays and unknown objects whole, for the compiler
+
+`CONTAINERS` lists the types that the walk enters.
+"""
+
+from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import OrderedDict, defaultdict, deque
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from enum import Enum
+from functools import lru_cache
 from itertools import islice
-from typing import Any, NamedTuple
+from numbers import Integral
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from ..core.operations.conditions import truth
 from ..core.operations.operation import Operand
-from ..core.support.numbers import as_float, is_number
-from .tables import aligned, is_pandas, names_of
+from ..core.support.lists import NodeList
+from ..core.support.numbers import arrays_module, as_float, is_number
+from .objects import slots_of
+from .tables import (
+    Array,
+    Labels,
+    Names,
+    Table,
+    aligned,
+    columns_of,
+    is_pandas,
+    kinds_of,
+    names_of,
+    to_numpy,
+)
+
+Nest: TypeAlias = Any
+Leaf: TypeAlias = Any  # a plain number, or an operand such as a Value or a tracer
+Part: TypeAlias = Any  # a leaf, a whole array, or an object that is no container
 
 
 class Shape(NamedTuple):
-    """A nest without its numbers."""
+    """The structure of a nest, without its numbers."""
 
-    kind: Any  # list, dict, a tuple or frame type, or "number", "array", "fixed", "object"
-    keys: tuple[Any, ...] = ()  # a dict's keys, a frame's labels, an array's shape, what is fixed
-    children: tuple["Shape", ...] = ()
-    columns: tuple[Any, ...] | None = None  # of an array that is a row of a data frame
-    dtype: str = ""  # NumPy's letter for the kind of number, where that matters
+    # A container's type, or a leaf. What is "fixed", such as None, is kept in the shape itself.
+    kind: type | Literal["number", "array", "fixed", "object"]
+    # A dict's keys, a frame's `Labels`, an array's dimensions, the fixed value, an object's id.
+    keys: tuple[Any, ...] = ()
+    children: tuple[Shape, ...] = ()
+    columns: Names | None = None  # of an array that came from a data frame
+    dtype: str = ""  # from `split`: NumPy's letter for the kind of number
+    settings: Hashable = None  # what else rebuilds a container, such as a default_factory
 
     @staticmethod
-    def of(holder: Any, children: tuple["Shape", ...]) -> "Shape":
-        """The shape of a list, a tuple or a dict whose items have these shapes."""
-        if isinstance(holder, dict):
-            return Shape(dict, tuple(holder), children)
-        plain = list if isinstance(holder, list) else tuple
-        return Shape(type(holder) if hasattr(holder, "_fields") else plain, (), children)
+    def of(holder: Nest, children: tuple[Shape, ...]) -> Shape:
+        """Return the shape of a container whose items have these shapes."""
+        kind: Any = type(holder)
+        if kind is list or kind is tuple:
+            return Shape(kind, (), children)
+        entry = _entry(kind)
+        assert entry, f"{kind.__name__} is no container"
+        keys = tuple(holder) if isinstance(holder, dict) else ()
+        kind = entry.base if kind is NodeList or _has_attributes(holder, entry.base) else kind
+        return Shape(kind, keys, children, settings=entry.settings(holder))
 
     @property
     def is_frame(self) -> bool:
         return hasattr(self.kind, "iloc")
 
     @property
+    def is_dict(self) -> bool:
+        return isinstance(self.kind, type) and issubclass(self.kind, dict)
+
+    @property
     def size(self) -> int:
+        """How many numbers the nest holds."""
         if self.kind in ("number", "array"):
             return math.prod(self.keys)
         return sum(child.size for child in self.children)
 
 
 NUMBER = Shape("number")
+INTEGER = Shape("number", dtype="i")
 _PARTS = ("number", "array", "object")
 
 
+# ---- The table of containers
+
+
+class Container(NamedTuple):
+    """How to read and rebuild one type, and its subclasses.
+
+    Only the base type's own methods are used, so a subclass may override any, `__init__` too.
+    """
+
+    base: type
+    items: Callable[[Any], Iterable[Nest]]
+    rebuild: Callable[[Any, Sequence[Nest]], Nest]  # from the shape and the new items
+    settings: Callable[[Any], Hashable] = lambda _: None
+
+
+def _filled(base: Any) -> Callable[[Any, Sequence[Nest]], Nest]:
+    """Return a `rebuild` that makes an empty instance, and fills it with `base.__init__`."""
+
+    def rebuild(shape: Any, items: Sequence[Nest]) -> Nest:
+        new = base.__new__(shape.kind)
+        if base is deque:
+            deque.__init__(new, items, shape.settings)
+        elif base is list:
+            list.__init__(new, items)
+        else:
+            if base is defaultdict:
+                defaultdict.__init__(new, shape.settings)
+            for key, item in zip(shape.keys, items, strict=True):
+                base.__setitem__(new, key, item)
+        return new
+
+    return rebuild
+
+
+CONTAINERS = (  # the first that fits counts
+    Container(tuple, tuple.__iter__, lambda shape, items: tuple.__new__(shape.kind, items)),
+    Container(list, list.__iter__, _filled(list)),
+    Container(deque, deque.__iter__, _filled(deque), lambda x: x.maxlen),
+    Container(defaultdict, dict.values, _filled(defaultdict), lambda x: x.default_factory),
+    Container(OrderedDict, OrderedDict.values, _filled(OrderedDict)),
+    Container(dict, dict.values, _filled(dict)),
+)
+
+
+@lru_cache(maxsize=1024)
+def _entry(kind: type) -> Container | None:
+    return next((entry for entry in CONTAINERS if issubclass(kind, entry.base)), None)
+
+
+def _has_attributes(x: Nest, base: type) -> bool:
+    """Whether an instance of a subclass holds more than its items, so that it cannot be rebuilt."""
+    kind: Any = type(x)
+    is_built_in = kind is not base and hasattr(kind, "n_fields")  # such as time.struct_time
+    return is_built_in or bool(slots_of(kind) or getattr(x, "__dict__", None))
+
+
+def items_of(x: Nest) -> Iterable[Nest] | None:
+    """Return a container's items (a dict's values), or None if `x` is no container."""
+    entry = _entry(type(x))  # type: ignore[arg-type]
+    return entry.items(x) if entry else None
+
+
+def container(shape: Shape, children: Sequence[Nest]) -> Nest:
+    """Return the outermost container of `shape`, holding these children."""
+    kind: Any = shape.kind
+    if kind is list or kind is tuple:
+        return kind(children)
+    if kind is dict:
+        return dict(zip(shape.keys, children, strict=True))
+    if kind == "fixed":
+        return shape.keys[0]
+    entry = _entry(kind)
+    return entry.rebuild(shape, children) if entry else _frame(shape, children)
+
+
+# ---- pandas, which keeps its labels: frame[0] is a column, where array[0] is a row
+
+
+class _FixedColumn(NamedTuple):
+    items: tuple[Any, ...]
+    dtype: Any
+
+
+def _frame_shape(x: Table, children: Iterable[Shape]) -> Shape:
+    """The children are one array of all the numbers, or else one child for each column."""
+    name = x.name if x.ndim == 1 else None
+    return Shape(type(x), tuple(map(Labels, x.axes)), tuple(children), settings=name)
+
+
+def _frame(shape: Shape, children: Sequence[Any]) -> Table:
+    import pandas  # type: ignore[import-untyped]
+
+    kind: Any = shape.kind
+    rows, *columns = (labels.index.view() for labels in shape.keys)
+    options = {} if columns else {"name": shape.settings}
+    if len(children) == 1 and not isinstance(children[0], _FixedColumn):
+        fits = getattr(children[0], "ndim", 0) == len(shape.keys)  # a Jacobian or vmap adds axes
+        return kind(children[0], rows, *columns, **options) if fits else children[0]
+    series = [
+        pandas.Series(list(x.items), dtype=x.dtype, **options)
+        if isinstance(x, _FixedColumn)
+        else pandas.Series(x.__array__())
+        for x in children
+    ]
+    frame = kind(dict(enumerate(series))).set_axis(columns[0], axis=1) if columns else series[0]
+    return frame.set_axis(rows)
+
+
+# ---- Taking a nest apart
+
+
+def _walk(x: Nest, leaf: Callable[[Any], Shape], is_opaque: Callable[[Any], bool] | None) -> Shape:
+    """Return the shape of `x`, calling `leaf` on all that is no container or is opaque."""
+    entry = _entry(type(x))  # type: ignore[arg-type]
+    if entry is None or (is_opaque and is_opaque(x)):
+        return leaf(x)
+    return Shape.of(x, tuple([_walk(item, leaf, is_opaque) for item in entry.items(x)]))
+
+
 def flatten(
-    nest: Any,
+    nest: Nest,
     what: str = "An argument",
     fixed: Callable[[Any], bool] | None = None,
     keep_whole: bool = False,
-) -> tuple[list[Any], Shape]:
-    """The floats and operands in a nest, in order, and its shape. What is `fixed` stays in that.
+) -> tuple[list[Leaf], Shape]:
+    """Return the floats and operands in a nest, in order, and its shape.
 
-    With `keep_whole`, ints and bools are not turned into floats.
+    `what` names the nest in errors. None, and whatever `fixed` accepts, is kept in the shape.
+    With `keep_whole`, ints and bools are not converted to floats. A range counts as a list, and a
+    polars or Arrow table as an array.
+
+    >>> leaves, shape = flatten({"w": [1, 2], "b": 3})
+    >>> leaves, build(shape, "xyz")
+    ([1.0, 2.0, 3.0], {'w': ['x', 'y'], 'b': 'z'})
     """
-    leaves: list[Any] = []
+    leaves: list[Leaf] = []
 
-    def visit(x: Any) -> Shape:
+    def as_leaf(x: Any) -> Leaf:
+        if type(x) is float or isinstance(x, Operand):
+            return x
+        if not is_number(x):
+            raise TypeError(f"{what} has an array whose items are not all numbers.")
+        x = truth(x.item() if hasattr(x, "dtype") else x)
+        return x if keep_whole and isinstance(x, int) else as_float(x, what)
+
+    def leaf(x: Any) -> Shape:
         if x is None or (fixed and fixed(x)):
             return Shape("fixed", (x,))
-        if type(x) is float or isinstance(x, Operand):
-            leaves.append(x)
-        elif isinstance(x, (list, tuple, dict)):
-            return Shape.of(x, tuple(map(visit, x.values() if isinstance(x, dict) else x)))
-        elif is_number(x):
-            leaves.append(_item(x, what, keep_whole))
-        elif getattr(x, "ndim", None) is not None and hasattr(x, "__array__"):
-            array = as_array(x, what)
-            if array.dtype.kind == "O":
-                leaves.extend(_item(item, what, keep_whole) for item in array.flat)
-            else:
-                is_kept = keep_whole and array.dtype.kind != "f"
-                leaves.extend((array if is_kept else array.astype(float)).ravel().tolist())
-            shape = Shape("array", array.shape) if array.ndim else NUMBER
-            if is_pandas(x):  # which keeps its labels: frame[0] is a column, array[0] a row
-                return Shape(type(x), tuple(map(tuple, x.axes)), (shape,))
-            return shape._replace(columns=names_of(x))
-        else:
+        if type(x) is float or isinstance(x, Operand) or is_number(x):
+            leaves.append(as_leaf(x))
+            return NUMBER
+        if isinstance(x, range):
+            return Shape(list, (), tuple(map(leaf, x)))
+        if not hasattr(type(x), "__array__"):
             raise TypeError(
                 f"{what} must be a real number, an array, or lists, tuples and dicts of those, "
                 f"not {type(x).__name__}."
             )
-        return NUMBER
+        array = as_array(x, what)
+        if array.dtype.kind == "O":
+            leaves.extend(map(as_leaf, array.flat))
+        else:
+            is_kept = keep_whole and array.dtype.kind != "f"
+            leaves.extend((array if is_kept else array.astype(float)).ravel().tolist())
+        if is_pandas(x):
+            return _frame_shape(x, [Shape("array", array.shape)])
+        return Shape("array", array.shape, columns=names_of(x)) if array.ndim else NUMBER
 
-    return leaves, visit(nest)
+    return leaves, _walk(nest, leaf, fixed)
 
 
-def _item(x: Any, what: str, keep_whole: bool) -> Any:
-    if type(x) is float or isinstance(x, Operand):
-        return x
-    if not is_number(x):
-        raise TypeError(f"{what} has an array whose items are not all numbers.")
-    x = truth(x.item() if hasattr(x, "dtype") else x)
-    return x if keep_whole and isinstance(x, int) else as_float(x, what)
+class HoldsValues(Exception):
+    """`split` has met an operand, such as a Value, where it expects plain data."""
 
 
-def flatten_like(shape: Shape, nest: Any) -> list[Any]:
-    """The leaves of a nest that matches `shape`. A list may stand for a tuple or an array."""
+def split(nest: Nest, parts: list[Part], what: str = "An argument") -> Shape:
+    """Append the nest's numbers, whole arrays and unknown objects to `parts`. Return its shape.
+
+    Two nests have equal shapes if one compiled program can serve both. So the shape has the kinds
+    of the numbers, the identity of each object, and all that is no number: None, bools, text,
+    ranges, enums, and those columns of a pandas frame that are not floats.
+    """
+    import numpy
+
+    def leaf(x: Any) -> Shape:
+        kind = type(x)
+        if kind is float:
+            parts.append(x)
+            return NUMBER
+        if kind is numpy.ndarray and x.ndim and x.dtype.kind in "biuf":
+            parts.append(x)
+            return Shape("array", x.shape, (), None, x.dtype.kind)
+        if isinstance(x, Operand):
+            raise HoldsValues
+        if x is None or isinstance(x, bool | numpy.bool_ | str | bytes | Enum | range | complex):
+            return Shape("fixed", (bool(x) if isinstance(x, bool) else x,), dtype=kind.__name__)
+        if is_number(x):
+            is_integer = isinstance(x, Integral) or (hasattr(x, "dtype") and x.dtype.kind in "iu")
+            parts.append(int(x) if is_integer else float(x))
+            return INTEGER if is_integer else NUMBER
+        if is_pandas(x):
+            pieces = [x] if kinds_of(x) <= {"f"} else columns_of(x)
+            return _frame_shape(x, map(of_columns, pieces))
+        if hasattr(kind, "__array__") and getattr(x, "shape", None) != ():
+            return leaf(real_array(x, what))._replace(columns=names_of(x))
+        parts.append(x)
+        return Shape("object", (id(x),))
+
+    def of_columns(x: Table) -> Shape:
+        if kinds_of(x) <= {"f"}:
+            return leaf(real_array(x, what))
+        items = tuple(x.tolist())  # pandas needs its masks and keys to be real
+        if x.dtype == object and any(isinstance(item, Operand) for item in items):
+            raise HoldsValues
+        return Shape("fixed", (_FixedColumn(items, x.dtype),))
+
+    return _walk(nest, leaf, _cannot_be_rebuilt)
+
+
+def _cannot_be_rebuilt(x: Nest) -> bool:
+    kind: Any = type(x)
+    entry = None if kind is list or kind is tuple or kind is dict else _entry(kind)
+    return entry is not None and _has_attributes(x, entry.base)
+
+
+def as_array(x: Table, what: str) -> Array:
+    """Return a table in a nest as a NumPy array of real numbers or of objects."""
+    import numpy
+
+    if isinstance(x, numpy.matrix):
+        raise TypeError(
+            f"{what} is an np.matrix, whose * and ** differ from an array's. Pass plain arrays: "
+            "np.asarray(matrix)."
+        )
+    array = to_numpy(x, what)
+    if array.dtype.kind not in "biufO":
+        raise TypeError(f"{what} must hold real numbers, not {array.dtype.name}.")
+    return array
+
+
+def real_array(x: Table, what: str) -> Array:
+    """Like `as_array`, but an array of objects becomes one of floats or raises `HoldsValues`."""
+    array = as_array(x, what)
+    if array.dtype.kind != "O":
+        return array
+    for item in array.flat:
+        if isinstance(item, Operand):
+            raise HoldsValues
+        if type(item) is not float and not is_number(item):
+            raise TypeError(f"{what} holds {item!r}, which is not a number.")
+    return array.astype(float)
+
+
+def flatten_like(shape: Shape, nest: Nest) -> list[Leaf]:
+    """Return the leaves of `nest` in the order of `shape`, matching keys and labels by name.
+
+    A list may stand for a tuple or an array. Raises ValueError if the two do not match.
+    """
     if shape.kind == "fixed":
         return []
     if shape.is_frame:
         return flatten_like(shape.children[0], aligned(nest, shape.keys))
-    if shape.kind in ("number", "array"):
+    if isinstance(shape.kind, str):
         leaves, found = flatten(nest)
         if _dimensions(found) != shape.keys:
             wanted = f"an array of shape {shape.keys}" if shape.keys else "one number"
             raise ValueError(f"expected {wanted}, not {type(nest).__name__} of size {found.size}.")
         return leaves
-    if shape.kind is dict:
+    if shape.is_dict:
         if not isinstance(nest, dict) or set(nest) != set(shape.keys):
             raise ValueError(f"expected a dict with the keys {list(shape.keys)}.")
         nest = [nest[key] for key in shape.keys]
@@ -116,35 +365,32 @@ def flatten_like(shape: Shape, nest: Any) -> list[Any]:
 
 
 def _dimensions(shape: Shape) -> tuple[int, ...] | None:
-    """Those of the array that this nest could be, if any."""
+    """Return the dimensions that a nest would have as an array, or None if it cannot be one."""
     if shape.kind in ("number", "array"):
         return shape.keys
     inner = set(map(_dimensions, shape.children)) or {()}
-    if shape.kind in (dict, "fixed") or len(inner) > 1 or (first := inner.pop()) is None:
+    if shape.is_dict or shape.kind == "fixed" or len(inner) > 1 or (first := inner.pop()) is None:
         return None
     return first if shape.is_frame else (len(shape.children), *first)
 
 
-def as_array(x: Any, what: str) -> Any:
-    """`x` as a NumPy array of real numbers or of objects. Masked entries become NaN."""
-    import numpy  # whoever passes an array has it
-
-    if type(x) is not numpy.ndarray:
-        from ..arrays.masks import unasked
-
-        x = x.astype(float).filled(math.nan) if hasattr(x, "filled") else unasked(x)
-    array = numpy.asarray(x)
-    if array.dtype.kind not in "biufO":
-        raise TypeError(f"{what} must hold real numbers, not {array.dtype.name}.")
-    return array
+def parts_of(shape: Shape) -> Iterator[Shape]:
+    """Yield the shapes of a nest's numbers, arrays and objects, in order."""
+    if shape.kind in _PARTS:
+        yield shape
+    for child in shape.children:
+        yield from parts_of(child)
 
 
-def build(shape: Shape, leaves: Iterable[Any]) -> Any:
-    """A nest of this shape. Where a leaf is a nest itself, an array grows its dimensions."""
+# ---- Putting it together again
+
+
+def build(shape: Shape, leaves: Iterable[Leaf]) -> Nest:
+    """Undo `flatten`. Where the new leaves are nests themselves, an array gains their axes."""
     return _build(shape, iter(leaves))
 
 
-def _build(shape: Shape, leaves: Iterator[Any]) -> Any:
+def _build(shape: Shape, leaves: Iterator[Leaf]) -> Nest:
     if shape.kind == "number":
         return next(leaves)
     if shape.kind == "array":
@@ -152,58 +398,36 @@ def _build(shape: Shape, leaves: Iterator[Any]) -> Any:
     return container(shape, [_build(child, leaves) for child in shape.children])
 
 
-def with_columns(row: Any, columns: tuple[Any, ...] | None) -> Any:
-    """The row with the names of its columns, which a model matches with those of its inputs."""
-    if columns is not None and getattr(row, "ndim", 0) == 1:
-        import numpy
-
-        from ..arrays import ValueArray
-
-        row = numpy.asarray(row).astype(object).view(ValueArray)
-        row.columns = columns
-    return row
-
-
-def parts_of(shape: Shape) -> Iterator[Shape]:
-    """The numbers and the arrays of a nest, in order."""
-    if shape.kind in _PARTS:
-        yield shape
-    for child in shape.children:
-        yield from parts_of(child)
-
-
-def assemble(shape: Shape, parts: Iterable[Any]) -> Any:
-    """A nest of this shape, with one of `parts` in the place of each number and each array."""
+def assemble(shape: Shape, parts: Iterable[Part]) -> Nest:
+    """Undo `split`: put one of `parts` in the place of each number, array and object."""
     parts = iter(parts)
     if shape.kind in _PARTS:
         return next(parts)
     return container(shape, [assemble(child, parts) for child in shape.children])
 
 
-def container(shape: Shape, children: Sequence[Any]) -> Any:
-    """The outermost list, tuple or dict of `shape`, holding these children."""
-    if shape.kind is dict:
-        return dict(zip(shape.keys, children, strict=True))
-    if shape.kind in (list, tuple):
-        return shape.kind(children)
-    if shape.is_frame:  # unless a Jacobian or vmap has added dimensions
-        fits = getattr(children[0], "ndim", 0) == len(shape.keys)
-        return shape.kind(children[0], *map(list, shape.keys)) if fits else children[0]
-    return shape.keys[0] if shape.kind == "fixed" else shape.kind(*children)
+def with_columns(row: Part, columns: Collection[Any] | None) -> Part:
+    """Attach the names of a frame's columns to one of its rows, so that a model can match them."""
+    if columns is not None and getattr(row, "ndim", 0) == 1:
+        row = row.__array__().astype(object).view(arrays_module("value_array").ValueArray)
+        row.columns = columns
+    return row
 
 
-def stack(items: list[Any], dimensions: tuple[int, ...]) -> Any:
-    """Equal nests as one array or, unless they are plain lists, as one nest of arrays."""
+def stack(items: list[Nest], dimensions: tuple[int, ...]) -> Nest:
+    """Join equal nests into one array or, unless they are plain lists, into one nest of arrays."""
     import numpy
-
-    from ..arrays import ValueArray
 
     shape = flatten(items[0])[1] if items and not isinstance(items[0], float | int) else NUMBER
     if _is_rectangular(shape) or shape.is_frame:
         array = numpy.array(items)
-        array = array.view(ValueArray) if array.dtype.kind == "O" else array
+        array = (
+            array.view(arrays_module("value_array").ValueArray)
+            if array.dtype.kind == "O"
+            else array
+        )
         return array.reshape(dimensions + array.shape[1:])
-    keys = shape.keys or range(len(shape.children))
+    keys = shape.keys if shape.is_dict else range(len(shape.children))
     return container(shape, [stack([item[key] for item in items], dimensions) for key in keys])
 
 

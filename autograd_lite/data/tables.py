@@ -1,72 +1,146 @@
-"""Reading a whole table: its numbers as one array, and the names of its columns.
+"""Reading arrays, series and data frames: their numbers, and the names of their columns.
 
-Nothing here imports NumPy or pandas. Whoever passes one of their objects has brought its methods.
+A table is anything that converts itself to a NumPy array: NumPy's, JAX's and SciPy's sparse
+arrays, and the series and frames of pandas, polars and Arrow. No other package needs to tell them
+apart.
 """
 
+from __future__ import annotations
+
 from collections import Counter
-from collections.abc import Mapping, Sequence, Sized
+from collections.abc import Collection, Iterator, Mapping, Sequence, Sized
 from math import nan
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-Names = tuple[str | int, ...]
+from ..core.support.numbers import AnswersNumPy, arrays_module
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+Array: TypeAlias = "NDArray[Any]"
+Table: TypeAlias = Any  # from any of several libraries, which share no base class
+Names: TypeAlias = tuple[str | int, ...]
 
 
-def is_table(x: Any) -> bool:
+def is_table(x: object) -> bool:
     """Whether `x` is an array, a series or a frame, from any library, and not a lone number."""
-    converts = hasattr(type(x), "__array__") or hasattr(type(x), "toarray")
+    converts = hasattr(type(x), "__array__") or is_sparse(x)
     return converts and isinstance(x, Sized) and getattr(x, "shape", None) != ()
 
 
-def is_pandas(x: Any) -> bool:
+def is_pandas(x: object) -> bool:
     return hasattr(type(x), "iloc")
 
 
-def columns_of(x: Any) -> list[Any]:
-    """A frame's columns, or a series by itself."""
-    return [column for _, column in x.items()] if x.ndim == 2 else [x]
+def is_sparse(x: object) -> bool:
+    return hasattr(type(x), "toarray")
 
 
-def kinds_of(x: Any) -> set[str]:
-    """NumPy's letters for what a frame or a series holds."""
+def is_structured(x: Table) -> bool:
+    """Whether `x` is a NumPy array with named fields, or one record of such an array."""
+    return hasattr(type(x), "dtype") and bool(getattr(x.dtype, "names", None))
+
+
+def dimensions_of(x: Table) -> int:
+    """A table's number of axes. polars has no `ndim`, and an Arrow column has no `shape`."""
+    return len(x.shape) if hasattr(x, "shape") else 1
+
+
+# ---- Numbers
+
+
+def to_numpy(x: Table, what: str = "An array") -> Array:
+    """Return a table as a NumPy array, with its own dtype and without a copy where possible.
+
+    A frame's missing numbers become NaN. Masked entries are refused: NumPy's functions skip them,
+    so no number could stand in their place.
+    """
+    import numpy
+
+    if type(x) is numpy.ndarray:
+        return x
+    if is_pandas(x):
+        return _from_pandas(x)
+    if isinstance(x, AnswersNumPy):
+        x = arrays_module("masks").unasked(x)
+    elif hasattr(type(x), "filled") and numpy.ma.is_masked(x):
+        row = numpy.argwhere(numpy.atleast_1d(x.mask))[0, 0]
+        raise MaskedEntries(
+            f"{what} is a MaskedArray with a number missing in row {row}. Pass plain arrays: "
+            "x.filled(0), and x.mask if it is needed."
+        )
+    return numpy.asarray(x.toarray() if is_sparse(x) else x)
+
+
+class MaskedEntries(TypeError, ValueError):
+    """An array has masked entries, which have no number."""
+
+
+def as_table(x: Table, what: str = "An array") -> Array:
+    """Return a table as a C-ordered array of int64 or float64, since smaller types lose numbers.
+
+    Booleans become floats. A table that holds anything but plain numbers keeps its dtype.
+    """
+    array = to_numpy(x, what)
+    kind = array.dtype.kind
+    if kind == "O":
+        types = set(map(type, array.flat))
+        if not types <= {float, int, bool}:
+            return array
+        kind = "f" if float in types or int not in types else "u"
+    if kind not in "biuf":
+        return array
+    is_integer = kind == "i" or (kind == "u" and abs(array).max(initial=0) < 2**63)
+    return array.astype("int64" if is_integer else "float64", order="C", copy=False)
+
+
+def _from_pandas(x: Table) -> Array:
+    """Left to itself, pandas puts columns of different types in a slow array of objects."""
+    kinds = kinds_of(x)
+    is_uniform = kinds in ({"i"}, {"u"}, {"b"}) and not x.isna().any(axis=None)
+    is_mixed = not is_uniform and kinds <= set("biuf")
+    array: Array = x.to_numpy(float, na_value=nan) if is_mixed else x.to_numpy()
+    is_integer = is_mixed and "f" not in kinds and (abs(array) < 2**53).all()
+    return array.astype("int64") if is_integer else array
+
+
+def kinds_of(x: Table) -> set[str]:
+    """Return NumPy's letters for the dtypes in a pandas frame or series."""
     return {dtype.kind for dtype in (set(x.dtypes) if x.ndim == 2 else [x.dtype])}
 
 
-def as_table(x: Any) -> Any:
-    """An array, a series or a frame as a NumPy array, in which a missing number is NaN.
-
-    Whole numbers become int64 and all others float64, since smaller types wrap around or round.
-    What holds anything else keeps its type.
-    """
-    if is_pandas(x):
-        array = _from_pandas(x)
-    elif hasattr(type(x), "filled") and x.dtype.kind in "biuf":  # masked
-        array = x.astype(float).filled(nan) if x.mask.any() else x.filled()
-    else:
-        array = x.toarray() if hasattr(type(x), "toarray") else x.__array__()
-    kind = array.dtype.kind
-    if kind == "O":
-        kinds = set(map(type, array.flat))
-        if not kinds <= {float, int, bool}:
-            return array
-        kind = "f" if float in kinds or int not in kinds else "u"
-    if kind not in "biuf":
-        return array
-    whole = kind == "i" or (kind == "u" and abs(array).max(initial=0) < 2**63)
-    return array.astype("int64" if whole else "float64", order="C", subok=False, copy=False)
+def columns_of(x: Table) -> list[Table]:
+    """Return a pandas frame's columns, or a series by itself."""
+    return [column for _, column in x.items()] if x.ndim == 2 else [x]
 
 
-def _from_pandas(x: Any) -> Any:
-    """Left to itself, pandas puts columns of different types in a slow array of objects."""
-    kinds = kinds_of(x)
-    if not kinds <= set("biuf") or (kinds in ({"i"}, {"u"}) and not x.isna().any(axis=None)):
-        return x.to_numpy()
-    array = x.to_numpy(float, na_value=nan)
-    whole = "f" not in kinds and kinds != {"b"} and (abs(array) < 2**53).all()
-    return array.astype("int64") if whole else array
+# ---- Labels
 
 
-def names_of(x: Any) -> Names | None:
-    """The names of a frame's columns, or of the items of a series, a dict or a frame's row."""
+class Labels(Collection[Any]):
+    """One axis of a pandas object, hashable and quick to compare however long it is."""
+
+    def __init__(self, index: Table) -> None:
+        self.index = index.view()  # the original may be renamed later
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Labels) and bool(self.index.identical(other.index))
+
+    def __hash__(self) -> int:
+        return len(self.index)
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def __iter__(self) -> Iterator[Any]:
+        yield from self.index
+
+    def __contains__(self, label: object) -> bool:
+        return label in self.index
+
+
+def names_of(x: Table) -> Names | None:
+    """Return the names of a frame's columns, or of the items of a series, a dict or a named row."""
     labels: Any
     if isinstance(x, Mapping):
         labels = x
@@ -77,8 +151,17 @@ def names_of(x: Any) -> Names | None:
     return tuple(label if type(label) is int else str(label) for label in labels)
 
 
-def aligned(x: Any, axes: Sequence[Sequence[Any]]) -> Any:
-    """A series or a frame that has just these labels, in their order. Any other stays as it is."""
+def named(array: Array, columns: Names) -> Array:
+    """Return a view of the array that carries the names of its columns."""
+    from .named_array import NamedArray
+
+    view = array.view(NamedArray)
+    view.columns = columns
+    return view
+
+
+def aligned(x: Table, axes: Sequence[Collection[Any]]) -> Table:
+    """Reorder a pandas object that has exactly these labels. Return anything else unchanged."""
     for axis, labels in enumerate(axes) if is_pandas(x) and x.ndim == len(axes) else ():
         if x.axes[axis].is_unique and Counter(x.axes[axis]) == Counter(labels):
             x = x.take(x.axes[axis].get_indexer(list(labels)), axis)

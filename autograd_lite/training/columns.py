@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from ..data.tables import Names, as_table, is_pandas, names_of
+from ..data.tables import Names, as_table, is_pandas, is_structured, named, names_of
 from ..nn.inputs import FOR_MANY
 
 
@@ -24,8 +24,6 @@ def by_name(x: Any, wanted: Names | None) -> Any:
             x = x[..., order]
             x.columns = names
         return x
-    from .named_array import named
-
     if order:
         x = x.take(order, axis=x.ndim - 1) if is_pandas(x) else as_table(x)[..., order]
     return named(as_table(x), names)
@@ -38,10 +36,6 @@ def as_record(x: Any) -> Mapping[Any, Any] | None:
     if is_structured(x) and not x.shape:
         return dict(zip(x.dtype.names, x.item(), strict=True))
     return x if isinstance(x, Mapping) else None
-
-
-def is_structured(x: Any) -> bool:
-    return hasattr(type(x), "dtype") and bool(getattr(x.dtype, "names", None))
 
 
 def row_by_name(x: Any, wanted: Names) -> Any:

@@ -15,11 +15,11 @@ from ..core.support.errors import located
 from ..core.support.numbers import is_number
 from ..core.value import Value
 from ..data.rows import is_row, numbers_in
-from ..data.tables import Names, as_table, is_pandas, is_table, names_of
+from ..data.tables import Names, as_table, is_pandas, is_structured, is_table, names_of
 from ..nn.layers import layers_of
 from ..nn.losses import LOSSES, Loss, accepts, checked_target, cross_entropy
 from ..nn.module import Module
-from .columns import are_positions, as_record, by_name, is_structured
+from .columns import are_positions, as_record, by_name
 
 Rows = Any  # a list, or a NumPy array
 LONG = 200  # rows
@@ -107,11 +107,11 @@ def _numbers_of_table(rows: list[Any]) -> list[Any] | None:
 def _read(data: Any, name: str, wanted: Names | None, built_in: bool) -> tuple[Rows, Names | None]:
     if is_table(data) and not (built_in and is_structured(data)):
         if len(getattr(data, "shape", ())) != 2:  # a series' labels name its rows
-            return as_table(data), None
+            return as_table(data, name), None
         with located(name):
             table = by_name(data, wanted)
         columns = names_of(table)
-        return (table if columns and not built_in else as_table(table)), columns
+        return (table if columns and not built_in else as_table(table, name)), columns
     if (
         isinstance(data, str | bytes | Mapping | Set)
         or not isinstance(data, Iterable)

@@ -40,7 +40,7 @@ def plot(model: Any, X: Any, y: Any, ax: Any = None) -> Any:
     ax = _axes(ax)
     import numpy
 
-    from .named_array import named
+    from ..data.tables import named
 
     points = numpy.array([numbers_in(row, "nn.plot") for row in rows], dtype=float)
     targets = numpy.array(targets, dtype=float)

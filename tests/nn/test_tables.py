@@ -212,8 +212,11 @@ def test_a_users_module_gets_whole_numbers_that_index_and_do_not_wrap():
 
 
 def test_a_gap_that_a_users_module_cannot_take_is_named(fit):
+    masked = np.ma.array(np.ones((4, 3)), mask=np.eye(4, 3, -2))
     with pytest.raises(ValueError, match="Row 2 of X holds NaN"):
-        trained(Own(), np.ma.array(np.ones((4, 3)), mask=np.eye(4, 3, -2)), fit=fit)
+        trained(Own(), masked.filled(math.nan), fit=fit)
+    with pytest.raises(ValueError, match="X is a MaskedArray with a number missing in row 2"):
+        trained(Own(), masked, fit=fit)
 
 
 @pytest.mark.parametrize(

@@ -6,131 +6,37 @@ text, whole. Any other object is a part too, known by its identity, and is watch
 
 from __future__ import annotations
 
-import enum
 import math
-from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from ...core.operations.operation import Operand
-from ...core.support.lists import NodeList
-from ...core.support.numbers import is_number
-from ...data.nests import NUMBER, Shape, as_array, assemble, parts_of, with_columns
-from ...data.tables import columns_of, is_pandas, kinds_of, names_of
+from ...data.nests import NUMBER, Shape, assemble, parts_of, split, with_columns
 from ..runtime.memory import Array
 from .guards import Uncompilable, Untraceable
 from .loops import Stored
 from .tables import BY_DTYPE, LARGE, array_of, floats_of, of_stored
 from .tracers import EXACT, FloatTracer, IntTracer, Recorder, make_tracer
 
-INTEGER = Shape("number", dtype="i")
 _INTEGER_KINDS = "b", "i", "u"
 _GAPS = "gaps"  # marks a frame that holds NaN
-_FIXED = (type(None), bool, np.bool_, str, bytes, enum.Enum, range, complex)
-
-
-class HoldsValues(Exception):
-    """There is a node among the arguments, so the call belongs in a graph."""
-
-
-class _Dict(NamedTuple):
-    """Makes a dict of one of the standard library's own kinds again."""
-
-    kind: type
-    first: tuple[Any, ...]
-    keys: tuple[Any, ...]
-
-    def __call__(self, *items: Any) -> Any:
-        return self.kind(*self.first, dict(zip(self.keys, items, strict=True)))
-
-
-class _Frame(NamedTuple):
-    """Makes a frame or a series again. Only floats vary: pandas needs masks and keys to be real."""
-
-    kind: Any
-    axes: tuple[tuple[Any, ...], ...]
-    columns: tuple[Any, ...]  # the items and the dtype of each; None for one of floats
-
-    def __call__(self, *floats: Any) -> Any:
-        import pandas  # type: ignore[import-untyped]  # whoever passes a frame has it
-
-        rows, given = list(self.axes[0]), map(np.asarray, floats)
-        columns = [
-            pandas.Series(list(own[0]), rows, own[1]) if own else pandas.Series(next(given), rows)
-            for own in self.columns
-        ]
-        if len(self.axes) == 1:
-            return columns[0]
-        return self.kind(dict(enumerate(columns))).set_axis(list(self.axes[1]), axis=1)
 
 
 def take_apart(x: Any, parts: list[Any]) -> Shape:
-    kind = type(x)
-    if kind is float:
-        parts.append(x)
-        return NUMBER
-    if kind is np.ndarray and x.ndim and x.dtype.kind in "biuf":
-        parts.append(x)
-        return Shape("array", x.shape, (), None, x.dtype.kind)
-    if kind in (defaultdict, Counter, OrderedDict):
-        maker = _Dict(kind, (x.default_factory,) if kind is defaultdict else (), tuple(x))
-        return Shape(maker, (), tuple([take_apart(item, parts) for item in x.values()]))
-    if isinstance(x, list | tuple | dict):
-        items, start = x.values() if isinstance(x, dict) else x, len(parts)
-        shape = Shape.of(x, tuple([take_apart(item, parts) for item in items]))
-        if shape.kind is kind or not _adds_behaviour(x):
-            return shape
-        parts[start:] = [x]  # it stays whole, as any other object does
-        return Shape("object", (id(x),))
-    if isinstance(x, Operand):
-        raise HoldsValues
-    if isinstance(x, _FIXED):
-        return Shape("fixed", (bool(x) if isinstance(x, bool) else x,), dtype=kind.__name__)
-    if is_number(x):
-        is_integer = isinstance(x, Integral) or getattr(x, "dtype", np.dtype(float)).kind in "iu"
-        parts.append(int(x) if is_integer else float(x))
-        return INTEGER if is_integer else NUMBER
-    if getattr(x, "ndim", 0) and hasattr(x, "__array__"):
-        if isinstance(x, np.matrix) or (isinstance(x, np.ma.MaskedArray) and np.ma.is_masked(x)):
-            raise TypeError(
-                f"Compiled code cannot follow the arithmetic of a {kind.__name__}. Pass plain "
-                "arrays: np.asarray(matrix), or x.filled(0) and x.mask."
-            )
-        if not is_pandas(x):
-            return take_apart(real_array(x, "An argument"), parts)._replace(columns=names_of(x))
-        start = len(parts)
-        shape = _frame(x, parts)
-        has_gaps = any(np.isnan(part).any() for part in parts[start:])
-        return shape._replace(dtype=_GAPS) if has_gaps else shape
-    parts.append(x)
-    return Shape("object", (id(x),))
+    """`split`, with a mark on the shape if a frame in it holds NaN."""
+    start = len(parts)
+    shape = split(x, parts)
+    if shape.children and _frame_has_nan(shape, iter(parts[start:])):
+        return shape._replace(dtype=_GAPS)
+    return shape
 
 
-def _adds_behaviour(x: Any) -> bool:
-    """Whether a plain list, tuple or dict of the same items would not do in its place."""
-    own = (c for c in type(x).__mro__ if c.__module__ not in ("builtins", NodeList.__module__))
-    members = (member for c in own for member in vars(c).items())
-    adds = (callable(value) or not name.startswith("__") for name, value in members)
-    return any(adds) or bool(getattr(x, "__dict__", None))
-
-
-def _frame(x: Any, parts: list[Any]) -> Shape:
-    axes = tuple(map(tuple, x.axes))
-    if kinds_of(x) <= {"f"}:
-        return Shape(type(x), axes, (take_apart(real_array(x, "An argument"), parts),))
-    fixed, children = list[Any](), []
-    for column in columns_of(x):
-        if column.dtype == object and any(isinstance(item, Operand) for item in column):
-            raise HoldsValues
-        if column.dtype.kind == "f":
-            children.append(take_apart(real_array(column, "An argument"), parts))
-            fixed.append(None)
-        else:
-            fixed.append((tuple(column.tolist()), column.dtype))
-    return Shape(_Frame(type(x), axes, tuple(fixed)), (), tuple(children))
+def _frame_has_nan(shape: Shape, parts: Iterator[Any]) -> bool:
+    if shape.children and not shape.is_frame:
+        return any(_frame_has_nan(child, parts) for child in shape.children)
+    own = [next(parts) for _ in parts_of(shape)]
+    return shape.is_frame and any(np.isnan(part).any() for part in own)
 
 
 def _has_gaps(shape: Shape) -> bool:
@@ -142,18 +48,6 @@ def widened(array: Array) -> Array:
     if array.dtype.kind in "iu":
         return array.astype(np.int64 if int(array.max(initial=0)) < 2**63 else object)
     return array.astype(bool if array.dtype.kind == "b" else float)
-
-
-def real_array(x: Any, what: str) -> Array:
-    array = np.asarray(as_array(x, what))
-    if array.dtype.kind != "O":
-        return array
-    for item in array.flat:
-        if isinstance(item, Operand):
-            raise HoldsValues
-        if type(item) is not float and not is_number(item):
-            raise TypeError(f"{what} holds {item!r}, which is not a number.")
-    return array.astype(float)
 
 
 def numbers_of(shapes: Sequence[Shape], parts: Sequence[Any]) -> tuple[list[float], list[Array]]:
@@ -194,7 +88,7 @@ def on_tracers(
             "in compiled code. So this function runs in Python. Use .dropna() or .to_numpy() first."
         )
     pinned, go_back = set[str](), recorder.checkpoint()
-    left = sorted({own.kind for own in parts_of(shape) if own.dtype in _INTEGER_KINDS})
+    left = sorted({str(own.kind) for own in parts_of(shape) if own.dtype in _INTEGER_KINDS})
     left += ["row"] * any(isinstance(x, int) for items, _ in row for x in items[:1])
     while True:
         try:
@@ -252,4 +146,13 @@ def _tracers(
 
 
 def objects_in(shape: Shape, parts: Sequence[Any]) -> list[Any]:
-    return [part for own, part in zip(parts_of(shape), parts, strict=True) if own.kind == "object"]
+    """Return what must be watched: the objects, and for their methods the containers' classes."""
+    objects = [x for own, x in zip(parts_of(shape), parts, strict=True) if own.kind == "object"]
+    return [*objects, *dict.fromkeys(_classes_in(shape))]
+
+
+def _classes_in(shape: Shape) -> Iterator[type]:
+    if isinstance(shape.kind, type) and shape.kind.__module__ != "builtins" and not shape.is_frame:
+        yield shape.kind
+    for child in shape.children:
+        yield from _classes_in(child)

@@ -570,7 +570,7 @@ def shaped_like(shape: Shape, carry: Any) -> Any:
 
 def _in_order(shape: Shape, nest: Any) -> Any:
     """The nest, with the keys of each dict in the order that the shape has them."""
-    if shape.kind is dict and isinstance(nest, dict) and set(nest) == set(shape.keys):
+    if shape.is_dict and isinstance(nest, dict) and set(nest) == set(shape.keys):
         return container(shape, list(map(_in_order, shape.children, map(nest.get, shape.keys))))
     if (
         type(nest) is shape.kind
