@@ -24,7 +24,7 @@ from ..views.pictures.layout import Layout
 from ..views.pictures.measure import text_width
 from ..views.pictures.paint import Painter
 from ..views.pictures.picture import Picture, Scene
-from ..views.pictures.printing import printed
+from ..views.pictures.export import printed
 from ..views.pictures.themes import THEMES
 from .draws import Draw
 from .sheet import TASK
@@ -42,7 +42,7 @@ def booklet(
     # Text beyond ASCII needs a font that has its letters, which Graphviz finds and embeds.
     drawings: dict[object, Drawing] = {stencil: stencil.drawing for stencil in stencils}
     drawings |= {text: _heading(text) for text in (title, *names) if not text.isascii()}
-    files = printed(list(drawings.values()), "pdf", TIMEOUT)
+    files = printed([drawing.painter for drawing in drawings.values()], "pdf", TIMEOUT)
     forms = {key: _form(writer, file) for key, file in zip(drawings, files, strict=True)}
     for name, draw, stencil in zip(names, draws, stencils, strict=True):
         page = _Page(*stencil.paper)

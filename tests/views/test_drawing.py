@@ -1,5 +1,6 @@
 import base64
 import io
+import json
 import os
 import re
 import runpy
@@ -7,9 +8,11 @@ import shutil
 import sys
 import tempfile
 import webbrowser
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
 
+import graphviz
 import pytest
 from matplotlib.image import imread
 
@@ -19,7 +22,7 @@ from autograd_lite.views.pictures.themes import THEMES
 from tests import networks
 from tests.browser import browser, page  # noqa: F401
 from tests.graphs import AWKWARD_LABELS, svg_texts, three_neurons, two_paths
-from tests.views.reading import Reading
+from tests.views.reading import Reading, points_of
 
 ROOT = Path(__file__).parents[2]
 DOT = shutil.which("dot")
@@ -53,7 +56,7 @@ def test_a_dead_neuron_is_dashed():
     assert {"= w₁,₁·x₁ + b₁,₁", "= −2(y − ŷ) = 5", "= [z₁,₂ > 0] = 0"} <= set(
         svg_texts(drawing.svg)
     )
-    assert drawing.dot.count("dashed") == 2 * 5
+    assert drawing.dot.count("dashed") == 5
     assert "dashed" not in ag.draw(three_neurons(2)[0]).dot
 
 
@@ -101,7 +104,7 @@ def test_wrt_and_highlight():
     assert "5 nodes, 4 edges" in repr(ag.draw(loss, wrt="w_{1,1}"))
     path = next(ag.paths(loss, "x1"))
     lit = ag.draw(loss, highlight=path).dot
-    assert lit.count('color="#7b2fbe"') == 3 * 4
+    assert lit.count('color="#7b2fbe"') == 2 * 4
     assert lit == ag.draw(loss, highlight=[node.label for node in path.nodes]).dot
 
 
@@ -113,8 +116,9 @@ def test_a_worksheet_has_its_keys_layout_and_no_answers():
     loss, _ = three_neurons(4)
     sheet, key = ag.draw(loss, blank=True), ag.draw(loss)
     assert outlines(sheet.svg) == outlines(key.svg)
+    key_dot, sheet_dot = (re.sub(r'pos="[^"]*"', "", each.dot) for each in (key, sheet))
     for answer in ("6.25", "6.5", ">40<", "−2(y", "dashed"):
-        assert answer in key.dot and answer not in sheet.dot
+        assert answer in key_dot and answer not in sheet_dot
 
 
 @pytest.mark.parametrize(
@@ -227,10 +231,67 @@ def test_layout_has_a_time_limit():
 def test_without_pygraphviz_dot_is_used_or_asked_for(tmp_path, monkeypatch):
     (tmp_path / "pygraphviz.py").write_text("raise ImportError('no libglib')")
     monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path])
+    monkeypatch.delitem(sys.modules, "pygraphviz", raising=False)
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(RuntimeError, match=r"no libglib.*apt install graphviz"):
-        assert ag.draw(V(1)).png
-    assert "value" in svg_texts(ag.draw(V(1)).svg)
+        ag.draw(V(1))
+    assert "∂" in str(ag.explain(two_paths()[0]))
     if DOT:
         (tmp_path / "dot").symlink_to(DOT)
-        assert ag.draw(V(1)).png.startswith(b"\x89PNG")
+        drawing = ag.draw(networks.mlp(3, 3, 2, 1))
+        assert Reading(drawing).collisions() == [] and Reading(drawing).smallest_text() >= 10
+        assert drawing.png.startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("name", ["3-3-2-1", "sigmoid neuron", "4-8-8-3"])
+def test_dot_has_the_svgs_layout(name):
+    pygraphviz = pytest.importorskip("pygraphviz")
+    drawing = ag.draw(networks.NETWORKS[name]())
+    picture = Reading(drawing)
+    placed = json.loads(pygraphviz.AGraph(string=drawing.dot).draw(format="json0", prog="dot"))
+    positions = {node["name"]: points_of(node["pos"])[0] for node in placed["objects"]}
+    assert len(positions) == len(picture.cards + picture.labels)
+    for card in picture.cards + picture.labels:
+        left, top, right, bottom = card.box
+        middle = complex(left + right, 2 * picture.height - top - bottom) / 2
+        assert abs(positions[card.element.get("id")] - middle) < 0.5
+    tips = [points_of(edge["pos"])[0] for edge in placed["edges"]]
+    for wire in picture.wires():
+        assert min(abs(tip - wire.end.conjugate() - 1j * picture.height) for tip in tips) < 0.5
+
+
+def test_the_digraph_can_be_restyled_and_leaves_the_drawing_alone():
+    drawing = ag.draw(two_paths()[0])
+    graph = drawing.graphviz
+    assert isinstance(graph, graphviz.Digraph) and graph.source == drawing.dot
+    graph.node_attr["fontname"] = "Courier"
+    assert "Courier" in graph.source and "Courier" not in drawing.graphviz.source
+
+
+def test_threads_draw_at_once():
+    roots = [networks.mlp(2, width, 1) for width in (1, 2, 3, 4)] * 4
+    with ThreadPoolExecutor(8) as pool:
+        together = list(pool.map(lambda root: ag.draw(root).svg, roots))
+    assert together == [ag.draw(root).svg for root in roots[:4]] * 4
+
+
+def test_very_long_wires_pass_above_the_boxes():
+    xs = [V(0.5, "x")]
+    for i in range(22):
+        xs.append(xs[-1].sin().named(f"a{i}"))
+    y = xs.pop()
+    for i, x in enumerate(reversed(xs)):
+        y = (y * x).named(f"b{i}")
+    picture = Reading(ag.draw(y, detail="edge", formulas=False))
+    assert picture.collisions() == []
+    assert ("x", "b₂₁") in {(wire.tail.name, wire.head.name) for wire in picture.wires()}
+
+
+@pytest.mark.skipif(os.name == "nt", reason="it needs a shell script")
+def test_a_graphviz_that_hangs_is_stopped(tmp_path, monkeypatch):
+    (tmp_path / "dot").write_text(f"#!/bin/sh\nexec {shutil.which('sleep')} 100")
+    (tmp_path / "dot").chmod(0o700)
+    monkeypatch.setitem(sys.modules, "pygraphviz", None)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(TimeoutError, match=r"over 0\.2 s.*timeout="):
+        ag.draw(V(1), timeout=0.2)

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path as FilePath
 
+from graphviz import Digraph
+
 from ...chain.derivations.units import DETAILS
 from ...chain.graph import reasons
 from ...chain.graph.boxes import Link
@@ -15,13 +17,13 @@ from ...core.value import Value
 from .. import pages
 from ..files import PathLike, write_whole
 from . import paint
-from .dot_source import dot_source
+from .export import digraph, printed
 from .layout import lay_out
-from .levels import TIMEOUT, Options, choose
+from .levels import Options, choose
 from .levels.limits import MAX_NODES, TooBig as TooBig, refuse_early
 from .paint import Painter
 from .picture import Picture, Scene
-from .printing import printed
+from .run_graphviz import TIMEOUT, Deadline
 from .themes import theme_named
 
 NOTEBOOK = (850, 1400)  # a cell's width, and as much height as is fair to scroll
@@ -30,7 +32,7 @@ _BLANK = "___"
 
 
 class Drawing:
-    """A picture: `.svg`, `.png`, `.dot`, `.save(path)` and `.show()`."""
+    """A picture: `.svg`, `.png`, `.dot`, `.graphviz`, `.save(path)` and `.show()`."""
 
     def __init__(self, painter: Painter, timeout: float | None = TIMEOUT) -> None:
         self.painter, self._timeout = painter, timeout
@@ -46,11 +48,16 @@ class Drawing:
 
     @cached_property
     def dot(self) -> str:
-        return dot_source(self.painter)
+        return str(self.graphviz.source)
+
+    @property
+    def graphviz(self) -> Digraph:
+        """A new `graphviz.Digraph` to restyle, with the labels and the positions of the SVG."""
+        return digraph(self.painter)
 
     @cached_property
     def png(self) -> bytes:
-        return printed([self], "png", self._timeout)[0]
+        return printed([self.painter], "png", self._timeout)[0]
 
     def save(self, path: PathLike) -> None:
         """Write a .svg, .png, .pdf or .dot file."""
@@ -58,7 +65,7 @@ class Drawing:
         if kind in ("svg", "dot"):
             write_whole(path, getattr(self, kind).encode())
         elif kind in ("png", "pdf"):
-            write_whole(path, printed([self], kind, self._timeout)[0])
+            write_whole(path, printed([self.painter], kind, self._timeout)[0])
         else:
             raise ValueError(
                 f"Cannot tell the format of {path}: end it in .svg, .png, .pdf or .dot."
@@ -75,7 +82,8 @@ class Drawing:
         """A cell is narrower than a screen, so a long picture is cut into more bands."""
         painter = self.painter
         if painter.picture.graph and not painter.layout.is_readable(NOTEBOOK):
-            painter = painter._replace(layout=lay_out([painter.picture], NOTEBOOK))
+            layout = lay_out([painter.picture], NOTEBOOK, Deadline.after(self._timeout))
+            painter = painter._replace(layout=layout)
         return pages.notebook_image(paint.svg(painter), painter.picture.summary)
 
     def __repr__(self) -> str:

@@ -33,6 +33,10 @@ class Box(NamedTuple):
     width: float
     height: float
 
+    @property
+    def middle(self) -> complex:
+        return complex(self.x + self.width / 2, self.y + self.height / 2)
+
     def is_near(self, other: "Box", gap: float) -> bool:
         beside = max(self.x - other.x - other.width, other.x - self.x - self.width)
         over = max(self.y - other.y - other.height, other.y - self.y - self.height)

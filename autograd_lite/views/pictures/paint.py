@@ -9,8 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ...chain.formulas.names import printable
-from .arrangement import Route
-from .layout import LEADING, MARGIN, Layout
+from .layout import LEADING, MARGIN, Layout, Route
 from .measure import BLANK_HEIGHT, LINE, RULE, Box, text_width, wrapped
 from .picture import TEXT_SIZE, Card, Cell, Heat, Part, Picture, Row, Scene, State, Wire
 from .themes import Theme

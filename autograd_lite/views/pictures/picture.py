@@ -1,11 +1,5 @@
 """The one model under every picture: cards made of rows of cells, and wires between the cards.
 
-    levels/   a graph becomes a `Picture`, by edge, by neuron or by layer
-    measure   each card gets its size
-    layout    each card gets its place and each wire its route, once (arrangement, columns)
-    paint     a picture, its layout and a `Scene` become shapes, and those become SVG
-    printing  Graphviz turns the same shapes into PNG or PDF
-
 Colours are the names of a `Theme`'s fields.
 """
 

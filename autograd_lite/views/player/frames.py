@@ -16,11 +16,11 @@ from ...core.value import Value
 from ..files import PathLike, write_whole
 from ..pictures import paint
 from ..pictures.drawing import Drawing
+from ..pictures.export import printed
 from ..pictures.levels import Options, choose
 from ..pictures.levels.limits import refuse_early
 from ..pictures.paint import Attributes, Painter, Shape
 from ..pictures.picture import Card, Cell, Fact, Part, Picture, Row, Scene, Wire
-from ..pictures.printing import printed
 from ..pictures.themes import theme_named
 
 UNKNOWN = "?"
@@ -273,7 +273,11 @@ def save_frames(
     if format == "svg":
         frames = [drawing.svg.encode() for drawing in drawings]
     else:
-        frames = printed(drawings, format, options.get("timeout", Options.timeout))
+        frames = printed(
+            [drawing.painter for drawing in drawings],
+            format,
+            options.get("timeout", Options.timeout),
+        )
     Path(folder).mkdir(parents=True, exist_ok=True)
     paths = (Path(folder, f"step_{number:03}.{format}") for number in itertools.count())
     earlier = list(itertools.takewhile(Path.exists, paths))

@@ -6,7 +6,6 @@ tables, weights       a layer's vectors and matrices, in numbers or as heat maps
 limits                how large a picture may be
 """
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,13 +22,13 @@ from ....core.value import Value
 from ..layout import SCREEN, Frame, Layout, lay_out
 from ..numbers import Numbers, Writer
 from ..picture import Picture
+from ..run_graphviz import TIMEOUT, Deadline
 from .edge import by_edge
 from .layer import by_layer
 from .limits import EDGES_PER_NODE, MAX_NODES, longest_chain, too_big
 from .neuron import MOST_COLUMNS, by_neuron
 from .tables import ROOMS, Room
 
-TIMEOUT = 60.0
 # No frame has room for more wires than this at a readable size.
 MOST_READABLE = {"edge": 150, "neuron": 300, "layer": 200}
 
@@ -201,7 +200,7 @@ def choose(
 
     `prepare` makes room in the pictures for all that they will show. It may get only the first.
     """
-    first, start = options[0], time.monotonic()
+    first, deadline = options[0], Deadline.after(options[0].timeout)
     all_levels = list(map(Levels, graphs, options))
     levels = all_levels[0]
     wanted = levels.styles()
@@ -213,13 +212,7 @@ def choose(
         if any(picture.outline() != pictures[0].outline() for picture in pictures[1:]):
             raise ValueError("These graphs differ in shape, so they cannot share one picture.")
         prepare(pictures)
-        layout = lay_out(pictures, first.frame)
-        if first.timeout is not None and time.monotonic() - start > first.timeout:
-            raise TimeoutError(
-                f"This picture took over {first.timeout:g} s to lay out. Draw less, with detail= "
-                "or wrt=, or allow longer with timeout=."
-            )
-        return Chosen(pictures, layout, style)
+        return Chosen(pictures, lay_out(pictures, first.frame, deadline), style)
 
     best: Chosen | None = None
     # Where nothing can be readable, the choice is not worth a layout for each style.
