@@ -6,13 +6,11 @@ from typing import Any, TypeGuard
 
 import numpy as np
 
-from .ir.products import find_products
+from .ir.products import ConstantPool, find_products
 from .ir.program import Loop, Program
-from .ir.shelf import Shelf
 from .llvm import machine
-from .llvm.frame import Frame
-from .llvm.loops import AnyLoop, Parallel
-from .llvm.rows import RowLoop
+from .llvm.frame import Frame, InnerLoop
+from .llvm.loops import Parallel, RowLoop, loop_at
 from .llvm.writer import Unit
 from .runtime import executable, workers
 from .runtime.executable import OPERATIONS_AT_ONCE, Executable, Filler, Runner, RunRows
@@ -23,14 +21,14 @@ def _keys(program: Program, own: int) -> list[int | None]:
     return [None] * own + list(range(program.inputs - own))
 
 
-def _pays_for_threads(loop: AnyLoop) -> TypeGuard[Parallel]:
+def _pays_for_threads(loop: InnerLoop) -> TypeGuard[Parallel]:
     return isinstance(loop, Parallel) and loop.cost * loop.loop.length > OPERATIONS_AT_ONCE
 
 
 def compile_program(program: Program, own: int) -> Executable:
-    """The first `own` inputs go in slots. The others may be weights, and go on the shelf."""
-    unit, shelf, keys = Unit(), Shelf(), _keys(program, own)
-    frame = Frame(unit, find_products(program, keys, shelf), keys, shelf)
+    """Compile a program. The first `own` inputs go in slots, and others in the constant pool."""
+    unit, constants, keys = Unit(), ConstantPool(), _keys(program, own)
+    frame = Frame(unit, find_products(program, keys, constants), keys, constants, loop_at)
     bodies = frame.write(_pays_for_threads)
     long = list(filter(_pays_for_threads, frame.loops.values()))
     code, start = machine.compile_unit(unit), frame.size + -frame.size % LINE
@@ -40,11 +38,14 @@ def compile_program(program: Program, own: int) -> Executable:
 
     steps = [stretch(bodies[0])]
     for loop, body in zip(long, bodies[1:], strict=True):
-        rows, places = _runnable(loop.rows, unit, code), (loop.totals, loop.shelf_slot, loop.tables)
+        rows, places = (
+            _runnable(loop.rows, unit, code),
+            (loop.totals, loop.constants_slot, loop.tables),
+        )
         steps += executable.all_rows(rows, loop.loop.length, *places), stretch(body)
-    memory, outputs = Pool(start + len(shelf.keys)), np.array(frame.outputs, int)
+    memory, outputs = Pool(start + len(constants.keys)), np.array(frame.outputs, int)
     whole = None if long or unit.stop is not None else code.address(bodies[0])
-    return Executable(steps, memory, start, Filler(shelf.keys), outputs, whole)
+    return Executable(steps, memory, start, Filler(constants.keys), outputs, whole)
 
 
 def compile_again(program: Program, own: int) -> Executable:
@@ -59,9 +60,11 @@ def _recent(program: Program, own: int, _: machine.Host) -> Executable:
 
 def compile_rows(loop: Loop, keys: Sequence[Hashable] = ()) -> tuple[RunRows, Filler]:
     """A loop without carries, for any number of rows in arrays that the caller provides."""
-    unit, shelf = Unit(), Shelf()
-    rows = RowLoop(unit, loop, keys or _keys(loop.body, loop.own_inputs), shelf, range(loop.sums))
-    return _runnable(rows, unit, machine.compile_unit(unit)), Filler(shelf.keys)
+    unit, constants = Unit(), ConstantPool()
+    rows = RowLoop(
+        unit, loop, keys or _keys(loop.body, loop.own_inputs), constants, range(loop.sums)
+    )
+    return _runnable(rows, unit, machine.compile_unit(unit)), Filler(constants.keys)
 
 
 def _runnable(rows: RowLoop, unit: Unit, code: machine.Code) -> RunRows:

@@ -76,7 +76,7 @@ class Variant:
         is_large = self._scalars > MOST_BOXED and any(place[2] for place in self._places)
         if self._code.body and not (self._nodes or addresses or is_large):
             self._code.fill(shelf := np.zeros(self._code.fill.size + 1), self._addresses)
-            slots, outputs = self._code.shelf, self._code.outputs
+            slots, outputs = self._code.constants, self._code.outputs
             self.quick = entry.Quick(self._code.body, slots, shelf, outputs, _builder(self._shape))
 
     def run(self, numbers: Sequence[float]) -> Any:

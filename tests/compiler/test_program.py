@@ -5,9 +5,7 @@ import pytest
 
 import autograd_lite as ag
 from autograd_lite import Value as V, nn
-from autograd_lite.compiler.ir.outers import find_outers
-from autograd_lite.compiler.ir.products import find_products
-from autograd_lite.compiler.ir.shelf import Shelf
+from autograd_lite.compiler.ir.products import ConstantPool, find_outers, find_products
 
 RNG = np.random.default_rng(0)
 W = [[V(w) for w in row] for row in RNG.normal(size=(7, 9))]
@@ -23,9 +21,9 @@ def traced(f, *args):
 
 def matrices(program, own):
     before, keys = str(program), [None] * own + list(range(program.inputs - own))
-    code = find_products(program, keys, shelf := Shelf()).code
+    code = find_products(program, keys, pool := ConstantPool()).code
     assert str(program) == before
-    return [(x[2].results, len(x[1])) for x in code if x[0] == "product"], len(shelf.keys)
+    return [(x[2].results, len(x[1])) for x in code if x[0] == "product"], len(pool.keys)
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ import pytest
 
 import autograd_lite as ag
 from autograd_lite import Value as V, nn
-from autograd_lite.compiler.llvm import rows, team, trainer
-from autograd_lite.compiler.runtime import executable, workers
+from autograd_lite.compiler.llvm import loops, trainer
+from autograd_lite.compiler.runtime import executable
 from tests.models import numbers
 
 OPTIMIZERS = [
@@ -86,10 +86,8 @@ def test_a_large_batch_is_spread_over_the_cores(compare, monkeypatch):
 
 
 @pytest.mark.parametrize("batch_size", [1, 16, 50])
-def test_a_large_layer_is_shared_between_the_cores(compare, monkeypatch, batch_size):
-    monkeypatch.setattr(rows, "WHOLE_BATCH", 4)
-    monkeypatch.setattr(team, "SMALLEST_PART", 8)
-    monkeypatch.setattr(workers, "cores", lambda: 3)
+def test_a_batch_of_one_tile_or_of_several(compare, monkeypatch, batch_size):
+    monkeypatch.setattr(loops, "WHOLE_BATCH", 4)
     model = nn.MLP(9, [11, 7, 1], seed=0)
     compare(model, *data(60, 9), nn.squared_error, OPTIMIZERS[2], batch_size=batch_size)
 

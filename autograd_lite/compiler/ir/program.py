@@ -8,7 +8,7 @@ lt le eq ne and or not   conditions, which count as 1 and 0
 where, copy, dot         dot(a₁…aₙ, b₁…bₙ) is Σ aᵢ·bᵢ
 bitand, bitor, bitxor    on whole numbers
 pack, load               make an array, and read an item; an array's value is its address
-loop, product, wave      see their classes; `result` picks one of their results
+loop, product, group      see their classes; `result` picks one of their results
 log1p_of_fraction        log1p, of what is known to lie between 0 and 1
 exp, log, sin, ...       any other name is that function of the C library; erf also gets exp(−x²)
 """
@@ -116,7 +116,7 @@ class Loop(NamedTuple):
 
 
 class Product(NamedTuple):
-    """result[j] = Σₖ shelf[address + j·down + k·across] × operand[k].
+    """result[j] = Σₖ constants[address + j·down + k·across] × operand[k].
 
     With `choices`, all of that many factors are 0 but one, and the only operand is its k.
     """
@@ -128,7 +128,7 @@ class Product(NamedTuple):
     choices: int = 0
 
 
-class Wave(NamedTuple):
+class Group(NamedTuple):
     """Several instructions of one kind. Its operands are those of each in turn."""
 
     kind: str

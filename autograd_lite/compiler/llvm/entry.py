@@ -25,7 +25,7 @@ _ARGUMENTS_AND_KEYWORDS, _CONTIGUOUS_WITH_FORMAT = 3, 0x3C  # flags of a method,
 _VIEW = 10  # words in a Py_buffer
 _HEAD = 9  # the general way, the running transform, None, int, slots, and the four counts
 _STEP = 6  # words: holder, place, action, type, and two that depend on the action
-FLAGS = 3  # the last outputs: whether the guard holds, a fault, whether the call is spoiled
+FLAGS = 3  # the last outputs: whether the guard holds, a fault, a domain error
 
 
 class _PyMethodDef(ctypes.Structure):
@@ -53,7 +53,7 @@ class Step(NamedTuple):
 class Quick(NamedTuple):
     body: int  # the address of body(work, shared)
     slots: int
-    shelf: Any
+    constants: Any
     outputs: Any  # their slots
     build: Callable[[tuple[float, ...]], Any]
 
@@ -117,14 +117,14 @@ def _write(f: Function) -> None:
 
     with f.loop(variants) as loop:
         variant = table.at(count * _STEP + checks * 3 + loop.index * 5 + _HEAD)
-        body, shelf, outputs, build = (variant.load(i, element=POINTER) for i in range(4))
+        body, constants, outputs, build = (variant.load(i, element=POINTER) for i in range(4))
         size = variant.load(4, element=INT)
-        f.call_at(body, work, shelf)
-        holds, fault, spoiled = (
+        f.call_at(body, work, constants)
+        holds, fault, domain_error = (
             work.load(outputs.load(size + i, element=INT)) for i in range(FLAGS)
         )
         with f.when(holds != 0):
-            with f.loop(size + 1, [fault + spoiled]) as items:  # 0·x is 0 only for a finite x
+            with f.loop(size + 1, [fault + domain_error]) as items:  # 0·x is 0 only for a finite x
                 items.values[0] += work.load(outputs.load(items.index, element=INT)) * 0.0
             give_up_if(items.values[0] != 0)
             numbers = f.call("PyTuple_New", size, returns=POINTER)
@@ -200,8 +200,8 @@ def built_in(
             details.append(x if action == FIXED else type(x))
             words += id(x), len(x) if action == SEQUENCE else 0
     words += [id(x) for check in checks for x in check]
-    for body, _, shelf, outputs, build in variants:
-        words += body, shelf.ctypes.data, outputs.ctypes.data, id(build), len(outputs) - FLAGS
+    for body, _, constants, outputs, build in variants:
+        words += body, constants.ctypes.data, outputs.ctypes.data, id(build), len(outputs) - FLAGS
     alive = general, details, tuple(checks), tuple(variants), keep, (method := _method())
     table = np.array(words, np.uint64).tobytes()
     return _new_built_in(ctypes.addressof(method[0]), table, alive)  # type: ignore[no-any-return]

@@ -10,32 +10,47 @@ import math
 from collections.abc import Callable, Collection, Hashable, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
+from typing import Protocol
 
 import numpy as np
 
 from .. import progress
-from ..ir.products import expand_dots
+from ..ir.groups import is_narrow, vectorise
+from ..ir.products import ConstantPool, expand_dots
 from ..ir.program import Instruction, Pack, Program, Ref
-from ..ir.shelf import Shelf
-from ..ir.waves import find_waves, is_narrow
-from . import instructions, kernels, loops, products, tape, waves
-from .slots import Slots
-from .team import Team
+from . import groups, instructions, kernels, products, tape
+from .layout import Layout
 from .writer import FLOAT, POINTER, Function, Register, Unit
 
-STAGE, CALL = 200, 10  # instructions: in a function, and what a product or a wave counts for
+STAGE, CALL = 200, 10  # instructions: in a function, and what a product or a group counts for
 MOST_INLINED = 24  # calls of exp, sin, ...; a program with more shares one copy of each
 MOST_TERMS, SHORT_DOT = 2000, 5  # with more terms in all, a longer dot is a loop over a table
 _NO_CODE = ("constant", "result", "load")
-MOST_WRITTEN_OUT = 3000  # instructions; in a longer program, even cheap ones form waves
+MOST_WRITTEN_OUT = 3000  # instructions; in a longer program, even cheap ones form groups
 MOST_COMPILED = 50_000  # instructions; a longer program goes on a tape
 
 Stage = Callable[[Function], None]
 
 
-class Frame(Slots):
+class InnerLoop(Protocol):
+    """A loop instruction's code, as the frame that contains it uses it.
+
+    results   the slot of each result
+    arrays    for each result that is an array, its first slot
+    """
+
+    results: list[int]
+    arrays: dict[int, int]
+
+    def plan(self) -> None: ...
+    def write_start(self, f: Function) -> None: ...
+    def write_whole(self, f: Function) -> None: ...
+
+
+class Frame(Layout):
     """The stages of one program.
 
+    loop_at  makes the code for a loop instruction, whose body is a frame again
     blocks   the outputs, in groups that each need consecutive slots; `starts` says where they are
     wide     the inputs that are arrays with a number for each row of the tile
     """
@@ -45,18 +60,18 @@ class Frame(Slots):
         unit: Unit,
         program: Program,
         keys: Sequence[Hashable],
-        shelf: Shelf,
+        constants: ConstantPool,
+        loop_at: Callable[[Frame, Ref], InnerLoop],
         tile: int = 1,
         lanes: int = 1,
         blocks: Sequence[int] = (),
         wide: Collection[Ref] = (),
-        team: Team | None = None,
     ) -> None:
         self._is_inline = sum(instructions.is_call(x[0]) for x in program.code) <= MOST_INLINED
         program, self._on_tape = _prepared(program, tile, self._is_inline)
-        super().__init__(program, keys, shelf, tile)
-        self.unit, self.lanes, self.wide, self.team = unit, lanes, set(wide), team
-        self.loops: dict[Ref, loops.AnyLoop] = {}
+        super().__init__(unit, program, keys, constants, tile)
+        self.lanes, self.wide, self._loop_at = lanes, set(wide), loop_at
+        self.loops: dict[Ref, InnerLoop] = {}
         self._arrays: dict[Ref, int] = {}  # the first slot of each array that is made here
         self._stages: dict[Ref, Stage] = {}
         self._writers = {ref for ref, x in enumerate(self.code) if x[0] in ("pack", "loop")}
@@ -66,10 +81,10 @@ class Frame(Slots):
         self.starts = [self.block(program.outputs[a:b], end) for a, b in edges]
         self._blocks.clear()  # their copies are made last, too late for anything else
         for ref in range(end):
-            if self.code[ref][0] in ("product", "wave", "pack", "loop"):
+            if self.code[ref][0] in ("product", "group", "pack", "loop"):
                 self._plan(ref)
             elif self.code[ref][0] == "dot" and not self._on_tape:
-                for x in filter(self.is_on_shelf, self.code[ref][1]):
+                for x in filter(self.is_constant, self.code[ref][1]):
                     self.slotted(x, ref)
         self.outputs = [self.slotted(ref, end) for ref in program.outputs[sum(blocks) :]]
         if end in self.moves:
@@ -82,12 +97,12 @@ class Frame(Slots):
         self._in_place: set[Ref] = set()
         results: dict[Ref, Sequence[int]] = {}
         for ref, (kind, operands, detail) in enumerate(code):
-            if kind in ("product", "wave"):
+            if kind in ("product", "group"):
                 first = self.allocate(detail.results)
                 results[ref] = range(first, first + detail.results)
                 self._arrays[ref] = first
             elif kind == "loop":
-                self.loops[ref] = loop = loops.for_instruction(self, ref)
+                self.loops[ref] = loop = self._loop_at(self, ref)
                 results[ref] = loop.results
             elif kind == "pack":
                 self._new_array(ref, self.allocate(detail.size))
@@ -114,8 +129,8 @@ class Frame(Slots):
         if kind == "product":
             places = self._arrays[ref], self.block(operands, ref)
             self._stages[ref] = partial(products.write, self, ref, *places)
-        elif kind == "wave":
-            self._stages[ref] = waves.plan(self, ref, self._arrays[ref])
+        elif kind == "group":
+            self._stages[ref] = groups.plan(self, ref, self._arrays[ref])
         elif kind == "pack":
             sources = [self.slotted(x, ref) for x in operands]
             self._stages[ref] = partial(
@@ -153,7 +168,7 @@ class Frame(Slots):
                 own = set(run)
                 for kind, operands, _ in map(code.__getitem__, run):
                     for x in operands:
-                        if (x not in own or kind == "dot") and not self.is_on_shelf(x):
+                        if (x not in own or kind == "dot") and not self.is_constant(x):
                             self.slot(x)
         return cut
 
@@ -166,7 +181,7 @@ class Frame(Slots):
                 early.setdefault(first[operands[0]], []).append(ref)
         return early
 
-    def write(self, is_driven: Callable[[loops.AnyLoop], bool] | None = None) -> list[str]:
+    def write(self, is_driven: Callable[[InnerLoop], bool] | None = None) -> list[str]:
         """Write the body, and give its name. It ends, and another begins, at each driven loop."""
         bodies: list[list[str]] = [[]]
         for stages in self._functions():
@@ -260,10 +275,6 @@ class Frame(Slots):
         write = partial(kernels.dot_by_table, lanes)
         return self.unit.call(("dot", lanes), write, work, table, f.index(len(places[0])))
 
-    def write_moves(self, user: Ref, f: Function) -> None:
-        work = f.arguments[0]
-        kernels.move(self.unit, work, work, self.moves.get(user, []), self.tile)
-
     def _pack(self, pack: Pack, first: int, slot: int, sources: list[int], f: Function) -> None:
         work, tile = f.arguments[0], self.tile
         array = work.at(first * tile)
@@ -274,7 +285,7 @@ class Frame(Slots):
 
 
 def _prepared(program: Program, tile: int, is_inline: bool) -> tuple[Program, bool]:
-    """The program with waves and without short dots, and whether it must go on a tape."""
+    """The program with groups and without short dots, and whether it must go on a tape."""
     terms = sum(len(operands) // 2 for kind, operands, _ in program.code if kind == "dot")
     longest = SHORT_DOT if terms > MOST_TERMS else math.inf
 
@@ -287,9 +298,9 @@ def _prepared(program: Program, tile: int, is_inline: bool) -> tuple[Program, bo
     is_long = _is_longer(program, longest, MOST_WRITTEN_OUT)
     if tile == 1 and (is_long or terms > MOST_TERMS or not is_inline):
         if not is_narrow(program):
-            program = find_waves(program, is_costly, cheap=is_long)
+            program = vectorise(program, is_costly, cheap=is_long)
         elif not (is_inline or _is_longer(program, longest, MOST_COMPILED)):
-            program = find_waves(program, is_costly, cheap=False)
+            program = vectorise(program, is_costly, cheap=False)
     if _is_longer(program, longest, MOST_COMPILED):
         return program, True
     return expand_dots(program, longest), False

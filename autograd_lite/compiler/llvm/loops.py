@@ -1,31 +1,186 @@
-"""A loop inside a frame. Its body has a frame and a shelf of its own, within the parent's slots."""
+"""Code for loops: `vmap`, `vsum`, `scan` and the batches of `fit`.
 
-from __future__ import annotations
+Independent steps are rows, which go through a tile at a time. Steps with a carry run one after the
+other. A loop's body has a frame and a constant pool of its own, within its parent's slots.
+"""
 
-from typing import Any
+from collections.abc import Callable, Hashable, Sequence
 
-from ..ir.products import find_products
-from ..ir.program import Loop, Ref
-from ..ir.shelf import Shelf
-from . import frame, kernels, machine, rows
+from ..ir.products import ConstantPool, find_products
+from ..ir.program import Loop, Program, Ref
+from ..runtime.memory import LINE
+from . import kernels, machine
+from .frame import MOST_COMPILED, Frame
 from .kernels import Grid
-from .sums import Sums
-from .writer import FLOAT, POINTER, Function, Register
+from .products import Sums
+from .writer import FLOAT, INT, POINTER, Function, Index, Register, Unit
 
 MOST_UNSTOPPABLE = 2**23  # operations of a loop that Ctrl-C waits for
+MOST_INLINED = 12  # arrays; more share the code that moves their rows
+AHEAD = 256  # floats to prefetch
+CACHE, MOST_WORK = 2**15, 2**23  # floats: what stays close to the core, and the most for a tile
+# In vectors of rows: a batch up to the first size is one tile, and any other is cut to the second.
+WHOLE_BATCH, TILE = 32, 4
 
 
-class AnyLoop:
-    """What both kinds of loop need.
+def _tile(program: Program, batch: int | None) -> tuple[int, int]:
+    """Choose how many rows a tile has, and how many of them go into one vector."""
+    lanes, size = machine.HOST.lanes, program.footprint()
+    if batch == 1 or size * lanes > MOST_WORK:
+        return 1, 1
+    if len(program.code) - program.inputs > MOST_COMPILED:  # a tape takes a slot at once
+        return lanes, lanes
+    if batch:
+        vectors = -(-batch // lanes)
+        if vectors < TILE:  # side by side, they hide each other's latency
+            return lanes * vectors, lanes * vectors
+        return lanes * (vectors if vectors <= WHOLE_BATCH else TILE), lanes
+    if any(kind == "product" for kind, _, _ in program.code):
+        return lanes * max(2, min(TILE, CACHE // (lanes * size))), lanes
+    return 8 * lanes, 2 * lanes  # two vectors hide each other's latency
 
-    results   the slot of each result
-    arrays    for a result that is an array, its first slot
+
+class RowLoop:
+    """The function rows(totals, work, shared, tables, order, start, end, stream).
+
+    tables      the addresses of the arrays to read, then of those to write
+    stream      whether to write past the cache, for which the arrays must be aligned
+    addresses   where in `totals` each sum goes
+    batch       for `fit`: the most rows in a call, which are then order[start:end]
+    add         whether to add to the totals, in place of setting them
     """
+
+    def __init__(
+        self,
+        unit: Unit,
+        loop: Loop,
+        keys: Sequence[Hashable],
+        constants: ConstantPool,
+        addresses: Sequence[int] = (),
+        batch: int | None = None,
+        add: bool = False,
+    ) -> None:
+        self._unit, self._loop, self._batch = unit, loop, batch
+        self._sums = sums = Sums(loop, addresses)
+        program = find_products(sums.body, keys, constants)
+        self.tile, lanes = _tile(program, batch)
+        self.addresses, self.cost = sums.addresses, program.cost() + sums.cost
+        blocks = [*(rows.width for rows in loop.writes), *sums.blocks]
+        self._frame = Frame(unit, program, keys, constants, loop_at, self.tile, lanes, blocks)
+        self._uses_index = any(0 in x[1] for x in program.code) or 0 in program.outputs
+        (self._body,) = self._frame.write()
+        self._several = batch is None or batch > self.tile
+        self._add = add or self._several
+        self._partial = self._frame.allocate(len(sums.others))  # each lane's own sums
+        sums.place_in(self._frame, self._frame.starts)
+        self.work_size = self._frame.size * self.tile
+        self.name = self._write(clear=self._several and not add)
+
+    def _write(self, clear: bool) -> str:
+        f = self._unit.function("rows", *[POINTER] * 5, INT, INT, INT)
+        totals, work, shared, tables, order, start, end, stream = f.arguments
+        loop, tile, sums = self._loop, self.tile, self._sums
+        others = len(sums.others)
+        lane_sums = Grid(work.at(self._partial * tile), machine.HOST.lanes)
+        arrays = [tables.load(i).pointer() for i in range(len(loop.reads) + len(loop.writes))]
+        *written, terms = (work.at(x * tile) for x in self._frame.starts[: len(loop.writes) + 1])
+        by_lane = self._several and tile > 1
+        if clear:
+            kernels.clear(totals, max(self.addresses, default=-1) + 1)
+        if by_lane:
+            kernels.clear(lane_sums.start, others * lane_sums.down)
+        with f.loop((end - start + (tile - 1)) // tile if self._several else 1) as tiles:
+            first = start + tiles.index * tile
+            count = (end - first < tile).choose(end - first, tile)
+            if self._uses_index:
+                with f.loop(tile) as lanes:
+                    work.store(lanes.index, (first + lanes.index).cast("sitofp", FLOAT))
+            slot = 1
+            for array, (width, _, _) in zip(arrays, loop.reads, strict=False):
+                self._move(self._load, width, work.at(slot * tile), array, order, first, count)
+                slot += width
+            f.call(self._body, work, shared)
+            for array, row, rows in zip(
+                arrays[len(loop.reads) :], written, loop.writes, strict=True
+            ):
+                self._move(self._store, rows.width, row, array, stream, first, count)
+            if tile > 1 and loop.sums:
+                with f.when(count < tile):
+                    sums.clear_padding(work, count)
+            if by_lane:
+                kernels.fold(lane_sums, Grid(terms, tile), others)
+            else:
+                sums.write_others(totals, Grid(terms, tile), self._add)
+            sums.write_outers(totals, work, self._add)
+        if by_lane:
+            sums.write_others(totals, lane_sums, self._add)
+        if loop.writes:
+            f.lines.append("fence seq_cst")
+        return self._unit.finish(f)
+
+    def _move(self, write: Callable[..., None], width: int, *arguments: Register) -> None:
+        if width and len(self._loop.reads) + len(self._loop.writes) <= MOST_INLINED:
+            write(width, *arguments)
+        elif width:
+            key = write.__name__, width, self.tile, self._batch is None
+            self._unit.call(key, lambda *given: write(width, *given), *arguments)
+
+    def _load(
+        self,
+        width: int,
+        slots: Register,
+        table: Register,
+        order: Register,
+        first: Register,
+        count: Register,
+    ) -> None:
+        f, tile = slots.f, self.tile
+
+        def row_at(i: Index) -> Register:
+            place = (count > i).choose(first + i, first)  # any real row can fill up a tile
+            return table.at((order.load(place, element=INT) if self._batch else place) * width)
+
+        if width > 1 or self._batch:
+            return kernels.load_rows(slots, tile, row_at, width)
+        with f.when(count == tile):
+            for offset in range(0, tile, LINE):
+                table.prefetch(first + (AHEAD + offset))
+            kernels.copy(slots, table.at(first), tile)
+        with f.when(count < tile):
+            kernels.load_rows(slots, tile, row_at, width)
+
+    def _store(
+        self,
+        width: int,
+        slots: Register,
+        table: Register,
+        stream: Register,
+        first: Register,
+        count: Register,
+    ) -> None:
+        f, tile, rows = slots.f, self.tile, table.at(first * width)
+        if tile == 1:
+            return kernels.copy(rows, slots, width)
+        with f.when(count < tile), f.loop(count) as row, f.loop(width) as item:
+            rows.store(row.index * width + item.index, slots.load(row.index + item.index * tile))
+        with f.when(count == tile):
+            if width > 1:
+                kernels.transpose(Grid(rows, width), Grid(slots, tile).row, (width, tile))
+            else:
+                with f.when(stream != 0):
+                    for offset in range(0, tile, machine.HOST.lanes):
+                        rows.stream(offset, slots.load(offset, machine.HOST.lanes))
+                with f.when(stream == 0):
+                    kernels.copy(rows, slots, tile)
+
+
+class _InnerLoop:
+    """What both kinds of loop inside a frame need: memory for their results, and their operands."""
 
     results: list[int]
 
-    def __init__(self, parent: frame.Frame, ref: Ref) -> None:
-        self.parent, self.ref, self.unit, self.shelf = parent, ref, parent.unit, Shelf()
+    def __init__(self, parent: Frame, ref: Ref) -> None:
+        self.parent, self.ref, self.unit, self.constants = parent, ref, parent.unit, ConstantPool()
         self.loop: Loop = parent.code[ref][2]
         loop, operands = self.loop, parent.code[ref][1]
         self.first, self.read = (
@@ -34,8 +189,8 @@ class AnyLoop:
         )
         self.shared = operands[loop.carries + len(loop.reads) :]
         # In a tile of rows, what the steps share may still differ from row to row.
-        self.keys: list[Any] = [None] * loop.own_inputs
-        self.keys += [x if parent.tile == 1 or parent.is_on_shelf(x) else None for x in self.shared]
+        self.keys: list[Hashable] = [None] * loop.own_inputs
+        self.keys += [x if parent.tile == 1 or parent.is_constant(x) else None for x in self.shared]
         sizes = (written.width * written.total for written in loop.writes)
         self.arrays = {i: parent.allocate(size) for i, size in enumerate(sizes, loop.carries)}
         self.tables = parent.allocate(len(loop.reads) + len(loop.writes))  # slots with addresses
@@ -43,28 +198,28 @@ class AnyLoop:
         self.cost: int = loop.body.cost()
 
     def plan(self) -> None:
-        """Find the operands in the parent's memory. By now the body's shelf is complete."""
+        """Find the operands in the parent's memory. By now the body's constant pool is complete."""
         parent = self.parent
         self._moves = [
             (self.tables + i, parent.slotted(x, self.ref)) for i, x in enumerate(self.read)
         ]
-        self._from_shelf: list[tuple[int, int]] = []
+        self._from_pool: list[tuple[int, int]] = []
         self._from_slots: list[tuple[int, int]] = []
-        for address, key in enumerate(self.shelf.keys):
+        for address, key in enumerate(self.constants.keys):
             if isinstance(key, str):
-                self._from_shelf.append((address, parent.shelf.address(key)))
-            elif isinstance(key, int) and parent.is_on_shelf(key):
-                self._from_shelf.append((address, parent.address(key)))
+                self._from_pool.append((address, parent.constants.address(key)))
+            elif isinstance(key, int) and parent.is_constant(key):
+                self._from_pool.append((address, parent.address(key)))
             elif isinstance(key, int):
                 self._from_slots.append((address, parent.slot(key)))
-        self.shelf_slot = parent.allocate(-(-len(self.shelf.keys) // parent.tile))
+        self.constants_slot = parent.allocate(-(-len(self.constants.keys) // parent.tile))
 
     def write_start(self, f: Function) -> None:
-        """Everything that comes before the first step."""
+        """Write what comes before the first step: copy the operands in, and clear the results."""
         (work, shared), tile = f.arguments, self.parent.tile
-        shelf = work.at(self.shelf_slot * tile)
-        kernels.move(self.unit, shelf, shared, self._from_shelf, 1)
-        kernels.move(self.unit, shelf, work, self._from_slots, 1)
+        constants = work.at(self.constants_slot * tile)
+        kernels.move(self.unit, constants, shared, self._from_pool, 1)
+        kernels.move(self.unit, constants, work, self._from_slots, 1)
         kernels.move(self.unit, work, work, self._moves, tile)
         for slot, first, written in zip(
             self.addresses, self.arrays.values(), self.loop.writes, strict=True
@@ -73,44 +228,49 @@ class AnyLoop:
             if len(written.places) < written.total:
                 kernels.clear(work.at(first * tile), written.total * written.width * tile)
 
-    def write_whole(self, f: Function) -> None:
-        raise NotImplementedError
 
-
-class Parallel(AnyLoop):
+class Parallel(_InnerLoop):
     """Independent steps, in a frame of one row: they go through in tiles."""
 
-    def __init__(self, parent: frame.Frame, ref: Ref) -> None:
+    def __init__(self, parent: Frame, ref: Ref) -> None:
         super().__init__(parent, ref)
-        self.rows = rows.RowLoop(self.unit, self.loop, self.keys, self.shelf)
+        self.rows = RowLoop(self.unit, self.loop, self.keys, self.constants)
         self.totals = parent.allocate(self.loop.sums)
         self.results = [*self.addresses, *(self.totals + at for at in self.rows.addresses)]
         self._work = parent.allocate(self.rows.work_size)
 
     def write_whole(self, f: Function) -> None:
         self.write_start(f)
-        places = self.totals, self._work, self.shelf_slot, self.tables, 0
+        places = self.totals, self._work, self.constants_slot, self.tables, 0
         f.call(self.rows.name, *map(f.arguments[0].at, places), 0, self.loop.length, 0)
 
 
-class Sequential(AnyLoop):
+class Sequential(_InnerLoop):
     """One step after the other, for all rows of the parent's tile at once."""
 
-    def __init__(self, parent: frame.Frame, ref: Ref) -> None:
+    def __init__(self, parent: Frame, ref: Ref) -> None:
         super().__init__(parent, ref)
         loop = self.loop
         wide = [i for i, x in enumerate(self.shared, loop.own_inputs) if x in parent.wide]
         self._sums = sums = Sums(loop) if parent.tile == 1 else None  # or each row has its own
         blocks = [loop.carries, *(written.width for written in loop.writes)]
         blocks += sums.blocks if sums else [loop.sums]
-        program = find_products(sums.body if sums else loop.body, self.keys, self.shelf)
-        self.child = frame.Frame(
-            self.unit, program, self.keys, self.shelf, parent.tile, parent.lanes, blocks, wide
+        program = find_products(sums.body if sums else loop.body, self.keys, self.constants)
+        self.child = Frame(
+            self.unit,
+            program,
+            self.keys,
+            self.constants,
+            loop_at,
+            parent.tile,
+            parent.lanes,
+            blocks,
+            wide,
         )
         (self._body,) = self.child.write()
         self._spare = self.child.allocate(loop.carries)
         if sums:
-            sums.lie_in(self.child)
+            sums.place_in(self.child, self.child.starts)
         self.base, self.totals = parent.allocate(self.child.size), parent.allocate(loop.sums)
         lasts = range(self.base + 1, self.base + 1 + loop.carries)
         totals = (self.totals + at for at in (sums.addresses if sums else range(loop.sums)))
@@ -151,7 +311,7 @@ class Sequential(AnyLoop):
                         item = array.load(start + items.index).spread(tile)
                         own.store((items.index + slot) * tile, item)
                 slot += width
-            f.call(self._body, own, work.at(self.shelf_slot * tile))
+            f.call(self._body, own, work.at(self.constants_slot * tile))
             for row, first, (width, places, _) in zip(
                 written, self.arrays.values(), loop.writes, strict=True
             ):
@@ -172,10 +332,11 @@ class Sequential(AnyLoop):
 
 
 def _copy(to: Register, source: Register, count: int, tile: int) -> None:
-    """A vector that is read just after its numbers were written one by one has to wait for them."""
+    """Copy slots. A few go one by one, since a vector load stalls on recent scalar stores."""
     kernels.copy(to, source, count * tile, 1 if tile == 1 and count <= 32 else machine.HOST.lanes)
 
 
-def for_instruction(parent: frame.Frame, ref: Ref) -> AnyLoop:
+def loop_at(parent: Frame, ref: Ref) -> Parallel | Sequential:
+    """The code for the loop instruction at `ref`."""
     is_parallel = parent.tile == 1 and parent.code[ref][2].is_parallel
     return (Parallel if is_parallel else Sequential)(parent, ref)

@@ -4,25 +4,20 @@ Past some length, compiling takes minutes and gives code that no cache holds. A 
 is an operation's number, the slot of its result and the slots of its operands.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..ir.program import Ref
 from . import instructions
+from .layout import Layout
 from .writer import Function
-
-if TYPE_CHECKING:
-    from .frame import Frame
 
 _FOREVER = 2**62
 
 
-def write(frame: Frame, f: Function, run: Sequence[Ref]) -> None:
-    code, slots, tile = frame.code, frame.slots, frame.tile
+def write(layout: Layout, f: Function, run: Sequence[Ref]) -> None:
+    code, slots, tile = layout.code, layout.slots, layout.tile
     operations: dict[tuple[str, int], int] = {}  # by kind and the number of operands
     tape: list[int] = []
 
@@ -30,33 +25,35 @@ def write(frame: Frame, f: Function, run: Sequence[Ref]) -> None:
         tape.extend((operations.setdefault((kind, len(operands)), len(operations)), result))
         tape.extend(operands)
 
-    fetched: dict[Ref, int] = {}  # from the shelf
+    fetched: dict[Ref, int] = {}  # from the constant pool
 
     def fetch(ref: Ref) -> int:
         if ref not in fetched:
-            fetched[ref] = frame.allocate(1)
-            record("shelf", fetched[ref], frame.address(ref))
+            fetched[ref] = layout.allocate(1)
+            record("constant", fetched[ref], layout.address(ref))
         return fetched[ref]
 
     for ref in run:
         kind, operands, _ = code[ref]
-        places, result = [slots[x] if x in slots else fetch(x) for x in operands], frame.slot(ref)
+        places, result = [slots[x] if x in slots else fetch(x) for x in operands], layout.slot(ref)
         if kind == "dot":
             half = len(places) // 2
             record("mul", result, places[0], places[half])
             for a, b in zip(places[1:half], places[half + 1 :], strict=True):
                 record("times_plus", result, a, b, result)
         else:
-            record("own" if kind == "load" and operands[0] in frame.wide else kind, result, *places)
+            record(
+                "own" if kind == "load" and operands[0] in layout.wide else kind, result, *places
+            )
 
     work, shared = f.arguments
-    records = frame.unit.asset(f, np.array(tape, np.int32))
+    records = layout.unit.asset(f, np.array(tape, np.int32))
     with f.loop(_FOREVER, [f.index(0)]) as loop:
         (place,) = loop.values
         cases = f.cases(records.load_int32(place), len(operations), loop.values)
         for _, (kind, count) in zip(cases, operations, strict=True):
             out, *fields = (records.load_int32(place + (1 + i)) for i in range(1 + count))
-            if kind == "shelf":
+            if kind == "constant":
                 value = shared.load(fields[0]).spread(tile)
             else:
                 given = [work.load(field * tile, tile) for field in fields]

@@ -1,23 +1,20 @@
 """The loop of `fit` in machine code: shuffle, add up a batch's gradients, update.
 
-One array, `memory`, holds the shelf, which starts with the parameters, and then the optimiser's
-state. The gradients lie in the same order as the parameters, and the summed loss after them.
+One array, `memory`, holds the constant pool, which starts with the parameters, and then the
+optimiser's state. The gradients lie in the order of the parameters, and the summed loss after them.
 """
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..ir.outers import find_outers
-from ..ir.program import Loop, Program
-from ..ir.shelf import Shelf
+from ..ir.products import ConstantPool, find_outers
+from ..ir.program import Loop, Program, Ref
 from ..runtime.memory import LINE
-from . import kernels, machine
-from .rows import RowLoop
-from .team import Team
-from .update import write_update
-from .writer import FLOAT, INT, POINTER, Register, Unit
+from . import instructions, kernels, machine
+from .loops import RowLoop
+from .writer import FLOAT, INT, POINTER, Index, Register, Unit
 
 MOST_UNROLLED = 24  # with so few parameters and one row, vectors only get in the way
 SPREAD = 2**24  # operations; a larger batch is spread over the cores by rows, from Python
@@ -27,7 +24,7 @@ class Gradient(NamedTuple):
     """For rows of one shape: a loop whose sums are each parameter's gradient, and then the loss."""
 
     loop: Loop
-    keys: Sequence[Hashable]  # on the shelf, where a parameter's key is its number
+    keys: Sequence[Hashable]  # in the constant pool, where a parameter's key is its number
 
 
 class Trainer:
@@ -51,56 +48,39 @@ class Trainer:
         self.count = count = largest.sums - 1
         self.size = count + -count % LINE
         self.addresses = find_outers(largest.body, largest.body.outputs[:-1]).addresses
-        self.shelf = Shelf(np.argsort(self.addresses).tolist())
-        self.shelf.place([(0.0).hex()] * (self.size - count))
+        self.constants = ConstantPool(np.argsort(self.addresses).tolist())
+        self.constants.place([(0.0).hex()] * (self.size - count))
         self.is_spread = not self._is_ragged and batch * largest.body.cost() >= SPREAD
         # The parameters can then stay in registers, unless memory is also reached by address.
         kinds = {x[0] for gradient in gradients for x in gradient.loop.body.code}
         self.is_unrolled = batch == 1 and count <= MOST_UNROLLED and not kinds & {"loop", "pack"}
-        team = Team(wanted=not self.is_spread)
         self.rows = [
             RowLoop(
                 self.unit,
                 *gradient,
-                self.shelf,
+                self.constants,
                 [*self.addresses, self.size],
                 1 if self._is_ragged else batch,
                 self._is_ragged and batch > 1,
-                team,
             )
             for gradient in gradients
         ]
         self.work_size = max(rows.work_size for rows in self.rows)
         # Where the parameters start in memory, and each part of the state.
-        first = len(self.shelf.keys) + -len(self.shelf.keys) % LINE
+        first = len(self.constants.keys) + -len(self.constants.keys) % LINE
         self.starts = [0, *(first + i * self.size for i in range(len(rule.outputs) - 1))]
         self.memory_size = first + (len(rule.outputs) - 1) * self.size
-        self.update, self.shuffle = (
-            self._write_update(rule, team),
-            self._write_shuffle(random_below),
-        )
+        self.update, self.shuffle = self._write_update(rule), self._write_shuffle(random_below)
         self.train = self._write_train([gradient.loop for gradient in gradients])
-        self.unit.functions[:0] = team.functions()
-        self.helpers = range(1, team.size if team.parts else 1)
 
-    def _write_update(self, rule: Program, team: Team) -> str:
-        """update(work, memory, grads, settings)."""
-
-        def write(
-            start: int, lines: int, memory: Register, grads: Register, settings: Register
-        ) -> None:
-            blocks: Any = kernels.blocks(memory.f, lines * LINE, machine.HOST.lanes)
-            if self.is_unrolled:
-                blocks = ((i, 1) for i in range(self.count))
-            places = [memory.at(first + start * LINE) for first in self.starts]
-            write_update(rule, places, grads.at(start * LINE), settings, blocks)
-
-        f = self.unit.function("update", *[POINTER] * 4, noalias=not team.parts)
-        work, *pointers = f.arguments
-        if team.parts:  # each core keeps to the weights that it has in its cache
-            team.share(work, pointers, self.size // LINE, write)
-        else:
-            write(0, self.size // LINE, *pointers)
+    def _write_update(self, rule: Program) -> str:
+        """Write update(memory, grads, settings), which applies the optimiser's rule."""
+        f = self.unit.function("update", *[POINTER] * 3, noalias=True)
+        memory, grads, settings = f.arguments
+        blocks: Iterable[tuple[Index, int]] = kernels.blocks(f, self.size, machine.HOST.lanes)
+        if self.is_unrolled:
+            blocks = ((i, 1) for i in range(self.count))
+        _write_rule(rule, list(map(memory.at, self.starts)), grads, settings, blocks)
         return self.unit.finish(f)
 
     def _write_train(self, loops: Sequence[Loop]) -> str:
@@ -124,7 +104,7 @@ class Trainer:
             losses.store(epoch, losses.load(epoch) + grads.load(self.size))
             if batch > 1:
                 settings.store(1, 1 / (end - start).cast("sitofp", FLOAT))
-            f.call(self.update, work, memory, grads, settings)
+            f.call(self.update, memory, grads, settings)
             settings.store(0, settings.load() + 1)
             loop.values = [last.choose(epoch + 1, epoch), last.choose(0, end)]
         return self.unit.finish(f)
@@ -157,3 +137,35 @@ class Trainer:
             order.store(i, order.load(j, element=INT))
             order.store(j, i)
         return self.unit.finish(f)
+
+
+def _write_rule(
+    rule: Program,
+    places: Sequence[Register],
+    grads: Register,
+    settings: Register,
+    blocks: Iterable[tuple[Index, int]],
+) -> None:
+    """Apply an optimiser's rule to all parameters.
+
+    The rule takes (parameter, gradient, *state, *settings), and gives (parameter, *state).
+    `places` hold the parameters and then each state. A block is an offset and its lanes.
+    """
+    f, sources = grads.f, [places[0], grads, *places[1:]]
+    # What is the same for all parameters is computed once, before the loop.
+    once: dict[Ref, Register] = {}
+    for ref, (kind, operands, detail) in enumerate(rule.code[len(sources) :], len(sources)):
+        if kind == "input":
+            once[ref] = settings.load(ref - len(sources))
+        elif kind == "constant":
+            once[ref] = f.constant(float.fromhex(detail), FLOAT)
+        elif all(x in once for x in operands):
+            once[ref] = instructions.number(instructions.write(kind, [once[x] for x in operands]))
+    for at, lanes in blocks:
+        each = {ref: source.load(at, lanes) for ref, source in enumerate(sources)}
+        for ref, (kind, operands, _) in enumerate(rule.code):
+            if ref not in once and ref not in each:
+                given = [each[x] if x in each else once[x].spread(lanes) for x in operands]
+                each[ref] = instructions.write(kind, given)
+        for place, ref in zip(places, rule.outputs, strict=True):
+            place.store(at, instructions.number(each[ref]))

@@ -366,7 +366,7 @@ def _sin_and_cos(r: Register) -> tuple[Register, Register]:
     return _signed(_odd(r, square, series.SIN), r), cosine
 
 
-def _wave(x: Register, name: str) -> Register:
+def _group(x: Register, name: str) -> Register:
     r, quarter = _reduced(x, _HALF_PI)
     sine, cosine = _sin_and_cos(r)
     is_turned = (quarter << 63) < 0
@@ -380,10 +380,10 @@ def _wave(x: Register, name: str) -> Register:
 
 def _sin_or_cos(x: Register, name: str) -> Register:
     if x.lanes > 1:
-        return _wave(x, name)
+        return _group(x, name)
     near = _sin_and_cos(x)[name == "cos"]
     with x.f.when(abs(x) > pi / 4, [near]) as results:  # a lone number can branch
-        results[0] = _wave(x, name)
+        results[0] = _group(x, name)
     return results[0]
 
 
@@ -402,7 +402,7 @@ def cos(x: Register) -> Register:
 @_on_vectors
 def tan(x: Register) -> Register:
     """2.6 ulp."""
-    return _wave(x, "tan")
+    return _group(x, "tan")
 
 
 def _angle(rise: Register, run: Register) -> Register:

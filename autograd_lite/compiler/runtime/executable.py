@@ -13,21 +13,21 @@ PIECES_AT_ONCE = 64  # each has totals of its own
 
 
 class Filler:
-    """Fills a shelf from the numbers of the inputs, whose keys are their places."""
+    """Fills a constant pool from the numbers of the inputs, whose keys are their places."""
 
     def __init__(self, keys: Sequence[Hashable]) -> None:
-        self._constants = np.array([float.fromhex(k) if isinstance(k, str) else 0.0 for k in keys])
+        self._literals = np.array([float.fromhex(k) if isinstance(k, str) else 0.0 for k in keys])
         given = {address: key for address, key in enumerate(keys) if isinstance(key, int)}
         self._to, self._from = np.array(list(given), int), np.array(list(given.values()), int)
         self.size = len(keys)
 
-    def __call__(self, shelf: Array, numbers: Any) -> None:
-        shelf[: self.size] = self._constants
-        self.refresh(shelf, numbers)
+    def __call__(self, constants: Array, numbers: Any) -> None:
+        constants[: self.size] = self._literals
+        self.refresh(constants, numbers)
 
-    def refresh(self, shelf: Array, numbers: Any) -> None:
+    def refresh(self, constants: Array, numbers: Any) -> None:
         if len(self._to):
-            shelf[self._to] = np.fromiter(numbers, float, len(numbers))[self._from]
+            constants[self._to] = np.fromiter(numbers, float, len(numbers))[self._from]
 
 
 class Runner:
@@ -69,11 +69,11 @@ Step = Callable[[Block], None]
 
 
 class Executable(NamedTuple):
-    """A program for one row. Its memory holds the slots, and then the shelf."""
+    """A program for one row. Its memory holds the slots, and then the constant pool."""
 
     steps: list[Step]
     memory: Pool
-    shelf: int
+    constants: int
     fill: Filler
     outputs: Array  # their slots
     body: int | None  # the address of body(work, shared), if that is all there is to run
@@ -81,20 +81,20 @@ class Executable(NamedTuple):
     def run(self, own: Any, shared: Any = ()) -> Block:
         """The memory after a run with these inputs. Give it back to `.memory` when done."""
         block = self.memory.take()
-        (self.fill.refresh if block.is_used else self.fill)(block.array[self.shelf :], shared)
+        (self.fill.refresh if block.is_used else self.fill)(block.array[self.constants :], shared)
         block.array[: len(own)], block.is_used = own, True
         for step in self.steps:
             step(block)
         return block
 
 
-def stretch(function: Any, shelf: int) -> Step:
-    return lambda block: function(block.address, block.address + 8 * shelf)
+def stretch(function: Any, constants: int) -> Step:
+    return lambda block: function(block.address, block.address + 8 * constants)
 
 
-def all_rows(rows: RunRows, length: int, totals: int, shelf: int, tables: int) -> Step:
+def all_rows(rows: RunRows, length: int, totals: int, constants: int, tables: int) -> Step:
     def step(block: Block) -> None:
-        found = rows(block.address + 8 * shelf, block.address + 8 * tables, range(length))
+        found = rows(block.address + 8 * constants, block.address + 8 * tables, range(length))
         block.array[totals : totals + len(found)] = found
 
     return step

@@ -1,15 +1,11 @@
 """Running the compiled steps of `fit`."""
 
-import functools
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from ..llvm import machine
-from ..llvm.team import BOARD
 from ..llvm.trainer import Trainer
-from . import workers
 from .executable import Filler, Runner
 from .memory import Array, Pool, aligned
 
@@ -18,15 +14,14 @@ class Steps:
     def __init__(self, trainer: Trainer, batch: int) -> None:
         code, rows = machine.compile_unit(trainer.unit, trainer.is_unrolled), trainer.rows[0]
         self._batch, self._size, self._memory_size = batch, trainer.size, trainer.memory_size
-        self._fill, self._helpers = Filler(trainer.shelf.keys), trainer.helpers
+        self._fill = Filler(trainer.constants.keys)
         self._places = np.add.outer(trainer.starts, trainer.addresses)
-        self._work, self._grads = Pool(BOARD + trainer.work_size), Pool(trainer.size + 1)
+        self._work, self._grads = Pool(trainer.work_size), Pool(trainer.size + 1)
         self._train, self._update = (
             code.function(trainer.train, 7, 5),
-            code.function(trainer.update, 4),
+            code.function(trainer.update, 3),
         )
         self._shuffle = code.function(trainer.shuffle, 1, 3)
-        self._help: Any = code.function("help", 1, 1) if trainer.helpers else None
         self.is_spread = trainer.is_spread  # such steps go one at a time
         function = code.function(rows.name, 5, 3)
         self._rows = Runner(
@@ -63,8 +58,7 @@ class Steps:
         memory, order = aligned(len(before)), np.arange(rows, dtype=np.int64)
         memory[:], given = before, np.array(settings, float)
         losses = np.zeros((batch + count - 1) // -(-rows // size) + 1)
-        grads, board = self._grads.take(), self._work.take()
-        board.array[:BOARD], work = 0, board.address + 8 * BOARD
+        grads, work = self._grads.take(), self._work.take()
         if self.is_spread:
             if seed >= 0:
                 self._shuffle(order.ctypes.data, rows, seed, epoch)
@@ -73,13 +67,13 @@ class Steps:
                 memory.ctypes.data, tables.ctypes.data, some, order.ctypes.data
             )
             given[1], losses[0] = 1 / len(some), grads.array[self._size]
-            self._update(work, memory.ctypes.data, grads.address, given.ctypes.data)
+            self._update(memory.ctypes.data, grads.address, given.ctypes.data)
         else:
-            helpers = [functools.partial(self._help, board.address, i) for i in self._helpers]
             arrays = (x.ctypes.data for x in (memory, tables, order, given, losses))
-            with workers.alongside(helpers, stop=lambda: board.array[:1].view(np.int64).fill(-1)):
-                self._train(grads.address, work, *arrays, rows, seed, epoch, batch * size, count)
+            self._train(
+                grads.address, work.address, *arrays, rows, seed, epoch, batch * size, count
+            )
         self._grads.give_back(grads)
-        self._work.give_back(board)
+        self._work.give_back(work)
         finite = np.isfinite(losses).all() and np.isfinite(self.unpack(memory)).all()
         return (memory, losses.tolist()) if finite else None

@@ -3,9 +3,9 @@
 import functools
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -21,22 +21,6 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(thread_name_prefix="autograd_lite")
 
 
-@contextmanager
-def alongside(tasks: Sequence[Callable[[], None]], stop: Callable[[], object]) -> Iterator[None]:
-    """Offer the tasks to other threads. On leaving, call `stop` and wait for those that began."""
-    offered = []
-    try:
-        with suppress(RuntimeError):  # no threads to be had: the caller does all the work
-            for task in tasks:
-                offered.append(_pool(os.getpid()).submit(task))
-        yield
-    finally:
-        stop()
-        for future in offered:
-            if not future.cancel():
-                future.result()
-
-
 def spread(work: Callable[[T], None], pieces: Sequence[T]) -> None:
     """Do each piece once. This thread takes part, and an interrupt stops the others too."""
     if len(pieces) == 1:
@@ -47,8 +31,17 @@ def spread(work: Callable[[T], None], pieces: Sequence[T]) -> None:
         for piece in waiting:
             work(piece)
 
-    with alongside([drain] * (min(cores(), len(pieces)) - 1), stop=lambda: list(waiting)):
+    helpers = []
+    try:
+        with suppress(RuntimeError):  # no thread can be started, so this one does all the work
+            for _ in range(min(cores(), len(pieces)) - 1):
+                helpers.append(_pool(os.getpid()).submit(drain))
         drain()
+    finally:
+        list(waiting)  # after an error, no further piece begins
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
 
 
 def interruptible(function: Callable[..., T], count: Any) -> Callable[..., T]:

@@ -1,39 +1,35 @@
-"""A wave as a loop, whose table says where each vector of results and of operands lies."""
-
-from __future__ import annotations
+"""A group as a loop, whose table says where each vector of results and of operands lies."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ..ir.program import Ref
 from . import instructions, kernels, machine, vector_math
+from .layout import Layout
 from .writer import Function, Register, Unit
-
-if TYPE_CHECKING:
-    from .frame import Frame
 
 # How the numbers of a vector lie in memory.
 NEIGHBOURS, SAME, SCATTERED = "neighbours", "same", "scattered"
 
 
-def plan(frame: Frame, ref: Ref, results: int) -> Callable[[Function], None]:
-    """Find the operands of the wave at `ref`, and give what writes it."""
-    _, operands, (kind, count) = frame.code[ref]
+def plan(layout: Layout, ref: Ref, results: int) -> Callable[[Function], None]:
+    """Find the operands of the group at `ref`, and give what writes it."""
+    _, operands, (kind, count) = layout.code[ref]
     sides = np.reshape(operands, (count, 2 if kind == "dot" else len(operands) // count, -1))
-    places, on_shelf = [], []
+    places, in_pool = [], []
     for side in sides.transpose(1, 2, 0):
         refs = side.ravel().tolist()
-        on_shelf.append(all(map(frame.is_on_shelf, refs)))
-        found = [frame.address(x) if on_shelf[-1] else frame.slotted(x, ref) for x in refs]
+        in_pool.append(all(map(layout.is_constant, refs)))
+        found = [layout.address(x) if in_pool[-1] else layout.slotted(x, ref) for x in refs]
         places.append(np.reshape(found, side.shape))
 
     def write(f: Function) -> None:
         work, shared = f.arguments
-        bases = [shared if is_shared else work for is_shared in on_shelf]
-        _write(frame.unit, kind, work.at(results), bases, np.array(places))
+        bases = [shared if is_shared else work for is_shared in in_pool]
+        _write(layout.unit, kind, work.at(results), bases, np.array(places))
 
     return write
 
@@ -44,34 +40,36 @@ def _write(unit: Unit, kind: str, out: Register, bases: Sequence[Register], plac
     Only a dot has more than one term.
     """
     _, terms, count = places.shape
-    is_long = kind == "dot" or instructions.is_call(kind)  # then two vectors overlap their waits
+    is_long = kind == "dot" or instructions.is_call(
+        kind
+    )  # then two vectors hide each other's latency
     width = min(machine.HOST.lanes * (1 + is_long), 1 << count.bit_length() - 1)
     if kind in vector_math.ONLY_ON_VECTORS:  # equal numbers must give equal bits
         width = 1
     lanes = min(width, machine.HOST.lanes)
     starts = np.minimum(np.arange(0, count, width), count - width)  # the last may overlap
     vectors = places[:, :, starts[:, None] + np.arange(width)].transpose(0, 2, 1, 3)
-    layouts, columns = zip(*(_described(side, lanes) for side in vectors), strict=True)
+    spacings, columns = zip(*(_described(side, lanes) for side in vectors), strict=True)
     rows = np.concatenate(columns, axis=2).reshape(len(starts), -1)
     table = unit.asset(out.f, np.column_stack([starts, rows]).astype(np.int32))
-    loop = partial(_loop, unit, kind, layouts, width, lanes)
+    loop = partial(_loop, unit, kind, spacings, width, lanes)
     sizes = map(out.f.index, (len(starts), terms))
-    unit.call(("wave", kind, layouts, width), loop, out, table, *sizes, *bases)
+    unit.call(("group", kind, spacings, width), loop, out, table, *sizes, *bases)
 
 
 def _described(places: Any, lanes: int) -> tuple[str, Any]:
-    """The layout that all these vectors have, and the places that it takes to find them."""
+    """The spacing that all these vectors have, and the places that it takes to find them."""
     steps = np.diff(places.reshape(-1, lanes))
-    for layout, step in ((NEIGHBOURS, 1), (SAME, 0)):
+    for spacing, step in ((NEIGHBOURS, 1), (SAME, 0)):
         if (steps == step).all():
-            return layout, places[:, :, ::lanes]
+            return spacing, places[:, :, ::lanes]
     return SCATTERED, places
 
 
 def _loop(
     unit: Unit,
     kind: str,
-    layouts: Sequence[str],
+    spacings: Sequence[str],
     width: int,
     lanes: int,
     out: Register,
@@ -81,13 +79,13 @@ def _loop(
     *bases: Register,
 ) -> None:
     f = out.f
-    sizes = [width if layout == SCATTERED else width // lanes for layout in layouts]
+    sizes = [width if spacing == SCATTERED else width // lanes for spacing in spacings]
 
     def operands(entry: Register) -> list[Register]:
         places = iter([table.load_int32(entry + i) for i in range(sum(sizes))])
         return [
-            kernels.joined([_vector(base, layout, places, lanes) for _ in range(width // lanes)])
-            for base, layout in zip(bases, layouts, strict=True)
+            kernels.joined([_vector(base, spacing, places, lanes) for _ in range(width // lanes)])
+            for base, spacing in zip(bases, spacings, strict=True)
         ]
 
     with f.loop(vectors) as vector:
@@ -102,10 +100,10 @@ def _loop(
         out.store(table.load_int32(row), instructions.number(result))
 
 
-def _vector(base: Register, layout: str, places: Iterator[Register], lanes: int) -> Register:
-    if layout == NEIGHBOURS:
+def _vector(base: Register, spacing: str, places: Iterator[Register], lanes: int) -> Register:
+    if spacing == NEIGHBOURS:
         return base.load(next(places), lanes)
     vector = base.load(next(places)).spread(lanes)
-    for lane in range(1, lanes if layout == SCATTERED else 1):
+    for lane in range(1, lanes if spacing == SCATTERED else 1):
         vector = vector.with_lane(lane, base.load(next(places)))
     return vector

@@ -1,19 +1,33 @@
-"""Where each value of a program lies: in a slot of the work array, or on the shelf."""
+"""Where each value of a program lies: in a slot of the work array, or in the constant pool."""
 
 from collections.abc import Hashable, Sequence
 
+from ..ir.products import ConstantPool
 from ..ir.program import Program, Ref
-from ..ir.shelf import Shelf
 from ..runtime.memory import LINE
+from . import kernels
+from .writer import Function, Unit
 
-FEWEST_MOVED = 16
+FEWEST_MOVED = 16  # slots; fewer are copied by instructions of their own, not by a loop
 
 
-class Slots:
-    """`keys` has each input's key on the shelf, or None if it varies and so has a slot."""
+class Layout:
+    """The memory of one program. Each slot holds one number for each of the `tile` rows.
 
-    def __init__(self, program: Program, keys: Sequence[Hashable], shelf: Shelf, tile: int) -> None:
-        self.code, self.keys, self.shelf, self.tile = list(program.code), keys, shelf, tile
+    keys   each input's key in the constant pool, or None if it varies by row and so has a slot
+    wide   the arrays of which each row has its own, interleaved item by item
+    """
+
+    def __init__(
+        self,
+        unit: Unit,
+        program: Program,
+        keys: Sequence[Hashable],
+        constants: ConstantPool,
+        tile: int,
+    ) -> None:
+        self.unit, self.wide = unit, set[Ref]()
+        self.code, self.keys, self.constants, self.tile = list(program.code), keys, constants, tile
         varying = [ref for ref, key in enumerate(keys) if key is None]
         self.slots, self.size = {ref: slot for slot, ref in enumerate(varying)}, len(varying)
         self.copies: dict[Ref, list[Ref]] = {}  # those to make before each instruction
@@ -31,15 +45,15 @@ class Slots:
             self.size += 1
         return self.slots[ref]
 
-    def is_on_shelf(self, ref: Ref) -> bool:
+    def is_constant(self, ref: Ref) -> bool:
         return self.code[ref][0] == "constant" or (ref < len(self.keys) and ref not in self.slots)
 
     def address(self, ref: Ref) -> int:
-        return self.shelf.address(self.code[ref][2] or self.keys[ref])
+        return self.constants.address(self.code[ref][2] or self.keys[ref])
 
     def slotted(self, ref: Ref, user: Ref) -> int:
-        """The slot of a value or, for one from the shelf, of a copy that is made before `user`."""
-        return self.block([ref], user) if self.is_on_shelf(ref) else self.slot(ref)
+        """Return a value's slot or, for a constant, that of a copy which is made before `user`."""
+        return self.block([ref], user) if self.is_constant(ref) else self.slot(ref)
 
     def block(self, refs: Sequence[Ref], user: Ref) -> int:
         """The first of consecutive slots that hold these values, or copies of them."""
@@ -53,10 +67,15 @@ class Slots:
                     if in_bulk and ref in self.slots:
                         self.moves.setdefault(user, []).append((slot, self.slots[ref]))
                         continue
-                    if ref in self.slots or self.is_on_shelf(ref):
+                    if ref in self.slots or self.is_constant(ref):
                         self.code.append(("copy", (ref,), None))
                         ref = len(self.code) - 1
                         self.copies.setdefault(user, []).append(ref)
                     self.slots[ref] = slot
             self._blocks[key] = first
         return self._blocks[key]
+
+    def write_moves(self, user: Ref, f: Function) -> None:
+        """Write the bulk copies that the instruction `user` needs."""
+        work = f.arguments[0]
+        kernels.move(self.unit, work, work, self.moves.get(user, []), self.tile)

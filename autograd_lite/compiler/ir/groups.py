@@ -1,24 +1,24 @@
-"""Finding waves in a scalar program: instructions of one kind, none of which waits for another.
+"""Vectorising a scalar program, by grouping instructions of one kind that are independent.
 
-A wave is one loop over a table. It takes no time to compile, and its vectors run along it, so a
-program with only one row still gets to use them.
+A vectorised group is one loop over a table. It takes no time to compile, and its vectors run along
+the table, so a program with only one row still gets to use them.
 """
 
 from collections.abc import Callable
 
 from .builder import ZERO, Builder
 from .closing import copy_into, rebuilt, reclosed
-from .program import Instruction, Program, Ref, Wave
+from .program import Group, Instruction, Program, Ref
 
 FEWEST_COSTLY, FEWEST_CHEAP = 4, 16  # members
-PADDING = 8  # terms; dots that are too few for a wave of their own may differ by fewer than this
+PADDING = 8  # terms; dots that are too few for a group of their own may differ by fewer than this
 SAMPLE, NARROW = 20_000, 6  # instructions: to look at, and side by side on average
 _NEVER = frozenset("constant result load pack loop product".split())
 IsCostly = Callable[[Instruction], bool]
 
 
-def find_waves(program: Program, is_costly: IsCostly, cheap: bool) -> Program:
-    """The program with waves of its costly instructions, and with `cheap` of all others too."""
+def vectorise(program: Program, is_costly: IsCostly, cheap: bool) -> Program:
+    """The program with groups of its costly instructions, and with `cheap` of all others too."""
     program = _with_trees(program) if cheap else program
     code, steps = program.code, _steps(program, is_costly, cheap)
     # What stays scalar keeps its order, and is cut up as little as can be.
@@ -36,19 +36,19 @@ def find_waves(program: Program, is_costly: IsCostly, cheap: bool) -> Program:
             new[members[0]] = copy_into(builder, code[members[0]], new)
             continue
         operands = [[new[x] for x in code[ref][1]] for ref in members]
-        wave = _wave(builder, code[members[0]][0], operands)
+        group = _group(builder, code[members[0]][0], operands)
         for place, ref in enumerate(members):
-            new[ref] = builder.add("result", wave, detail=place)
+            new[ref] = builder.add("result", group, detail=place)
     return reclosed(program, builder, new)
 
 
-def _wave(builder: Builder, kind: str, members: list[list[Ref]]) -> Ref:
+def _group(builder: Builder, kind: str, members: list[list[Ref]]) -> Ref:
     longest, operands = max(map(len, members)), list[Ref]()
     for own in members:
         half, missing = len(own) // 2, (longest - len(own)) // 2
         # A shorter dot gets terms of −0, which change no sum.
         operands += *own[:half], *[builder.constant(-0.0)] * missing, *own[half:], *[ZERO] * missing
-    return builder.add("wave", *operands, detail=Wave(kind, len(members)))
+    return builder.add("group", *operands, detail=Group(kind, len(members)))
 
 
 def is_narrow(program: Program) -> bool:
@@ -60,14 +60,14 @@ def is_narrow(program: Program) -> bool:
 
 
 def _steps(program: Program, is_costly: IsCostly, cheap: bool) -> list[list[Ref]]:
-    """Each wave, and each other instruction alone, in an order in which they can run.
+    """Each group, and each other instruction alone, in an order in which they can run.
 
     An instruction's level counts the costly ones before it, and then the cheap ones since. A costly
-    one begins a level, so it does not miss its wave just because its operands took longer.
+    one begins a level, so it does not miss its group just because its operands took longer.
     """
     stride, levels = len(program.code), [0] * program.inputs
     needed: dict[Ref, int] = {}  # the last level that begins before a costly one's first use
-    groups: dict[tuple[int, str, int, bool], list[Ref]] = {}
+    buckets: dict[tuple[int, str, int, bool], list[Ref]] = {}
     for ref, instruction in enumerate(program.code[program.inputs :], program.inputs):
         kind, operands, _ = instruction
         level, costly = max(map(levels.__getitem__, operands), default=0), is_costly(instruction)
@@ -76,20 +76,20 @@ def _steps(program: Program, is_costly: IsCostly, cheap: bool) -> list[list[Ref]
         for x in operands:
             if not levels[x] % stride:
                 needed[x] = min(needed.get(x, level), (level - 1) // stride * stride)
-        groups.setdefault((level, kind, len(operands), costly), []).append(ref)
-    for (level, kind, size, costly), members in list(groups.items()):
+        buckets.setdefault((level, kind, len(operands), costly), []).append(ref)
+    for (level, kind, size, costly), members in list(buckets.items()):
         if costly and kind == "dot" and len(members) < FEWEST_CHEAP // 2 and size % (2 * PADDING):
-            del groups[level, kind, size, costly]
-            groups.setdefault((level, kind, -size // (2 * PADDING), costly), []).extend(members)
+            del buckets[level, kind, size, costly]
+            buckets.setdefault((level, kind, -size // (2 * PADDING), costly), []).extend(members)
         elif costly and kind != "dot" and len(members) < FEWEST_COSTLY:
             # It waits as long as it can. So the slopes along a chain meet before the backward pass.
-            for ref in groups.pop((level, kind, size, costly)):
-                groups.setdefault((needed.get(ref, level), kind, -size, costly), []).append(ref)
+            for ref in buckets.pop((level, kind, size, costly)):
+                buckets.setdefault((needed.get(ref, level), kind, -size, costly), []).append(ref)
     steps: list[list[Ref]] = []
-    for (_, kind, _, costly), members in sorted(groups.items()):
+    for (_, kind, _, costly), members in sorted(buckets.items()):
         is_wide = len(members) >= (FEWEST_COSTLY if costly else FEWEST_CHEAP)
-        is_wave = is_wide and (costly or cheap) and kind not in _NEVER
-        steps += [sorted(members)] if is_wave else [[ref] for ref in members]
+        is_group = is_wide and (costly or cheap) and kind not in _NEVER
+        steps += [sorted(members)] if is_group else [[ref] for ref in members]
     return steps
 
 

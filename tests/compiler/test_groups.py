@@ -6,26 +6,26 @@ import numpy as np
 import pytest
 
 import autograd_lite as ag
-from autograd_lite.compiler.ir import waves as search
-from autograd_lite.compiler.llvm import frame, waves
+from autograd_lite.compiler.ir import groups as search
+from autograd_lite.compiler.llvm import frame, groups
 from tests import graphs
 
 
 @pytest.fixture
 def kinds(monkeypatch):
-    """Those of the waves that get compiled."""
-    found, plan = [], waves.plan
+    """Those of the groups that get compiled."""
+    found, plan = [], groups.plan
 
     def noted(owner, ref, results):
         found.append(owner.code[ref][2].kind)
         return plan(owner, ref, results)
 
-    monkeypatch.setattr(waves, "plan", noted)
+    monkeypatch.setattr(groups, "plan", noted)
     return found
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_waves_give_the_same_bits_as_code(seed, any_host, no_eager, kinds, monkeypatch):
+def test_groups_give_the_same_bits_as_code(seed, any_host, no_eager, kinds, monkeypatch):
     g, point = graphs.random_function(seed, length=12)
     f = ag.value_and_grad(lambda v: sum(g(*(x + k / 64 for x in v)) for k in range(11)))
     expected = ag.jit(f)(point)
@@ -55,7 +55,7 @@ def test_a_fault_in_one_member_is_pythons_error(kinds):
             f(np.where(v == place, 11.0, v))
 
 
-def test_a_function_gives_equal_bits_in_a_wave_and_alone(kinds, no_eager):
+def test_a_function_gives_equal_bits_in_a_group_and_alone(kinds, no_eager):
     f = ag.jit(lambda v: ([ag.atan(x) for x in v], ag.atan(ag.atan(v[0]) * 0 + v[1])))
     for v in np.random.default_rng(0).normal(size=(20, 40)):
         angles, alone = f(v)
@@ -63,7 +63,7 @@ def test_a_function_gives_equal_bits_in_a_wave_and_alone(kinds, no_eager):
     assert kinds == ["atan"]
 
 
-def test_the_slopes_along_a_chain_make_one_wave(kinds, no_eager):
+def test_the_slopes_along_a_chain_make_one_group(kinds, no_eager):
     def f(x):
         for _ in range(60):
             x = x + 0.1 * ag.sin(x)
