@@ -9,7 +9,7 @@ from typing import Any
 from ..core import rules
 from ..core.operations import elementary, protocols, special
 from ..core.operations.operation import PUBLIC, Operation
-from ..core.value import Value, apply
+from ..core.value import Value
 from . import tokens
 from .statements import statements
 from .tokens import NAME, brief
@@ -83,7 +83,7 @@ def build(formula: str, inputs: str, changes: str = "") -> tuple[Value, dict[str
         if not isinstance(result, Value):
             result = Value(result)  # a statement such as x = 2 gives an input
         elif name and result.label:
-            result = apply(rules.identity, (result,))
+            result = Value.record(rules.identity, (result,))
         if name:
             result = define(name, result)
     if replacements:

@@ -16,7 +16,7 @@ from ..core.operations.operation import Operand, Operation
 from ..core.support import mode
 from ..core.support.errors import located
 from ..core.support.seam import at_work
-from ..core.value import Value, apply
+from ..core.value import Value
 from ..data.nests import build, flatten
 from ..transforms.batch import Batch
 from ..transforms.passes import gradients
@@ -195,7 +195,9 @@ class _Level:
 
     def as_nodes(self, inputs: Sequence[Any], which: range | None = None) -> list[Any]:
         which = range(len(self._totals)) if which is None else which
-        return [apply(self._operation(i), inputs) if inputs else self._totals[i] for i in which]
+        return [
+            Value.record(self._operation(i), inputs) if inputs else self._totals[i] for i in which
+        ]
 
     def _operation(self, i: int) -> Operation:
         """It holds at the one point where it was made, as all recorded edges do."""

@@ -9,7 +9,7 @@ from ..core.support.errors import UndefinedGradient, located
 from ..core.support.extras import has_compiler
 from ..core.support.mode import clock, is_differentiating
 from ..core.support.seam import at_work
-from ..core.value import Value, apply
+from ..core.value import Value
 from ..data.nests import build, flatten
 from ..transforms.batch import Batch
 from ..transforms.passes import gradients
@@ -64,7 +64,7 @@ def _as_one_node(terms: Sequence[Any], since: int) -> Any:
         as_nodes = isinstance(inputs[-1], Value)
         return Symbolic([total], nodes, since).backward([1.0]) if as_nodes else slopes
 
-    return apply(Operation("vsum", lambda *_: total.number, partials, arity=None), nodes)
+    return Value.record(Operation("vsum", lambda *_: total.number, partials, arity=None), nodes)
 
 
 def vsum(f: Callable[..., Any], in_axes: Any = 0, *, on_error: str = "raise") -> Callable[..., Any]:

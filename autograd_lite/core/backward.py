@@ -8,7 +8,7 @@ complete. Each of its edges then adds `upstream × local` to the gradient of an 
 from collections.abc import Iterable, Sequence
 from math import isnan
 
-from .node import Node, topological_order
+from .node import Node, is_blocked, topological_order
 from .support.seam import interceptable
 from .support.steps import undefined_gradient
 
@@ -21,11 +21,17 @@ def gradients(nodes: Sequence[Node], since: int = 0) -> dict[Node, float]:
     """
     grads = {nodes[-1]: 1.0}
     for node in reversed(nodes):
-        if node.inputs and node in grads and node.order >= since:
-            upstream = grads[node]
-            for source, local in node.open_edges():
-                if type(source) is not float:
+        upstream = grads.get(node)
+        if upstream is None or node.op is None or node.order < since:
+            continue
+        i = 0
+        for source in node.inputs:
+            if type(source) is not float:  # a plain number has no gradient
+                local = node.slopes[i]
+                may_be_blocked = local == 0.0 or local != local  # NaN is unequal to itself
+                if not (may_be_blocked and is_blocked(node.op, node.inputs, node.slopes, i)):
                     grads[source] = grads.get(source, 0.0) + upstream * local
+            i += 1  # noqa: SIM113  # enumerate would slow the pass by a fifth
     return grads
 
 
@@ -46,5 +52,5 @@ def backward(root: Node) -> None:
     if isnan(sum(grads.values())):
         refuse_nan((node for node in nodes if node.op is None), grads, nodes)
     for node in nodes:
-        kept = node.grad if node.op is None else 0.0
-        node.grad = kept + grads.get(node, 0.0)
+        grad = grads.get(node, 0.0)
+        node.grad = node.grad + grad if node.op is None else grad

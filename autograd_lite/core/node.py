@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from itertools import compress
-from math import isnan
-from operator import attrgetter, not_
+from operator import attrgetter
 from typing import Any, NamedTuple, Self, TypeVar
 
 from .operations.operation import Operand, Operation
@@ -20,7 +18,7 @@ class Edge(NamedTuple):
 
     source: Any
     local: float
-    blocked: bool = False  # no gradient passes here; see `blocked` below
+    blocked: bool = False  # no gradient passes here; see `is_blocked` below
 
 
 class Node(Operand):
@@ -48,13 +46,6 @@ class Node(Operand):
         edges = map(Edge, self.inputs, self.slopes, blocks)
         return [edge for edge in edges if isinstance(edge.source, Node)]
 
-    def open_edges(self) -> Iterable[tuple[Any, float]]:
-        """Each input with its local derivative, unless that edge is blocked."""
-        edges = zip(self.inputs, self.slopes)  # noqa: B905  # strict= would slow the pass by a tenth
-        if self.op is None or (all(self.slopes) and not isnan(self.number)):
-            return edges  # the usual case: it takes a 0 or a NaN to block an edge
-        return compress(edges, map(not_, blocked(self.op, self.inputs, self.slopes)))
-
     def ancestry(self, since: int = 0) -> list[Self]:
         """This node and all that it depends on, oldest first."""
         return NodeList(topological_order([self], since))
@@ -66,26 +57,28 @@ def topological_order(roots: Iterable[SomeNode], since: int = 0) -> list[SomeNod
     A node's inputs exist before it does, so sorting by creation order is enough. The search does
     not look behind nodes that were created before `since`.
     """
-    nodes = list(dict.fromkeys(roots))
-    seen = set(nodes)
-    for node in nodes:  # the list grows as we go
-        if node.order >= since:
-            for source in node.inputs:
-                if isinstance(source, Node) and source not in seen:
-                    seen.add(source)
-                    nodes.append(source)
-    nodes.sort(key=creation_order)
-    return nodes
+    found: dict[Any, None] = {}  # unlike a set, it stays nearly in order, which sorts fast
+    waiting = list(roots)
+    for node in waiting:  # the list grows as we go
+        if isinstance(node, Node) and node not in found:
+            found[node] = None
+            if node.order >= since:
+                waiting += node.inputs
+    return sorted(found, key=creation_order)
 
 
-def blocked(op: Operation, inputs: Sequence[Any], slopes: Sequence[Any]) -> Sequence[Any]:
-    """For each input, whether its edge is cut: by a gate that is off, or a factor of plain 0.
+def is_blocked(op: Operation, inputs: Sequence[Any], slopes: Sequence[Any], i: int) -> Any:
+    """Whether no gradient passes to input i: a gate is off, or the input is times a plain 0.
 
-    A local derivative of 0 would do the same, but for one case: 0 × ∞ is NaN, where a cut edge
+    A local derivative of 0 would do the same, but for one case: 0 × ∞ is NaN, where a blocked edge
     gives 0. So relu(√x − 1) has the gradient 0 at x = 0, although √x is infinitely steep there.
     """
     if op.gate:
-        return [slope == 0 for slope in slopes]
-    if op.factors:
-        return [not isinstance(factor, Node) and factor == 0 for factor in op.factors(*inputs)]
-    return [False] * len(inputs)
+        return slopes[i] == 0
+    factor = op.factor(inputs, i) if op.factor else 1.0
+    return not isinstance(factor, Node) and factor == 0
+
+
+def blocked(op: Operation, inputs: Sequence[Any], slopes: Sequence[Any]) -> list[Any]:
+    """Whether each input's edge is blocked."""
+    return [is_blocked(op, inputs, slopes, i) for i in range(len(inputs))]

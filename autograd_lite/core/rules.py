@@ -32,7 +32,7 @@ mul = define(
     operator.mul,
     lambda a, b, out: (b, a),
     arity=2,
-    factors=lambda a, b: (b, a),  # a plain 0 cuts the other input's path
+    factor=lambda inputs, i: inputs[1 - i],  # a plain 0 cuts the other input's path
     machine="mul",
 )
 div = define(
@@ -41,7 +41,7 @@ div = define(
     lambda a, b, out: (divide(1.0, b), divide(-out, b)),  # −a/b², where b² could underflow
     arity=2,
     shown=lambda a, b, out: (1 / b, -a / b**2),  # how pictures write the derivatives
-    factors=lambda a, b: (1.0, a),
+    factor=lambda inputs, i: (1.0, inputs[0])[i],
     machine="div",
 )
 pow_by_number = define(  # the power rule, for a plain exponent
@@ -50,7 +50,7 @@ pow_by_number = define(  # the power rule, for a plain exponent
     lambda x, n, out: (n * power(x, n - 1 + (n == 0)), 0.0),  # n·xⁿ⁻¹, but never 0·0⁻¹
     arity=2,
     shown=lambda x, n, out: (n * x ** (n - 1) if n else 0.0, 0.0),
-    factors=lambda x, n: (n, 0.0),
+    factor=lambda inputs, i: (inputs[1], 0.0)[i],
     overflow=lambda x, n: _infinite_power(x, n),
     machine="pow",
 )
@@ -64,7 +64,7 @@ pow = define(  # b·aᵇ⁻¹ and aᵇ·ln a, with their limits at a = 0
     ),
     arity=2,
     shown=lambda a, b, out: (b * a ** (b - 1), out * log(a)),
-    factors=lambda a, b: (b, 1.0),
+    factor=lambda inputs, i: (inputs[1], 1.0)[i],
     overflow=pow_by_number.overflow,
     machine="pow",
 )
@@ -158,19 +158,24 @@ def _dot(*inputs: Any) -> Any:
     return add_up(*map(operator.mul, weights, xs), bias)
 
 
-def _dot_partials(*inputs: Any) -> Sequence[Any]:
+def _dot_partials(*inputs_and_out: Any) -> Sequence[Any]:
     """The derivative by each weight is its x, and that by each x is its weight."""
-    weights, xs, _ = dot_parts(inputs)
+    weights, xs, _ = dot_parts(inputs_and_out[:-1])
     return (*xs, *weights, 1.0)
+
+
+def _partner(inputs: Sequence[Any], i: int) -> Any:
+    n = len(inputs) // 2
+    return inputs[i + n] if i < n else inputs[i - n] if i < 2 * n else 1.0
 
 
 total = define("total", add_up, lambda *xs: (1.0,) * (len(xs) - 1), arity=None, machine="total")
 dot = define(  # a neuron's weighted sum
     "dot",
     _dot,
-    lambda *xs: _dot_partials(*xs[:-1]),
+    _dot_partials,
     arity=None,
-    factors=_dot_partials,
+    factor=_partner,
     machine="dot",
 )
 
@@ -199,7 +204,7 @@ def _infinite_power(a: float, b: float) -> float:
 
 def _never_raising(op: Operation, value: Rule, machine: str, notation: Rule) -> Operation:
     return Operation(
-        op.name, value, op.partials, arity=2, factors=op.factors, notation=notation, machine=machine
+        op.name, value, op.partials, arity=2, factor=op.factor, notation=notation, machine=machine
     )
 
 

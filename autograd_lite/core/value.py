@@ -11,22 +11,21 @@ from .operations.operation import PUBLIC, Operation
 from .support.conversions import Conversions
 from .support.errors import checked_label
 from .support.mode import clock
-from .support.numbers import as_float, is_number
+from .support.numbers import as_float, float_or_none
 from .support.seam import at_work, tracers
 
+Operator = Callable[["Value", Any], "Value"]
 blank = object.__new__  # an instance whose __init__ has not run
 
 
-def apply(op: Operation, inputs: Sequence[Any]) -> Value:
+def apply(op: Operation, inputs: Sequence[Any], numbers: Sequence[float]) -> Value:
     """Make the node `op(*inputs)`: compute its number, and its local derivative by each input.
 
-    An input is a `Value` or a float. Every operator and function on `Value`s comes through here.
+    An input is a `Value` or a float, and `numbers` has the number of each. Every operator and
+    function on `Value`s comes through here.
     """
     if tracers and (tracer := at_work()):  # the compiler is listening, and takes over
         return tracer.apply(op, inputs)  # type: ignore[no-any-return]
-    numbers = []
-    for x in inputs:
-        numbers.append(x if type(x) is float else x.number)
     node = blank(Value)
     try:
         node.number = out = op.value(*numbers)
@@ -38,26 +37,29 @@ def apply(op: Operation, inputs: Sequence[Any]) -> Value:
     return node
 
 
-def _operator(op: Operation, reflected: bool = False) -> Callable[[Value, Any], Value]:
-    """Make the method behind `x * y` or, if `reflected`, behind `2 * x`."""
+def _operator(op: Operation, by_number: Operation | None = None) -> tuple[Operator, Operator]:
+    """Make the methods behind `x * y` and `2 * x`. If y is a plain number, use `by_number`."""
 
-    def method(self: Value, other: Any) -> Value:
-        if type(other) is int:
-            other = float(other)
-        elif type(other) is not float and not isinstance(other, Value):
-            if not is_number(other):
-                return NotImplemented  # type: ignore[no-any-return]  # an array knows what to do
-            other = as_float(other, op.name)
-        return apply(op, (other, self) if reflected else (self, other))
+    def method(self: Value, other: Any) -> Any:
+        if isinstance(other, Value):
+            return apply(op, (self, other), (self.number, other.number))
+        if type(other) is not float and (other := float_or_none(other)) is None:
+            return NotImplemented  # an array, say, knows what to do
+        return apply(by_number or op, (self, other), (self.number, other))
 
-    return method
+    def reflected(self: Value, other: Any) -> Any:
+        if type(other) is not float and (other := float_or_none(other)) is None:
+            return NotImplemented
+        return apply(op, (other, self), (other, self.number))
+
+    return method, reflected
 
 
 def _function(op: Operation) -> Callable[[Value], Value]:
     """Make the method behind `x.tanh()`."""
 
     def method(self: Value) -> Value:
-        return apply(op, (self,))
+        return apply(op, (self,), (self.number,))
 
     method.__name__, method.__doc__ = op.name, f"{op.name} of this value, as a new node."
     return method
@@ -81,25 +83,21 @@ class Value(Conversions):
         self.grad, self.order = 0.0, next(clock)
         self.label = label if label is None else checked_label(label)
 
-    __add__, __radd__ = _operator(rules.add), _operator(rules.add, reflected=True)
-    __sub__, __rsub__ = _operator(rules.sub), _operator(rules.sub, reflected=True)
-    __mul__, __rmul__ = _operator(rules.mul), _operator(rules.mul, reflected=True)
-    __truediv__, __rtruediv__ = _operator(rules.div), _operator(rules.div, reflected=True)
+    __add__, __radd__ = _operator(rules.add)
+    __sub__, __rsub__ = _operator(rules.sub)
+    __mul__, __rmul__ = _operator(rules.mul)
+    __truediv__, __rtruediv__ = _operator(rules.div)
+    __pow__, __rpow__ = _operator(rules.pow, by_number=rules.pow_by_number)
     __neg__, __abs__ = _function(rules.neg), _function(rules.absolute)
-    __rpow__ = _operator(rules.pow, reflected=True)
-    _to_value, _to_number = _operator(rules.pow), _operator(rules.pow_by_number)
-
-    def __pow__(self, exponent: Value | float) -> Value:
-        return (Value._to_value if isinstance(exponent, Value) else Value._to_number)(
-            self, exponent
-        )
 
     def __pos__(self) -> Self:
         return self
 
-    def record(self, op: Operation, inputs: Sequence[Any]) -> Value:
-        """Run `op` on inputs of which this is one. `ag.tanh(x)` and the like come here."""
-        return apply(op, op.convert(inputs))
+    @staticmethod
+    def record(op: Operation, inputs: Sequence[Any]) -> Value:
+        """Make a node from any number of inputs. `ag.tanh(x)` and the like come here."""
+        inputs = op.convert(inputs)  # ints become floats, and what is no number is refused
+        return apply(op, inputs, [x.number if isinstance(x, Value) else x for x in inputs])
 
     def backward(self) -> None:
         """Compute ∂self/∂node for every node behind this one. Leaves accumulate it in `.grad`."""

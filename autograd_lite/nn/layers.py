@@ -10,7 +10,7 @@ from ..core.support.bulk import weighted_sums
 from ..core.support.groups import Group, mark
 from ..core.support.lists import NodeList
 from ..core.support.mode import clock
-from ..core.value import Value, apply
+from ..core.value import Value
 from ..functions import group
 from .inputs import as_inputs
 from .module import Module
@@ -212,7 +212,7 @@ def _fire(neurons: Sequence[Neuron], xs: Sequence[Value], labels: tuple[str, str
         else:
             start, a = next(clock), activation(z)
             if not isinstance(a, Value) or a.order < start:  # a constant, or some older node
-                a = apply(rules.identity, rules.identity.convert([a]))
+                a = Value.record(rules.identity, [a])
         a.label, a.place = neuron._labels[1], (vector, position)
         outputs.append(a)
     return outputs

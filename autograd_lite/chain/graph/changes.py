@@ -31,8 +31,8 @@ def _seen_by(node: Value, used: Sequence[Value], result: float) -> dict[Value, f
     """The numbers that these inputs had when `node` was computed."""
     seen = {x: x.number for x in used if x.change[0] < node.order}
     if node.op in (rules.mul, rules.dot):  # here each slope is the old number of another input
-        assert node.op.factors is not None
-        factors = dict(zip(node.op.factors(*node.inputs), node.slopes, strict=True))
+        assert node.op.factor is not None
+        factors = {node.op.factor(node.inputs, i): local for i, local in enumerate(node.slopes)}
         seen |= {x: factors[x] for x in used if x in factors}
     unsure = [x for x in used if x not in seen]
     for guess in ({x: x.change[1] for x in unsure}, {x: x.number for x in unsure}):

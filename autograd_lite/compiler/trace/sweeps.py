@@ -94,7 +94,7 @@ class Sweeps(Symbolic):
             slopes = node.slopes
         else:
             slopes = op.partials(*inputs, node)
-        if op is rules.where or (self.is_exact and (op.gate or op.factors)):
+        if op is rules.where or (self.is_exact and (op.gate or op.factor)):
             blocks = map(truth, blocked(op, inputs, slopes))
             return [
                 Edge(*e) for e in zip(inputs, slopes, blocks, strict=True) if id(e[0]) in varying
@@ -102,7 +102,7 @@ class Sweeps(Symbolic):
         edges = []
         for x, slope in zip(inputs, slopes, strict=True):
             if id(x) in varying and (
-                type(slope) is not float or slope or not (op.gate or op.factors)
+                type(slope) is not float or slope or not (op.gate or op.factor)
             ):
                 edges.append(_new(Edge, (x, slope, False)))
         return edges

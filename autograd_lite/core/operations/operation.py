@@ -40,7 +40,7 @@ class Operation:
     shown(*inputs, out)     The partials as a textbook writes them, where that differs.
     notation                The name in formulas, or a function that spells the operation out.
     gate                    True if a slope of 0 means "off": nothing flows, not even 0·∞.
-    factors(*inputs)        What scales each input's slope. A plain 0 there also means "off".
+    factor(inputs, i)       What multiplies the derivative by input i. A plain 0 blocks that edge.
     overflow(*inputs)       The infinity that an overflow stands for, if that can be −inf.
     machine                 The instruction or C function that compiled code uses for the value.
                             Without one, the compiler runs `value` on its stand-ins.
@@ -57,7 +57,7 @@ class Operation:
         shown: Rule | None = None,
         notation: str | Rule | None = None,
         gate: bool = False,
-        factors: Rule | None = None,
+        factor: Rule | None = None,
         overflow: Rule = _plus_infinity,
         machine: str | None = None,
         numpy: str = "",
@@ -65,7 +65,7 @@ class Operation:
         self.name = self.__name__ = name
         self.value, self.partials, self.arity = value, partials, arity
         self.shown, self.notation = shown or partials, notation or name
-        self.gate, self.factors, self.overflow = gate, factors, overflow
+        self.gate, self.factor, self.overflow = gate, factor, overflow
         self.machine, self.numpy = machine, numpy.split()
 
     @overload

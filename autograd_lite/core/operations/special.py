@@ -152,7 +152,7 @@ xlogy = public(
     lambda x, y, out: (_log_as_slope(y), divide(x, select((x == 0) & (y == 0), 1.0, y))),
     arity=2,
     shown=lambda x, y, out: (log(y), select((x == 0) & (y == 0), 0.0, x / y)),
-    factors=lambda x, y: (1.0, x),
+    factor=lambda inputs, i: (1.0, inputs[0])[i],
 )
 logit = define(
     "logit",

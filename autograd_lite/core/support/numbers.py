@@ -75,3 +75,10 @@ def as_float(x: Any, user: str) -> float:
         raise TypeError(f"{user} takes a real number, not {type(x).__name__}.{hint}")
     # What only passes for a number, as a condition does, converts itself.
     return float(x) if type(x) is x.__class__ else 1.0 * x
+
+
+def float_or_none(x: Any) -> float | None:
+    """`x` as a float if it is a plain number, and otherwise None."""
+    if type(x) is int:
+        return float(x)
+    return as_float(x, "An operator") if is_number(x) else None
