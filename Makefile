@@ -20,7 +20,7 @@ lint: $(VENV)/has-ci
 	$(BIN)/deno lint
 	$(BIN)/mypy
 
-# Needs chromium and pdflatex on PATH.
+# Needs chromium, firefox-esr and pdflatex on PATH.
 test-outside: $(VENV)/has-ci
 	$(BIN)/python -m pytest -q -m outside
 

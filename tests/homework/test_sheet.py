@@ -5,7 +5,7 @@ import random
 import pytest
 
 import autograd_lite as ag
-from tests.browser import PHONE, browser, page  # noqa: F401
+from tests.browser import PHONE, browser, download, page  # noqa: F401
 from tests.homework.classes import SPELLINGS, Sigmoids, by_hand, read, week
 from tests.homework.paper import SLIPS
 
@@ -38,10 +38,10 @@ def test_the_whole_round_by_keyboard(page, tmp_path):
 
         page.reload()
         assert [field.input_value() for field in page.locator("input").all()] == typed
-        with page.expect_download() as download:
-            page.press("#download", "Enter")
-        row = tmp_path / "rows" / download.value.suggested_filename
-        download.value.save_as(row)
+        file_name, content = download(page, lambda: page.press("#download", "Enter"))
+        row = tmp_path / "rows" / file_name
+        row.parent.mkdir(exist_ok=True)
+        row.write_bytes(content)
         assert not any(cell.startswith(("=", "+", "@")) for cell in read(row)[1])
 
     marks = week().mark(tmp_path / "rows")
@@ -66,7 +66,7 @@ def test_on_a_phone(page, tmp_path):
     Sigmoids().homework.save(tmp_path, ["ann"])
     page.set_viewport_size(PHONE)
     page.goto(*open_sheets(tmp_path))
-    assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
+    assert page.locator("html").evaluate("(e) => e.scrollWidth - e.clientWidth") == 0
     assert min(t.bounding_box()["height"] for t in page.locator("svg text:visible").all()) >= 10
     for field, echo in zip(page.locator("input").all(), page.locator(".echo").all(), strict=True):
         field.fill("0.5")

@@ -28,12 +28,16 @@ ROOT = Path(__file__).parents[2]
 DOT = shutil.which("dot")
 MISPLACED = """() => {
   const texts = [...document.querySelectorAll("text")].filter((text) => text.textContent);
-  const boxes = texts.map((text) => text.getBoundingClientRect());
+  const sides = (element) => {
+    const { x, y, width, height } = element.getBBox();
+    return { left: x, top: y, right: x + width, bottom: y + height };
+  };
+  const boxes = texts.map(sides);
   const meet = (a, b) =>
     a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
   return texts.filter((text, i) => {
     const frame = (text.closest(".card, .label") ?? text.closest("svg")).querySelector("rect");
-    const [box, room] = [boxes[i], frame.getBoundingClientRect()];
+    const [box, room] = [boxes[i], sides(frame)];
     const leaves = box.left < room.left || box.right > room.right;
     return leaves || boxes.slice(0, i).some((other) => meet(box, other));
   }).map((text) => text.textContent);

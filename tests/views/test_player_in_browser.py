@@ -6,7 +6,7 @@ import pytest
 
 import autograd_lite as ag
 from autograd_lite import Value as V, nn
-from tests.browser import PHONE, browser, page  # noqa: F401
+from tests.browser import PHONE, browser, needs_emulation, page  # noqa: F401
 from tests.graphs import AWKWARD_LABELS, random_graph, three_neurons, two_paths
 from tests.networks import mlp, through_time
 
@@ -382,6 +382,7 @@ def ink(frame):
 
 
 def test_dark_follows_the_system_and_the_button(page, play):
+    needs_emulation(page)
     page.emulate_media(color_scheme="dark")
     play(two_paths()[0])
     assert ink(page) > 150
