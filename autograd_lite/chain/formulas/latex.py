@@ -125,7 +125,7 @@ class Latex(Notation):
     def name(self, name: Name) -> str:
         index = f"_{{{name.subscript}}}" if name.subscript else ""
         text = _symbol(name.base) + index
-        return f"{text}^{{({name.repeat})}}" if name.repeat else text
+        return f"{text}^{{{name.raised}}}" if name.raised else text
 
     def vector(self, name: Name) -> str:
         text = self.name(name)
@@ -133,7 +133,7 @@ class Latex(Notation):
         return text if r"\text" in letter else text.replace(letter, rf"\boldsymbol{{{letter}}}", 1)
 
     def transposed(self, text: str) -> str:
-        return rf"{text}{{}}^{{\top}}" if text.endswith(")}") else rf"{text}^{{\top}}"
+        return rf"{text}{{}}^{{\top}}" if "^" in text else rf"{text}^{{\top}}"
 
     def entry(self, text: str, index: int) -> str:
         return f"{text}_{{{index}}}"
@@ -171,7 +171,7 @@ class Latex(Notation):
         text = self.formula(exponent)
         if not _fits(text):
             return rf"{base}\text{{\^{{}}}}{self.brackets(text)}"
-        return f"{base}{{}}^{{{text}}}" if base.endswith(")}") else f"{base}^{{{text}}}"
+        return f"{base}{{}}^{{{text}}}" if base.endswith((")}", "]}")) else f"{base}^{{{text}}}"
 
     def quotient(self, above: str, below: Sequence[Term]) -> str:
         alone = len(below) == 1

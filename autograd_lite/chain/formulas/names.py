@@ -1,12 +1,12 @@
-"""What each node is called: subscripts for `w1`, superscripts for repeats, `v₁` for no label."""
+"""What each node is called: its label as a textbook prints it, or `v₁` if it has none."""
 
 import itertools
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ...core.support.groups import Group
 from ...core.support.labels import LabelError, no_such_label
@@ -15,27 +15,61 @@ from ...core.value import Value
 SUBSCRIPTS = dict(
     zip("0123456789+-,aehijklmnoprstuvx", "₀₁₂₃₄₅₆₇₈₉₊₋,ₐₑₕᵢⱼₖₗₘₙₒₚᵣₛₜᵤᵥₓ", strict=True)
 )
-SUPERSCRIPTS = dict(zip("0123456789-()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁽⁾", strict=True))
-_LOWERED = str.maketrans(SUBSCRIPTS)
+SUPERSCRIPTS = dict(zip("0123456789+-()ijklmntL", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁽⁾ⁱʲᵏˡᵐⁿᵗᴸ", strict=True))
+_GREEK = """alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma
+    tau upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega
+    ell varepsilon varphi"""
+_LETTERS = dict(zip(_GREEK.split(), "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩℓεφ", strict=True))
+_ACCENTS = {"hat": "\u0302", "tilde": "\u0303", "bar": "\u0304", "dot": "\u0307"}
 
+# The whole grammar of labels. Only a label that matches it from end to end is typeset.
 _LETTER = r"[^\W\d_]"
-_INDEXED = re.compile(
-    rf"({_LETTER})([0-9]+)|({_LETTER}+)_([0-9]+|[a-z])|({_LETTER}+)_\{{([^{{}}]+)\}}"
+_SYMBOL = rf"\\(?:{'|'.join(_LETTERS)})(?![a-zA-Z])|{_LETTER}"
+_SCRIPT = r"[0-9]+|[a-zA-Z]|\{[-+,a-zA-Z0-9 ()\[\]]*[a-zA-Z0-9][-+, ()\[\]]*\}"
+_LABEL = re.compile(
+    rf"""(?: \\(?P<accent>{"|".join(_ACCENTS)})
+             (?: \{{(?P<braced>{_SYMBOL})\}} | (?:[ ]|(?=\\))(?P<bare>{_SYMBOL}) )
+           | (?P<plain>{_SYMBOL}|{_LETTER}+) )
+         (?: \^(?P<first>{_SCRIPT}) )?
+         (?: _(?P<below>{_SCRIPT}) )?
+         (?(first) | (?: \^(?P<last>{_SCRIPT}) )? )""",
+    re.VERBOSE,
 )
+_NUMBERED = re.compile(rf"({_LETTER})([0-9]+)")
 
 
 def superscript(text: str) -> str:
-    return "".join(SUPERSCRIPTS[character] for character in text)
+    """Return `text` raised, or as ^{text} where Unicode has no raised form of it."""
+    return _small(text, SUPERSCRIPTS, "^")
+
+
+def subscript(text: str) -> str:
+    """Return `text` lowered, or as _{text} where Unicode has no lowered form of it."""
+    return _small(text, SUBSCRIPTS, "_")
+
+
+def _small(text: str, characters: Mapping[str, str], sign: str) -> str:
+    if all(character in characters for character in text):
+        return "".join(characters[character] for character in text)
+    is_one_piece = len(text) == 1 or text[0] + text[-1] in ("()", "[]")
+    return sign + (text if is_one_piece else f"{{{text}}}")
 
 
 class Name(NamedTuple):
+    """A symbol with its indices. `str` gives it in plain Unicode."""
+
     base: str
     subscript: str = ""
     repeat: int = 0  # counts from 1 among nodes that share a label
+    superscript: str = ""
+
+    @property
+    def raised(self) -> str:
+        """All that stands above the line: the superscript, and then the repeat in brackets."""
+        return self.superscript + (f"({self.repeat})" if self.repeat else "")
 
     def __str__(self) -> str:
-        text = self.base + self.subscript.translate(_LOWERED)
-        return text + superscript(f"({self.repeat})") if self.repeat else text
+        return self.base + subscript(self.subscript) + superscript(self.raised)
 
 
 def printable(text: str) -> str:
@@ -51,18 +85,27 @@ def printable(text: str) -> str:
 
 @lru_cache(maxsize=4096)
 def parse(label: str) -> Name:
-    """`w1`, `w_1` and `w_{1,2}` have an index. Anything else stays as typed."""
+    r"""Read a label such as `w1`, `W_Q`, `z^{(1)}` or `\hat y`. Any other text stays as typed."""
     label = printable(label)
-    if match := _INDEXED.fullmatch(label):
-        base, index = filter(None, match.groups())
-        index = index.replace(" ", "")
-        if index and set(index) <= SUBSCRIPTS.keys():
-            return Name(base, index)
-    return Name(label)
+    if match := _NUMBERED.fullmatch(label):
+        return Name(match[1], match[2])
+    if not (match := _LABEL.fullmatch(label)):
+        return Name(label)
+    base = match["plain"] or match["braced"] or match["bare"]
+    base = _LETTERS[base[1:]] if base.startswith("\\") else base
+    if match["accent"]:
+        base = unicodedata.normalize("NFC", base + _ACCENTS[match["accent"]])
+    below, above = (
+        (script or "").strip("{}").replace(" ", "")
+        for script in (match["below"], match["first"] or match["last"])
+    )
+    return Name(base, below, superscript=above)
 
 
 def name_all(
-    nodes: Sequence[Value], given: Mapping[Value, Name] = {}, instead: Mapping[Any, Name] = {}
+    nodes: Sequence[Value],
+    given: Mapping[Value, Name] = {},
+    instead: Mapping[Value | Group, Name] = {},
 ) -> dict[Value, Name]:
     """A different name for each node. They come oldest first, so the root is last.
 
@@ -71,12 +114,9 @@ def name_all(
     """
     named = (node for node in nodes if node.label or node in instead)
     names = {node: instead.get(node) or parse(str(node.label)) for node in named}
-    uses = Counter(map(str, names.values()))
-    seen: Counter[str] = Counter()
-    for node, name in names.items() if len(uses) < len(names) else ():
-        if uses[text := str(name)] > 1:
-            seen[text] += 1
-            names[node] = name._replace(repeat=seen[text])
+    uses = set(map(str, names.values()))
+    if len(uses) < len(names):
+        names = dict(zip(names, numbered(list(names.values()), ()), strict=True))
     if "out" not in uses:
         names.setdefault(nodes[-1], Name("out"))
     taken = {name.subscript for name in (*names.values(), *given.values()) if name.base == "v"}
@@ -87,21 +127,21 @@ def name_all(
     return names
 
 
-def numbered(names: Sequence[Name], taken: Container[Name]) -> list[Name]:
-    """These names, numbered apart from each other and from those that are taken."""
-    uses, last = Counter(names), Counter[Name]()
+def numbered(names: Sequence[Name], taken: Iterable[Name]) -> list[Name]:
+    """Return these names, with a repeat number on each that prints like another or a taken one."""
+    uses, last = Counter(map(str, [*names, *taken])), Counter[str]()
     result = []
     for name in names:
-        if uses[name] > 1 or name in taken:
-            last[name] += 1
-            while name._replace(repeat=last[name]) in taken:
-                last[name] += 1
-        result.append(name._replace(repeat=last[name]))
+        if uses[text := str(name)] > 1:
+            last[text] += 1
+            while str(name := name._replace(repeat=last[text])) in uses:
+                last[text] += 1
+        result.append(name)
     return result
 
 
 def spare(name: Name, taken: set[Name]) -> Name:
-    """Take this name, or the next like it."""
+    """Return this name, or the next repeat of it that is free, and add it to `taken`."""
     while name in taken:
         name = name._replace(repeat=name.repeat + 1)
     taken.add(name)
@@ -112,7 +152,7 @@ class Names:
     """The names of a graph's boxes, and the way back from a label or a name to its box."""
 
     def __init__(
-        self, nodes: Sequence[Value], earlier: "Names | None", instead: Mapping[Any, Name]
+        self, nodes: Sequence[Value], earlier: "Names | None", instead: Mapping[Value | Group, Name]
     ) -> None:
         self._names: dict[Value, Name] = name_all(nodes, earlier._names if earlier else {}, instead)
         self._instead = instead

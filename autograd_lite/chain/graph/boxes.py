@@ -178,7 +178,7 @@ class Boxes:
     def names(self) -> Names:
         has_unlabelled = not all(node.label or node in self.roles for node in self.nodes[:-1])
         earlier = self._first.names if self._first and has_unlabelled else None
-        return Names(self.nodes, earlier, {**self.roles, **self.renumbered})
+        return Names(self.nodes, earlier, dict([*self.roles.items(), *self.renumbered.items()]))
 
     @cached_property
     def renumbered(self) -> dict[Any, Name]:

@@ -5,20 +5,23 @@ from collections.abc import Sequence
 
 from ..value import Value
 
-# A label that has an index already: W1, W_1, W_{1,2}.
-_INDEXED = re.compile(r"([^\W\d_])([0-9]+)|(.+)_([0-9]+|[a-z])|(.+)_\{([^{}]+)\}")
+# The parts of a label: W1, W_Q, W_{1,2}, z^{(1)}, z_1^{(2)}.
+_SUPERSCRIPT = re.compile(r"(?<=.)\^(?:[0-9]+|[a-zA-Z]|\{[^{}]+\})")
+_INDEXED = re.compile(r"([^\W\d_])([0-9]+)|(.+)_([0-9]+|[a-zA-Z])|(.+)_\{([^{}]+)\}")
 
 
 class Group:
     """One vector or matrix. Each member's `place` is (this group, its position row by row).
 
-    It holds no nodes, so a group keeps no graph alive.
+    It holds no nodes, so a group keeps no graph alive. `constants` has the entries that are no
+    members, by position: each plain number, and NaN for a node that belongs to another group.
     """
 
-    __slots__ = ("label", "shape")
+    __slots__ = ("constants", "label", "shape")
 
     def __init__(self, label: str, shape: tuple[int, ...]) -> None:
         self.label, self.shape = label, shape
+        self.constants: dict[int, float] = {}
 
 
 def group_of(node: object) -> Group | None:
@@ -34,8 +37,10 @@ def mark(label: str, nodes: Sequence[Value]) -> None:
 
 
 def entry_label(label: str, *index: int) -> str:
-    """x_1 for x, and W_{1,2,3} for row 2 and column 3 of W1."""
+    """Return the label of one entry: x_1 for x, and W_{1,2,3} for row 2 and column 3 of W1."""
+    superscript = "".join(_SUPERSCRIPT.findall(label))
+    label = _SUPERSCRIPT.sub("", label)
     match = _INDEXED.fullmatch(label)
     base, *outer = filter(None, match.groups()) if match else [label]
     subscript = ",".join(map(str, [*outer, *index]))
-    return f"{base}_{{{subscript}}}" if "," in subscript else f"{base}_{subscript}"
+    return base + (f"_{{{subscript}}}" if "," in subscript else f"_{subscript}") + superscript
