@@ -2,8 +2,10 @@
 
 tables        arrays, series and data frames, and the names of their columns
 nests         nested containers of numbers and arrays: taking them apart and rebuilding them
-rows          one flat sequence of numbers, such as a model's inputs
+rows          one row of numbers, such as a model's inputs, and data sets of many
+columns       matching columns to a model's inputs by name
 objects       what an object refers to: items, attributes, slots, closures
+contents      the `Value`s that an object holds, their paths, and copies with others in their place
 named_array   an array that remembers the names of its columns
 
 NumPy, pandas, polars and Arrow are optional. Their objects are recognised by their public methods,

@@ -406,6 +406,14 @@ def assemble(shape: Shape, parts: Iterable[Part]) -> Nest:
     return container(shape, [assemble(child, parts) for child in shape.children])
 
 
+def map_parts(f: Callable[[Part], Part], nest: Nest) -> Nest:
+    """Return the nest with `f` applied to all in it that is no container."""
+    items = None if _cannot_be_rebuilt(nest) else items_of(nest)
+    if items is None:
+        return f(nest)
+    return container(Shape.of(nest, ()), [map_parts(f, item) for item in items])
+
+
 def with_columns(row: Part, columns: Collection[Any] | None) -> Part:
     """Attach the names of a frame's columns to one of its rows, so that a model can match them."""
     if columns is not None and getattr(row, "ndim", 0) == 1:

@@ -7,7 +7,7 @@ the compiler to watch what a function can read. No property or `__getattr__` is 
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Collection, Iterator, Mapping, Set
+from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from contextlib import suppress
 from enum import Enum, auto
 from functools import cached_property, lru_cache, partial
@@ -138,11 +138,11 @@ def _slot_values(x: object, slots: Mapping[str, MemberDescriptorType]) -> Childr
     return _by_key(Via.SLOT, x, found)
 
 
-def class_attributes(kind: type) -> dict[str, Any]:
-    """Return the data that a class and its bases share with their instances: no methods."""
-    return {
-        name: value
-        for base in reversed(kind.__mro__[:-1])
-        for name, value in vars(base).items()
-        if not (name.startswith(("__", "_abc_")) or hasattr(type(value), "__get__"))
-    }
+def class_attributes(classes: Iterable[type]) -> dict[str, Any]:
+    """Return the data, and not the methods, that these classes share. The first of a name wins."""
+    found: dict[str, Any] = {}
+    for kind in classes:
+        for name, value in vars(kind).items():
+            if not (name.startswith(("__", "_abc_")) or hasattr(type(value), "__get__")):
+                found.setdefault(name, value)
+    return found

@@ -160,6 +160,13 @@ def named(array: Array, columns: Names) -> Array:
     return view
 
 
+def are_rows_reordered(a: Table, b: Table) -> bool:
+    """Whether two pandas objects have the same row labels in different orders."""
+    if not (is_pandas(a) and is_pandas(b)) or a.index.equals(b.index):
+        return False
+    return bool(a.index.is_unique) and set(a.index) == set(b.index)
+
+
 def aligned(x: Table, axes: Sequence[Collection[Any]]) -> Table:
     """Reorder a pandas object that has exactly these labels. Return anything else unchanged."""
     for axis, labels in enumerate(axes) if is_pandas(x) and x.ndim == len(axes) else ():

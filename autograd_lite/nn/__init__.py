@@ -1,22 +1,11 @@
-"""Neural networks on `Value`s, from one neuron to a trained MLP.
+"""Neural networks on `Value`s: modules, layers, losses and optimisers.
 
-module, layers        what a model is; `contents` finds its parameters, `copying` replaces them,
-                      and `stale` refuses nodes that lag them
-losses, optimizers    what training needs; `preview` shows one step of it
-inputs, numbering     a layer's inputs, and the numbers in its labels
-settings              checking an option
-training, prediction  `fit` and `predict`: `data`, `columns` and `named_array` read their input
-run, compiled         the steps of `fit`, on each engine; `costs` chooses
-storage               model files
-diagram, plots        pictures; `wiring` finds the layers for a diagram
+`fit`, `predict`, model files and pictures live in `training`, which loads on first use.
 """
 
-from ..training.diagram import draw
-from ..training.fit import fit
-from ..training.plots import plot
-from ..training.prediction import predict
-from ..training.preview import preview_step
-from ..training.storage import load, save
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from .layers import MLP, Layer, Neuron
 from .losses import (
     binary_cross_entropy,
@@ -29,24 +18,33 @@ from .losses import (
 from .module import Module
 from .optimizers import SGD, Adam
 
-__all__ = [
-    "MLP",
-    "SGD",
-    "Adam",
-    "Layer",
-    "Module",
-    "Neuron",
-    "binary_cross_entropy",
-    "binary_cross_entropy_with_logits",
-    "cross_entropy",
-    "draw",
-    "fit",
-    "hinge",
-    "load",
-    "plot",
-    "predict",
-    "preview_step",
-    "save",
-    "softmax",
-    "squared_error",
-]
+_IN_TRAINING = {
+    "draw": "diagram",
+    "fit": "fit",
+    "load": "storage",
+    "plot": "plots",
+    "predict": "prediction",
+    "preview_step": "reports",
+    "save": "storage",
+}
+__all__ = ["MLP", "SGD", "Adam", "Layer", "Module", "Neuron", "binary_cross_entropy"]
+__all__ += ["binary_cross_entropy_with_logits", "cross_entropy", "hinge", "softmax"]
+__all__ += ["draw", "fit", "load", "plot", "predict", "preview_step", "save", "squared_error"]
+
+if TYPE_CHECKING:  # for editors and type checkers
+    from ..training.diagram import draw
+    from ..training.fit import fit
+    from ..training.plots import plot
+    from ..training.prediction import predict
+    from ..training.reports import preview_step
+    from ..training.storage import load, save
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _IN_TRAINING:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"..training.{_IN_TRAINING[name]}", __name__), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return __all__

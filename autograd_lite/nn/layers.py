@@ -1,7 +1,9 @@
 """Neurons, layers and MLPs, whose nodes carry the textbook's labels."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import random
+from collections.abc import Callable, Iterable, Sequence
+from numbers import Integral
 from typing import Any
 
 from ..core import rules
@@ -11,21 +13,20 @@ from ..core.support.groups import Group, mark
 from ..core.support.lists import NodeList
 from ..core.support.mode import clock
 from ..core.value import Value
-from ..functions import group
-from .inputs import as_inputs
-from .module import Module
-from .numbering import Numbered, Taken, free_layer
-from .settings import Seed, generator_for, whole_number
+from ..data.columns import FOR_MANY_ROWS
+from ..data.rows import numbers_in
+from .module import BuiltIn, Module, Places
 
-Activation = str | Callable[[Value], Any] | None
+Seed = int | random.Random | None
+Activation = str | Callable[[Value], Value | float] | None
 ACTIVATIONS: dict[str, Callable[[Value], Value]] = {
     name: getattr(Value, name)
     for name in ("relu", "leaky_relu", "sigmoid", "tanh", "softplus", "threshold")
 }
 
 
-class Neuron(Numbered, Module):
-    """a = activation(w·x + b). `place` is (layer, neuron), which its labels count from 1."""
+class Neuron(BuiltIn, built_in=True):
+    """a = activation(w·x + b). `place` is the (layer, neuron) in its labels, counted from 1."""
 
     def __init__(
         self,
@@ -41,48 +42,38 @@ class Neuron(Numbered, Module):
         # Weights of variance 1/n_in keep a weighted sum about as large as its inputs.
         uniform, scale = generator_for(seed).uniform, 1 / math.sqrt(n_in)
         limit = math.sqrt(3) * scale
-        self.w = NodeList(Value(uniform(-limit, limit)) for _ in range(n_in))
+        self.w = NodeList([Value(uniform(-limit, limit)) for _ in range(n_in)])
         self.b = Value(uniform(-scale, scale) / 2) if bias else None
         self._place = place
-        self._move(place)
-        self._mark()
+        self._relabel(place)
 
-    def _move(self, place: tuple[int, int]) -> None:
-        """Take the labels of this place. A parameter that the user has relabelled keeps its own."""
-        old, self._index = "{},{}".format(*self._place), "{},{}".format(*place)
-        self._place, self._labels = place, (f"z_{{{self._index}}}", f"a_{{{self._index}}}")
+    def __call__(self, x: object) -> Value:
+        (output,) = _forward([self], _inputs(x, len(self.w)), self._labels)
+        return output.named("ŷ") if self._is_last else output
+
+    def __repr__(self) -> str:
+        return f"<Neuron {describe([self])}>"
+
+    def _relabel(self, place: tuple[int, int]) -> None:
+        """Take the labels of this place. A parameter that the user has labelled keeps its own."""
+        old, new = "{},{}".format(*self._place), "{},{}".format(*place)
+        self._place, self._labels = place, (f"z_{{{new}}}", f"a_{{{new}}}")
         for j, w in enumerate(self.w, 1):
             if w.label is None or w.label == f"w_{{{old},{j}}}":
-                w.label = f"w_{{{self._index},{j}}}"
+                w.label = f"w_{{{new},{j}}}"
         if self.b is not None and self.b.label in (None, f"b_{{{old}}}"):
-            self.b.label = f"b_{{{self._index}}}"
+            self.b.label = f"b_{{{new}}}"
+        mark(f"w_{{{new}}}", self.w)
 
-    def _mark(self) -> None:
-        mark(f"w_{{{self._index}}}", self.w)
-
-    def _take_numbers(self, taken: Taken) -> Iterable[Numbered]:
+    def _claim(self, taken: Places) -> Iterable[Module]:
         if self._place in taken:
-            self._move((free_layer(taken), 1))
-            self._mark()
+            self._relabel((max(taken)[0] + 1, 1))
         taken.add(self._place)
         return ()
 
-    def __call__(self, x: Any) -> Value:
-        (output,) = _fire([self], _input_vector(x, len(self.w)), self._labels)
-        return output.named("ŷ") if self._predicts else output
 
-    def _parts(self) -> Iterator[tuple[str, Any]]:
-        yield "neuron", self
-
-    def _description(self) -> tuple[str, str]:
-        return _description([self])
-
-    def __repr__(self) -> str:
-        return f"<Neuron {self._description()[0]}>"
-
-
-class Layer(Numbered, Module):
-    """`n_out` neurons on the same `n_in` inputs. `number` is the layer's place in its labels."""
+class Layer(BuiltIn, built_in=True):
+    """`n_out` neurons on the same `n_in` inputs. `number` is the layer's number in its labels."""
 
     def __init__(
         self,
@@ -99,44 +90,41 @@ class Layer(Numbered, Module):
             Neuron(n_in, activation, bias, generator, place=(number, i))
             for i in range(1, whole_number(n_out, "A layer's size") + 1)
         ]
-        self._mark(number)
+        self._relabel(number)
 
-    def _mark(self, number: int) -> None:
-        self._labels = f"z_{number}", f"a_{number}"
-        group(f"W_{number}", [neuron.w for neuron in self.neurons])
-        mark(f"b_{number}", [neuron.b for neuron in self.neurons if neuron.b is not None])
-
-    def _take_numbers(self, taken: Taken) -> Iterable[Numbered]:
-        if any(neuron._place in taken for neuron in self.neurons):
-            number = free_layer(taken)
-            for i, neuron in enumerate(self.neurons, 1):
-                neuron._move((number, i))
-            self._mark(number)
-        taken.update(neuron._place for neuron in self.neurons)
-        return self.neurons
-
-    def __call__(self, x: Any) -> Any:
+    def __call__(self, x: object) -> Any:
+        """Return a list of outputs or, from a layer of one neuron, that one `Value`."""
         neurons = self.neurons
-        xs = _input_vector(x, len(neurons[0].w))
+        xs = _inputs(x, len(neurons[0].w))
         if set(map(type, neurons)) == {Neuron}:
-            outputs = _fire(neurons, xs, self._labels)
+            outputs = _forward(neurons, xs, self._labels)
         else:
             outputs = [
-                _fire([n], xs, n._labels)[0] if type(n) is Neuron else n(xs) for n in neurons
+                _forward([n], xs, n._labels)[0] if type(n) is Neuron else n(xs) for n in neurons
             ]
         return outputs[0] if len(outputs) == 1 else outputs
 
-    def _parts(self) -> Iterator[tuple[str, Any]]:
-        yield "layer", self
-
-    def _description(self) -> tuple[str, str]:
-        return _description(self.neurons)
-
     def __repr__(self) -> str:
-        return f"<Layer {self._description()[0]}>"
+        return f"<Layer {describe(self.neurons)}>"
+
+    def _relabel(self, number: int) -> None:
+        neurons, self._labels = self.neurons, (f"z_{number}", f"a_{number}")
+        matrix = Group(f"W_{number}", (len(neurons), len(neurons[0].w)))
+        for position, weight in enumerate(w for neuron in neurons for w in neuron.w):
+            weight.place = matrix, position
+        mark(f"b_{number}", [neuron.b for neuron in neurons if neuron.b is not None])
+
+    def _claim(self, taken: Places) -> Iterable[Module]:
+        if any(neuron._place in taken for neuron in self.neurons):
+            number = max(taken)[0] + 1
+            for i, neuron in enumerate(self.neurons, 1):
+                neuron._relabel((number, i))
+            self._relabel(number)
+        taken.update(neuron._place for neuron in self.neurons)
+        return self.neurons
 
 
-class MLP(Numbered, Module):
+class MLP(BuiltIn, built_in=True):
     """Layers of the given `sizes`, each feeding the next. `activation` is for the hidden ones."""
 
     def __init__(
@@ -164,9 +152,10 @@ class MLP(Numbered, Module):
         ]
 
     def __call__(self, x: Any) -> Any:
+        """Return a list of outputs or, if the last layer has one neuron, that one `Value`."""
         for layer in self.layers:
             x = layer(x)
-        if not self._predicts:
+        if not self._is_last:
             return x
         if isinstance(x, Value):
             mark("ŷ", [x])
@@ -174,77 +163,76 @@ class MLP(Numbered, Module):
         mark("ŷ", x)
         return [output.named(f"ŷ_{i}") for i, output in enumerate(x, 1)]
 
-    def _take_numbers(self, taken: Taken) -> Iterable[Numbered]:
-        layers = [layer for layer in self.layers if isinstance(layer, Numbered)]
-        return [*layers, *(part for layer in layers for part in layer._take_numbers(taken))]
-
-    def _parts(self) -> Iterator[tuple[str, Any]]:
-        yield from ((f"layer {i}", layer) for i, layer in enumerate(self.layers, 1))
-
     def __repr__(self) -> str:
-        return f"<MLP {'; '.join(layer._description()[0] for layer in self.layers)}>"
+        parts = (describe(k.neurons) if isinstance(k, Layer) else repr(k) for k in self.layers)
+        return f"<MLP {'; '.join(parts)}>"
+
+    def _claim(self, taken: Places) -> Iterable[Module]:
+        layers = [layer for layer in self.layers if isinstance(layer, BuiltIn)]
+        return [*layers, *(part for layer in layers for part in layer._claim(taken))]
 
 
-def _input_vector(x: Any, width: int) -> list[Value]:
-    """One row as nodes. If all are new leaves, they are the vector x."""
-    start = next(clock)
-    xs = as_inputs(x, width)
-    if xs[0].order > start and all(node.order > start for node in xs):
-        mark("x", xs)
-    return xs
+def _inputs(x: object, width: int) -> list[Value]:
+    """Return one example as nodes. Plain numbers become the leaves x_1, x_2, ..."""
+    if type(x) is list and len(x) == width and set(map(type, x)) == {Value}:
+        return x  # as from one layer to the next
+    xs = numbers_in(x, "A model", FOR_MANY_ROWS)
+    if len(xs) != width:
+        hint = f" {FOR_MANY_ROWS}" * (width == 1 < len(xs))
+        raise ValueError(
+            f"Expected {width} input(s), one for each weight, but got {len(xs)}.{hint}"
+        )
+    nodes = [x if isinstance(x, Value) else Value(x, f"x_{j}") for j, x in enumerate(xs, 1)]
+    if not any(isinstance(x, Value) for x in xs):
+        mark("x", nodes)
+    return nodes
 
 
-def _fire(neurons: Sequence[Neuron], xs: Sequence[Value], labels: tuple[str, str]) -> list[Value]:
-    """The outputs of these neurons. Their z and their a become vectors with these labels."""
+def _forward(
+    neurons: Sequence[Neuron], xs: Sequence[Value], labels: tuple[str, str]
+) -> list[Value]:
+    """Return the neurons' outputs. Their sums and activations become vectors with these labels."""
     shape = (len(neurons),)
     biases = [0.0 if n.b is None else n.b for n in neurons]
     zs = weighted_sums([n.w for n in neurons], [xs], biases)
-    sums, vector, outputs = Group(labels[0], shape), Group(labels[1], shape), []
+    sums, activations, outputs = Group(labels[0], shape), Group(labels[1], shape), []
     for position, z in enumerate(zs):
         neuron = neurons[position]
         z.label, z.place = neuron._labels[0], (sums, position)
-        activation = neuron.activation
-        if activation is None:
+        if neuron.activation is None:
             outputs.append(z)
             continue
-        if isinstance(activation, str):
-            a = ACTIVATIONS[activation](z)
+        if isinstance(neuron.activation, str):
+            a = ACTIVATIONS[neuron.activation](z)
         else:
-            start, a = next(clock), activation(z)
-            if not isinstance(a, Value) or a.order < start:  # a constant, or some older node
-                a = Value.record(rules.identity, [a])
-        a.label, a.place = neuron._labels[1], (vector, position)
+            a = _new_node(neuron.activation, z)
+        a.label, a.place = neuron._labels[1], (activations, position)
         outputs.append(a)
     return outputs
 
 
-def layers_of(model: Any) -> list[list[Neuron]] | None:
-    """The neurons of a Neuron, Layer or MLP, layer by layer. None for a user's own module."""
+def _new_node(activation: Callable[[Value], Value | float], z: Value) -> Value:
+    """Apply the user's activation. A constant or an older node must not take the output's label."""
+    start, a = next(clock), activation(z)
+    if isinstance(a, Value) and a.order > start:
+        return a
+    return Value.record(rules.identity, [a])
+
+
+def layers_of(model: object) -> list[list[Neuron]] | None:
+    """Return the neurons of a Neuron, Layer or MLP, layer by layer, or None for any other model."""
     if type(model) is Neuron:
         return [[model]]
-    layers = model.layers if type(model) is MLP else [model]
+    layers: list[Any] = model.layers if type(model) is MLP else [model]
     if all(type(k) is Layer and all(type(n) is Neuron for n in k.neurons) for k in layers):
         return [layer.neurons for layer in layers]
     return None
 
 
-def is_built_in(model: Any) -> bool:
+def is_built_in(model: object) -> bool:
     """Whether calling the model runs no code of the user's."""
     layers = layers_of(model)
     return bool(layers and all(n.activation in (None, *ACTIVATIONS) for k in layers for n in k))
-
-
-def _checked_activation(activation: Any) -> Activation:
-    """A built-in activation by its name, however it was given."""
-    for name, method in ACTIVATIONS.items():
-        if activation in (name, method, BUILT_IN[name]):
-            return name
-    if activation is None or callable(activation):
-        return activation  # type: ignore[no-any-return]
-    raise ValueError(
-        f"Unknown activation {activation!r}. Use a function, None (linear), or one of: "
-        f"{', '.join(ACTIVATIONS)}."
-    )
 
 
 def activation_name(neuron: Neuron) -> str:
@@ -254,7 +242,32 @@ def activation_name(neuron: Neuron) -> str:
     return str(getattr(activation, "__name__", type(activation).__name__))
 
 
-def _description(neurons: Sequence[Neuron]) -> tuple[str, str]:
-    k, m = len(neurons), len(neurons[0].w)
-    count = f"{k} × {m}" if neurons[0].b is None else f"{k} × ({m} + 1)"
-    return f"{m} → {k}, {activation_name(neurons[0])}", count
+def describe(neurons: Sequence[Neuron]) -> str:
+    """Return a layer's sizes and activation, as in "3 → 4, tanh"."""
+    return f"{len(neurons[0].w)} → {len(neurons)}, {activation_name(neurons[0])}"
+
+
+def _checked_activation(activation: Activation) -> Activation:
+    """Return a built-in activation's name, however it was given, or the user's function."""
+    for name, method in ACTIVATIONS.items():
+        if activation in (name, method, BUILT_IN[name]):
+            return name
+    if activation is None or callable(activation):
+        return activation
+    raise ValueError(
+        f"Unknown activation {activation!r}. Use a function, None (linear), or one of: "
+        f"{', '.join(ACTIVATIONS)}."
+    )
+
+
+def whole_number(n: object, name: str, least: int = 1) -> int:
+    if isinstance(n, bool) or not isinstance(n, Integral) or int(n) < least:
+        raise ValueError(f"{name} must be a whole number, at least {least}, not {n!r}.")
+    return int(n)
+
+
+def generator_for(seed: Seed) -> random.Random:
+    """Return a random generator for this seed. None follows `random.seed`."""
+    if isinstance(seed, random.Random):
+        return seed
+    return random.Random(random.getrandbits(63) if seed is None else whole_number(seed, "seed", 0))

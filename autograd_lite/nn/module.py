@@ -1,55 +1,58 @@
-"""`Module`: anything with parameters."""
+"""`Module`, the base class of anything with parameters."""
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence, Set
 from functools import wraps
+from importlib import import_module
 from inspect import getattr_static
 from typing import Any, Self, SupportsFloat
 
+from ..core.node import topological_order
 from ..core.support import mode
+from ..core.support.leaves import number_at
 from ..core.support.lists import NodeList
 from ..core.support.mode import clock
 from ..core.value import Value
+from ..data.columns import row_by_name
+from ..data.contents import Contents, Owner, copy_with
 from ..data.rows import numbers_in
 from ..data.tables import Names, aligned, is_pandas
-from ..training.columns import row_by_name
-from ..views.text.table import Table
-from .contents import Contents, Holder, attributes_of
-from .copying import copy_with
-from .numbering import Numbered, number_apart
-from .stale import derived, refuse_outdated, sources
+
+Model = Callable[[Any], Any]  # a module, or any function of one example
+Places = set[tuple[int, int]]  # the (layer, neuron) numbers that labels already use
 
 
-class Module(Holder):
+class Module(Owner):
     """Subclass this, keep `Value`s or other modules in attributes, and write `__call__`."""
 
     fitted_columns: Names | None = None  # the columns that it was fitted on, if they had names
-    takes_rows = True  # so for vmap and vsum, a list of arrays is a list of rows
-    # Nodes that are not leaves, by their time of birth:
-    _adopted: frozenset[int] = frozenset()  # those that `with_parameters` was given
-    _derived: Mapping[int, list[float]] = {}  # those that `__init__` computed from parameters
+    takes_rows = True  # tells vmap and vsum that a list of arrays is a list of examples
+    # In a copy from `with_parameters`, the creation orders of these computed nodes:
+    _adopted: Set[int] = frozenset()  # those that are its parameters
+    _inherited: Set[int] = frozenset()  # those that follow the original's parameters
 
-    def __init_subclass__(cls, **options: Any) -> None:
+    def __init_subclass__(cls, built_in: bool = False, **options: Any) -> None:
         super().__init_subclass__(**options)
-        owner = next(base for base in cls.__mro__ if "__call__" in vars(base))
-        if owner is cls or not issubclass(owner, Module):
-            cls.__call__ = _guarded(getattr_static(cls, "__call__"))  # type: ignore[method-assign]
-        if Numbered not in cls.__bases__:
+        definer = next(base for base in cls.__mro__ if "__call__" in vars(base))
+        if definer is cls or not issubclass(definer, Module):
+            call = _checked_call(getattr_static(cls, "__call__"), built_in)
+            cls.__call__ = call  # type: ignore[method-assign]
+        if not built_in:
             # A class with no __init__ may become a dataclass, whose own ends with __post_init__.
             name = "__init__" if "__init__" in vars(cls) else "__post_init__"
-            setattr(cls, name, _then_finish(getattr(cls, name, lambda *_: None)))
+            setattr(cls, name, _then_number_layers(getattr(cls, name, lambda *_: None)))
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         raise NotImplementedError(f"{type(self).__name__} needs a __call__ method of its own.")
 
     def parameters(self) -> list[Value]:
-        """The leaves in the attributes, and in whatever those hold, each once."""
+        """Return the leaves in the attributes, and in whatever those hold, each once."""
         adopted = self._adopted
         return NodeList([n for n in Contents(self).nodes() if n.op is None or n.order in adopted])
 
     def named_parameters(self) -> list[tuple[str, Value]]:
-        """Each parameter under its label or, if that is missing or repeated, its attribute path."""
+        """Pair each parameter with its label or, if that is missing or repeated, with its path."""
         pairs = by_path(self).items()
         uses = Counter(p.label for _, p in pairs)
         return [(p.label if p.label and uses[p.label] == 1 else path, p) for path, p in pairs]
@@ -57,7 +60,7 @@ class Module(Holder):
     def set_parameters(self, numbers: Iterable[SupportsFloat]) -> None:
         """Set every parameter, in the order of `parameters()`. On an error, none changes."""
         params = self.parameters()
-        floats = _one_each(self, params, numbers, "set_parameters()")
+        floats = self._one_for_each(params, numbers, "set_parameters()")
         for position, number in enumerate(floats):
             if isinstance(number, Value):
                 raise TypeError(
@@ -68,57 +71,74 @@ class Module(Holder):
                 raise ValueError(f"Parameters must be finite, but number {position} is {number}.")
         assign(params, floats)
 
-    def with_parameters(self, values: Iterable[Any]) -> Self:
-        """A copy that uses these numbers or `Value`s, in the order of `parameters()`."""
+    def with_parameters(self, values: Iterable[SupportsFloat | Value]) -> Self:
+        """Return a copy that uses these numbers or `Value`s, in the order of `parameters()`."""
         params, held = self.parameters(), Contents(self)
-        given = _one_each(self, params, values, "with_parameters()")
+        given = self._one_for_each(params, values, "with_parameters()")
         new = list(map(_in_place_of, params, given))
-        twin: Self = copy_with(self, held, dict(zip(params, new, strict=True)))
+        twin = copy_with(self, held, dict(zip(params, new, strict=True)))
         contents = Contents(twin)
-        if left := (set(params) - set(new)) & {*contents.nodes(), *twin.parameters()}:
-            name = next(path for path, p in by_path(self).items() if p in left)
+        if shared := (set(params) - set(new)) & {*contents.nodes(), *twin.parameters()}:
+            name = next(path for path, p in by_path(self).items() if p in shared)
             raise TypeError(
                 f"with_parameters() cannot replace {name}, since a copy of the model would share "
                 "it. Keep it in an attribute of the model, alone or in a list, a dict or an array."
             )
-        if adopted := frozenset(node.order for node in new if node.op):
-            for _, module in contents.modules:
-                vars(module)["_adopted"] = adopted
-        _note_derived(twin, derived(held.nodes(), set(params)))
+        adopted = frozenset(node.order for node in new if node.op)
+        inherited = self._inherited | {node.order for node in derived(held.nodes(), set(params))}
+        for _, module in contents.owners if adopted or inherited else ():
+            vars(module).update(_adopted=adopted, _inherited=inherited)  # it may be frozen
         return twin
 
     def zero_grad(self) -> None:
         for parameter in self.parameters():
             parameter.grad = 0.0
 
-    def summary(self) -> Table:
-        """The number of parameters in each part, and in all."""
-        params = self.parameters()
-        left, rows = set(params), []
-        for name, part in self._parts():
-            if own := left.intersection(Contents(part).nodes()):
-                left -= own
-                kind, sum_ = part._description() if isinstance(part, Module) else ("", "")
-                rows.append([name, kind, sum_, str(len(own))])
-        if left:
-            rows.append(["elsewhere", "", "", str(len(left))])
-        rows.append(["total", "", "", str(len(params))])
-        return Table(["part", "kind", "count", "parameters"], rows)
+    def summary(self) -> Any:
+        """Return a table of the number of parameters in each part."""
+        return import_module("..training.reports", __package__).summary(self)
 
-    def _parts(self) -> Iterator[tuple[str, Any]]:
-        for name, part in attributes_of(self).items():
-            if isinstance(part, list | tuple) and all(isinstance(x, Module) for x in part):
-                yield from ((f"{name}[{i}]", module) for i, module in enumerate(part))
-            else:
-                yield name, part
-
-    def _description(self) -> tuple[str, str]:
-        """What this is, and how its parameters are counted."""
-        return type(self).__name__, ""
+    def _one_for_each(self, params: Sequence[Value], numbers: Any, user: str) -> list[Any]:
+        if is_pandas(numbers):
+            names = [name for name, _ in self.named_parameters()]
+            numbers = aligned(numbers, [*numbers.axes[:-1], names])
+        found = numbers_in(numbers, user, "Flatten them, in the order of parameters().")
+        if len(found) != len(params):
+            raise ValueError(
+                f"The model has {len(params)} parameters, but got {len(found)} numbers."
+            )
+        return found
 
 
-def _guarded(method: Any) -> Callable[..., Any]:
-    """A module's `__call__`, which matches a row's names first and refuses stale nodes after."""
+class BuiltIn(Module, built_in=True):
+    """A neuron, a layer or an MLP, whose labels carry the numbers of its layers."""
+
+    _is_last = True  # in the user's module, so that its outputs may be called ŷ
+
+    def _claim(self, taken: Places) -> Iterable[Module]:
+        """Renumber this part if its numbers are taken, claim them, and return its own parts."""
+        raise NotImplementedError
+
+
+def _then_number_layers(init: Callable[..., None]) -> Callable[..., None]:
+    """Wrap a user's `__init__`, so that no two of the module's layers get the same labels."""
+
+    @wraps(init)
+    def initialise(self: Module, /, *args: Any, **kwargs: Any) -> None:
+        init(self, *args, **kwargs)
+        taken, inner, parts = Places(), set[int](), []
+        for _, module in Contents(self).owners:  # each comes before those inside it
+            if isinstance(module, BuiltIn) and id(module) not in inner:
+                inner.update(map(id, module._claim(taken)))
+                parts.append(module)
+        for part in parts[:-1]:
+            part._is_last = False
+
+    return initialise
+
+
+def _checked_call(method: Any, built_in: bool) -> Callable[..., Any]:
+    """Wrap `__call__`, to match a row's columns by name and to refuse stale nodes."""
     bind = getattr(method, "__get__", lambda *_: method)
 
     @wraps(method, updated=())
@@ -129,56 +149,77 @@ def _guarded(method: Any) -> Callable[..., Any]:
             elif kwargs:
                 first = next(iter(kwargs))
                 kwargs[first] = row_by_name(kwargs[first], names)
+        start = next(clock)
         result = bind(self, type(self))(*args, **kwargs)
-        if self._derived:
-            refuse_outdated(self, result, self._derived)
+        if not built_in and (older := _older_computed_nodes(result, start)):
+            _refuse_outdated(self, older.difference(Contents((args, kwargs)).nodes()))
         return result
 
     return call
 
 
-def _then_finish(init: Callable[..., None]) -> Callable[..., None]:
-    """A user's `__init__`, after which the module's parts are all there."""
-
-    @wraps(init)
-    def initialise(self: Module, /, *args: Any, **kwargs: Any) -> None:
-        init(self, *args, **kwargs)
-        contents = Contents(self)
-        number_apart(module for _, module in contents.modules)
-        nodes = contents.nodes()
-        _note_derived(self, derived(nodes, {node for node in nodes if node.op is None}))
-
-    return initialise
+# ---- Stale nodes: one that is computed from a parameter keeps its number when that changes
 
 
-def _note_derived(module: Module, nodes: Sequence[Value]) -> None:
-    if nodes:  # through vars(), since a dataclass may be frozen
-        vars(module)["_derived"] = {node.order: sources(node) for node in nodes}
+class StaleNode(TypeError, ValueError):
+    """A computation used a node from before the parameters changed."""
+
+    def __str__(self) -> str:
+        return (
+            f"The model or the loss uses {self.args[0] or 'a node'}, which was computed from the "
+            "parameters earlier, so it does not follow them. Compute it inside __call__ or the "
+            "loss, and do not cache it. To keep just its number, use .data."
+        )
 
 
-def _one_each(model: Module, params: Sequence[Value], numbers: Any, user: str) -> list[Any]:
-    if is_pandas(numbers):
-        names = [name for name, _ in model.named_parameters()]
-        numbers = aligned(numbers, [*numbers.axes[:-1], names])
-    found = numbers_in(numbers, user, "Flatten them, in the order of parameters().")
-    if len(found) != len(params):
-        raise ValueError(f"The model has {len(params)} parameters, but got {len(found)} numbers.")
-    return found
+def refuse_stale(model: object, nodes: Iterable[Value]) -> None:
+    """Raise for the first of these nodes, if there is one, by its path in the model."""
+    for node in nodes:
+        raise StaleNode(Contents(model).paths().get(node, node.label))
 
 
-def _in_place_of(parameter: Value, given: Any) -> Value:
-    if isinstance(given, Value):
-        return given
-    leaf = Value(given, parameter.label)
-    if hasattr(parameter, "place"):
-        leaf.place = parameter.place
-    return leaf
+def derived(nodes: Iterable[Value], params: Set[Value]) -> list[Value]:
+    """Return those of the nodes that were computed from these parameters."""
+    computed = [node for node in nodes if node.op and node not in params]
+    reached = set(params) if computed else set()
+    for node in topological_order(computed):  # one search, as they may share a long history
+        if not reached.isdisjoint(node.inputs):
+            reached.add(node)
+    return [node for node in computed if node in reached]
+
+
+def _older_computed_nodes(result: object, start: int) -> set[Value]:
+    """Return the nodes that were computed before `start`, and that the result uses directly."""
+    nodes = [result] if type(result) is Value else list(Contents(result).nodes())
+    seen = set(nodes)
+    for node in nodes:  # the list grows as we go
+        if node.order > start:
+            for source in node.inputs:
+                if isinstance(source, Value) and source.op and source not in seen:
+                    seen.add(source)
+                    nodes.append(source)
+    return {node for node in nodes if node.order < start and node.op}
+
+
+def _refuse_outdated(model: Module, older: Collection[Value]) -> None:
+    refuse_stale(model, (node for node in older if node.order in model._inherited))
+    if older := [node for node in older if node.order not in model._adopted]:
+        params = set(model.parameters())
+        for node in topological_order(older):
+            for source in params.intersection(node.inputs):
+                changes = [source.change] if hasattr(source, "change") else []
+                # Through .data, so that compiled code notices a later change.
+                if source.data != number_at(source, node.order, changes):
+                    refuse_stale(model, derived(older, {node}) or [node])
+
+
+# ---- Parameters
 
 
 def by_path(model: Module, narrow: bool = False) -> dict[str, Value]:
-    """The parameters under paths such as `layers[0].neurons[1].w[2]`."""
+    """Return the parameters under paths such as `layers[0].neurons[1].w[2]`."""
     paths = Contents(model, narrow).paths()
-    return {paths.get(p, f"parameters()[{i}]"): p for i, p in enumerate(model.parameters())}
+    return {paths.get(p) or f"parameters()[{i}]": p for i, p in enumerate(model.parameters())}
 
 
 def assign(params: Sequence[Value], numbers: Sequence[float]) -> None:
@@ -198,14 +239,10 @@ def assign(params: Sequence[Value], numbers: Sequence[float]) -> None:
         raise
 
 
-def leaves(params: Iterable[Value], user: str) -> list[Value]:
-    """`params` as a list of parameters, each once."""
-    if isinstance(params, Module | Value):
-        raise TypeError(f"{user} takes a list of parameters, such as model.parameters().")
-    listed = list(params)
-    if not listed:
-        raise ValueError(f"{user} got no parameters.")
-    for position, p in enumerate(listed):
-        if not isinstance(p, Value) or p.op is not None:
-            raise TypeError(f"{user} takes leaf Values, but parameter {position} is {p!r}.")
-    return NodeList(dict.fromkeys(listed))
+def _in_place_of(parameter: Value, given: Value | float) -> Value:
+    if isinstance(given, Value):
+        return given
+    leaf = Value(given, parameter.label)
+    if hasattr(parameter, "place"):
+        leaf.place = parameter.place
+    return leaf

@@ -10,8 +10,8 @@ from typing import Any
 from ..compiler.dataset import Dataset
 from ..compiler.runtime.training import Steps
 from ..compiler.training import Job, Training
+from ..data.rows import Rows, row_of
 from ..nn.optimizers import Optimizer
-from .data import Rows, row_of
 from .run import Run, random_below
 
 BRIEF = 0.03  # seconds; calls grow until they take this long, which keeps Ctrl-C and the bar alive
@@ -23,7 +23,7 @@ def _training(run: Run) -> Training:
     key = id(run.model), id(run.loss), *map(id, run.params)
     if (known := _recent.get(key)) and known[0].is_current():
         return known[0]
-    model = run.model  # its identity is its own while it lives
+    model: object = run.model  # its identity is its own while it lives
     with suppress(TypeError):
         model = weakref.ref(model, lambda _: _recent.pop(key, None))
     _recent[key] = (training := Training(run.params, random_below)), (model, run.loss)
@@ -50,7 +50,7 @@ class Engine:
         self._compiled()
 
     def _compiled(self) -> Steps | None:
-        run, plan = self._run, self._run.optimizer._plan()
+        run, plan = self._run, self._run.optimizer.update()
         if not self._training.prepare(self._job, self._data):
             return None
         settings = 1 + len(plan.settings)
@@ -60,7 +60,7 @@ class Engine:
         if self._ahead:
             steps, memory, count = self._ahead
             numbers, *state = steps.unpack(memory).tolist()
-            self._run.optimizer._commit(numbers, state, count)
+            self._run.optimizer.commit(numbers, state, count)
             self._ahead = None
 
     def _refresh(self) -> None:
@@ -70,7 +70,7 @@ class Engine:
 
     def advance(self, until: int) -> None:
         run, optimizer, data = self._run, self._run.optimizer, self._data
-        plan = optimizer._plan()
+        plan = optimizer.update()
         if self._ahead:
             steps, memory, done = self._ahead
         else:
@@ -78,7 +78,7 @@ class Engine:
             if not (compiled := self._compiled()):
                 return self._step_in_python()
             steps, done = compiled, optimizer.steps
-            memory = steps.pack(self._training.shared(), optimizer._state_for(plan))
+            memory = steps.pack(self._training.shared(), optimizer.state(plan.states))
         position = -1 if run.seed is None else run.seed, *divmod(run.done, run.steps_per_epoch)
         count = 1 if steps.is_spread else min(self._count, until - run.done)
         settings, start = (done + 1, 1.0, *plan.settings), time.perf_counter()

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from ..chain.formulas.notation import number_text
 from ..chain.graph.paths import counted
@@ -11,17 +12,21 @@ from ..compiler.progress import compiling, is_watched
 from ..core.support.errors import located
 from ..core.support.extras import has_compiler, require_compiler
 from ..core.value import Value
+from ..data.columns import are_positions
+from ..data.contents import Contents
 from ..data.tables import Names
-from ..nn.layers import layers_of
+from ..nn.layers import generator_for, layers_of, whole_number
 from ..nn.losses import Loss
-from ..nn.module import Module
-from ..nn.settings import generator_for, whole_number
-from ..nn.stale import refuse_computed_parameters
-from .columns import are_positions
-from .costs import pays_to_compile
-from .data import Data, checked_data
+from ..nn.module import Model, Module, derived
+from ..nn.optimizers import Optimizer, are_same
+from .examples import Examples, checked_examples
 from .plots import plot_loss
 from .run import EagerEngine, Run
+
+# Rough costs in microseconds: of starting the compiler, and of compiling for each parameter.
+STARTING, COMPILING = 300_000, 30
+REPEATS = 100  # a model that is fitted again is taken to be in a loop of so many calls
+_eager_cost: WeakKeyDictionary[Model, float] = WeakKeyDictionary()  # of its fits so far
 
 
 @dataclass(repr=False)
@@ -49,9 +54,9 @@ def _ends(losses: list[float]) -> str:
 
 
 def fit(
-    model: Callable[[Any], Any],
-    X: Any,
-    y: Any,
+    model: Model,
+    X: object,
+    y: object,
     loss: Loss,
     optimizer: Any,
     *,
@@ -78,7 +83,7 @@ def fit(
     if not (callback is None or callable(callback)):
         raise TypeError(f"callback must be a function of the history, not {callback!r}.")
     params = _trained(model, optimizer)
-    data = checked_data(model, X, y, loss)
+    data = checked_examples(model, X, y, loss)
     held_out = None if validation is None else _checked_validation(model, validation, loss, data)
     epochs, size = whole_number(epochs, "epochs", 0), len(data.rows)
     if batch_size is not None:
@@ -103,7 +108,20 @@ def fit(
                     history.validation_loss.append(total / len(held_out.rows))
                 if callback and callback(history):
                     break
+                if callback and _follow_optimizer(run):
+                    engine = _engine(run, history.compiled)
     return history
+
+
+def _follow_optimizer(run: Run) -> bool:
+    """Return whether a callback has frozen or thawed parameters, and if so, train the new ones."""
+    if isinstance(run.optimizer, Optimizer):
+        run.optimizer.follow_params()
+    params = list(getattr(run.optimizer, "params", run.params))
+    if are_same(params, run.params):
+        return False
+    run.params = _trained(run.model, run.optimizer)
+    return True
 
 
 def _train(run: Run, engine: Any, until: int, report: Callable[[], None]) -> None:
@@ -117,11 +135,11 @@ def _train(run: Run, engine: Any, until: int, report: Callable[[], None]) -> Non
             parameter.grad = 0.0
 
 
-def _checked_validation(model: Any, validation: Any, loss: Loss, training: Data) -> Data:
+def _checked_validation(model: Model, validation: Any, loss: Loss, training: Examples) -> Examples:
     if not isinstance(validation, tuple | list) or len(validation) != 2:
         raise TypeError("validation takes other rows and their targets, as a pair: (X, y).")
     with located("Validation"):
-        return checked_data(model, validation[0], validation[1], loss, like=training)
+        return checked_examples(model, validation[0], validation[1], loss, like=training)
 
 
 @contextmanager
@@ -129,7 +147,7 @@ def _keeping_columns(run: Run, columns: Names | None) -> Iterator[None]:
     """Give the model the names of its columns, unless it fails before it has learnt anything."""
     model = run.model
     before = model.fitted_columns if isinstance(model, Module) else columns
-    if not columns or columns == before or (before and not are_positions(tuple(before))):
+    if not columns or columns == before or (before and not are_positions(before)):
         yield
         return
     vars(model)["fitted_columns"] = columns  # through vars(), since a dataclass may be frozen
@@ -155,17 +173,24 @@ def _engine(run: Run, asked: bool | None) -> Any:
 
 
 def _is_worth_compiling(run: Run) -> bool:
-    rows = run.epochs * len(run.rows)
-    pays = run.is_built_in and pays_to_compile(run.model, len(run.params), rows, "fit")
+    """Decide by sizes alone, so that a run can be repeated. Once it has paid, it always does."""
+    if not (run.is_built_in and run.epochs):
+        return False
+    cost, before = run.epochs * len(run.rows) * (25 + len(run.params)), _eager_cost.get(run.model)
+    expected = cost if before is None else before + REPEATS * cost
+    pays = expected > STARTING + COMPILING * len(run.params)
+    _eager_cost[run.model] = expected if pays else (before or 0) + cost
     return pays and has_compiler()
 
 
-def _trained(model: Any, optimizer: Any) -> list[Value]:
+def _trained(model: Model, optimizer: Any) -> list[Value]:
     """The parameters that the optimiser moves."""
     if isinstance(optimizer, type) or not hasattr(optimizer, "step"):
         raise TypeError(
             f"Expected an optimiser such as nn.SGD(model.parameters(), lr=0.1), not {optimizer!r}."
         )
+    if isinstance(optimizer, Optimizer):
+        optimizer.follow_params()
     layers, params = layers_of(model), list(getattr(optimizer, "params", ()))
     size = sum(len(n.w) + (n.b is not None) for layer in layers or () for n in layer)
     if layers and len(params) == size and params[0] is layers[0][0].w[0]:
@@ -173,13 +198,25 @@ def _trained(model: Any, optimizer: Any) -> list[Value]:
     own = model.parameters() if isinstance(model, Module) else []
     if not hasattr(optimizer, "params"):
         params = list(own)
-    refuse_computed_parameters(model, {*own, *params})
+    _refuse_computed_parameters(model, {*own, *params})
     if not params or (own and set(own).isdisjoint(params)):
         raise ValueError(
             "The optimiser holds none of this model's parameters, so nothing would be learnt. "
             "Build it from model.parameters()."
         )
     return params
+
+
+def _refuse_computed_parameters(model: Model, params: set[Value]) -> None:
+    """A would-be parameter such as `Value(1) * 0.1` is no leaf, so nothing would train it."""
+    contents = Contents(model)
+    following = {*params, *derived(contents.nodes(), params)}
+    for node in contents.nodes():
+        if node.op and node not in following:
+            raise ValueError(
+                f"{contents.paths()[node]} was computed from other Values, so it is no parameter "
+                "and would not be trained. Add .detach() to train it, or keep .data as a constant."
+            )
 
 
 @contextmanager

@@ -5,8 +5,9 @@ from typing import Any
 
 from ..core.support.extras import missing_extra
 from ..data.rows import is_row, numbers_in
+from ..data.tables import named
 from . import prediction
-from .data import checked_data
+from .examples import checked_examples
 
 GRID = 80  # points along each side of a decision boundary
 
@@ -33,14 +34,12 @@ def plot_loss(losses: Sequence[float], validation: Sequence[float], ax: Any = No
 
 def plot(model: Any, X: Any, y: Any, ax: Any = None) -> Any:
     """The data with the fitted curve (one input) or the decision boundary (two), on axes."""
-    rows, targets, columns, _ = checked_data(model, X, y, None)
+    rows, targets, columns, _ = checked_examples(model, X, y, None)
     width = len(numbers_in(rows[0], "nn.plot"))
     if width > 2:
         raise ValueError(f"nn.plot shows models of one or two inputs, and X has {width}.")
     ax = _axes(ax)
     import numpy
-
-    from ..data.tables import named
 
     points = numpy.array([numbers_in(row, "nn.plot") for row in rows], dtype=float)
     targets = numpy.array(targets, dtype=float)

@@ -1,31 +1,33 @@
-"""`predict`: a model's outputs for many rows, as plain numbers."""
+"""`predict`: a model's outputs for many examples, as plain numbers."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from __future__ import annotations
+
 from importlib.util import find_spec
+from itertools import groupby
 from typing import Any
 
+from ..core.operations.operation import PUBLIC
+from ..core.operations.protocols import leaky_relu
 from ..core.support import mode
 from ..core.support.errors import located
-from ..core.support.extras import has_compiler
 from ..core.value import number_of
-from ..data.rows import is_row, numbers_in
-from ..data.tables import is_table
-from ..nn.layers import layers_of
-from ..nn.module import Module
-from .costs import pays_to_compile
-from .data import Rows, checked_rows, is_plain_table, row_of
+from ..data.nests import Nest
+from ..data.rows import Rows, is_row, numbers_in, plain_numbers, row_of
+from ..data.tables import Array, is_table
+from ..nn.layers import Neuron, is_built_in, layers_of
+from ..nn.module import Model
+from .examples import checked_rows
 
-USUAL_SIZE = 50  # parameters, where a plain function does not tell
-REMEMBERED = 4
-_recent: dict[Any, Any] = {}  # compiled functions, which keep their models' identities alive
+FEW = 8  # up to so many examples go through the model itself, and so match it to the last bit
+BLOCK = 2**15  # numbers in one layer's outputs at a time, which then stay in the CPU's cache
 
 
-def predict(model: Callable[[Any], Any], X: Any) -> Any:
-    """An array with the model's output for each row of X. Without NumPy, a list.
+def predict(model: Model, X: object) -> Any:
+    """Return an array with the model's output for each row of X. Without NumPy, a list.
 
-    >>> from autograd_lite import nn
-    >>> predict(nn.Neuron(2, None).with_parameters([1, 10, 0.5]), [[1, 2], [3, 4]])
+    A built-in model runs as matrix products. The user's own code is called once for each row.
+
+    >>> predict(Neuron(2, None).with_parameters([1, 10, 0.5]), [[1, 2], [3, 4]])
     array([21.5, 43.5])
     """
     if not callable(model):
@@ -35,61 +37,66 @@ def predict(model: Callable[[Any], Any], X: Any) -> Any:
             "nn.predict gives plain numbers, so no gradient would flow through it. Inside a "
             "transform or a loss, write [model(x) for x in X]."
         )
-    rows = checked_rows(model, X)[0]
-    if _is_worth_compiling(model, rows):
-        # What the compiler refuses runs in Python, which also raises any error that is real.
-        with suppress(TypeError, ValueError, ArithmeticError):
-            return _compiled(model, rows)
-    outputs = [_output(model, rows, i) for i in range(len(rows))]
+    rows, layers = checked_rows(model, X)[0], layers_of(model)
     if not find_spec("numpy"):
-        return outputs
+        return _one_by_one(model, rows)
     import numpy
 
-    if not outputs and (layers := layers_of(model)) and len(layers[-1]) > 1:
-        return numpy.empty((0, len(layers[-1])))
+    if layers and not 0 < len(rows) <= FEW and _suits_matrices(model, layers, rows):
+        inputs = numpy.asarray(rows, float).reshape(len(rows), len(layers[0][0].w))
+        if (found := _by_matrices(layers, inputs)) is not None:
+            return found[:, 0] if len(layers[-1]) == 1 else found
+    outputs = _one_by_one(model, rows)
     is_ragged = len({len(output) if is_row(output) else None for output in outputs}) > 1
     return numpy.fromiter(outputs, object) if is_ragged else numpy.array(outputs, float)
 
 
-def _output(model: Any, rows: Rows, i: int) -> Any:
-    with located(f"Row {i}"):
-        return _plain(model(row_of(rows, i)))
+def _one_by_one(model: Model, rows: Rows) -> list[Nest]:
+    outputs = []
+    for i in range(len(rows)):
+        with located(f"Row {i}"):
+            outputs.append(_plain(model(row_of(rows, i))))
+    return outputs
 
 
-def _plain(output: Any) -> Any:
+def _plain(output: Nest) -> Nest:
     if isinstance(output, list | tuple) or is_table(output):
         return list(map(_plain, output))
     (number,) = numbers_in(output, "The model's result in predict")
     return number_of(number)
 
 
-def _is_worth_compiling(model: Any, rows: Rows) -> bool:
-    is_numeric = is_plain_table(rows) if isinstance(rows, list) else rows.dtype.kind in "if"
-    if not (len(rows) and is_numeric and has_compiler()):
-        return False
-    if layers := layers_of(model):
-        size = sum(len(layer) * len(layer[0].w) for layer in layers)
-    else:
-        size = len(model.parameters()) if isinstance(model, Module) else USUAL_SIZE
-    return pays_to_compile(model, size, len(rows), "predict")
+def _suits_matrices(model: Model, layers: list[list[Neuron]], rows: Rows) -> bool:
+    """Whether all is built in and plain numbers, and the sizes of the layers fit together."""
+    widths = [len(layers[0][0].w), *map(len, layers)]
+    fits = all(len(n.w) == width for k, width in zip(layers, widths, strict=False) for n in k)
+    is_numeric = not isinstance(rows, list) or plain_numbers(rows) is not None
+    return fits and is_numeric and (is_built_in(model) or not len(rows))
 
 
-def _compiled(model: Any, rows: Rows) -> Any:
+def _by_matrices(layers: list[list[Neuron]], inputs: Array) -> Array | None:
+    """Return a row of outputs for each example, or None if a sum overflows on the way."""
     import numpy
 
-    from ..compiler.vmap import vmap
-
-    # vmap hands over each row as an array, but the user's code must get it as it was given.
-    kind = type(rows[0]) if isinstance(rows, list) and is_row(rows[0]) else None
-    key = id(model), kind
-    if (mapped := _recent.get(key)) is None:
-        mapped = _recent[key] = vmap((lambda row: model(kind(row))) if kind else model)
-        for old in list(_recent)[:-REMEMBERED]:
-            _recent.pop(old, None)
-
-    def by_rows(outputs: Any) -> Any:
-        if isinstance(outputs, list | tuple):
-            return numpy.stack(list(map(by_rows, outputs)), axis=1)
-        return outputs.astype(float, copy=False)
-
-    return by_rows(mapped(numpy.asanyarray(rows)))
+    weights = [numpy.array([list(map(number_of, n.w)) for n in k], float) for k in layers]
+    biases = [numpy.array([[number_of(n.b) or 0.0] for n in k], float) for k in layers]
+    # Users may give single neurons other activations, so these apply to runs of neurons.
+    runs = [[(f, len(list(run))) for f, run in groupby(n.activation for n in k)] for k in layers]
+    outputs = numpy.empty((len(inputs), len(layers[-1])))
+    size = max(256, BLOCK // max(map(len, layers)))
+    for start in range(0, len(inputs), size):
+        a = inputs[start : start + size].T
+        for W, b, activations in zip(weights, biases, runs, strict=True):
+            with numpy.errstate(all="ignore"):
+                a = W @ a
+                a += b
+            if not numpy.isfinite(a).all():
+                return None
+            first = 0
+            for name, count in activations:
+                if isinstance(name, str):
+                    activation = leaky_relu if name == "leaky_relu" else PUBLIC[name]
+                    a[first : first + count] = activation(a[first : first + count])
+                first += count
+        outputs[start : start + size] = a.T
+    return outputs

@@ -1,7 +1,7 @@
 """One training run: which rows each step takes, and the step itself on the eager engine."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import repeat
@@ -15,13 +15,12 @@ from ..core.support.errors import UndefinedGradient, located
 from ..core.support.mode import clock
 from ..core.support.numbers import as_float
 from ..core.value import Value, number_of
+from ..data.rows import Rows, has_gap, row_of
 from ..nn.layers import is_built_in
-from ..nn.losses import LOSSES
-from ..nn.module import assign
+from ..nn.losses import LOSSES, Loss
+from ..nn.module import Model, assign, derived, refuse_stale
 from ..nn.optimizers import SGD, Adam
-from ..nn.stale import refuse_derived
 from ..transforms.passes import gradients
-from .data import Rows, gap_in, row_of
 
 ROWS_AT_ONCE = 32  # a batch is differentiated in pieces, so that its graph stays small
 _WORD = 2**64 - 1
@@ -37,10 +36,10 @@ def random_below(bound: Any, counter: Any) -> Any:
 
 @dataclass
 class Run:
-    model: Any
+    model: Model
     rows: Rows
     targets: Rows
-    loss: Callable[[Any, Any], Any]
+    loss: Loss
     optimizer: Any
     params: list[Value]
     epochs: int
@@ -138,13 +137,13 @@ class Run:
     def refuse_stale(self, nodes: Iterable[Any]) -> None:
         """The loss uses these nodes, which are leaves or older than the step."""
         if computed := [node for node in nodes if node.op]:
-            refuse_derived(self.model, computed, set(self.params))
+            refuse_stale(self.model, derived(computed, set(self.params)))
 
     def _blame_gaps(self, piece: Sequence[int], losses: Sequence[Any]) -> None:
         """The user's own model may cope with a gap in its data, so that is not refused earlier."""
         for i, loss in zip(piece, losses, strict=True):
             for name, rows in ("X", self.rows), ("y", self.targets):
-                if not math.isfinite(number_of(loss)) and gap_in(row_of(rows, i)):
+                if not math.isfinite(number_of(loss)) and has_gap(row_of(rows, i)):
                     raise ValueError(
                         f"Row {i} of {name} holds NaN or inf, and its loss is not finite. Fill it "
                         "in, or drop the row."

@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 
 from ..core.support.errors import located
 from ..core.value import Value
-from ..nn.contents import Contents, written
+from ..data.contents import Contents, path_text
 from ..nn.layers import ACTIVATIONS, MLP, Layer, Neuron, activation_name, layers_of
-from ..nn.module import Module, assign, by_path
-from ..nn.stale import derived
+from ..nn.module import Module, assign, by_path, derived
 from ..views.files import PathLike, write_whole
 
 FORMAT = "autograd_lite.model"
@@ -75,7 +74,7 @@ def load(path: PathLike, into: Module | None = None) -> Any:
 
 
 def _modules(model: Module) -> dict[str, Module]:
-    return {written(path): module for path, module in Contents(model).modules}
+    return {path_text(path): module for path, module in Contents(model).owners}
 
 
 def _activations(model: Module) -> dict[str, str]:

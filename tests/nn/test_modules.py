@@ -287,3 +287,44 @@ def test_nodes_that_are_renewed_unused_or_frozen_are_not_stale():
     model = Shifted()
     fitted(model, params=[model.b])
     assert model(1.5).data == pytest.approx(4.5, abs=1e-3)
+
+
+class Lazy(nn.Module):
+    def __init__(self, cache):
+        self.r, self.cache = V(0.5), cache
+
+    @functools.cached_property
+    def by_property(self):
+        return self.r.softplus()
+
+    def by_hand(self):
+        if not hasattr(self, "kept"):
+            self.kept = 2 * self.r.softplus()
+        return self.kept / 2
+
+    def __call__(self, x):
+        return self.cache(self) * x
+
+
+@pytest.mark.parametrize(
+    "cache",
+    [lambda m: m.by_property, Lazy.by_hand, functools.cache(lambda m: m.r.softplus())],
+    ids=["cached_property", "attribute", "cache"],
+)
+def test_a_cached_node_is_refused_in_a_hand_loop_once_it_is_stale(cache):
+    model = Lazy(cache)
+    (model(1) + model(2)).backward()
+    assert model.r.grad == pytest.approx(3 / (1 + math.exp(-0.5)))
+    model.r.data -= 0.1 * model.r.grad
+    for _ in range(2):
+        with pytest.raises(TypeError, match="computed from the parameters"):
+            model(1)
+    with pytest.raises(TypeError, match="computed from the parameters"):
+        fitted(Lazy(cache))
+
+
+def test_an_argument_from_before_a_step_is_the_callers_business():
+    model = Slotted(V(2), V(0))
+    state = model(1)
+    model.w.data = 3
+    assert model(state).data == 6

@@ -6,7 +6,6 @@ import pytest
 
 import autograd_lite as ag
 from autograd_lite import Value as V, nn
-from autograd_lite.training import prediction
 
 
 def by_numpy(model, X):
@@ -43,7 +42,7 @@ def test_predict_does_not_cut_a_gradient_unnoticed():
         ag.grad(lambda v: nn.predict(model.with_parameters(v), [1, 2]).sum())([1, 0])
 
 
-def test_many_rows_give_what_a_loop_gives_whatever_the_users_code_does(monkeypatch):
+def test_the_users_code_is_called_once_for_each_row():
     model, table, calls = nn.MLP(2, [4, 3], seed=0), [V(5), V(7)], []
     frame = pd.DataFrame({"a": [0, 1, 1], "b": [1, 1, 0]})
     nn.fit(model, frame, [0, 1, 2], nn.cross_entropy, nn.SGD(model.parameters(), 0.1), epochs=1)
@@ -53,12 +52,31 @@ def test_many_rows_give_what_a_loop_gives_whatever_the_users_code_does(monkeypat
         (lambda x: ag.total(x + x[:1]), [[0.5, 1], [2, 3], [4, 6]]),
         (lambda i: table[i] if i else 0, [0, 1, 1]),
     ]:
-        expected = nn.predict(f, X)
-        many = X * 9000 if isinstance(X, list) else X.take(np.arange(27_000) % 3, axis=0)
-        with monkeypatch.context() as patch:
-            patch.delattr(prediction, "_output")  # so that Python cannot take over
-            np.testing.assert_allclose(nn.predict(f, many)[-3:], expected)
+        many = X * 100 if isinstance(X, list) else X.take(np.arange(300) % 3, axis=0)
+        np.testing.assert_allclose(nn.predict(f, many)[-3:], nn.predict(f, X))
     counted = nn.predict(lambda x: calls.append(x) or len(calls), np.zeros(27_000))
     assert counted.tolist() == list(range(1, 27_001))
     noise = nn.predict(lambda x: x + random.random(), np.zeros(27_000))
     assert len(set(noise)) == 27_000
+
+
+def test_a_test_of_types_gives_the_same_at_every_call():
+    class Counting(nn.Module):
+        def __call__(self, x):
+            return sum(isinstance(v, int) for v in x)
+
+    model = Counting()
+    for _ in range(3):
+        assert nn.predict(model, [[1, 0.5]] * 300).tolist() == [1] * 300
+
+
+@pytest.mark.parametrize(
+    "activation", [None, "relu", "leaky_relu", "sigmoid", "tanh", "softplus", "threshold"]
+)
+@pytest.mark.parametrize("scale", [1, 1e3, 1e308])
+def test_many_rows_give_what_the_model_gives(activation, scale):
+    model = nn.MLP(3, [5, 2], activation, bias=scale == 1, seed=0)
+    model.layers[0].neurons[2].activation = "tanh"
+    X = np.random.default_rng(0).uniform(-1.7, 1.7, (40, 3)) * scale
+    expected = [[output.data for output in model(x)] for x in X]
+    np.testing.assert_allclose(nn.predict(model, X), expected, rtol=1e-11)

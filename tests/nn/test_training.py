@@ -191,3 +191,25 @@ def test_a_loop_of_short_fits_is_compiled_after_the_first():
         for optimizer in optimizers
     ]
     assert engines == [False, True, True]
+
+
+def test_a_callback_may_freeze_and_thaw_layers(fit):
+    model = nn.MLP(2, [1, 2, 1], None, seed=0)
+    first, second, last = (layer.parameters() for layer in model.layers)
+    schedule = [first, last, last + second, model.parameters()]
+    twin = model.with_parameters(numbers(model))
+    velocity = dict.fromkeys(model.parameters(), 0.0)
+    for trained in schedule:
+        twin.zero_grad()
+        (ag.total(map(nn.squared_error, map(twin, X), Y)) / 5).backward()
+        for p, copy in zip(model.parameters(), twin.parameters(), strict=True):
+            if p in trained:
+                velocity[p] = 0.5 * velocity[p] + copy.grad
+                copy.data -= 0.05 * velocity[p]
+
+    def callback(history):
+        optimizer.params = iter(schedule[len(history.loss) % 4])
+
+    optimizer = nn.SGD(first, 0.05, momentum=0.5)
+    fit(model, X, Y, nn.squared_error, optimizer, epochs=4, callback=callback)
+    assert numbers(model) == pytest.approx(numbers(twin), rel=1e-12)
