@@ -71,7 +71,9 @@ def _recoloring() -> str:
 
 
 def _colors() -> str:
-    return f":root {{ {_variables('light')} }}\n.dark {{ {_variables('dark')} }}\n{_recoloring()}"
+    """Return the CSS for both themes. A page always prints in the light one."""
+    dark = f"@media screen {{ .dark {{ {_variables('dark')} }} }}"
+    return f":root {{ {_variables('light')} }}\n{dark}\n{_recoloring()}"
 
 
 def show(content: bytes, suffix: str) -> Path:

@@ -115,7 +115,7 @@ def test_wrt_may_be_a_folded_node(saved):
 def test_captions_use_the_names_in_the_picture_when_nothing_is_labelled(saved):
     document = saved(ag.Stepper(by_hand(2, 2, 1)))
     assert levels(document)[0] == ("neuron", "edge")
-    picture = re.search("<main.*</main>", document, re.DOTALL)[0]
+    picture = re.search("<svg.*?</svg>", document, re.DOTALL)[0]
     name = "[vwbxza][₀-₉]+(?:,[₀-₉]+)*"
     names = set(re.findall(name, str([data_in(document)[key][0] for key in ("passes", "lists")])))
     assert "w₂,₁,₂" in names and names <= set(re.findall(name, picture))

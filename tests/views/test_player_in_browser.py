@@ -8,7 +8,7 @@ import autograd_lite as ag
 from autograd_lite import Value as V, nn
 from tests.browser import PHONE, browser, needs_emulation, page  # noqa: F401
 from tests.graphs import AWKWARD_LABELS, random_graph, three_neurons, two_paths
-from tests.networks import mlp, through_time
+from tests.networks import classifier, mlp, through_time
 
 pytestmark = pytest.mark.outside
 
@@ -163,6 +163,90 @@ def test_each_zero_says_why(page, play):
     assert reason in page.inner_text("#paths")
 
 
+# ---- Nothing shows before its turn, and the place is kept
+
+
+def position(page):
+    return int(page.input_value("#position")), int(page.get_attribute("#position", "max"))
+
+
+def test_no_legend_or_path_list_has_a_number_before_its_turn(page, play):
+    z = ag.group("z", [V(2, "z1") * 1.5, V(1, "z2") * 1.5])
+    play(ag.Stepper(nn.cross_entropy(z, 0).named("J"), forward=True), detail="edge")
+    assert "softmax" in page.inner_text("#legend")
+    assert numbers(page.inner_text("#legend")) == []
+    play(ag.Stepper(two_paths()[0], forward=True))
+
+    def said(name):
+        page.select_option("#node", label=name)
+        return page.inner_text("#paths h2"), page.inner_text("#paths p"), listed_paths(page)
+
+    routes = [["", "h ← g₁ ← x", "?"], ["", "h ← g₂ ← x", "?"]]
+    assert said("x") == ("∂h/∂x = ?, over 2 paths", "x = 1", routes)
+    assert said("g₂")[1] == "g₂ = sin x = ?"
+    press(page, "End", "ArrowLeft")
+    assert said("g₂")[:2] == ("∂h/∂g₂ = 1, over 1 path", "g₂ = sin x = 0.8415")
+    assert said("x")[2] == routes
+    press(page, "h")
+    assert page.inner_text("#paths h2") == "∂h/∂x = 2.2232, over 2 paths"
+
+
+def test_on_a_slider_the_forward_pass_hides_the_numbers_too(page, play):
+    play(ag.Player({x: ag.Stepper(three_neurons(x)[0]) for x in (2, 4)}))
+    page.check("#forward")
+    press(page, "]")
+    assert shown(page)["ŷ"] == ["?", "?"] and shown(page)["w₁,₁"] == ["1", "?"]
+
+
+def test_a_large_network_keeps_its_place_its_ends_and_its_size(page, play):
+    root = classifier(4, 8, 8, 3)
+    engine = engine_numbers(root)
+    play(root, detail="edge", max_nodes=None)
+    page.fill("#position", "206")
+    assert heading(page) == "Step 206 of 278: from a₁,₁ back to z₁,₁"
+    ends = [near(engine[name][0]) for name in ("z₁,₁", "a₁,₁")]
+    assert numbers(page.locator(".ends:visible").inner_text()) == ends
+    press(page, "z")
+    assert page.evaluate(SMALLEST_TEXT) < 3
+    press(page, "2")
+    assert re.search("neuron .?[1₁],[8₈]$", heading(page)) and page.evaluate(SMALLEST_TEXT) >= 10
+    press(page, "3")
+    assert heading(page).endswith("layer 1")
+    press(page, "1")
+    assert position(page) == (206, 278)
+
+
+def test_stepping_goes_on_after_a_choice_from_a_menu(page, play):
+    play(mlp(2, 2, 1))
+    page.focus("#node")
+    page.select_option("#node", index=1)
+    press(page, "ArrowRight", "ArrowRight")
+    assert position(page)[0] == 2 and page.is_visible("#caption")
+
+
+def test_a_reload_and_the_slider_keep_the_step_and_the_lit_path(page, play):
+    def paths(x):  # the larger path at 1 is the smaller at 3
+        x = V(x, "x")
+        return ag.Stepper(((x * x).named("g1") * x.sin().named("g2")).named("h"))
+
+    def place():
+        lit = sorted("∂g₂" in text for text in page.locator(".label.lit").all_text_contents())
+        return position(page), page.inner_text("li [aria-pressed=true] .route"), lit
+
+    play(ag.Player({1: paths(1), 3: paths(3)}))
+    press(page, "ArrowRight", "ArrowRight")
+    click(page, "x")
+    page.click("text=h ← g₂ ← x")
+    press(page, "]")
+    assert place() == ((2, 5), "h ← g₂ ← x", [True, True])
+    page.reload()
+    assert place() == ((2, 5), "h ← g₂ ← x", [True, True])
+    assert page.inner_text("#slide-title") == "3"
+    play(three_neurons()[0])  # another page under the same name
+    page.reload()
+    assert position(page)[0] == 0
+
+
 # ---- The numbers are the engine's
 
 
@@ -225,6 +309,7 @@ def test_sliding_and_stepping_back_leave_no_trace(page, play):
 
 def test_a_click_lists_and_lights_the_paths(page, play):
     play(two_paths()[0])
+    press(page, "End")
     click(page, "x")
     assert page.inner_text("#paths h2") == "∂h/∂x = 2.2232, over 2 paths"
     assert listed_paths(page) == [
@@ -235,13 +320,14 @@ def test_a_click_lists_and_lights_the_paths(page, play):
     page.click("text=24%")
     assert ["∂g₂" in text for text in page.locator(".label.lit").all_text_contents()] == [True] * 2
     press(page, "Escape")
-    assert page.is_visible("#caption") and page.locator(".lit").count() == 0
+    assert page.is_visible("#caption") and page.locator(".label.lit").count() == 1  # the step's
 
 
 @pytest.mark.parametrize("level", ["edge", "neuron", "layer"])
 def test_every_nodes_paths_add_up_to_its_gradient(page, play, level):
     root = mlp(2, 3, 3, 1)
     play(root, detail=level, digits=6)
+    press(page, "End")
     engine = engine_numbers(root)
     for name in shown(page).keys() - {"J"}:
         page.select_option("#node", label=name)

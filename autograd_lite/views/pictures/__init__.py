@@ -9,5 +9,5 @@ paint     turns a picture and its layout into shapes, in one of the `themes`, an
 export    writes the same as DOT, and has Graphviz print it as PNG or PDF
 
 A layout does not depend on what is hidden or lit. So a `worksheet`, its key and all the frames of a
-stepper have the same one.
+stepper have the same one, and `steady` keeps one while the numbers change.
 """

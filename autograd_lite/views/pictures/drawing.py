@@ -146,8 +146,7 @@ def draw(
 
     def prepare(pictures: list[Picture]) -> None:
         (picture,) = pictures
-        notes = ["  ".join(each) for each in (picture.meanings, picture.legend) if each]
-        picture.captions = [[*notes, *changed], [_TASK, *changed]]
+        picture.captions = [caption_of(picture), [_TASK, *changed]]
         for cell in picture.cells():
             cell.room += [_BLANK] * bool(cell.fact)
 
@@ -160,6 +159,13 @@ def draw(
             picture.captions[1], dict.fromkeys(answers, _BLANK), set(picture.parts()), lit
         )
     return Drawing(Painter(picture, layout, scene, colors), timeout)
+
+
+def caption_of(picture: Picture) -> list[str]:
+    """Return the paragraphs under a picture: its symbols, its legend and any warnings."""
+    assert picture.graph is not None
+    notes = ["  ".join(map(str, each)) for each in (picture.meanings, picture.legend) if each]
+    return [*notes, *reasons.warnings(picture.graph)]
 
 
 def links_along(graph: Graph, path: Path | Iterable[NodeOrLabel]) -> list[Link]:

@@ -13,11 +13,16 @@ from ...chain.graph import reasons
 from ...chain.graph.boxes import Link
 from ...chain.graph.graph import Graph
 from ...core.value import Value
-from .picture import Card, Cell, Edges, Fact, Part, Picture, State, Wire
+from .picture import Card, Cell, Edges, Fact, Meaning, Part, Picture, State, Wire
 
 VANISHING = 1e-3  # of the largest gradient on any wire
 LONG_FORMULA = 16  # characters
 MOST_MEANINGS = 12
+STATE_NOTES: dict[State, str] = {
+    "faint": "Pale: under a thousandth of the largest.",
+    "dead": "Dashed: no gradient flows.",
+    "undefined": "Red: the gradient becomes undefined here.",
+}
 _PARAMETER = re.compile(r"[wWbθβ](?![^\W\d_])")
 
 
@@ -108,7 +113,7 @@ class Writer:
     def __init__(self, numbers: Numbers, digits: int, formulas: bool, in_tables: bool) -> None:
         self.numbers, self.graph = numbers, numbers.graph
         self.write, self.formulas, self._in_tables = Notation(digits), formulas, in_tables
-        self.meanings: list[str] = []  # of the symbols in formulas that are no node
+        self.meanings: list[Meaning] = []
 
     def text(self, x: float) -> str:
         text, digits = self.write.number(x), self.write.digits
@@ -154,7 +159,10 @@ class Writer:
         if len(self.write.formula(term)) > LONG_FORMULA:  # (1 − h₂²)·w, with the node's own name
             own = Symbol(graph.name(link.node), link.node)
             term = replaced(term, graph.definition(link.node), own)
-        self.meanings += (" = ".join(x) + "." for x in reasons.aliases([term], self.write))
+        self.meanings += (
+            Meaning(" = ".join(sides), value)
+            for *sides, value in reasons.aliases([term], self.write)
+        )
         return list(dict.fromkeys([self.write.formula(term), number]))
 
     def picture(
@@ -166,18 +174,12 @@ class Writer:
             wire.flow = min((wire.flow or 0.0) / largest, 1.0)
             if not wire.state and 0 < wire.flow < VANISHING:
                 wire.state = "faint"
-        what = "gradient" if self.numbers.seed is None else "tangent"
-        notes: dict[State, str] = {
-            "faint": "Pale: under a thousandth of the largest.",
-            "dead": f"Dashed: no {what} flows.",
-            "undefined": "Red: the gradient becomes undefined here.",
-        }
         states = {wire.state for wire in wires}
-        legend = [
-            *rule,
-            *[f"Thick: a large {what}."] * (len(wires) > 1),
-        ]
-        legend += (note for state, note in notes.items() if state in states)
+        notes = ["Thick: a large gradient."] * (len(wires) > 1)
+        notes += (note for state, note in STATE_NOTES.items() if state in states)
+        if self.numbers.seed is not None:
+            notes = [note.replace("gradient", "tangent") for note in notes]
+        legend = [*rule, *notes]
         meanings = sorted(list(dict.fromkeys(self.meanings))[:MOST_MEANINGS])
         summary = f"{self.graph.name(self.graph.root)}: {size}"
         return Picture(cards, wires, summary, legend, self.graph, detail, meanings)

@@ -48,7 +48,7 @@ def _point(point: complex) -> str:
     return f"{_n(point.real)},{_n(point.imag)}"
 
 
-@lru_cache(maxsize=4096)  # the scenes of a film have most shapes in common
+@lru_cache(maxsize=4096)  # the frames of a stepper have most shapes in common
 def _rect(name: str, box: Box, fill: str, stroke: str = "", **more: str) -> Shape:
     geometry = dict(zip(Box._fields, map(_n, box), strict=True))
     more = {key.replace("_", "-"): value for key, value in more.items()}

@@ -41,6 +41,16 @@ class Edges(NamedTuple):
     position: int | None = None  # tells apart the two links of x * x
 
 
+class Meaning(NamedTuple):
+    """What a symbol stands for that is in a formula but is no node, such as softmax's p₁."""
+
+    definition: str
+    value: str = ""
+
+    def __str__(self) -> str:
+        return " = ".join(filter(None, self)) + "."
+
+
 class Heat(NamedTuple):
     """A heat map: numbers from −1 to 1, row by row, and the size of each one's patch."""
 
@@ -135,7 +145,7 @@ class Picture:
     legend: list[str]
     graph: Graph | None = None
     detail: str = ""
-    meanings: Sequence[str] = ()  # of the symbols in its formulas that are no node
+    meanings: Sequence[Meaning] = ()
     rankdir: str = "LR"
     heading: Sequence[str] = ()
     captions: list[Sequence[str]] = field(default_factory=list)  # that some scene puts below it

@@ -58,7 +58,7 @@ class _Timeline:
         for step in stream:
             self._note(step)
         for cell in picture.cells():
-            if cell.fact and (turn := self._turn(cell.fact)):
+            if cell.fact and (turn := self.turn(cell.fact)):
                 self.texts[0][cell], self.texts[turn][cell] = UNKNOWN, None
                 cell.room.append(UNKNOWN)
         for part in picture.parts():
@@ -93,7 +93,8 @@ class _Timeline:
         graph = self.stream.graph
         return nodes if graph.folded.keys().isdisjoint(nodes) else map(graph.box_of, nodes)
 
-    def _turn(self, fact: Fact) -> int:
+    def turn(self, fact: Fact) -> int:
+        """Return the time from which a fact is known."""
         if fact.kind == "grad":  # one that no step reaches comes at the end
             end = len(self.stream)
             return max(self._complete.get(node, end) for node in self._boxes(fact.nodes))
@@ -115,7 +116,7 @@ class _Timeline:
             yield Scene((), texts, plain)
 
 
-class Film:
+class Frames:
     """Streams of one shape in one layout. `k` is the number of a stream."""
 
     def __init__(self, streams: Sequence[Stream], captions: bool = True, **options: Any) -> None:
@@ -149,9 +150,9 @@ class Film:
         self._timelines = [timelines[picture] for picture in self._pictures]
         self._timeout = common.timeout
         self.detail = self._pictures[0].detail
-        first_meanings, *others = (picture.meanings for picture in self._pictures)
         notes = [note for picture in self._pictures for note in picture.legend]
-        notes += (note for note in first_meanings if all(note in each for each in others))
+        # Without their values, which have to wait for their turn.
+        notes += (f"{meaning.definition}." for meaning in self._pictures[0].meanings)
         self.legend = list(dict.fromkeys(notes))
         self.size = self._layout.width, self._layout.height
 
@@ -223,6 +224,11 @@ class Film:
         """The groups that show a link."""
         return [part.id for part in self._pictures[k].parts_of([link])]
 
+    def turns(self, k: int, node: Value) -> tuple[int, int]:
+        """Return the numbers of the steps that reveal a node's value and its gradient."""
+        turn = self._timelines[k].turn
+        return turn(Fact("value", [node])), turn(Fact("grad", [node]))
+
     def node_id(self, k: int, node: Value) -> str:
         return self._pictures[k].node_ids[node]
 
@@ -261,7 +267,7 @@ def _differences(state: Changes, shapes: list[Shape]) -> Changes:
 
 def still(stream: Stream, position: int, theme: str = "light", **options: Any) -> Drawing:
     """The pass after `position` steps."""
-    return Film([stream], **options).still(0, position, theme)
+    return Frames([stream], **options).still(0, position, theme)
 
 
 def save_frames(
@@ -269,7 +275,7 @@ def save_frames(
 ) -> list[Path]:
     if format not in ("svg", "png", "pdf"):
         raise ValueError(f"format must be 'svg', 'png' or 'pdf', not {format!r}.")
-    drawings = list(Film([stream], **options).stills(0, theme))
+    drawings = list(Frames([stream], **options).stills(0, theme))
     if format == "svg":
         frames = [drawing.svg.encode() for drawing in drawings]
     else:

@@ -1,19 +1,22 @@
-"""The player's page: everything that it can show, worked out here and written down as JSON.
+"""The player's page. Python works out all that it can show, and writes that down as JSON.
 
-A "slide" is a place of the slider. Data that repeats stands once in `shared`, and its place there
-stands for it.
+The scripts in web/ only set attributes and text. A slide is one place of the slider. An item that
+repeats stands once in `shared`, and elsewhere as its index there.
 
     titles   of the slides
-    views    each with its legend and, for each slide, what each step changes and lights
+    views    for each picture, its legend and, for each slide, what each step changes and lights
     passes   for each stream of steps and each slide, the captions
-    lists    the paths of the nodes that can be clicked: see player_paths.py
+    lists    the paths of the nodes that can be clicked, from paths.py
     start    how the page opens
+    key      a checksum, by which the page knows its own state after a reload
 """
 
 import html
+import itertools
 import json
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from pathlib import PurePath
 from string import Template
 from typing import Any
@@ -30,18 +33,20 @@ from ..pictures.drawing import links_along
 from ..pictures.layout import SCREEN
 from ..pictures.levels.limits import TooBig
 from ..pictures.themes import theme_named
-from .frames import Film
-from .levels import TooLong, View, Views
+from .frames import Frames
 from .paths import PathLists
+from .views import TooLong, View, Views
 
 OPTIONS = (
     *("detail", "formulas", "wrt", "highlight", "params", "fold", "rankdir", "digits", "theme"),
     *("blank", "max_nodes", "timeout"),
 )
-SCRIPTS = ("viewport", "reel", "nodes", "paths", "keys", "player")
+SCRIPTS = ("viewport", "frames", "nodes", "paths", "keys", "player")
 PREFIX = "p-"  # keeps the picture's ids apart from the page's
 CELL_WIDTH, CONTROLS_HEIGHT, MOST_HEIGHT = 850, 220, 560  # px, in a notebook
 CELL_SHRINKAGE = 0.8  # a picture there may be this much smaller than on a screen of its own
+
+Json = dict[str, object]
 
 _HINT = "Next takes a step. Click or tap a node for its paths."
 _WAITING = "? waits for its turn, and + … for more edges."
@@ -70,6 +75,19 @@ def for_notebook(streams: Mapping[str, Stream], position: int) -> str | None:
         return Page(streams, position, {}, CELL_WIDTH / CELL_SHRINKAGE).for_notebook()
     except (TooBig, TooLong, TimeoutError):  # the notebook then shows the text
         return None
+
+
+def document(
+    title: str,
+    data: Json | None,
+    pictures: Sequence[str] = (),
+    scripts: Sequence[str] = (),
+    theme: str | None = None,
+) -> str:
+    """Return the player as HTML. With no `data` it waits for one of `scripts` to call `mount`."""
+    body = Template(pages.source("web/player.html")).substitute(pictures="".join(pictures))
+    own = [pages.source(f"web/{name}.js") for name in SCRIPTS]
+    return pages.page(title, body, data, [pages.source("web/player.css")], [*own, *scripts], theme)
 
 
 class Page:
@@ -107,56 +125,57 @@ class Page:
         self._title = f"Backward pass of {opening.graph.name(opening.graph.root)}"
 
     def for_notebook(self) -> str:
-        film, streams = self._views.opening
-        width, height = film.size
+        frames, streams = self._views.opening
+        width, height = frames.size
         height = min(round(height * min(CELL_WIDTH / width, 1.3)) + CONTROLS_HEIGHT, MOST_HEIGHT)
-        picture = pages.notebook_image(film.still(0, len(streams[0])).svg, self._title)
+        picture = pages.notebook_image(frames.still(0, len(streams[0])).svg, self._title)
         otherwise = f"{picture}<p>{html.escape(_UNTRUSTED)}</p>"
         return pages.notebook_frame(self.html(), self._title, height, otherwise)
 
     def html(self) -> str:
-        views = list(self._views)
-        picture, *others = (pages.inline(view.film.svg(PREFIX)) for view in views)
-        body = Template(pages.source("web/player.html")).substitute(
-            picture=picture,
-            pictures="\n".join(
-                f'<template id="picture{i}">{svg}</template>' for i, svg in enumerate(others, 1)
-            ),
-        )
-        scripts = [pages.source(f"web/{name}.js") for name in SCRIPTS]
-        styles = [pages.source("web/player.css")]
-        return pages.page(self._title, body, self._data(views), styles, scripts, self._theme)
+        return document(self._title, self.data(), self.pictures(), theme=self._theme)
 
-    def _data(self, views: Sequence[View]) -> dict[str, Any]:
-        shared, slides = _Shared(), range(len(self._titles))
-        films = [[self._film(view.film, slide, shared) for slide in slides] for view in views]
-        lists: list[dict[str, Any]] = []
+    @cached_property
+    def _all_views(self) -> list[View]:
+        return list(self._views)
+
+    def pictures(self) -> list[str]:
+        """Return each view's <svg> element, before any step."""
+        return [pages.inline(view.frames.svg(PREFIX)) for view in self._all_views]
+
+    def data(self) -> Json:
+        views, shared, slides = self._all_views, _Shared(), range(len(self._titles))
+        frames = [[self._frames(view.frames, slide, shared) for slide in slides] for view in views]
+        lists: list[Json] = []
         for slide in slides:
             for stream, places in self._by_graph(views, slide):
-                id_of = partial(views[places[0]].film.node_id, slide)
-                shown = {place: views[place].film.nodes(slide) for place in places}
-                paths = PathLists(stream.graph, set().union(*shown.values()), stream.write)
+                id_of = partial(views[places[0]].frames.node_id, slide)
+                shown = {place: views[place].frames.nodes(slide) for place in places}
+                listed_nodes = dict.fromkeys(itertools.chain(*shown.values()))
+                paths = PathLists(stream.graph, listed_nodes, stream.write)
                 for place, nodes in shown.items():
-                    films[place][slide] |= {
+                    own = views[place].frames
+                    frames[place][slide] |= {
                         "lists": len(lists),
                         "nodes": shared([id_of(x) for x in nodes if x in stream.graph.links]),
-                        "parts": shared([views[place].film.ids_of(slide, k) for k in paths.links]),
+                        "turns": shared({id_of(x): own.turns(slide, x) for x in listed_nodes}),
+                        "parts": shared([own.ids_of(slide, link) for link in paths.links]),
                     }
                 ends = [[id_of(link.source), id_of(link.node)] for link in paths.links]
                 lists.append(paths.data(id_of) | {"links": shared(ends)})
         passes = {id(view.streams): view for view in views}
         legend = [_WAITING, *[_MARKED] * bool(self._marked)]
-        return {
+        data = {
             "titles": self._titles,
             "views": [
                 {
-                    "picture": view.film.detail,
+                    "picture": view.frames.detail,
                     "stride": view.stride,
-                    "legend": [*view.film.legend, *legend],
-                    "films": each,
+                    "legend": [*view.frames.legend, *legend],
+                    "slides": each,
                     "passes": list(passes).index(id(view.streams)),
                 }
-                for view, each in zip(views, films, strict=True)
+                for view, each in zip(views, frames, strict=True)
             ],
             "passes": [
                 [_pass(view, slide, shared) for slide in slides] for view in passes.values()
@@ -166,24 +185,25 @@ class Page:
             "prefix": PREFIX,
             "shared": shared.items,
         }
+        return data | {"key": zlib.crc32(json.dumps(data).encode())}
 
     def _by_graph(self, views: Sequence[View], slide: int) -> Iterator[tuple[Stream, list[int]]]:
         """Each folding of the graph, with the places of the views that show it."""
         alike: dict[object, tuple[Stream, list[int]]] = {}
         for place, view in enumerate(views):
-            stream = self._views.at(view.film.detail)[slide]
+            stream = self._views.at(view.frames.detail)[slide]
             key = frozenset(stream.graph.nodes), bool(stream.graph.roles)
             alike.setdefault(key, (stream, []))[1].append(place)
         return iter(alike.values())
 
-    def _film(self, film: Film, slide: int, shared: "_Shared") -> dict[str, Any]:
+    def _frames(self, frames: Frames, slide: int, shared: "_Shared") -> Json:
         return {
             "changes": [
                 {part: shared(look) for part, look in change.items()}
-                for change in film.changes(slide)
+                for change in frames.changes(slide)
             ],
-            "lit": shared(film.lit(slide)),
-            "marked": [part for link in self._marked for part in film.ids_of(0, link)],
+            "lit": shared(frames.lit(slide)),
+            "marked": [part for link in self._marked for part in frames.ids_of(0, link)],
         }
 
 
@@ -199,9 +219,9 @@ class _Shared:
         return place
 
 
-def _pass(view: View, slide: int, shared: _Shared) -> dict[str, Any]:
+def _pass(view: View, slide: int, shared: _Shared) -> Json:
     """`covers` lists each step's nodes, and `ends` the two ends of its edge if it has just one."""
-    stream, id_of = view.streams[slide], partial(view.film.node_id, slide)
+    stream, id_of = view.streams[slide], partial(view.frames.node_id, slide)
     graph, write = stream.graph, stream.write
 
     def ends(step: Step) -> list[str]:

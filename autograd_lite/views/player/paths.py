@@ -45,13 +45,15 @@ class PathLists:
         source = (
             "where the backward pass starts" if node is graph.root else f"over {counted(count)}"
         )
+        *formula, value = reasons.definition(graph, node, write)
         return {
             "name": str(graph.name(node)),
-            "heading": f"{graph.gradient_name(node, write)} = {write.number(total)}, {source}",
-            "lines": [
-                " = ".join(reasons.definition(graph, node, write)),
-                *reasons.zeros_and_nans(graph, [node], write),
-            ],
+            "formula": " = ".join(formula),
+            "value": value,
+            "symbol": graph.gradient_name(node, write),
+            "gradient": write.number(total),
+            "source": source,
+            "reasons": reasons.zeros_and_nans(graph, [node], write),
             "paths": [
                 [_percent(part, total), _bar(part, largest), *row]
                 for part, row in rows * (node is not graph.root)

@@ -27,7 +27,7 @@ function isCommand(key, { metaKey, ctrlKey, altKey }) {
 
 function isTaken(key, control) {
   if (document.querySelector("dialog[open]")) return true;
-  if (control.matches("select")) return !/^(escape|page.*)$/.test(key);
+  if (control.matches("select")) return key === " "; // and up and down, which we do not use
   if (control.matches("#slide")) return /^(arrow.*|home|end)$/.test(key);
   return key === " " && control.matches("button, [type=checkbox]");
 }

@@ -1,11 +1,11 @@
 // The player: one `state`, and `render` to make the page show it. It computes no derivative.
-// views/player_page.py describes `data`.
+// player/page.py describes `content`.
 
 import { listenForKeys } from "./keys.js";
 import { homesOf, nodeUnder } from "./nodes.js";
 import { byId, data, element, switchTheme } from "./page.js";
-import { linksAlong, linksFrom, pathList } from "./paths.js";
-import { Reel } from "./reel.js";
+import { linksFrom, pathList } from "./paths.js";
+import { Frames } from "./frames.js";
 import { SMALLEST_TEXT, Viewport } from "./viewport.js";
 
 const SECONDS_A_STEP = 2;
@@ -13,8 +13,10 @@ const SMALL_TEXT = 7.5; // px
 const ZOOM_FACTOR = 1.3;
 const RESERVED = 0.36; // at most this much of the screen is kept free for captions to come
 
-// `position` counts the forward steps too, even while they are skipped.
-const state = { view: 0, slide: 0, node: null, path: null, ...data.start };
+let content; // what Python has worked out
+let pictures; // for each view, its <svg>, the way to find its parts by id, and its frames
+// `position` counts the forward steps too, even while they are skipped. `path` is a list of links.
+let state;
 let bookmark = null; // where the last change of level started, if no step was taken since
 let followed = null;
 let timer = null;
@@ -22,19 +24,14 @@ let timer = null;
 const stage = byId("stage");
 const viewport = new Viewport(stage, ({ fits }) => {
   byId("zoom").textContent = fits ? "Zoom" : "Fit";
-});
-const stagings = data.views.map((_, index) => {
-  const svg = (byId(`picture${index}`)?.content ?? stage).querySelector("svg");
-  const parts = new Map([...svg.querySelectorAll("[id]")].map((part) => [part.id, part]));
-  const find = (id) => parts.get(data.prefix + id);
-  return { svg, find, reel: new Reel(find, data.shared) };
+  byId("words").classList.toggle("repeats-ends", !fits);
 });
 
-const view = () => data.views[state.view];
-const staging = () => stagings[state.view];
-const film = () => view().films[state.slide];
-const pass = (index = state.view) => data.passes[data.views[index].passes][state.slide];
-const lists = () => data.lists[film().lists];
+const view = () => content.views[state.view];
+const current = () => pictures[state.view];
+const slide = () => view().slides[state.slide];
+const pass = (index = state.view) => content.passes[content.views[index].passes][state.slide];
+const lists = () => content.lists[slide().lists];
 const first = () => (state.forward ? 0 : pass().turn);
 const last = () => pass().steps.length;
 
@@ -43,7 +40,7 @@ const last = () => pass().steps.length;
 function render() {
   state.position = Math.max(first(), Math.min(last(), state.position));
   if (!lists().nodes[state.node]) state.node = state.path = null;
-  staging().reel.wind(film().changes, state.hide ? state.position : last());
+  current().frames.seek(slide().changes, state.hide ? state.position : last());
   renderControls();
   renderWords();
   renderLight();
@@ -62,7 +59,23 @@ function renderControls() {
   byId("hide").checked = state.hide;
   byId("node").value = state.node ?? "";
   byId("slide").value = state.slide;
-  byId("slide").ariaValueText = byId("slide-title").value = data.titles[state.slide];
+  byId("slide").ariaValueText = byId("slide-title").value = content.titles[state.slide];
+}
+
+/** The browser's history keeps the state over a reload. */
+function remember() {
+  try {
+    if (self === top) history.replaceState(state, "");
+  } catch {
+    // Safari allows only so many of these in a few seconds.
+  }
+}
+
+/** The values at the two ends of a step's edge, for when the picture has no room to show both. */
+function endsOf(position) {
+  const ends = content.shared[pass().ends][position - 1].map((id) => lists().nodes[id]);
+  const values = ends.filter(Boolean).map(({ name, value }) => `${name} = ${value}`);
+  return element("span", { className: "ends" }, values.join(", "));
 }
 
 function caption(position) {
@@ -73,7 +86,8 @@ function caption(position) {
     return [...[...openings[Number(state.forward)], ...notes].map((text) => line(text)), legend];
   }
   const [route, ...equations] = steps[position - 1];
-  const lines = [line(`Step ${position - first()} of ${last() - first()}: ${route}`)];
+  const heading = line(`Step ${position - first()} of ${last() - first()}: ${route}`);
+  const lines = [heading, endsOf(position)];
   // Equations of one kind share a line, as far as it goes.
   equations.forEach(([about, text], index) => {
     if (about === equations[index - 1]?.[0]) {
@@ -88,6 +102,12 @@ function caption(position) {
   return [...lines, ...notes.map((note) => line(note))];
 }
 
+function listOfPaths(about) {
+  const turns = content.shared[slide().turns][state.node];
+  const [value, gradient] = turns.map((turn) => !state.hide || turn <= state.position);
+  return pathList(about, lists().trails, { value, gradient }, pickPath, () => choose(null));
+}
+
 function renderWords() {
   const about = lists().nodes[state.node];
   byId("caption").hidden = byId("legend").hidden = Boolean(about);
@@ -96,7 +116,7 @@ function renderWords() {
   byId("caption").replaceChildren(...caption(state.position));
   if (byId("paths").contains(document.activeElement)) stage.focus();
   byId("paths").hidden = !about;
-  byId("paths").replaceChildren(...(about ? pathList(about, pickPath, () => choose(null)) : []));
+  byId("paths").replaceChildren(...(about ? listOfPaths(about) : []));
   byId("caption").classList.remove("tight");
   byId("caption").classList.toggle("tight", document.documentElement.scrollHeight > innerHeight);
 }
@@ -104,38 +124,38 @@ function renderWords() {
 /** What the step is about, the most important first: its label or row, its ends, its wires. */
 function partsOfStep({ svg, find }) {
   if (state.position === first()) return [];
-  const parts = data.shared[film().lit][state.position].map(find);
-  const ends = data.shared[pass().ends][state.position - 1].flatMap((id) => homesOf(id, svg));
+  const parts = content.shared[slide().lit][state.position].map(find);
+  const ends = content.shared[pass().ends][state.position - 1].flatMap((id) => homesOf(id, svg));
   const isWire = (part) => part.matches(".wire");
   return [...parts.filter((part) => !isWire(part)), ...ends, ...parts.filter(isWire)];
 }
 
 /** What lies on the picked path of the chosen node, or on any of its paths. */
 function partsOfPaths({ svg, find }) {
-  const links = data.shared[lists().links];
-  const picked = lists().nodes[state.node].paths[state.path];
-  const used = picked ? linksAlong(picked.at(-1), lists().trails) : linksFrom(state.node, links);
+  const links = content.shared[lists().links];
+  const used = state.path ?? linksFrom(state.node, links);
   const nodes = new Set([state.node, ...used.map((link) => links[link][1])]);
-  const ids = new Set(used.flatMap((link) => data.shared[film().parts][link]));
+  const ids = new Set(used.flatMap((link) => content.shared[slide().parts][link]));
   return [...[...nodes].flatMap((id) => homesOf(id, svg)), ...[...ids].map(find)];
 }
 
 function renderLight() {
-  const { svg, find } = staging();
-  const lit = (state.node ? partsOfPaths : partsOfStep)(staging());
-  const classes = { lit, chosen: homesOf(state.node, svg), marked: film().marked.map(find) };
+  const { svg, find } = current();
+  const lit = (state.node ? partsOfPaths : partsOfStep)(current());
+  const classes = { lit, chosen: homesOf(state.node, svg), marked: slide().marked.map(find) };
   for (const [name, parts] of Object.entries(classes)) {
     svg.querySelectorAll(`.${name}`).forEach((part) => part.classList.remove(name));
     parts.forEach((part) => part.classList.add(name));
   }
-  byId("paths").querySelectorAll("li > button").forEach((row, place) => {
-    row.ariaPressed = place === state.path;
-  });
+  for (const row of byId("paths").querySelectorAll("li > button")) {
+    row.ariaPressed = row.value === String(state.path);
+  }
+  remember();
   // The reader may have moved the picture, to watch a number as the slider goes.
   const subject = String([state.view, state.position, state.node, state.path]);
   if (subject === followed) return;
   followed = subject;
-  const start = (state.forward && data.shared[pass().covers][0]?.[0]) || pass().root;
+  const start = (state.forward && content.shared[pass().covers][0]?.[0]) || pass().root;
   viewport.follow(lit.length ? lit : homesOf(start, svg));
 }
 
@@ -155,19 +175,19 @@ function reserveRoom() {
 /** After a change of level: its picture, legend and menus. */
 function renderView() {
   const { picture, legend } = view();
-  stage.replaceChildren(staging().svg);
+  stage.replaceChildren(current().svg);
   for (const button of byId("levels").children) button.ariaPressed = button.value === picture;
-  const strides = data.views.flatMap((other, index) =>
+  const strides = content.views.flatMap((other, index) =>
     other.picture === picture ? [new Option(`Step by ${other.stride}`, index)] : []
   );
   byId("stride").replaceChildren(...strides);
   Object.assign(byId("stride"), { value: state.view, hidden: strides.length < 2 });
-  const names = data.shared[film().nodes].map((id) => new Option(lists().nodes[id].name, id));
+  const names = content.shared[slide().nodes].map((id) => new Option(lists().nodes[id].name, id));
   byId("node").replaceChildren(new Option("Paths of…", ""), ...names);
   byId("legend").textContent = legend.join(" ");
   byId("long-legend").replaceChildren(...legend.map((line) => element("li", {}, line)));
-  reserveRoom();
   viewport.adopt();
+  reserveRoom();
   followed = null;
   render();
 }
@@ -210,23 +230,24 @@ function choose(node) {
   update({ node, path: null });
 }
 
-function pickPath(place) {
-  state.path = place === state.path ? null : place;
+function pickPath(links) {
+  state.path = String(links) === String(state.path) ? null : links;
   renderLight();
 }
 
-/** The position in another pass that has just covered the same nodes, in the same direction. */
+/** The position in another pass: after the steps that are done, and the one that is under way. */
 function positionLike(position, from, to) {
   if (from === to) return position;
-  if (position === from.steps.length) return to.steps.length;
-  const [theirs, ours] = [data.shared[from.covers], data.shared[to.covers]];
-  const [start, end] = position < from.turn ? [0, to.turn] : [to.turn, to.steps.length];
-  for (let at = position; at > 0 && at !== from.turn; at--) {
-    const nodes = new Set(theirs[at - 1]);
-    const place = ours.slice(start, end).findLastIndex((ids) => ids.some((id) => nodes.has(id)));
-    if (place >= 0) return start + place + 1;
-  }
-  return start;
+  const isForward = position < from.turn;
+  const part = ({ covers, turn }) =>
+    isForward ? content.shared[covers].slice(0, turn) : content.shared[covers].slice(turn);
+  const taken = isForward ? position : position - from.turn;
+  const begun = new Set(part(from).slice(0, taken).flat());
+  const waiting = new Set(part(from).slice(taken).flat());
+  const steps = part(to);
+  const next = steps.findIndex((ids) => ids.some((id) => waiting.has(id)));
+  const count = next < 0 ? steps.length : next + steps[next].some((id) => begun.has(id));
+  return (isForward ? 0 : to.turn) + (taken ? count : 0);
 }
 
 function setView(index) {
@@ -238,18 +259,18 @@ function setView(index) {
 }
 
 function setLevel(level) {
-  const views = data.views.map(({ picture, stride }) => `${picture} ${stride}`);
+  const views = content.views.map(({ picture, stride }) => `${picture} ${stride}`);
   const own = views.indexOf(`${level} ${level}`);
-  setView(own >= 0 ? own : data.views.findIndex(({ picture }) => picture === level));
+  setView(own >= 0 ? own : content.views.findIndex(({ picture }) => picture === level));
 }
 
-function setSlide(slide) {
-  state.slide = Math.max(0, Math.min(data.titles.length - 1, slide));
-  update({ path: null });
+function setSlide(index) {
+  update({ slide: Math.max(0, Math.min(content.titles.length - 1, index)) });
 }
 
 function switchForward() {
   state.forward = !state.forward;
+  state.hide ||= state.forward;
   reserveRoom();
   go(first());
 }
@@ -304,16 +325,36 @@ const keys = {
 
 // ---- Starting
 
-for (const [id, action] of Object.entries(actions)) byId(id).onclick = () => void action();
-for (const button of byId("levels").children) {
-  button.onclick = () => setLevel(button.value);
-  button.hidden = !data.views.some(({ picture }) => picture === button.value);
+/** Show a pass. If it has the same views as the last one, as with new numbers, keep the place. */
+export function mount(newContent, svgs) {
+  const outline = ({ views, passes, titles }) =>
+    String([views.map((view) => view.picture + view.stride), passes[0][0].steps.length, titles]);
+  const isAlike = content && outline(content) === outline(newContent);
+  content = newContent;
+  if (!isAlike) {
+    const reloaded = history.state?.key === content.key ? history.state : {};
+    state = { key: content.key, view: 0, slide: 0, node: null, ...content.start, ...reloaded };
+  }
+  bookmark = null;
+  state.path = state.key === content.key ? state.path ?? null : null;
+  pictures = svgs.map((svg) => {
+    const parts = new Map([...svg.querySelectorAll("[id]")].map((part) => [part.id, part]));
+    const find = (id) => parts.get(content.prefix + id);
+    return { svg, find, frames: new Frames(find, content.shared) };
+  });
+  const levels = new Set(content.views.map(({ picture }) => picture));
+  for (const button of byId("levels").children) button.hidden = !levels.has(button.value);
+  byId("levels").hidden = levels.size < 2;
+  byId("slider").hidden = content.titles.length < 2;
+  byId("slide").max = content.titles.length - 1;
+  const longest = Math.max(...content.titles.map((title) => title.length));
+  byId("slider").style = `--title-width: ${longest + 2}ch`;
+  renderView();
 }
-byId("levels").hidden = data.views.every(({ picture }) => picture === view().picture);
+
+for (const [id, action] of Object.entries(actions)) byId(id).onclick = () => void action();
+for (const button of byId("levels").children) button.onclick = () => setLevel(button.value);
 byId("fill").hidden = !document.fullscreenEnabled;
-byId("slider").hidden = data.titles.length < 2;
-byId("slide").max = data.titles.length - 1;
-byId("slider").style = `--title-width: ${Math.max(...data.titles.map((t) => t.length)) + 2}ch`;
 byId("position").oninput = ({ target }) => go(first() + target.valueAsNumber);
 byId("slide").oninput = ({ target }) => setSlide(target.valueAsNumber);
 byId("stride").onchange = ({ target }) => setView(Number(target.value));
@@ -325,7 +366,8 @@ stage.onclick = (event) => {
 document.onclick = ({ target }) => void (target.closest("#more, #options") || showOptions(false));
 listenForKeys(keys, stage);
 addEventListener("resize", () => {
+  if (!content) return;
   reserveRoom();
   render();
 });
-renderView();
+if (data) mount(data, [...byId("pictures").content.children]);

@@ -26,16 +26,17 @@ export class Viewport {
     this.#panByMouse();
   }
 
-  /** Take over the <svg> that is now in the frame. */
+  /** Take over the <svg> that is now in the frame, and show it at a readable size. */
   adopt() {
     this.#svg = this.#frame.querySelector("svg");
     if (!this.#svg) return;
-    const sizes = [...this.#svg.querySelectorAll("[font-size]")];
+    const sizes = [...this.#svg.querySelectorAll("text[font-size]")];
     this.#smallestFont = sizes.reduce(
       (least, e) => Math.min(least, e.getAttribute("font-size")),
       14,
     );
     this.#followed = [];
+    this.#wanted = "readable";
     this.#resize();
   }
 

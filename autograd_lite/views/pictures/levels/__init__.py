@@ -170,11 +170,11 @@ class Levels:
         boxes, arrows = self.size(detail)
         return boxes <= limit and arrows <= EDGES_PER_NODE * limit
 
-    def picture(self, style: Style) -> Picture:
+    def picture(self, style: Style, writer: type[Writer] = Writer) -> Picture:
         digits, is_edge = self.options.digits, style.detail == "edge"
         digits = (4 if is_edge else 2) if digits is None else digits
         numbers = self._plain if is_edge else self._grouped
-        cells = Writer(numbers, digits, style.formulas, in_tables=not is_edge)
+        cells = writer(numbers, digits, style.formulas, in_tables=not is_edge)
         if is_edge:
             picture = by_edge(cells)
         elif style.detail == "neuron":

@@ -85,7 +85,7 @@ def equation(
     row = Row([Cell(f"{top}\n{bottom}", align="middle", fraction=True)])
     remark = f"({remark}) " * bool(remark)
     text = " = ".join(sides)
-    if len(remark + text) > 18:
+    if len(remark + "".join(sides[:-1])) > 10:  # the number has no say, so that it may change
         text = "\n= ".join(in_lines(side) for side in sides)
     if sides:
         row.cells.append(Cell(text, lead=f"{remark}= ", fact=fact, hangs=True))

@@ -8,7 +8,7 @@ from ....chain.formulas.names import Name
 from ....chain.graph.boxes import Link
 from ....chain.graph.paths import counted
 from ..numbers import Writer
-from ..picture import Card, Cell, Fact, Picture, Row, Wire
+from ..picture import Card, Cell, Fact, Meaning, Picture, Row, Wire
 from . import tables
 from .cards import equation, example, heading, in_lines, label, link_label, node_card
 from .tables import Quantity, Room
@@ -235,8 +235,8 @@ class _Layers:
         is_written = self.cells.formulas or self.room.is_bare
         if isinstance(share, ToLogits) and is_written and not self._has_softmax:
             p, y = share.asides(self.write)
-            meaning = f"{p.left} = {p.sides[0][0]}, and {y.left} is 1 for the right class, else 0."
-            self.cells.meanings.append(meaning)
+            meaning = f"{p.left} = {p.sides[0][0]}, and {y.left} is 1 for the right class, else 0"
+            self.cells.meanings.append(Meaning(meaning))
             self._has_softmax = True  # one line serves for every step of a recurrence
         if self.room.is_bare and sides:
             return label([Row([Cell(sides[-1], align="middle", fact=fact)])])

@@ -5,8 +5,9 @@ import pytest
 
 import autograd_lite as ag
 from autograd_lite.chain.graph.graph import Graph
+from autograd_lite.views.pictures.steady import SteadyDrawer
 from autograd_lite.views.pictures.worksheet import worksheet
-from autograd_lite.views.player.frames import Film
+from autograd_lite.views.player.frames import Frames
 from tests import networks
 from tests.graphs import svg_texts, three_neurons, two_paths
 from tests.views.reading import Reading
@@ -41,24 +42,24 @@ def test_numbers_wait_for_their_turn():
 @pytest.mark.parametrize("detail", ["edge", "neuron", "layer"])
 def test_a_pages_changes_lead_to_each_still(detail):
     steppers = [ag.Stepper(three_neurons(x)[0], forward=True) for x in (2, 4)]
-    film = Film([stepper.stream for stepper in steppers], captions=False, detail=detail)
+    frames = Frames([stepper.stream for stepper in steppers], captions=False, detail=detail)
 
     def by_id(svg):
         elements = ET.fromstring(svg.encode()).iter()
         return {e.get("id"): {**e.attrib, "text": e.text or ""} for e in elements if e.get("id")}
 
     for k in range(2):
-        page = by_id(film.svg())
-        for changes, still in zip(film.changes(k), film.stills(k), strict=True):
+        page = by_id(frames.svg())
+        for changes, still in zip(frames.changes(k), frames.stills(k), strict=True):
             for name, news in changes.items():
                 page[name] = {a: v for a, v in (page[name] | news).items() if v or a == "text"}
             unlit = still.painter._replace(scene=still.painter.scene._replace(lit=()))
             assert page == by_id(type(still)(unlit).svg)
 
 
-def test_graphs_of_different_shapes_share_no_film():
+def test_graphs_of_different_shapes_share_no_frames():
     with pytest.raises(ValueError, match="shape"):
-        Film([ag.Stepper(root).stream for root, _ in (two_paths(), three_neurons())])
+        Frames([ag.Stepper(root).stream for root, _ in (two_paths(), three_neurons())])
 
 
 def test_an_option_that_steps_cannot_have_is_named():
@@ -94,3 +95,13 @@ def test_a_large_worksheet_goes_by_neuron():
     assert Reading(sheet.drawing).card("Also find").rows[1] == ["∂z₂,₁/∂a₁,₁"]
     card = Reading(sheet.drawing).card("neuron 1,2")
     assert [len(row) for row in card.rows[1:]] == [2] * 5 + [1] * 3  # only parameters have a number
+
+
+@pytest.mark.parametrize("detail", ["edge", "neuron", "layer"])
+def test_a_steady_drawing_holds_still_while_its_numbers_change(detail):
+    drawer = SteadyDrawer(detail)
+    drawings = [drawer.draw(three_neurons(x)[0]) for x in (2, 4, -1.2345, 1, 0.001, 2)]
+    frames = {tuple(card.box for card in Reading(drawing).cards) for drawing in drawings}
+    assert len(frames) == 1
+    assert Reading(drawings[1]).card("J").row("value") == ["6.25"]
+    assert Reading(drawer.draw(two_paths()[0])).card("h").row("value")[0].startswith("0.84")

@@ -1,6 +1,6 @@
-// Winds a picture through its steps. Python has worked out what each step changes.
+// Takes a picture from frame to frame. Python has worked out what each step changes.
 
-export class Reel {
+export class Frames {
   #find;
   #looks;
   #changes = [];
@@ -13,7 +13,7 @@ export class Reel {
   }
 
   /** `changes` is a list of {id: place in the looks}. Apply those up to `position`, and no more. */
-  wind(changes, position) {
+  seek(changes, position) {
     const kept = changes === this.#changes ? position + 1 : 0;
     while (this.#undo.length > kept) this.#apply(this.#undo.pop());
     this.#changes = changes;

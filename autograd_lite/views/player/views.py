@@ -8,7 +8,7 @@ from ...chain.derivations.steps import Stream
 from ...chain.derivations.units import DETAILS
 from ..pictures.levels import Options
 from ..pictures.levels.limits import MAX_NODES, TooBig, refuse_early
-from .frames import Film
+from .frames import Frames
 
 STEPS_A_NODE = 5  # so that max_nodes= limits the steps of a pass too
 FULL_PASSES = 8  # a slider may have as many steps in all as this many of the longest passes
@@ -22,7 +22,7 @@ class TooLong(ValueError):
 
 
 class View(NamedTuple):
-    film: Film
+    frames: Frames
     streams: Sequence[Stream]  # one for each place of the slider, with its forward pass
 
     @property
@@ -57,7 +57,7 @@ class Views:
                 return
         self.opening = self._view(detail, self.at(stride), max_nodes)
         # A coarser picture folds or renames unlabelled nodes. Captions must name what it shows.
-        shown = self.opening.film.detail
+        shown = self.opening.frames.detail
         drawn, told = (self.at(level)[0].graph for level in (shown, stride))
         if (set(drawn.nodes), drawn.roles) != (set(told.nodes), told.roles):
             refolded = [
@@ -76,7 +76,7 @@ class Views:
     def __iter__(self) -> Iterator[View]:
         """The opening view, then each level with steps of its own size."""
         yield self.opening
-        shown = self.opening.film.detail
+        shown = self.opening.frames.detail
         for level in DETAILS if self._is_near(self._usual_limit) else ["layer"]:
             if not level == shown == self.opening.stride and (level == shown or self._has(level)):
                 with suppress(TooBig, TooLong):
@@ -118,7 +118,7 @@ class Views:
             )
         options = {"detail": level, "max_nodes": max_nodes, **self._options}
         frame = self._width, HEIGHTS[stride]
-        return View(Film(streams, captions=False, frame=frame, **options), streams)
+        return View(Frames(streams, captions=False, frame=frame, **options), streams)
 
 
 def _fits(streams: Sequence[Stream], max_nodes: int | None) -> bool:
