@@ -9,9 +9,9 @@ from typing import Any
 from ..core import rules
 from ..core.operations import elementary, protocols, special
 from ..core.operations.operation import PUBLIC, Operation
-from ..core.value import Value
+from ..core.value import Value, value_of
 from . import tokens
-from .statements import statements
+from .statements import Statement, statements
 from .tokens import NAME, brief
 
 LONGEST = 10_000  # characters
@@ -67,29 +67,42 @@ def build(formula: str, inputs: str, changes: str = "") -> tuple[Value, dict[str
     replacements = dict(_read_inputs(changes))
     names: dict[str, Value] = {}
 
-    def define(name: str, node: Value) -> Value:
-        if name in names:
-            raise ValueError(f"{name} is given twice. Each input and each step needs its own name.")
-        if node.op is None and name in replacements:
-            node = Value(replacements.pop(name))
-        names[name] = node.named(name)
-        return node
+    def number_for(name: str, given: float) -> float:
+        return replacements.pop(name, given)
 
     steps = statements(tokens.regular(formula))
     for given, number in _read_inputs(inputs):
-        define(given, Value(number))
-    for name, expression in steps:
-        result = evaluate(expression, names)
-        if not isinstance(result, Value):
-            result = Value(result)  # a statement such as x = 2 gives an input
-        elif name and result.label:
-            result = Value.record(rules.identity, (result,))
-        if name:
-            result = define(name, result)
+        define(given, Value(number_for(given, number)), names)
+    for step in steps:
+        result = execute(step, names, number_for)
     if replacements:
         known = ", ".join(name for name, node in names.items() if node.op is None) or "none"
         raise ValueError(f"{next(iter(replacements))} is not an input. The inputs are: {known}.")
     return result, names
+
+
+def execute(
+    step: Statement, names: dict[str, Value], number_for: Callable[[str, float], float]
+) -> Value:
+    """Return a statement's node, and add it to `names` if it has a name.
+
+    A statement such as x = 2 gives an input, whose number is then `number_for("x", 2)`.
+    """
+    result = evaluate(step.expression, names)
+    if not step.name:
+        return value_of(result)
+    if not isinstance(result, Value):
+        result = Value(number_for(step.name, result))
+    elif result.label:
+        result = Value.record(rules.identity, (result,))
+    return define(step.name, result, names)
+
+
+def define(name: str, node: Value, names: dict[str, Value]) -> Value:
+    if name in names:
+        raise ValueError(f"{name} is given twice. Each input and each step needs its own name.")
+    names[name] = node.named(name)
+    return node
 
 
 def _read_inputs(text: str) -> Iterator[tuple[str, float]]:
@@ -107,7 +120,9 @@ def _read_inputs(text: str) -> Iterator[tuple[str, float]]:
 
 
 class MissingInput(ValueError):
-    pass
+    def __init__(self, name: str, hint: str) -> None:
+        super().__init__(f"{name} has no value. Add an input such as {name}=1.{hint}")
+        self.name = name
 
 
 def evaluate(expression: str, names: dict[str, Value]) -> Any:
@@ -181,4 +196,4 @@ def _operand(word: str, names: dict[str, Value]) -> Any:
     if word in names or word in CONSTANTS:
         return names.get(word, CONSTANTS.get(word))
     product = f" For a product, write {'*'.join(word)}." if set(word) <= set(names) else ""
-    raise MissingInput(f"{word} has no value. Add an input such as {word}=1.{product}")
+    raise MissingInput(word, product)
