@@ -70,7 +70,7 @@ def test_an_option_that_steps_cannot_have_is_named():
 def sheet_of(root):
     graph = Graph(root)
     a, w, y = graph.resolve_all(["a_{1,1}", "w_{1,1}", "ŷ"])
-    blanks = {"a": ("value", a), "w": ("grad", w), "edge": ("slope", y, a)}
+    blanks = {"a": ("value", a), "w": ("grad", w), "edge": ("local", y, a)}
     return worksheet(graph, blanks)
 
 
@@ -90,7 +90,7 @@ def test_worksheets_differ_only_in_what_is_given():
 def test_a_large_worksheet_goes_by_neuron():
     graph = Graph(networks.mlp(4, 4, 3, 1))
     w, z, a = graph.resolve_all(["w_{1,2,1}", "z_{2,1}", "a_{1,1}"])
-    sheet = worksheet(graph, {"w": ("grad", w), "∂z₂,₁/∂a₁,₁": ("slope", z, a)})
+    sheet = worksheet(graph, {"w": ("grad", w), "∂z₂,₁/∂a₁,₁": ("local", z, a)})
     assert Reading(sheet.drawing).collisions() == []
     assert Reading(sheet.drawing).card("Also find").rows[1] == ["∂z₂,₁/∂a₁,₁"]
     card = Reading(sheet.drawing).card("neuron 1,2")

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import graphviz
 
 from ...chain.formulas.names import printable
-from .measure import Box, text_width, wrapped
+from .measure import Box, runs, text_width, wrapped
 from .paint import Attributes, Painter, Shape
 from .picture import TEXT_SIZE, Card, Cell
 from .run_graphviz import Deadline, run_graphviz
@@ -29,8 +29,11 @@ Text = tuple[str, bool]  # and whether it is bold
 
 def _escaped(text: str, bold: bool = False) -> str:
     """Return text for an HTML-like label, where Graphviz reads backslashes and wants no void."""
-    safe = html.escape(printable(text), quote=False)
-    safe = safe.replace("\\", "\\\\").replace("]", "&#93;") or " "
+    safe = ""
+    for at, run in runs(printable(text)):
+        piece = html.escape(run, quote=False).replace("\\", "\\\\").replace("]", "&#93;")
+        safe += ("{}", "<sub>{}</sub>", "<sup>{}</sup>")[at].format(piece)
+    safe = safe or " "
     return f"<b>{safe}</b>" if bold else safe
 
 

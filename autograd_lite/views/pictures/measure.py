@@ -1,17 +1,19 @@
 """The sizes of texts and of cards. They come from a table, so they are the same on any machine."""
 
 import itertools
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from typing import NamedTuple
 
 from ...chain.formulas.names import printable
-from .picture import TEXT_SIZE, Card, Cell
+from .picture import LEVEL, LOWER, RAISE, TEXT_SIZE, Card, Cell
 
 LINE = 4 / 3  # the height of a line, in font sizes
 PAD = 5  # to the left and right of each cell
 BLANK_HEIGHT = 20
+SCRIPT = 0.75  # the size of a subscript or a superscript, in font sizes
 RULE = 17  # from the top of a fraction to its rule
 # In font sizes, as Helvetica, Arial and Liberation Sans set them.
 _WIDTHS = {
@@ -60,6 +62,8 @@ class Strip(NamedTuple):
 
 
 class Plan(NamedTuple):
+    """A card's size, and the places of its rows and cells."""
+
     width: float
     height: float
     strips: list[Strip]
@@ -81,11 +85,19 @@ def _character_width(character: str) -> float:
 @lru_cache(maxsize=8192)
 def text_width(text: str, size: int = TEXT_SIZE, bold: bool = False) -> float:
     heavier = 0.045 * sum(map(str.isalpha, text)) if bold else 0
-    return size * (sum(map(_character_width, text)) + heavier)
+    widths = (sum(map(_character_width, run)) * (SCRIPT if at else 1) for at, run in runs(text))
+    return size * (sum(widths) + heavier)
+
+
+def runs(text: str) -> list[tuple[int, str]]:
+    """Split a text at its scripts. Each piece is raised (−1), level (0) or lowered (1)."""
+    first, *rest = re.split(f"([{RAISE}{LEVEL}{LOWER}])", text)
+    levels = ({RAISE: -1, LEVEL: 0, LOWER: 1}[mark] for mark in rest[::2])
+    return [(at, run) for at, run in [(0, first), *zip(levels, rest[1::2], strict=True)] if run]
 
 
 def wrapped(paragraphs: Iterable[str], width: float) -> list[str]:
-    """Lines no wider than this, unless one word is. They break at double spaces if they can."""
+    """Return lines no wider than `width`, broken at double spaces if possible."""
     lines = []
     for paragraph in paragraphs:
         first, *pieces = (
@@ -103,7 +115,7 @@ def wrapped(paragraphs: Iterable[str], width: float) -> list[str]:
 
 
 def _needs(cell: Cell) -> tuple[float, float, int]:
-    """The width, the height and the number of lines."""
+    """Return the width, the height and the number of lines that a cell needs."""
     if heat := cell.heat:
         return heat.width * len(heat.rows[0]), heat.height * len(heat.rows) + 4, 0
     texts = [(cell.lead + text).split("\n") for text in (cell.text, *cell.room)]
@@ -116,7 +128,7 @@ def _needs(cell: Cell) -> tuple[float, float, int]:
 
 
 def plan(cards: Sequence[Card]) -> Plan:
-    """One plan that has room for any of these cards, which have the same rows and cells."""
+    """Return a plan with room for any of these cards, which have the same rows and cells."""
     shape = cards[0].shape
     pad, margin = {"label": (3, 4), "note": (3.5, 0), "circle": (0, 0)}.get(shape, (PAD, 1))
     rows = [

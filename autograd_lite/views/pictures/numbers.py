@@ -124,7 +124,7 @@ class Writer:
         return f"{x:.{digits}f}".replace("-", "−")
 
     def number(self, x: float, fact: Fact, **style: Any) -> Cell:
-        ink = {"grad": "gradient", "share": "gradient"}.get(fact.kind, "text")
+        ink = {"grad": "gradient", "contribution": "gradient"}.get(fact.kind, "text")
         if ink == "gradient" and (x == 0 or math.isnan(x)):
             ink = "undefined" if x else "muted"
         return Cell(self.text(x), ink, "end", fact=fact, **style)
@@ -140,7 +140,7 @@ class Writer:
 
     def share(self, links: Sequence[Link], source: Value) -> Cell:
         """The part of a gradient that comes back along these links."""
-        fact = Fact("share", [link.node for link in links], [source])
+        fact = Fact("contribution", [link.node for link in links], [source])
         return self.number(sum(map(self.numbers.flow, links), 0.0), fact)
 
     def derivative_name(self, name: Name | None = None) -> str:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ...chain.formulas.names import printable
 from .layout import LEADING, MARGIN, Layout, Route
-from .measure import BLANK_HEIGHT, LINE, RULE, Box, text_width, wrapped
+from .measure import BLANK_HEIGHT, LINE, RULE, SCRIPT, Box, runs, text_width, wrapped
 from .picture import TEXT_SIZE, Card, Cell, Heat, Part, Picture, Row, Scene, State, Wire
 from .themes import Theme
 
@@ -67,7 +67,7 @@ def _text(
     color: str = "",
     node: str = "",
 ) -> Shape:
-    """`y` is the middle of the line."""
+    """Return one line of text, whose middle is at the height `y`."""
     width = text_width(text, size, bold)
     attributes = {
         "x": _n(x),
@@ -85,18 +85,20 @@ def _text(
 
 
 def blank_box(cell: Cell, box: Box) -> Box:
-    """The place to write in, within a cell's box."""
+    """Return the place to write in, within a cell's box."""
     x = box.x + box.width - cell.blank if cell.align == "end" else box.x + text_width(cell.lead)
     return Box(x, box.y + (box.height - BLANK_HEIGHT) / 2, cell.blank, BLANK_HEIGHT)
 
 
 def cell_boxes(card: Card, layout: Layout, number: int) -> list[Box]:
-    """Those of one row."""
+    """Return the boxes of the cells in one row of a card."""
     corner, (top, height, slots) = layout.corners[card.id], layout.plans[card.id].strips[number]
     return [Box(corner.real + slot.x, corner.imag + top, slot.width, height) for slot in slots]
 
 
 class Painter(NamedTuple):
+    """All that it takes to paint a picture. Each method returns the shapes of one part."""
+
     picture: Picture
     layout: Layout
     scene: Scene
@@ -260,7 +262,7 @@ class Painter(NamedTuple):
 
 
 def _shade(x: float) -> int:
-    """Only 0 is left blank."""
+    """Return the signed shade of a number from −1 to 1. Only 0 is blank, and NaN has its own."""
     if not abs(x) <= 1:
         return SHADES + 1
     return (max(1, round(abs(x) * SHADES)) if x else 0) * (1 if x > 0 else -1)
@@ -272,7 +274,7 @@ def _path(route: Route) -> str:
 
 
 def svg(painter: Painter, prefix: str = "") -> str:
-    """The <svg> element. Every id in it starts with `prefix`."""
+    """Return the <svg> element. Every id in it starts with `prefix`."""
     width, height = painter.layout.width, painter.layout.height
     head = (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
@@ -289,6 +291,17 @@ def _elements(shapes: Iterable[Shape], prefix: str) -> Iterator[str]:
         if tag == "g":
             yield f"<{start}>{''.join(_elements(inside, prefix))}</g>"
         elif tag == "text":
-            yield f"<{start}>{html.escape(attributes['text'], quote=False)}</text>"
+            yield f"<{start}>{_content(attributes['text'])}</text>"
         else:
             yield f"<{start}/>"
+
+
+def _content(text: str) -> str:
+    """Return a text as markup. web/frames.js sets its scripts in the same way."""
+    markup, before = "", 0
+    for at, run in runs(text):
+        size = f' font-size="{SCRIPT:.0%}"' * bool(at)
+        safe = html.escape(run, quote=False)
+        markup += f'<tspan dy="{4 * (at - before)}"{size}>{safe}</tspan>' if at or before else safe
+        before = at
+    return markup

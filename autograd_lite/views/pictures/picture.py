@@ -1,6 +1,7 @@
-"""The one model under every picture: cards made of rows of cells, and wires between the cards.
+"""The one model under every picture: cards, and the wires between them.
 
-Colours are the names of a `Theme`'s fields.
+A card is a box made of rows of cells. A wire is an arrow, and may have a small card as its label.
+Colours are given by role, as the names of a `Theme`'s fields.
 """
 
 from __future__ import annotations
@@ -17,13 +18,21 @@ from ...chain.graph.graph import Graph
 from ...core.value import Value
 
 TEXT_SIZE = 12  # no text is smaller
+# These characters mark a subscript or a superscript in a text, where Unicode has no small letters.
+LOWER, RAISE, LEVEL = "\ufff9", "\ufffa", "\ufffb"
+
+# Whether a gradient passes: as usual, not at all, barely, or as NaN.
 State = Literal["", "dead", "faint", "undefined"]
 
 
 class Fact(NamedTuple):
-    """What a cell tells: of `nodes`, or of the links into them from `sources`."""
+    """Which numbers a cell shows, so that they can be hidden until their turn or made a blank.
 
-    kind: Literal["value", "grad", "slope", "share"]
+    They are the values or gradients of `nodes`, or else belong to the edges from `sources` into
+    `nodes`: their local derivatives, or their contributions to the sources' gradients.
+    """
+
+    kind: Literal["value", "grad", "local", "contribution"]
     nodes: Sequence[Value]
     sources: Sequence[Value] = ()
 
@@ -63,6 +72,8 @@ class Heat(NamedTuple):
 
 @dataclass(eq=False)
 class Cell:
+    """A text, a heat map or a blank to write in."""
+
     text: str = ""  # may have several lines
     ink: str = "text"
     align: Literal["start", "middle", "end"] = "start"
@@ -78,7 +89,7 @@ class Cell:
 
     @property
     def node(self) -> Value | None:
-        """The one node whose value or gradient it has."""
+        """The node whose value or gradient the cell shows, if there is just one."""
         fact = self.fact
         is_own = fact is not None and fact.kind in ("value", "grad") and len(fact.nodes) == 1
         return fact.nodes[0] if fact and is_own else None
@@ -95,7 +106,7 @@ class Part:
 
 @dataclass(eq=False)
 class Row(Part):
-    """The rows of a card that have equally many cells share their columns."""
+    """One line of a card. The rows that have equally many cells share their columns."""
 
     cells: list[Cell]
     fill: str = ""
@@ -105,6 +116,8 @@ class Row(Part):
 
 @dataclass(eq=False)
 class Card(Part):
+    """A box in the picture: a node, a neuron, a layer, or the label of a wire."""
+
     rows: list[Row]
     border: str = "edge"
     shape: Literal["card", "label", "circle", "note"] = "card"
@@ -116,6 +129,8 @@ class Card(Part):
 
 @dataclass(eq=False)
 class Wire(Part):
+    """An arrow from one card to another. It may leave from a row, and land on one."""
+
     tail: Card
     head: Card
     label: Card | None = None
@@ -137,7 +152,10 @@ class Scene(NamedTuple):
 
 @dataclass(eq=False)
 class Picture:
-    """`cards` lists neither the wires' labels nor the cards above others."""
+    """What is drawn, with no sizes or places yet.
+
+    `cards` lists neither the wires' labels nor the cards above others, but `all_cards` does.
+    """
 
     cards: list[Card]
     wires: list[Wire]
@@ -156,7 +174,7 @@ class Picture:
             cell.text = "\n".join(map(printable, cell.text.split("\n")))
 
     def number_parts(self) -> None:
-        """Ids go by position, so that pictures of one shape have the same ids."""
+        """Give each part its id. They go by position, so pictures of one shape have the same."""
         above = [card.above for card in self.cards if card.above]
         self.all_cards = [*self.cards, *above, *(w.label for w in self.wires if w.label)]
         for i, card in enumerate(self.all_cards):
@@ -173,25 +191,25 @@ class Picture:
         yield from self.wires
 
     def joining(self) -> list[Wire]:
-        """The wires, but for those that only come down from the card above."""
+        """Return the wires that join two columns: all but those from a card above."""
         return [wire for wire in self.wires if wire.tail is not wire.head.above]
 
     def cells(self) -> Iterator[Cell]:
         return (cell for card in self.all_cards for row in card.rows for cell in row.cells)
 
     def outline(self) -> object:
-        """Equal for the pictures that can share a layout."""
+        """Return a key that is equal for the pictures that can share a layout."""
         cards = [[len(row.cells) for row in card.rows] for card in self.all_cards]
         return cards, [(wire.tail.id, wire.head.id) for wire in self.wires]
 
     @cached_property
     def node_ids(self) -> dict[Value, str]:
-        """The same at every level."""
+        """An id for each node of the graph, which is the same at every level."""
         nodes = self.graph.everything if self.graph else ()
         return {node: f"n{i}" for i, node in enumerate(nodes)}
 
     def parts_of(self, links: Iterable[Link]) -> list[Part]:
-        """What shows these links, which may come from another folding of the graph."""
+        """Return the parts that show these links, which may be of another folding of the graph."""
         assert self.graph is not None
         found: dict[Part, None] = {}
         for _, (*some,) in itertools.groupby(links, lambda link: id(link.node)):

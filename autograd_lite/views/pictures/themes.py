@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 
 class Theme(NamedTuple):
+    """A colour for each role. A web page has the same names as CSS variables."""
+
     background: str
     text: str
     muted: str  # captions, and whatever carries no gradient

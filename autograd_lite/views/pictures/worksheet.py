@@ -1,9 +1,10 @@
 """A picture with blanks to fill in, and nothing that would give their answers away."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ...chain.graph.graph import Graph
+from ...core.value import Value
 from .drawing import Drawing
 from .layout import SCREEN, Frame, Layout
 from .levels import Options, choose
@@ -13,11 +14,13 @@ from .picture import Card, Cell, Picture, Row, Scene
 from .themes import THEMES
 
 BLANK_WIDTH = 62
-# By name: ("value", node), ("grad", node) or ("slope", node, source).
-Blanks = Mapping[str, tuple[Any, ...]]
+# By name: ("value", node), ("grad", node), or for a local derivative ("local", node, source).
+Blanks = Mapping[str, tuple[str, Value] | tuple[str, Value, Value]]
 
 
 class Worksheet(NamedTuple):
+    """A drawing, and the place of each of its blanks."""
+
     drawing: Drawing
     blanks: dict[str, Box]  # in the SVG's units
 
@@ -32,7 +35,7 @@ class Worksheet(NamedTuple):
 
 
 def worksheet(graph: Graph, blanks: Blanks, frame: Frame = SCREEN) -> Worksheet:
-    """It shows the leaves' values, the definitions and the blanks, by edge or else by neuron."""
+    """Draw the leaves' values, the definitions and the blanks, by edge or else by neuron."""
     keep = [node for _, *nodes in blanks.values() for node in nodes]
     options = Options(formulas=True, keep=keep, digits=4, among=("edge", "neuron"), frame=frame)
     places: dict[Picture, dict[str, Cell]] = {}
@@ -55,9 +58,9 @@ def _empty(picture: Picture, graph: Graph, blanks: Blanks) -> dict[str, Cell]:
     """
     # The edge of x * x is the sum of two, so neither of those can hold its blank.
     asked = {
-        (kind, *map(id, nodes)): name
+        ("local" if nodes[1:] else kind, *map(id, nodes)): name
         for name, (kind, *nodes) in blanks.items()
-        if kind != "slope" or sum(link.source is nodes[1] for link in graph.links[nodes[0]]) == 1
+        if not nodes[1:] or sum(link.source is nodes[1] for link in graph.links[nodes[0]]) == 1
     }
     places: dict[str, Cell] = {}
     absent: set[Cell] = set()

@@ -1,7 +1,7 @@
-"""Streams of steps as pictures: one layout, and a scene for the start and for each step."""
+"""A pass as frames: one layout, with a scene for the start and one for each step."""
 
 import itertools
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -98,12 +98,12 @@ class _Timeline:
         if fact.kind == "grad":  # one that no step reaches comes at the end
             end = len(self.stream)
             return max(self._complete.get(node, end) for node in self._boxes(fact.nodes))
-        if fact.kind == "share":
+        if fact.kind == "contribution":
             return self._latest(self._left, fact.nodes) or len(self.stream)
         return self._latest(self._computed, fact.nodes)
 
     def scenes(self) -> Iterator[Scene]:
-        """One scene, changed in place from each time to the next."""
+        """Yield the scene at each time. It is one object, changed in place."""
         texts: dict[Cell, str] = {}
         plain = set(self.picture.parts())
         for news, shown in zip(self.texts, self.shown, strict=True):
@@ -117,7 +117,10 @@ class _Timeline:
 
 
 class Frames:
-    """Streams of one shape in one layout. `k` is the number of a stream."""
+    """The frames of one or more streams of steps, whose graphs have one shape and share a layout.
+
+    In every method, `k` is the index of a stream.
+    """
 
     def __init__(self, streams: Sequence[Stream], captions: bool = True, **options: Any) -> None:
         if name := min(options.keys() - {*_OPTIONS}, default=None):
@@ -160,7 +163,7 @@ class Frames:
         return Painter(self._pictures[k], self._layout, scene, theme_named(theme))
 
     def stills(self, k: int, theme: str = "light") -> Iterator[Drawing]:
-        """The start, and the pass after each step with that step lit."""
+        """Yield a drawing of the start, and then of each step with that step lit."""
         timeline, captions = self._timelines[k], self._pictures[k].captions
         for time, (_, texts, plain, _) in enumerate(timeline.scenes()):
             caption = captions[time] if captions else ()
@@ -177,11 +180,11 @@ class Frames:
         return self._painter(0, next(self._timelines[0].scenes()))
 
     def svg(self, prefix: str = "") -> str:
-        """The first stream before any step, in the light theme."""
+        """Return the first stream's picture before any step, in the light theme."""
         return paint.svg(self._start, prefix)
 
     def changes(self, k: int) -> list[Changes]:
-        """What turns `svg()` into this stream's start, and then what each step changes."""
+        """Return the attributes that turn `svg()` into a stream's start, then each step's."""
         picture, timeline = self._pictures[k], self._timelines[k]
         state = self._first_state.copy()
         place = {
@@ -216,12 +219,12 @@ class Frames:
         return {shape.id: shape.attributes for top in self._start.shapes() for shape in top.walk()}
 
     def lit(self, k: int) -> list[list[str]]:
-        """For the start and each step, the ids of the groups to light. Wires come last."""
+        """Return the ids of the parts to light at the start and at each step, wires last."""
         by_kind = (sorted(ps, key=lambda p: isinstance(p, Wire)) for ps in self._timelines[k].lit)
         return [[part.id for part in parts] for parts in by_kind]
 
     def ids_of(self, k: int, link: Link) -> list[str]:
-        """The groups that show a link."""
+        """Return the ids of the parts that show a link."""
         return [part.id for part in self._pictures[k].parts_of([link])]
 
     def turns(self, k: int, node: Value) -> tuple[int, int]:
@@ -233,7 +236,7 @@ class Frames:
         return self._pictures[k].node_ids[node]
 
     def nodes(self, k: int) -> list[Value]:
-        """Those that something in the picture stands for alone."""
+        """Return the nodes that have a box, a cell or a patch of their own in the picture."""
         picture = self._pictures[k]
         cells = list(picture.cells())
         marked = {part.node for part in picture.parts() if isinstance(part, Card | Row)}
@@ -243,8 +246,8 @@ class Frames:
 
 
 def _looks(picture: Picture, scene: Scene) -> Iterator[tuple[Cell | Part, object]]:
-    """Each cell and part, with what may make it look other than its like in another picture."""
-    ids: Mapping[Any, str] = picture.node_ids
+    """Yield each cell and part, with all that can differ between two pictures of one outline."""
+    ids: dict[Value | None, str] = dict(picture.node_ids.items())
     for part in picture.parts():
         shows = part not in scene.plain and (part.state, getattr(part, "flow", None))
         own = isinstance(part, Card | Row) and (part.fill, ids.get(part.node))
@@ -255,7 +258,7 @@ def _looks(picture: Picture, scene: Scene) -> Iterator[tuple[Cell | Part, object
 
 
 def _differences(state: Changes, shapes: list[Shape]) -> Changes:
-    """How these shapes, and those inside them, differ from `state`, which is brought up to date."""
+    """Return the attributes in which shapes differ from `state`, and bring that up to date."""
     found = {}
     for _, name, new, inside, _, _ in shapes:
         shapes += inside
@@ -266,7 +269,7 @@ def _differences(state: Changes, shapes: list[Shape]) -> Changes:
 
 
 def still(stream: Stream, position: int, theme: str = "light", **options: Any) -> Drawing:
-    """The pass after `position` steps."""
+    """Return a drawing of the pass after `position` steps."""
     return Frames([stream], **options).still(0, position, theme)
 
 

@@ -208,11 +208,13 @@ class Page:
 
 
 class _Shared:
+    """Lists each distinct item once. Calling it with an item returns that item's index."""
+
     def __init__(self) -> None:
-        self.items: list[Any] = []
+        self.items: list[object] = []
         self._places: dict[str, int] = {}
 
-    def __call__(self, item: Any) -> int:
+    def __call__(self, item: object) -> int:
         place = self._places.setdefault(json.dumps(item), len(self.items))
         if place == len(self.items):
             self.items.append(item)
@@ -220,7 +222,7 @@ class _Shared:
 
 
 def _pass(view: View, slide: int, shared: _Shared) -> Json:
-    """`covers` lists each step's nodes, and `ends` the two ends of its edge if it has just one."""
+    """Return a pass's captions, with each step's nodes (`covers`) and its edge's two `ends`."""
     stream, id_of = view.streams[slide], partial(view.frames.node_id, slide)
     graph, write = stream.graph, stream.write
 

@@ -1,8 +1,7 @@
-"""What a click in the player shows: a node's gradient as a sum over paths, with their shares."""
+"""What a click in the player shows: a node's gradient as a sum of its paths' contributions."""
 
 import math
 from collections.abc import Callable, Collection
-from typing import Any
 
 from ...chain.formulas.notation import Notation, shortened
 from ...chain.graph import reasons
@@ -16,7 +15,7 @@ MOST_PATHS = 8  # that are listed for one node; the others are summed
 
 
 class PathLists:
-    """The lists for some nodes of a graph.
+    """The largest paths from some nodes of a graph to its root.
 
     links    every link on a path from one of them, numbered
     trails   the listed paths, which share their beginnings: (a link, the trail from the root to it)
@@ -30,11 +29,11 @@ class PathLists:
         self.links = {link: i for i, link in enumerate(k for k in links if k.source in onward)}
         self._trails: dict[tuple[int, int | None], int] = {}
 
-    def data(self, id_of: Callable[[Value], str]) -> dict[str, Any]:
+    def data(self, id_of: Callable[[Value], str]) -> dict[str, object]:
         nodes = {id_of(node): self._about(node, count) for node, count in self._counts.items()}
         return {"nodes": nodes, "trails": list(self._trails)}
 
-    def _about(self, node: Value, count: int) -> dict[str, Any]:
+    def _about(self, node: Value, count: int) -> dict[str, object]:
         graph, write = self._graph, self._write
         total = graph.grads.get(node, 0.0)
         paths, rest = self._ranking.largest(node, MOST_PATHS)
@@ -60,8 +59,8 @@ class PathLists:
             ],
         }
 
-    def _row(self, path: Path) -> list[Any]:
-        """The path's nodes, its product, and its trail."""
+    def _row(self, path: Path) -> list[object]:
+        """Return the path's nodes, its product, and its trail."""
         graph, write = self._graph, self._write
         names = ("…" if node is None else str(graph.name(node)) for node in shortened(path.nodes))
         product = " = ".join(dict.fromkeys(path.sides(write)))
@@ -77,7 +76,7 @@ class PathLists:
 
 
 def _percent(part: float, total: float) -> str:
-    """A path that pulls against the sum has a negative share. A sum of 0 has no shares."""
+    """Return a path's part of a gradient. It is negative if the path pulls the other way."""
     share = 100 * (part / total) if total else math.nan
     if not math.isfinite(share):
         return ""

@@ -3,7 +3,7 @@
 import copy
 import operator
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from ...chain.derivations.steps import Stream
 from ...chain.graph.paths import counted
@@ -13,6 +13,7 @@ from . import page
 from .stepper import Stepper
 
 MOST_GRAPHS = 200
+Title = TypeVar("Title")
 
 
 class Player:
@@ -22,7 +23,7 @@ class Player:
     first one's `detail`, `forward` and `digits` hold for all.
     """
 
-    def __init__(self, steppers: Mapping[Any, Stepper]) -> None:
+    def __init__(self, steppers: Mapping[Title, Stepper]) -> None:
         if not isinstance(steppers, Mapping):
             raise TypeError(
                 f'Player takes a dict such as {{"x = 1": ag.Stepper(loss)}}, not a '
@@ -67,7 +68,10 @@ class Player:
 
 
 def _ordered_like(first: Stream, stream: Stream) -> Stream:
-    """Pictures go by the nodes' ages. These differ if, say, each step makes its weights anew."""
+    """Return a stream whose nodes are listed in the same order as their twins in `first`.
+
+    Pictures follow the creation order, which differs if, say, each step makes its weights anew.
+    """
     twins: dict[Value, Value] = {first.graph.root: stream.graph.root}
     for node in reversed(first.graph.everything):
         ours, theirs = ([x for x in y.inputs if isinstance(x, Value)] for y in (node, twins[node]))

@@ -22,6 +22,8 @@ class TooLong(ValueError):
 
 
 class View(NamedTuple):
+    """A picture, and the steps that are taken through it. `stride` is the level of those."""
+
     frames: Frames
     streams: Sequence[Stream]  # one for each place of the slider, with its forward pass
 
@@ -31,7 +33,7 @@ class View(NamedTuple):
 
 
 class Views:
-    """`opening` is the view that was asked for. The others are left out if they are too big."""
+    """The views of a page. `opening` is the one asked for; others are left out if too big."""
 
     def __init__(
         self,
@@ -48,7 +50,7 @@ class Views:
         strides = DETAILS[DETAILS.index(streams[0].detail) :] if detail == "auto" else [detail]
         refuse_early(streams[0].graph.everything, strides[-1], streams[0].wrt, max_nodes)
         fitting = (
-            x for x in strides[:-1] if self._is_near(max_nodes) and _fits(self.at(x), max_nodes)
+            x for x in strides[:-1] if self._is_small(max_nodes) and _fits(self.at(x), max_nodes)
         )
         stride = next(fitting, strides[-1])
         if detail == "auto" and stride == "edge" and self._is_unfolded():
@@ -77,7 +79,7 @@ class Views:
         """The opening view, then each level with steps of its own size."""
         yield self.opening
         shown = self.opening.frames.detail
-        for level in DETAILS if self._is_near(self._usual_limit) else ["layer"]:
+        for level in DETAILS if self._is_small(self._usual_limit) else ["layer"]:
             if not level == shown == self.opening.stride and (level == shown or self._has(level)):
                 with suppress(TooBig, TooLong):
                     yield self._view(level, self.at(level), self._usual_limit)
@@ -94,8 +96,8 @@ class Views:
             )
         return any(len(block.nodes) > 1 for block in structure.blocks)
 
-    def _is_near(self, max_nodes: int | None) -> bool:
-        """A quick test, which spares a large network the work of the finer levels."""
+    def _is_small(self, max_nodes: int | None) -> bool:
+        """Whether the graph has few enough edges for the finer levels to be worth a try."""
         return max_nodes is None or self._given[0].uses.total() <= EDGES_A_NODE * max_nodes
 
     def _is_unfolded(self) -> bool:

@@ -29,12 +29,31 @@ export class Frames {
       const part = this.#find(id);
       const before = {};
       for (const [name, value] of Object.entries(look)) {
-        before[name] = name === "text" ? part.textContent : part.getAttribute(name) ?? "";
-        if (name === "text") part.textContent = value;
+        before[name] = name === "text" ? [...part.childNodes] : part.getAttribute(name) ?? "";
+        if (name === "text") part.replaceChildren(...asNodes(value, part));
         else if (value === "") part.removeAttribute(name);
         else part.setAttribute(name, value);
       }
       return [id, before];
     });
   }
+}
+
+const LEVELS = { "\ufffa": -1, "\ufffb": 0, "\ufff9": 1 }; // the marks of pictures/picture.py
+
+/** A text with its subscripts and superscripts, as pictures/paint.py sets them. */
+function asNodes(text, part) {
+  if (Array.isArray(text)) return text; // the nodes that a step replaced
+  const [first, ...runs] = `\ufffb${text}`.split(/(?=[\ufff9-\ufffb])/);
+  let before = 0;
+  const spans = runs.filter((run) => run.length > 1).map((run) => {
+    const span = document.createElementNS(part.namespaceURI, "tspan");
+    const level = LEVELS[run[0]];
+    span.setAttribute("dy", 4 * (level - before));
+    if (level) span.setAttribute("font-size", "75%");
+    span.textContent = run.slice(1);
+    before = level;
+    return span;
+  });
+  return [first.slice(1), ...spans];
 }

@@ -99,7 +99,7 @@ def label(rows: list[Row]) -> Card:
 
 
 def link_label(cells: Writer, link: Link, bare: bool = False) -> Card:
-    graph, fact = cells.graph, Fact("slope", [link.node], [link.source])
+    graph, fact = cells.graph, Fact("local", [link.node], [link.source])
     if bare or not cells.formulas:
         return label([Row([Cell(cells.text(link.local), align="middle", fact=fact)])])
     names = graph.name(link.node), graph.name(link.source)

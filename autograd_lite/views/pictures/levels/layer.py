@@ -126,7 +126,7 @@ class _Layers:
         slopes = None
         if a:
             local = [sum((k.local for k in self.graph.links[x]), 0.0) for x in a.nodes]
-            slopes = tables.others(cells, "∂a/∂z", local, Fact("slope", a.nodes, z.nodes))
+            slopes = tables.others(cells, "∂a/∂z", local, Fact("local", a.nodes, z.nodes))
             derivatives = tables.derivatives(cells, cells.derivative_name(a.name), a.nodes)
             quantities += (derivatives, slopes) if self.is_reverse else (slopes,)
         quantities.append(tables.derivatives(cells, delta, z.nodes, bold=True))
@@ -180,7 +180,7 @@ class _Layers:
             return []  # the wires' labels say it
         terms = " + ".join(self._shares[user, tensor].forms(self.write).symbols for user in users)
         lead = f"{gradient_symbol(self.tensors, tensor, self.write)} = "
-        text, fact = in_lines(terms), Fact("slope", [users[0].nodes[0]])
+        text, fact = in_lines(terms), Fact("local", [users[0].nodes[0]])
         return [Row([Cell(text, "muted", "middle", fact=fact, lead=lead)])]
 
     # ---- Wires
@@ -213,7 +213,7 @@ class _Layers:
                 self.numbers.carry(self.wires[-1], some)
 
     def _label(self, user: Tensor, source: Tensor, links: list[Link]) -> Card:
-        fact, share = Fact("slope", user.nodes, source.nodes), self._shares[user, source]
+        fact, share = Fact("local", user.nodes, source.nodes), self._shares[user, source]
         formula, is_weights = share.slope(self.write), share.kind == "input"
         one_each = len({link.source for link in links}) == len(links)
         numbers = [] if is_weights else self._slopes(user, source, links, one_each, fact)

@@ -183,7 +183,7 @@ class _Neurons:
         rows = [row(neuron.z, bold=True, lead="δ = " * (self.numbers.seed is None))]
         if neuron.a is not None:
             (link, *_), (function, formula) = self.graph.links[neuron.a], self._activation(neuron)
-            fact = Fact("slope", [neuron.a], [neuron.z])
+            fact = Fact("local", [neuron.a], [neuron.z])
             text = " = ".join([*formula, cells.text(self._slope(neuron))])
             text += cells.write.remark("off") * link.blocked
             slope = Cell(in_lines(text), "muted", "end", fact=fact, lead="∂a/∂z = ")
@@ -213,7 +213,7 @@ class _Neurons:
 
         rows = pair([neuron.z for neuron in shown], self.numbers.seed is None)
         if shown[0].a is not None:
-            slopes = [cells.number(self._slope(n), Fact("slope", [n.output], [n.z])) for n in shown]
+            slopes = [cells.number(self._slope(n), Fact("local", [n.output], [n.z])) for n in shown]
             rows.append(row(f"↓ {self._activation(shown[0])[0]}", slopes, "muted"))
             rows[-1].cells[1] = Cell("∂a/∂z", "muted", "end")
             rows += pair([neuron.output for neuron in shown], False)
@@ -280,7 +280,7 @@ class _Neurons:
 
     def _slope_row(self, links: list[Link]) -> Row:
         cells, first = self.cells, links[0]
-        fact = Fact("slope", [k.node for k in links], [k.source for k in links])
+        fact = Fact("local", [k.node for k in links], [k.source for k in links])
         if len(links) == 1:
             name = reasons.link_name(self.graph, first, cells.write)
             text = " = ".join(cells.slope_sides(first))

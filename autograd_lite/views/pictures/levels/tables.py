@@ -54,7 +54,7 @@ class Quantity(NamedTuple):
 
     @property
     def ink(self) -> str:
-        return "gradient" if self.fact.kind in ("grad", "share") else "text"
+        return "gradient" if self.fact.kind in ("grad", "contribution") else "text"
 
 
 def values(cells: Writer, name: str, nodes: Sequence[Value]) -> Quantity:

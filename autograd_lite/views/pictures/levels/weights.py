@@ -97,7 +97,7 @@ class Weights:
                 users[j][link.node] = None
         names = [*(f"row {j + 1}" for j in range(shown)), "the rest"] if z.is_batch else ["share"]
         return [
-            tables.others(self.cells, name, part, Fact("share", list(heads), nodes))
+            tables.others(self.cells, name, part, Fact("contribution", list(heads), nodes))
             for name, part, heads in zip(names, parts, users, strict=False)
             if heads
         ]
