@@ -6,7 +6,7 @@ import pickle
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from copy import deepcopy
-from functools import partial
+from functools import lru_cache, partial
 from io import BytesIO
 from itertools import chain
 from types import BuiltinFunctionType, CellType, CodeType, FunctionType, MethodType, ModuleType
@@ -127,6 +127,7 @@ def steps_from(holder: object) -> Iterator[Steps]:
             yield _by_name(_shared_by_class(holder))
 
 
+@lru_cache(maxsize=1024)
 def _is_ours(kind: type) -> bool:
     return kind.__module__.partition(".")[0] == _PACKAGE
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import lru_cache
 from importlib.util import find_spec
 from itertools import groupby
 from typing import Any
@@ -10,6 +12,7 @@ from ..core.operations.operation import PUBLIC
 from ..core.operations.protocols import leaky_relu
 from ..core.support import mode
 from ..core.support.errors import located
+from ..core.support.extras import has_compiler
 from ..core.value import number_of
 from ..data.nests import Nest
 from ..data.rows import Rows, is_row, numbers_in, plain_numbers, row_of
@@ -19,13 +22,15 @@ from ..nn.module import Model
 from .examples import checked_rows
 
 FEW = 8  # up to so many examples go through the model itself, and so match it to the last bit
+MANY = 2**24  # outputs of neurons, from which on compiling is quicker than NumPy
 BLOCK = 2**15  # numbers in one layer's outputs at a time, which then stay in the CPU's cache
 
 
 def predict(model: Model, X: object) -> Any:
     """Return an array with the model's output for each row of X. Without NumPy, a list.
 
-    A built-in model runs as matrix products. The user's own code is called once for each row.
+    A built-in model runs as matrix products, compiled if the job is very large.
+    The user's own code is called once for each row.
 
     >>> predict(Neuron(2, None).with_parameters([1, 10, 0.5]), [[1, 2], [3, 4]])
     array([21.5, 43.5])
@@ -44,6 +49,8 @@ def predict(model: Model, X: object) -> Any:
 
     if layers and not 0 < len(rows) <= FEW and _suits_matrices(model, layers, rows):
         inputs = numpy.asarray(rows, float).reshape(len(rows), len(layers[0][0].w))
+        if len(rows) * sum(map(len, layers)) >= MANY and has_compiler():
+            return numpy.array(_compiled(model)(inputs), float).T
         if (found := _by_matrices(layers, inputs)) is not None:
             return found[:, 0] if len(layers[-1]) == 1 else found
     outputs = _one_by_one(model, rows)
@@ -72,6 +79,13 @@ def _suits_matrices(model: Model, layers: list[list[Neuron]], rows: Rows) -> boo
     fits = all(len(n.w) == width for k, width in zip(layers, widths, strict=False) for n in k)
     is_numeric = not isinstance(rows, list) or plain_numbers(rows) is not None
     return fits and is_numeric and (is_built_in(model) or not len(rows))
+
+
+@lru_cache(maxsize=2)
+def _compiled(model: Model) -> Callable[[Array], Nest]:
+    from ..compiler.vmap import vmap
+
+    return vmap(model)
 
 
 def _by_matrices(layers: list[list[Neuron]], inputs: Array) -> Array | None:

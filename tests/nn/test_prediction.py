@@ -80,3 +80,14 @@ def test_many_rows_give_what_the_model_gives(activation, scale):
     X = np.random.default_rng(0).uniform(-1.7, 1.7, (40, 3)) * scale
     expected = [[output.data for output in model(x)] for x in X]
     np.testing.assert_allclose(nn.predict(model, X), expected, rtol=1e-11)
+
+
+@pytest.mark.parametrize("outputs", [1, 2])
+def test_a_very_large_job_follows_the_parameters(outputs):
+    model, X = nn.MLP(1, [60, outputs], "tanh", seed=0), np.linspace(-2, 2, 300_000)[:, None]
+    for _ in range(2):
+        found = nn.predict(model, X)
+        assert found.shape == (len(X), outputs)[: 1 + (outputs > 1)]
+        expected = by_numpy(model, X[::997])
+        np.testing.assert_allclose(found[::997].reshape(-1, outputs), expected, atol=1e-12)
+        model.set_parameters([p.data + 0.1 for p in model.parameters()])
