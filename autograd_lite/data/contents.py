@@ -114,7 +114,7 @@ def path_text(path: Path) -> str:
 
 def steps_from(holder: object) -> Iterator[Steps]:
     """Yield the children of `holder` that may hold its nodes: its data, and not its code."""
-    kind = type(holder)
+    kind: Any = type(holder)
     is_ours = _is_ours(kind)
     if is_ours and isinstance(holder, Owner):
         yield _by_name(vars(holder))

@@ -13,6 +13,7 @@ from __future__ import annotations
 import math
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from enum import Enum
 from functools import lru_cache
 from itertools import islice
@@ -51,7 +52,7 @@ class Shape(NamedTuple):
     keys: tuple[Any, ...] = ()
     children: tuple[Shape, ...] = ()
     columns: Names | None = None  # of an array that came from a data frame
-    dtype: str = ""  # from `split`: NumPy's letter for the kind of number
+    dtype: str = ""  # from `split`: NumPy's letter for the kind of number, or a series' name
     settings: Hashable = None  # what else rebuilds a container, such as a default_factory
 
     @staticmethod
@@ -170,9 +171,16 @@ class _FixedColumn(NamedTuple):
     dtype: Any
 
 
+@dataclass(frozen=True)
+class _SeriesName:
+    """Series that differ only in their names have one shape, and so can be stacked."""
+
+    name: Hashable = field(compare=False)
+
+
 def _frame_shape(x: Table, children: Iterable[Shape]) -> Shape:
     """The children are one array of all the numbers, or else one child for each column."""
-    name = x.name if x.ndim == 1 else None
+    name = _SeriesName(x.name) if x.ndim == 1 else None
     return Shape(type(x), tuple(map(Labels, x.axes)), tuple(children), settings=name)
 
 
@@ -181,7 +189,7 @@ def _frame(shape: Shape, children: Sequence[Any]) -> Table:
 
     kind: Any = shape.kind
     rows, *columns = (labels.index.view() for labels in shape.keys)
-    options = {} if columns else {"name": shape.settings}
+    options = {"name": shape.settings.name} if isinstance(shape.settings, _SeriesName) else {}
     if len(children) == 1 and not isinstance(children[0], _FixedColumn):
         fits = getattr(children[0], "ndim", 0) == len(shape.keys)  # a Jacobian or vmap adds axes
         return kind(children[0], rows, *columns, **options) if fits else children[0]
@@ -289,7 +297,8 @@ def split(nest: Nest, parts: list[Part], what: str = "An argument") -> Shape:
             return INTEGER if is_integer else NUMBER
         if is_pandas(x):
             pieces = [x] if kinds_of(x) <= {"f"} else columns_of(x)
-            return _frame_shape(x, map(of_columns, pieces))
+            name = repr(x.name) if x.ndim == 1 else ""  # which compiled code may depend on
+            return _frame_shape(x, map(of_columns, pieces))._replace(dtype=name)
         if hasattr(kind, "__array__") and getattr(x, "shape", None) != ():
             return leaf(real_array(x, what))._replace(columns=names_of(x))
         parts.append(x)

@@ -14,7 +14,7 @@ from functools import cached_property, lru_cache, partial
 from types import CellType, FunctionType, MemberDescriptorType, MethodType
 from typing import Any, NamedTuple
 
-from .tables import is_pandas, kinds_of
+from .tables import is_pandas
 
 
 class Via(Enum):
@@ -78,7 +78,7 @@ def children(x: Any) -> Iterator[Children]:
         yield Children(Via.MEMBER, x, range(len(x)), list(x))
     if slots := slots_of(kind):
         yield _slot_values(x, slots)
-    if kind.__dictoffset__:
+    if kind.__dictoffset__ and hasattr(x, "__dict__"):
         yield _by_key(Via.ATTRIBUTE, vars(x), vars(x))
     for kinds, names in _CODE:
         if isinstance(x, kinds):
@@ -97,7 +97,8 @@ def _by_key(via: Via, source: object, found: Mapping[Any, Any]) -> Children:
 def _objects_in(table: Any) -> Collection[Any]:
     """Return the rows of an array or a frame that holds objects, and none of any other."""
     if is_pandas(table):
-        return table.to_numpy() if "O" in kinds_of(table) else ()
+        dtypes = table.dtypes if table.ndim == 2 else [table.dtype]
+        return table.to_numpy() if any(dtype == "O" for dtype in dtypes) else ()
     if getattr(table.dtype, "kind", None) != "O":
         return ()
     return table.__array__() if table.ndim else [table.item()]

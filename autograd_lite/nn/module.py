@@ -13,6 +13,7 @@ from ..core.support import mode
 from ..core.support.leaves import number_at
 from ..core.support.lists import NodeList
 from ..core.support.mode import clock
+from ..core.support.seam import tracers
 from ..core.value import Value
 from ..data.columns import row_by_name
 from ..data.contents import Contents, Owner, copy_with
@@ -202,15 +203,18 @@ def _older_computed_nodes(result: object, start: int) -> set[Value]:
 
 
 def _refuse_outdated(model: Module, older: Collection[Value]) -> None:
+    """Raise if one of these nodes was computed from a parameter that has changed since."""
     refuse_stale(model, (node for node in older if node.order in model._inherited))
-    if older := [node for node in older if node.order not in model._adopted]:
-        params = set(model.parameters())
-        for node in topological_order(older):
-            for source in params.intersection(node.inputs):
-                changes = [source.change] if hasattr(source, "change") else []
-                # Through .data, so that compiled code notices a later change.
-                if source.data != number_at(source, node.order, changes):
-                    refuse_stale(model, derived(older, {node}) or [node])
+    older = [node for node in older if node.order not in model._adopted]
+    changes = {p: getattr(p, "change", None) for p in (model.parameters() if older else ())}
+    if not tracers:  # a state from after the last change needs no search through its history
+        latest = max((change[0] for change in changes.values() if change), default=0)
+        older = [node for node in older if node.order < latest]
+    for node in topological_order(older):
+        for p in (x for x in node.inputs if isinstance(x, Value) and x in changes):
+            # Through .data, so that compiled code notices a later change.
+            if p.data != number_at(p, node.order, list(filter(None, [changes[p]]))):
+                refuse_stale(model, derived(older, {node}) or [node])
 
 
 # ---- Parameters

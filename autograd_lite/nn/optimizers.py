@@ -59,8 +59,8 @@ class Optimizer:
 
     def step(self) -> None:
         """Move each parameter by its `.grad`. If a result is not finite, nothing changes."""
-        rule, states, settings = self.update()
-        state, shared = self.state(states), map(repeat, (self.steps + 1, *settings))
+        rule, states, settings = self.update_rule()
+        state, shared = self.running_averages(states), map(repeat, (self.steps + 1, *settings))
         current = [p.number for p in self.params], [p.grad for p in self.params]
         results = map(rule, *current, *state, *shared)
         numbers, *state = (list(map(float, column)) for column in zip(*results, strict=True))
@@ -69,7 +69,7 @@ class Optimizer:
                 "This step would make a parameter infinite or NaN, so it was not taken. "
                 "Try a smaller lr."
             )
-        self.commit(numbers, state, self.steps + 1)
+        self.commit_step(numbers, state, self.steps + 1)
 
     def zero_grad(self) -> None:
         self.follow_params()
@@ -81,17 +81,17 @@ class Optimizer:
 
     # The parts of a step, which compiled training uses too.
 
-    def update(self) -> Update:
+    def update_rule(self) -> Update:
         """Return the update rule, with the settings as they are now."""
         raise NotImplementedError
 
-    def state(self, states: int) -> State:
+    def running_averages(self, states: int) -> State:
         """Return so many running averages, which start from 0."""
         self.follow_params()
         missing = states - len(self._state)
         return self._state[:states] + [[0.0] * len(self.params) for _ in range(missing)]
 
-    def commit(self, numbers: list[float], state: State, steps: int) -> None:
+    def commit_step(self, numbers: list[float], state: State, steps: int) -> None:
         try:
             assign(self.params, numbers)
         finally:
@@ -120,9 +120,9 @@ class SGD(Optimizer):
     ) -> None:
         super().__init__(params, lr, weight_decay)
         self.momentum = momentum
-        self.update()  # checks the settings
+        self.update_rule()  # checks the settings
 
-    def update(self) -> Update:
+    def update_rule(self) -> Update:
         if momentum := setting(self.momentum, "momentum"):
             return Update(_momentum, 1, (*self._common_settings(), momentum))
         return Update(_sgd, 0, self._common_settings())
@@ -141,9 +141,9 @@ class Adam(Optimizer):
     ) -> None:
         super().__init__(params, lr, weight_decay)
         self.betas, self.eps = betas, eps
-        self.update()  # checks the settings
+        self.update_rule()  # checks the settings
 
-    def update(self) -> Update:
+    def update_rule(self) -> Update:
         b1, b2 = (setting(beta, "each of betas", below=1) for beta in self.betas)
         return Update(_adam, 2, (*self._common_settings(), b1, b2, setting(self.eps, "eps")))
 

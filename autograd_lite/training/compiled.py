@@ -50,7 +50,7 @@ class Engine:
         self._compiled()
 
     def _compiled(self) -> Steps | None:
-        run, plan = self._run, self._run.optimizer.update()
+        run, plan = self._run, self._run.optimizer.update_rule()
         if not self._training.prepare(self._job, self._data):
             return None
         settings = 1 + len(plan.settings)
@@ -60,7 +60,7 @@ class Engine:
         if self._ahead:
             steps, memory, count = self._ahead
             numbers, *state = steps.unpack(memory).tolist()
-            self._run.optimizer.commit(numbers, state, count)
+            self._run.optimizer.commit_step(numbers, state, count)
             self._ahead = None
 
     def _refresh(self) -> None:
@@ -70,7 +70,7 @@ class Engine:
 
     def advance(self, until: int) -> None:
         run, optimizer, data = self._run, self._run.optimizer, self._data
-        plan = optimizer.update()
+        plan = optimizer.update_rule()
         if self._ahead:
             steps, memory, done = self._ahead
         else:
@@ -78,7 +78,7 @@ class Engine:
             if not (compiled := self._compiled()):
                 return self._step_in_python()
             steps, done = compiled, optimizer.steps
-            memory = steps.pack(self._training.shared(), optimizer.state(plan.states))
+            memory = steps.pack(self._training.shared(), optimizer.running_averages(plan.states))
         position = -1 if run.seed is None else run.seed, *divmod(run.done, run.steps_per_epoch)
         count = 1 if steps.is_spread else min(self._count, until - run.done)
         settings, start = (done + 1, 1.0, *plan.settings), time.perf_counter()

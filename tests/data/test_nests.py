@@ -58,3 +58,14 @@ def test_a_series_keeps_its_name_and_its_index():
 def test_masked_entries_are_refused_everywhere(transform):
     with pytest.raises(TypeError, match="MaskedArray with a number missing in row 1"):
         transform(np.sum)(np.ma.array([1.0, 2.0], mask=[0, 1]))
+
+
+def test_series_with_different_names_stack():
+    frame = pd.DataFrame({"a": [1.0, 2.0], "b": [3.0, 4.0]})
+    _, rows = ag.scan(lambda carry, i: (carry, frame.iloc[i]), 0, [1, 0])
+    assert np.array(rows).tolist() == [[2, 4], [1, 3]]
+
+
+def test_compiled_code_tells_the_names_of_series_apart():
+    f = ag.jit(lambda s: s.iloc[0] * len(s.name))
+    assert [f(pd.Series([2.0], name=name)) for name in ("a", "abc")] == [2, 6]

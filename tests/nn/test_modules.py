@@ -328,3 +328,21 @@ def test_an_argument_from_before_a_step_is_the_callers_business():
     state = model(1)
     model.w.data = 3
     assert model(state).data == 6
+
+
+def test_a_kept_state_is_refused_only_after_the_parameters_change():
+    class Recurrent(Slotted):
+        h = 0.0
+
+        def __call__(self, x):
+            self.h = self.w * x + self.h
+            return self.h
+
+    model = Recurrent(V(1), V(0))
+    model.set_parameters([2, 0])
+    assert [model(1) for _ in range(5000)][-1].data == 10_000
+    model.set_parameters([3, 0])
+    with pytest.raises(TypeError, match=r"computed from the parameters.*\.data"):
+        model(1)
+    model.h = model.h.data
+    assert model(1).data == 10_003
