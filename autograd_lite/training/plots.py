@@ -1,18 +1,24 @@
 """Matplotlib pictures: the loss curve, a fitted curve, a decision boundary."""
 
-from collections.abc import Sequence
-from typing import Any
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from ..core.support.extras import missing_extra
 from ..data.rows import is_row, numbers_in
-from ..data.tables import named
+from ..data.tables import Array, named
+from ..nn.module import Model
 from . import prediction
 from .examples import checked_examples
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 GRID = 80  # points along each side of a decision boundary
 
 
-def _axes(ax: Any) -> Any:
+def _axes(ax: Axes | None) -> Axes:
     try:
         from matplotlib import pyplot
     except ImportError as error:
@@ -20,7 +26,7 @@ def _axes(ax: Any) -> Any:
     return pyplot.subplots(layout="constrained")[1] if ax is None else ax
 
 
-def plot_loss(losses: Sequence[float], validation: Sequence[float], ax: Any = None) -> Any:
+def plot_loss(losses: Sequence[float], validation: Sequence[float], ax: Axes | None = None) -> Axes:
     ax = _axes(ax)
     epochs, marker = range(1, len(losses) + 1), "." if len(losses) < 30 else ""
     ax.plot(epochs, losses, marker=marker, label="training")
@@ -32,8 +38,8 @@ def plot_loss(losses: Sequence[float], validation: Sequence[float], ax: Any = No
     return ax
 
 
-def plot(model: Any, X: Any, y: Any, ax: Any = None) -> Any:
-    """The data with the fitted curve (one input) or the decision boundary (two), on axes."""
+def plot(model: Model, X: object, y: object, ax: Axes | None = None) -> Axes:
+    """Plot the data with the fitted curve (one input) or the decision boundary (two inputs)."""
     rows, targets, columns, _ = checked_examples(model, X, y, None)
     width = len(numbers_in(rows[0], "nn.plot"))
     if width > 2:
@@ -44,13 +50,12 @@ def plot(model: Any, X: Any, y: Any, ax: Any = None) -> Any:
     points = numpy.array([numbers_in(row, "nn.plot") for row in rows], dtype=float)
     targets = numpy.array(targets, dtype=float)
 
-    def predict(grid: Any) -> Any:
-        """The model gets these rows in the form of the user's own."""
+    def predict(grid: Array) -> Array:
+        """Pass the grid's points to the model in the form of the user's own examples."""
         given = grid if is_row(rows[0]) else grid[:, 0]
-        if isinstance(rows, list):
-            given = given.tolist()
-        given = named(given, columns) if columns and hasattr(given, "view") else given
-        return prediction.predict(model, given).reshape(len(grid), -1)
+        given = named(given, columns) if columns else given
+        outputs: Array = prediction.predict(model, given.tolist() if type(rows) is list else given)
+        return outputs.reshape(len(grid), -1)
 
     if width == 1:
         line = numpy.linspace(points.min(), points.max(), 300)
@@ -66,7 +71,7 @@ def plot(model: Any, X: Any, y: Any, ax: Any = None) -> Any:
     return ax
 
 
-def _plot_plane(ax: Any, points: Any, targets: Any, predict: Any) -> None:
+def _plot_plane(ax: Axes, points: Array, targets: Array, predict: Callable[[Array], Array]) -> None:
     import numpy
 
     margin = 0.1 * numpy.ptp(points, axis=0) + 1e-9

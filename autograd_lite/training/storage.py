@@ -1,4 +1,4 @@
-"""Model files: versioned JSON with exact floats. docs/model-files.md describes the format."""
+"""Model files: versioned JSON with exact floats. docs/reference/nn.md describes the format."""
 
 import json
 import math
@@ -19,7 +19,7 @@ AS_SAVED = "Build the model as it was when it was saved."
 
 
 class _Saved(NamedTuple):
-    """What a file holds. Each table is by the path of attributes."""
+    """What a file holds. The keys of each table are attribute paths."""
 
     version: int
     architecture: Any
@@ -83,7 +83,7 @@ def _activations(model: Module) -> dict[str, str]:
 
 
 def _constants(model: Module) -> dict[str, Value]:
-    """The nodes that are neither parameters nor computed from them, as in a frozen layer."""
+    """Return the nodes that are neither parameters nor computed from them, as in a frozen layer."""
     params, contents = set(model.parameters()), Contents(model)
     others = [node for node in contents.nodes() if node not in params]
     kept = set(others).difference(derived(others, params))
@@ -111,7 +111,7 @@ def _compare_structure(saved: _Saved, model: Module) -> None:
 
 
 def _numbers_for(model: Module, saved: _Saved) -> dict[Value, float]:
-    """Each parameter of the file needs a place in the model, and each of the model a number."""
+    """Pair the model's nodes with the file's numbers. Both must have the same parameters."""
     params = by_path(model, narrow=saved.version == 1)
     if saved.version == 1:  # what that version did not find, it did not save
         found = set(Contents(model, narrow=True).nodes())
@@ -129,7 +129,7 @@ def _numbers_for(model: Module, saved: _Saved) -> dict[Value, float]:
 
 
 def _architecture(model: Module) -> dict[str, Any] | None:
-    """What it takes to build the model again. None if that takes the user's own code."""
+    """Describe how to build the model again, or return None if that takes the user's own code."""
     layers = layers_of(model)
     if not layers:
         return None
@@ -148,8 +148,8 @@ def _architecture(model: Module) -> dict[str, Any] | None:
     return architecture if regular else None
 
 
-def _parameter_count(architecture: Any) -> int | None:
-    """How many parameters an architecture has, or None if it is malformed."""
+def _parameter_count(architecture: object) -> int | None:
+    """Return how many parameters an architecture has, or None if it is malformed."""
     match architecture:
         case {"kind": "MLP", "inputs": int(width), "layers": [_, *_] as layers}:
             pass
@@ -200,11 +200,11 @@ def _parse(content: bytes) -> _Saved:
     return _Saved(version, document.get("architecture"), **tables)
 
 
-def _is_finite(entry: Any) -> bool:
-    return type(entry) in (int, float) and abs(entry) <= sys.float_info.max
+def _is_finite(entry: object) -> bool:
+    return (type(entry) is float or type(entry) is int) and abs(entry) <= sys.float_info.max
 
 
-def _is_names(entry: Any) -> bool:
+def _is_names(entry: object) -> bool:
     return type(entry) is list and all(type(name) in (str, int) for name in entry)
 
 

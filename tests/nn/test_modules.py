@@ -344,5 +344,5 @@ def test_a_kept_state_is_refused_only_after_the_parameters_change():
     model.set_parameters([3, 0])
     with pytest.raises(TypeError, match=r"computed from the parameters.*\.data"):
         model(1)
-    model.h = model.h.data
+    model.h = 10_000.0
     assert model(1).data == 10_003
