@@ -65,9 +65,9 @@ def plot(model: Model, X: object, y: object, ax: Axes | None = None) -> Axes:
         ax.legend()
     else:
         _plot_plane(ax, points, targets, predict)
-    for set_label, name in zip((ax.set_xlabel, ax.set_ylabel), columns or (), strict=False):
+    for axis, name in zip((ax.xaxis, ax.yaxis), columns or (), strict=False):
         if isinstance(name, str):
-            set_label(name, parse_math=False)
+            axis.set_label_text(name, parse_math=False)
     return ax
 
 
@@ -82,7 +82,8 @@ def _plot_plane(ax: Axes, points: Array, targets: Array, predict: Callable[[Arra
     classes = numpy.unique(targets)
     if scores.shape[2] == 1 and len(classes) > 2:  # regression: show the surface
         surface = ax.contourf(x1, x2, scores[..., 0], levels=20, alpha=0.6)
-        ax.scatter(*points.T, c=targets, norm=surface.norm, edgecolors="white")
+        low, high = surface.get_clim()
+        ax.scatter(points[:, 0], points[:, 1], c=targets, vmin=low, vmax=high, edgecolors="white")
         ax.figure.colorbar(surface, label="y")
     else:
         if scores.shape[2] == 1:
