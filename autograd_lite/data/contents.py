@@ -119,8 +119,8 @@ def steps_from(holder: object) -> Iterator[Steps]:
     if is_ours and isinstance(holder, Owner):
         yield _by_name(vars(holder))
     elif not isinstance(holder, type | ModuleType):
-        skips_attributes = is_ours or isinstance(holder, FunctionType | MethodType | partial)
-        for group in children(holder):
+        skips_attributes = is_ours or kind in (FunctionType, MethodType, partial)
+        for group in children(holder, built_in_slots=True):
             if not (skips_attributes and group.via in (Via.SLOT, Via.ATTRIBUTE)):
                 yield from _spelled(group)
         if isinstance(holder, Owner):

@@ -48,10 +48,11 @@ _CODE = (
 )
 
 
-def children(x: Any) -> Iterator[Children]:
+def children(x: Any, built_in_slots: bool = False) -> Iterator[Children]:
     """Yield what `x` refers to directly, in a stable order: items first, then attributes.
 
-    A function's globals are not among them, since only its code says which it reads.
+    A function's globals are not among them, since only its code says which it reads. With
+    `built_in_slots`, the fields of types written in C count as slots, such as `default_factory`.
 
     >>> [(group.via.name, list(group.keys)) for group in children(partial(max, 1))][0]
     ('BOUND', ['func', 'args', 'keywords'])
@@ -76,7 +77,7 @@ def children(x: Any) -> Iterator[Children]:
         yield Children(Via.KEY, x, list(x), list(x.values()))
     elif isinstance(x, Set):
         yield Children(Via.MEMBER, x, range(len(x)), list(x))
-    if slots := slots_of(kind):
+    if slots := slots_of(kind, built_in_slots):
         yield _slot_values(x, slots)
     if kind.__dictoffset__ and hasattr(x, "__dict__"):
         yield _by_key(Via.ATTRIBUTE, vars(x), vars(x))
@@ -120,12 +121,12 @@ def _captured(function: FunctionType) -> Iterator[Children]:
 
 
 @lru_cache(maxsize=1024)
-def slots_of(kind: type) -> dict[str, MemberDescriptorType]:
+def slots_of(kind: type, built_in: bool = False) -> dict[str, MemberDescriptorType]:
     """Return the slots that a class and its bases declare, bases first and in declared order."""
     found: dict[str, MemberDescriptorType] = {}
     for base in reversed(kind.__mro__):
-        if "__slots__" in vars(base):
-            order = {name: i for i, name in enumerate(vars(base)["__slots__"])}
+        if built_in or "__slots__" in vars(base):
+            order = {name: i for i, name in enumerate(vars(base).get("__slots__", ()))}
             own = [pair for pair in vars(base).items() if type(pair[1]) is MemberDescriptorType]
             found.update(sorted(own, key=lambda pair: order.get(pair[0], -1)))
     return found

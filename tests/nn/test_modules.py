@@ -1,10 +1,12 @@
 """Users' own modules: where they keep their parameters, copies, and nodes that go stale."""
 
 import functools
+import json
 import math
 import pickle
-from collections import UserDict, deque
+from collections import UserDict, defaultdict, deque
 from dataclasses import dataclass, field
+from pathlib import Path
 from types import MappingProxyType, SimpleNamespace
 
 import numpy as np
@@ -86,6 +88,7 @@ COPYABLE = {
 PLACES = {
     **COPYABLE,
     "read-only dict": lambda a, b: Box(MappingProxyType({"a": a, "b": b})),
+    "default factory": lambda a, b: Box(defaultdict(lambda: b, a=a)),
     "long chain": chained,
 }
 
@@ -97,6 +100,13 @@ def test_parameters_are_found_and_saved_wherever_they_are(make, tmp_path):
     assert str(model.summary()).split()[-1] == "2"
     nn.save(model, tmp_path / "m.json")
     assert numbers(nn.load(tmp_path / "m.json", into=make(V(0), V(0)))) == [2, 3]
+
+
+@pytest.mark.parametrize("place", [name for name in PLACES if name != "long chain"])
+def test_files_of_version_2_open_wherever_the_parameters_are(place, tmp_path):
+    files = json.loads((Path(__file__).parent / "fixtures/places_v2.json").read_text())
+    (tmp_path / "m.json").write_text(json.dumps(files[place]))
+    assert numbers(nn.load(tmp_path / "m.json", into=PLACES[place](V(0), V(0)))) == [2, 3]
 
 
 @pytest.mark.parametrize("make", COPYABLE.values(), ids=COPYABLE)
