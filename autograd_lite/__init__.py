@@ -48,7 +48,7 @@ _HOME = {name: module for module, names in _HOMES.items() for name in names.spli
 _NEED_AN_EXTRA = ("array", "jit", "vmap")
 
 if TYPE_CHECKING:  # the same names, spelled out for editors and type checkers
-    from . import nn as nn
+    from . import nn as nn, stats as stats
     from .arrays import array as array
     from .chain.graph.paths import count_paths as count_paths, paths as paths
     from .compiler.jit import jit as jit
@@ -78,12 +78,12 @@ if TYPE_CHECKING:  # the same names, spelled out for editors and type checkers
 else:
     globals().update(PUBLIC, clip=clip)
     __all__ = ["UndefinedGradient", "Value", "find", "label_from", "primitive", "where"]
-    __all__ += ["dot", "group", "leaky_relu", "logsumexp", "total", "nn", *PUBLIC]
+    __all__ += ["dot", "group", "leaky_relu", "logsumexp", "total", "nn", "stats", *PUBLIC]
     __all__ += [name for name in _HOME if name not in _NEED_AN_EXTRA]
 
     def __getattr__(name: str) -> object:
-        if name == "nn":
-            return import_module(".nn", __name__)
+        if name in ("nn", "stats"):
+            return import_module(f".{name}", __name__)
         if name not in _HOME:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         globals()[name] = getattr(import_module(_HOME[name], __name__), name)

@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Iterable, Sequence, Set
 from math import nan
-from typing import Any
+from typing import Any, TypeAlias
 
 from .core import rules
 from .core.node import Node
@@ -14,11 +14,20 @@ from .core.operations.operation import Operand
 from .core.support.errors import NO_LAZY_ARRAYS, NO_TILDE
 from .core.support.groups import Group, entry_label, group_of
 from .core.support.lists import NodeList
-from .core.support.numbers import as_float, for_each_item, is_array, is_lazy, is_number
+from .core.support.numbers import (
+    arrays_module,
+    as_float,
+    for_each_item,
+    is_array,
+    is_lazy,
+    is_number,
+)
 from .core.support.seam import interceptable
 from .core.value import Value
 from .data.rows import is_row, numbers_in
 from .data.tables import aligned, is_pandas
+
+Numbers: TypeAlias = Any  # any iterable or array of floats and values
 
 
 def where(condition: Any, a: Any, b: Any) -> Any:
@@ -31,7 +40,7 @@ def where(condition: Any, a: Any, b: Any) -> Any:
     if is_array(condition):
         if callable(a) or callable(b):
             raise TypeError(NO_LAZY_ARRAYS)
-        return for_each_item(where, (condition, a, b))
+        return for_each_item(rules.where, (condition, a, b))
     is_whole = isinstance(condition, int) and not isinstance(condition, bool)
     if is_whole and (condition == -1) | (condition == -2):  # ~False and ~True
         raise TypeError(NO_TILDE)
@@ -55,30 +64,45 @@ def run_branches(condition: Any, a: Any, b: Any) -> tuple[Any, Any]:
     return a, b
 
 
-def total(xs: Iterable[Any]) -> Any:
+def total(xs: Numbers) -> Any:
     """The sum of `xs`, as one node."""
-    if is_lazy(xs) and xs.ndim == 1:  # type: ignore[attr-defined]
-        return 1.0 * xs.sum()  # type: ignore[attr-defined]
+    if is_lazy(xs) and xs.ndim == 1:
+        return 1.0 * xs.sum()
+    if _is_long_vector(xs):
+        return xs.cumsum(dtype=float)[-1].item()  # which adds from left to right too
     return rules.total(*numbers_in(list(xs) if isinstance(xs, Set) else xs, "total()"))
 
 
-def dot(ws: Iterable[Any], xs: Iterable[Any], bias: Any = 0.0) -> Any:
+def dot(ws: Numbers, xs: Numbers, bias: Any = 0.0) -> Any:
     """The weighted sum Σ wᵢ·xᵢ + bias, as one node."""
     if is_pandas(ws):
-        xs = aligned(xs, ws.axes)  # type: ignore[attr-defined]
+        xs = aligned(xs, ws.axes)
+    are_arrays = all(_is_long_vector(x) or is_lazy(x) for x in (ws, xs))
+    if are_arrays and ws.shape == xs.shape == (len(ws),):
+        return total(ws.astype(float) * xs) + bias
     ws, xs = numbers_in(ws, "dot()"), numbers_in(xs, "dot()")
     if len(ws) != len(xs):
         raise ValueError(f"dot() needs one weight for each input, not {len(ws)} for {len(xs)}.")
     return rules.dot(*ws, *xs, bias)
 
 
-def logsumexp(xs: Iterable[Any]) -> Any:
-    """ln Σ e^xᵢ, as one node and without overflow."""
-    if is_lazy(xs) and xs.ndim == 1:  # type: ignore[attr-defined]
-        return xs.logsumexp()  # type: ignore[attr-defined]
+def logsumexp(xs: Numbers, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Any:
+    """ln Σ e^xᵢ without overflow, as one node for each result.
+
+    As in SciPy, it sums over all entries of an array, or along `axis`.
+    """
+    is_matrix = isinstance(xs, list | tuple) and len(xs) > 1 and is_row(xs[0])
+    if axis is not None or keepdims or is_matrix or is_array(xs):
+        return arrays_module("composite").logsumexp(xs, axis, keepdims)
     if not (xs := numbers_in(xs, "logsumexp()")):
         raise ValueError("logsumexp() needs at least one input.")
     return softmax.logsumexp(*xs)
+
+
+def _is_long_vector(xs: Numbers) -> bool:
+    """Whether this is a long NumPy vector of plain numbers, on which NumPy is quicker."""
+    is_plain = type(xs).__name__ == "ndarray" and xs.dtype.kind in "biuf"
+    return is_plain and xs.ndim == 1 and len(xs) > 64
 
 
 def group(label: str, nodes: Iterable[Any]) -> Any:

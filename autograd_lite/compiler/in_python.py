@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from ..core.support import deferred
 from ..core.support.errors import UndefinedGradient
 from ..core.support.mode import Transform
 from ..core.value import Value, number_of
@@ -34,6 +35,7 @@ def in_python(f: Callable[[Any], Any], arguments: Any, on_error: str) -> Any:
                 np.errstate(all="raise", under="ignore") if not as_nodes else np.errstate(),
             ):
                 leaves, found = flatten(f(given), "The function's result", is_text)
+                deferred.check(leaves)
         except (ArithmeticError, AttributeError, TypeError) as error:
             # Nodes would only word it better, and for many numbers that takes too long.
             is_clear = (

@@ -87,7 +87,7 @@ class Rowwise:
     def _tracer(self, roots: Sequence[Any], call: Call, plain: Call) -> Callable[[], None]:
         def trace() -> None:
             def run() -> Any:
-                return self.body.follow(call)
+                return self.body.follow(call, is_last=True)
 
             path, self.watch = follow_watched(self.recorder, roots, run, plain, self._on_error)
             self.body.add(path)

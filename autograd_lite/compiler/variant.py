@@ -43,6 +43,7 @@ class Variant:
                 lambda given: function.f(*given[0], **given[1]), recorder, shape, parts, inputs
             )
             tables = [] if recorder.watch.tests_types else _tables_in(result)  # or all is compared
+            recorder.check(tables)
             addresses[:] = (table.in_memory().ref for table in tables)
             return result
 

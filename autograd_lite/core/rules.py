@@ -72,7 +72,9 @@ pow = define(  # b·aᵇ⁻¹ and aᵇ·ln a, with their limits at a = 0
 # ---- Functions of calculus
 
 exp = public("exp", math.exp, lambda x, out: (out,), machine="exp")
-log: Operation = public("log", math.log, lambda x, out: (1 / x,), notation="ln", machine="log")
+log: Operation = public(
+    "log", math.log, lambda x, out: (divide(1.0, x),), notation="ln", machine="log"
+)
 sin = public("sin", math.sin, lambda x, out: (cos(x),), machine="sin")
 cos: Operation = public("cos", math.cos, lambda x, out: (-sin(x),), machine="cos")
 sqrt = public(
@@ -100,7 +102,11 @@ sign = public(
     notation="sgn",
     gate=True,
 )
-absolute = define("abs", math.fabs, lambda x, out: (sign(x),), machine="fabs")
+absolute = define("abs", math.fabs, lambda x, out: (abs_derivative(x),), machine="fabs")
+# The sign, but with no derivative at 0. Otherwise the second derivative of |x|² would be 0 there.
+abs_derivative: Operation = Operation(
+    "abs_slope", sign.value, lambda x, out: (select(x == 0, nan, 0.0),), notation=sign, gate=True
+)
 
 # The derivative of tanh is 1 − tanh² x, and that of the sigmoid is σ(x)(1 − σ(x)). Computed that
 # way, both round to 0 once the result rounds to 1. The same numbers come from e^−|x| with all

@@ -62,7 +62,7 @@ def to_numpy(x: Table, what: str = "An array") -> Array:
     if is_pandas(x):
         return _from_pandas(x)
     if isinstance(x, AnswersNumPy):
-        x = arrays_module("masks").unasked(x)
+        x = arrays_module("value_array").symbolic(x)
     elif hasattr(type(x), "filled") and numpy.ma.is_masked(x):
         row = numpy.argwhere(numpy.atleast_1d(x.mask))[0, 0]
         raise MaskedEntries(

@@ -20,11 +20,11 @@ from pypdf.generic import (
 
 from ..chain.formulas.notation import number_text
 from ..views.pictures.drawing import Drawing
+from ..views.pictures.export import printed
 from ..views.pictures.layout import Layout
 from ..views.pictures.measure import text_width
 from ..views.pictures.paint import Painter
 from ..views.pictures.picture import Picture, Scene
-from ..views.pictures.export import printed
 from ..views.pictures.themes import THEMES
 from .draws import Draw
 from .sheet import TASK

@@ -1,10 +1,10 @@
-"""Derivatives of functions, and loops that keep their shape when compiled.
+"""Derivatives of functions, and loops that stay loops when compiled.
 
-derivatives   `grad`, `jacobian`, `hessian`, `jvp`, `vjp`
+derivatives   `grad`, `jacobian`, `hessian`, `jvp` and `vjp`
 recording     one call of the user's function on fresh variables
-passes        the passes over that call on numbers
-symbolic      the same on nodes, for higher orders
-nests         taking lists, dicts and arrays apart, and putting them together again
-loops         `scan` and `take`; `batch` reads arguments that hold rows
-checking      `gradcheck`, on the finite `differences`
+passes        reverse and forward mode over that call, on numbers
+symbolic      the same on nodes, for higher derivatives
+loops         `scan` and `take`
+batch         the arguments of `scan`, `vmap` and `vsum`, split into rows
+checking      `gradcheck`, which measures derivatives with `differences`
 """

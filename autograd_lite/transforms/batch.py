@@ -1,28 +1,33 @@
 """Arguments that hold rows, as `vmap`, `vsum` and `scan` take them."""
 
+from __future__ import annotations
+
 import copy
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib.util import find_spec
-from typing import Any
+from itertools import repeat
+from typing import TypeAlias
 
 from ..core.operations.operation import Operand
-from ..core.support.numbers import LazyArray, is_number
-from ..data.nests import NUMBER, Shape, assemble, with_columns
-from ..data.tables import as_table, is_table, names_of
+from ..core.support.numbers import arrays_module, is_lazy, is_number
+from ..data.nests import NUMBER, Nest, Part, Shape, assemble, items_of, with_columns
+from ..data.tables import Array, Names, as_table, dimensions_of, is_table, names_of, to_numpy
 
 HAS_NUMPY = find_spec("numpy") is not None
+InAxes: TypeAlias = "int | Sequence[InAxes] | Mapping[object, InAxes] | None"
 
 
 class Batch:
-    """The arguments, taken apart into `columns`, which have a row each, and the `shared` rest.
+    """A call's arguments, split into `columns`, which are mapped over, and the `shared` rest.
 
-    A column is an array or, if its rows are not all alike or there is no NumPy, a list.
+    A column is an array with a row for each call. It is a list if its rows are not all alike, or
+    if NumPy is not installed.
     """
 
-    def __init__(self, user: str, arguments: Any, axes: Any, rows: int | None = None) -> None:
-        self.columns: list[Any] = []
-        self.names: list[Any] = []  # of each column's own columns, if it is a data frame
-        self.shared: list[Any] = []
+    def __init__(self, user: str, arguments: Nest, axes: InAxes, rows: int | None = None) -> None:
+        self.columns: list[Part] = []
+        self.names: list[Names | None] = []  # for a column that is a data frame, its own columns
+        self.shared: list[Part] = []
         self._user, self._is_column = user, list[bool]()
         self.shape = self._visit(arguments, axes, depth=0)
         lengths = [*map(len, self.columns), *([] if rows is None else [rows])]
@@ -42,69 +47,78 @@ class Batch:
 
     @property
     def is_regular(self) -> bool:
+        """Whether every column is an array, so that one loop body can serve all rows."""
         return not any(isinstance(column, list) for column in self.columns)
 
     @property
-    def layout(self) -> Any:
+    def layout(self) -> tuple[object, ...]:
+        """A key that is equal for batches whose rows make arguments of the same structure."""
         return self.shape, *self._is_column, *self.names
 
-    def arguments(self, row: Iterable[Any], shared: Iterable[Any] | None = None) -> Any:
-        """The arguments for one call, given an item of each column."""
+    def arguments(self, row: Iterable[Part], shared: Iterable[Part] | None = None) -> Nest:
+        """Return the arguments for one call, given an item of each column."""
         own = map(with_columns, row, self.names)
         sources = iter(self.shared if shared is None else shared), own
         return assemble(self.shape, [next(sources[is_column]) for is_column in self._is_column])
 
-    def with_parts(self, columns: list[Any], shared: list[Any]) -> "Batch":
+    def with_parts(self, columns: list[Part], shared: list[Part]) -> Batch:
         twin = copy.copy(self)
         twin.columns, twin.shared = columns, shared
         return twin
 
-    def part(self, rows: range) -> "Batch":
-        twin = self.with_parts(
-            [column[rows.start : rows.stop] for column in self.columns], self.shared
-        )
-        twin.rows = len(twin.columns[0])
+    def part(self, rows: range) -> Batch:
+        """Return the batch of just these rows."""
+        twin = self.with_parts([x[rows.start : rows.stop] for x in self.columns], self.shared)
+        twin.rows = len(range(self.rows)[rows.start : rows.stop])
         return twin
 
-    def row(self, i: int) -> Any:
+    def row(self, i: int) -> Nest:
+        """Return the arguments for call i."""
         return self.arguments([_item(column, i) for column in self.columns])
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Nest]:
         return map(self.row, range(self.rows))
 
-    def _visit(self, x: Any, axis: Any, depth: int) -> Shape:
-        is_nested = isinstance(axis, tuple | list | dict)
+    def rows_of_only_argument(self) -> Iterable[Nest]:
+        """Return each x of a `scan`, quickly where that is None or a single number."""
+        if self.shape.children[0].children == (NUMBER,):
+            if not self.columns:
+                return repeat(None, self.rows)
+            if getattr(column := self.columns[0], "ndim", 0) == 1:
+                return map(column.item, range(self.rows))
+        return (arguments[0][0] for arguments in self)
+
+    def _visit(self, x: Nest, axis: InAxes, depth: int) -> Shape:
         if axis is None or x is None:
             self.shared.append(x)
-        elif depth > 1 and not is_nested and not self._is_nest(x):
+        elif depth > 1 and not isinstance(axis, Sequence | Mapping) and not self._is_nest(x):
             self.columns.append(self._column(x, axis))
-            self.names.append(names_of(x) if is_table(x) and axis == 0 and x.ndim == 2 else None)
+            is_frame = is_table(x) and axis == 0 and dimensions_of(x) == 2
+            self.names.append(names_of(x) if is_frame else None)
         else:
-            keys = (
-                tuple(x)
-                if isinstance(x, dict)
-                else range(len(x) if isinstance(x, tuple | list) else 0)
+            items = list(items_of(x) or ())
+            keys = tuple(x) if isinstance(x, dict) else range(len(items))
+            by_key = _axes_by_key(axis, keys)
+            children = (
+                self._visit(y, by_key[k], depth + 1) for k, y in zip(keys, items, strict=True)
             )
-            axis = axis if is_nested else dict.fromkeys(keys, axis)
-            if set(keys) != set(axis if isinstance(axis, dict) else range(len(axis))):
-                raise ValueError(
-                    f"in_axes needs an entry for each of {len(keys)} arguments, not {axis}."
-                )
-            return Shape.of(x, tuple(self._visit(x[key], axis[key], depth + 1) for key in keys))
+            return Shape.of(x, tuple(children))
         self._is_column.append(not (axis is None or x is None))
         return NUMBER
 
-    def _is_nest(self, x: Any) -> bool:
-        """For `scan`, as with `zip`, a tuple of lists is several columns."""
+    def _is_nest(self, x: Nest) -> bool:
+        """Whether `x` holds several columns. For `scan`, as with `zip`, a tuple of lists does."""
         is_zipped = self._user == "scan" and isinstance(x, tuple) and x
         return holds_arrays(x) or bool(is_zipped and isinstance(x[0], list | range))
 
-    def _column(self, x: Any, axis: Any) -> Any:
-        if isinstance(x, LazyArray) and axis == 0:
+    def _column(self, x: Part, axis: int) -> Part:
+        """Return `x` with the mapped axis first."""
+        if is_lazy(x) and axis == 0:
             return x
         x = list(x) if isinstance(x, Iterator) else x
         array = _as_array(x, f"An argument of {self._user}")
-        dimensions = int(isinstance(x, list | tuple | range)) if array is None else array.ndim
+        is_sequence = isinstance(x, range) or items_of(x) is not None
+        dimensions = int(is_sequence) if array is None else array.ndim
         if type(axis) is not int or not -dimensions <= axis < dimensions:
             what = type(x).__name__ if array is None else f"an argument of shape {array.shape}"
             raise ValueError(
@@ -117,45 +131,51 @@ class Batch:
         return array if array.dtype.kind != "O" or all(map(_is_leaf, array.flat)) else list(array)
 
 
-def _is_leaf(x: Any) -> bool:
+def _axes_by_key(axis: InAxes, keys: Sequence[object]) -> Mapping[object, InAxes]:
+    """Return the entry of in_axes for each item of a container."""
+    if not isinstance(axis, Sequence | Mapping):
+        return dict.fromkeys(keys, axis)
+    by_key: Mapping[object, InAxes] = axis if isinstance(axis, Mapping) else dict(enumerate(axis))
+    if set(keys) != set(by_key):
+        raise ValueError(f"in_axes needs an entry for each of {len(keys)} arguments, not {axis}.")
+    return by_key
+
+
+def _is_leaf(x: object) -> bool:
     return isinstance(x, Operand) or is_number(x)
 
 
-def _as_array(x: Any, what: str) -> Any:
+def _as_array(x: Part, what: str) -> Array | None:
+    """Return `x` as an array, or None if it is a list of text or of rows with unequal lengths."""
     if not HAS_NUMPY:
         return None
-    import numpy
-
-    from ..arrays import ValueArray
-    from ..arrays.masks import unasked
-
-    x = unasked(x)
-    try:
-        array = x if is_table(x) else numpy.asarray(x)
-    except ValueError:  # rows of unequal lengths
-        return None
-    if getattr(array, "dtype", None) != "bool" or hasattr(array, "filled"):
-        array = as_table(array)
-    array = numpy.asarray(array)
+    if is_table(x):
+        array = to_numpy(x, what)
+    else:
+        try:
+            array = to_numpy(x, what)
+        except ValueError:
+            return None
     if array.dtype.kind in "cmM":
         raise TypeError(f"{what} must hold real numbers, not {array.dtype.name}.")
     if array.dtype.kind in "SUT":
         return array.astype(object) if is_table(x) else None
-    return array.view(ValueArray) if array.dtype.kind == "O" else array
+    array = array if array.dtype == bool else as_table(array, what)
+    return arrays_module("value_array").wrapped(array)  # type: ignore[no-any-return]
 
 
-def _item(column: Any, i: int) -> Any:
-    """A row, in which a lone number is Python's own. Changing it changes no argument."""
+def _item(column: Part, i: int) -> Part:
+    """Return row i as a copy, or as a Python number, so that writing to it changes no argument."""
     if isinstance(column, list):
         return column[i]
     return column.item(i) if column.ndim == 1 else column[i].copy()
 
 
-def holds_arrays(x: Any) -> bool:
+def holds_arrays(x: Nest) -> bool:
     """Whether `x` is a nest of arrays, as in JAX. A list of numbers or of lists is one array."""
     is_inside = False
-    while isinstance(x, list | tuple) and x:
+    while not isinstance(x, dict) and items_of(x) is not None and x:
         x, is_inside = x[0], True
-        if getattr(x, "ndim", 0):
+        if is_table(x):
             return True
     return isinstance(x, dict) and (not is_inside or not any(map(_is_leaf, x.values())))

@@ -1,16 +1,16 @@
-"""`gradcheck`: the rules against finite differences, with kinks told from mistakes."""
+"""`gradcheck`: compare derivatives with finite differences, and tell a kink from a mistake."""
 
 import itertools
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from ..core.operations import special
 from ..core.support import mode
 from ..core.value import Value, number_of
-from ..data.nests import Shape, build, flatten
+from ..data.nests import Leaf, Nest, Shape, build, flatten
 from .derivatives import jacobian
 from .differences import (
     TOLERANCE,
@@ -21,9 +21,10 @@ from .differences import (
     step_sizes,
     weights_at_zero,
 )
+from .recording import Function
 
 ROUGH = 0.1  # relative: differences with a wider error bar decide nothing
-WIDE = 1e-6  # where a sloping function is level this far to each side, that is a stair
+WIDE = 1e-6  # a sloping function that is level this far to each side is a step function
 
 Verdict = Literal["ok", "wrong", "undecided"]
 
@@ -84,18 +85,18 @@ class Report:
         return "\n  ".join([heading, *map(repr, notable[:20]), *["…"] * (len(notable) > 20)])
 
 
-def gradcheck(f: Callable[..., Any], *args: Any) -> Report:
+def gradcheck(f: Function, *args: Nest) -> Report:
     """Compare every derivative of `f` at `args` with finite differences."""
     leaves, shape = flatten(args)
     point = _numbers(leaves)
     if not point:
         raise TypeError("gradcheck(f, *args) needs the point at which to check f.")
 
-    def run(xs: list[Value]) -> tuple[list[Any], Shape]:
+    def run(xs: list[Value]) -> tuple[list[Leaf], Shape]:
         with mode.Transform("grad"):
             return flatten(f(*build(shape, xs)), "The function's result")
 
-    def values(numbers: list[float]) -> list[Any]:
+    def values(numbers: list[float]) -> list[Leaf]:
         return run(list(map(Value, numbers)))[0]
 
     differentiate = jacobian(lambda xs: run(xs)[0])
@@ -126,12 +127,12 @@ def gradcheck(f: Callable[..., Any], *args: Any) -> Report:
     return Report(checks)
 
 
-def _numbers(xs: list[Any]) -> list[float]:
+def _numbers(xs: list[Leaf]) -> list[float]:
     return [float(number_of(x)) for x in xs]
 
 
-def _stairs(y: Any) -> float:
-    """A number that changes when one of the steps behind `y`, such as a `floor`, does."""
+def _stairs(y: Leaf) -> float:
+    """Return a hash that changes whenever a step function behind `y`, such as `floor`, jumps."""
     nodes = y.ancestry() if isinstance(y, Value) else []
     return hash(tuple(node.number for node in nodes if node.op in special.STEPS))
 
@@ -144,12 +145,14 @@ def _names(shape: Shape, name: str) -> Iterator[str]:
     elif shape.is_frame:
         yield from _names(shape.children[0], f"{name}.iloc")
     else:
-        for key, child in zip(shape.keys or itertools.count(), shape.children, strict=False):
+        for key, child in zip(
+            shape.keys if shape.is_dict else itertools.count(), shape.children, strict=False
+        ):
             yield from _names(child, f"{name}[{key!r}]")
 
 
-def _along(j: int, point: list[float], f: Callable[..., Any]) -> Callable[[int, float], float]:
-    """Output i of `f` after a step along input j. One call serves all outputs."""
+def _along(j: int, point: list[float], f: Function) -> Callable[[int, float], float]:
+    """Return (i, step) ↦ output i of `f` after that step along input j, with calls cached."""
 
     @cache
     def outputs(step: float) -> dict[int, float]:
@@ -162,12 +165,12 @@ def _along(j: int, point: list[float], f: Callable[..., Any]) -> Callable[[int, 
 
 
 class _Curve(NamedTuple):
-    """One output along one input."""
+    """One output as a function of one input, and the evidence about its derivative at `x`."""
 
     x: float
     rule: Estimate
     sides: tuple[Side, Side]
-    height_after: Callable[[float], float]  # a step
+    height_after: Callable[[float], float]  # each of these three takes a step from x
     slope_after: Callable[[float], float]
     stairs_after: Callable[[float], float]
 
@@ -180,23 +183,23 @@ class _Curve(NamedTuple):
         left, right = (side.best for side in self.sides)
         kink = not math.isnan(left.slope + right.slope) and not left.overlaps(right)
         agreeing = [side for side in self.sides if side.best.overlaps(self.rule)]
-        witnesses = [side for side in self.sides if side.samples]
+        measured = [side for side in self.sides if side.samples]
         verdict: Verdict = "undecided"
         if agreeing:
             scale = max(1.0, abs(agreeing[0].centre)) if abs(self.slope) < TOLERANCE else 1.0
             verdict = "ok" if any(self._is_within(ROUGH, s, scale) for s in agreeing) else verdict
         elif kink and min(left.slope, right.slope) <= self.slope <= max(left.slope, right.slope):
             verdict = "ok"
-        elif witnesses and not contradicted and all(map(self._has_settled, witnesses)):
-            verdict = "undecided" if self._is_kink_on_an_edge(witnesses) else "wrong"
+        elif measured and not contradicted and all(map(self._has_settled, measured)):
+            verdict = "undecided" if self._is_kink_on_an_edge(measured) else "wrong"
         shown = [0.0 if abs(e.slope) <= e.error else e.slope for e in (left, right)]
         return Check(name, self.slope, shown[0], shown[1], kink, verdict)
 
     def _measure(self) -> bool:
         """Shorten the steps until they confirm the rule or can show no more.
 
-        True means that longer steps agreed with the rule, and shorter ones contradict them. So it
-        goes with a staircase, such as a primitive that works to few digits.
+        Return whether longer steps agreed with the rule and shorter ones contradict them. That
+        happens on a fine staircase, such as a primitive that works to few digits.
         """
         left, right = self.sides
         sloping, support = False, None
@@ -219,16 +222,16 @@ class _Curve(NamedTuple):
                 break
         return support is not None and not any(support.overlaps(s.best) for s in self.sides)
 
-    def _is_within(self, share: float, side: Side, scale: float = 1.0) -> bool:
-        """Whether the error bar is within this share of the slope, or pins down a slope of 0."""
+    def _is_within(self, fraction: float, side: Side, scale: float = 1.0) -> bool:
+        """Whether the error bar is within this fraction of the slope, or pins down a slope of 0."""
         slope, error = side.best.slope, side.best.error
         if abs(slope) > error:
-            return error <= share * abs(slope)
+            return error <= fraction * abs(slope)
         return slope == self.slope or error <= TOLERANCE * scale
 
-    def _is_kink_on_an_edge(self, witnesses: list[Side]) -> bool:
+    def _is_kink_on_an_edge(self, measured: list[Side]) -> bool:
         """Whether the rule is right just inside the domain, whose edge hides the other slope."""
-        side, *others = witnesses
+        side, *others = measured
         inside = Estimate(self.slope_after(min(side.samples, key=abs)), 0.0)
         return not others and side.best.overlaps(inside)
 

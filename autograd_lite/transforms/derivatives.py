@@ -1,17 +1,25 @@
 """`grad` and its relatives, with JAX's names and the shapes of its results."""
 
+import warnings
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from math import inf
 from numbers import Integral
-from typing import Any
+from typing import TypeVar
 
-from ..core.support.mode import Transform, checked_on_error, clock
-from ..data.nests import Shape, build, flatten_like
+from ..core.support.mode import Transform, checked_on_error, clock, transform
+from ..core.support.seam import interceptable
+from ..data.nests import Leaf, Nest, Shape, build, flatten_like
 from .passes import all_slopes, pull_back, push_forward
-from .recording import Recording
+from .recording import Function, Recording
 
-Function = Callable[..., Any]
 Argnums = int | Sequence[int]
+Result = TypeVar("Result")
+
+SLOW_CALL = 250_000  # nodes, which take about a second
+_nodes_made = defaultdict[object, float](float)  # by the code of the differentiated function
 
 
 def _checked(f: Function) -> Function:
@@ -37,9 +45,35 @@ def _positions(argnums: Argnums, count: int) -> list[int]:
 
 
 class Wrapper:
-    """A function made from the function `f`, which is all that it reads."""
+    """A transformed function. It reads nothing from outside but the function `f`."""
 
     f: Function
+
+
+@interceptable
+def differentiate(
+    derive: Callable[[Function, tuple[Nest, ...]], Result], f: Function, primals: tuple[Nest, ...]
+) -> Result:
+    """Return `derive(f, primals)`, which records `f(*primals)` and takes its derivatives."""
+    return derive(f, primals)
+
+
+def _suggest_jit(f: Function, nodes: int) -> None:
+    """Warn once for each function whose eager derivatives have made very many nodes."""
+    if nodes < SLOW_CALL / 1000 or transform.get() is not None:
+        return
+    while isinstance(f, Wrapper):
+        f = f.f
+    key = getattr(f, "__code__", type(f))
+    _nodes_made[key] += nodes
+    if _nodes_made[key] > 0 and (nodes > SLOW_CALL or _nodes_made[key] > 10 * SLOW_CALL):
+        message = (
+            f"Differentiating {getattr(f, '__name__', 'this function')} has recorded "
+            f"{_nodes_made[key]:,.0f} nodes, one at a time. Compile it, as in ag.jit(ag.grad(f)), "
+            "to make each call hundreds of times faster."
+        )
+        _nodes_made[key] = -inf
+        warnings.warn(message, RuntimeWarning, stacklevel=3)
 
 
 @dataclass(eq=False)
@@ -57,28 +91,33 @@ class Derivative(Wrapper):
         _checked(self.f)
         checked_on_error(self.on_error)
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: Nest, **kwargs: Nest) -> Nest:
         positions = _positions(self.argnums, len(args))
+        others = [arg for i, arg in enumerate(args) if i not in positions], kwargs
 
-        def of_primals(*primals: Any) -> Any:
+        def of_primals(*primals: Nest) -> Nest:
             replaced = dict(zip(positions, primals, strict=True))
             return self.f(*(replaced.get(i, arg) for i, arg in enumerate(args)), **kwargs)
 
+        start, primals = next(clock), tuple(args[i] for i in positions)
+        result = differentiate(partial(self._derive, others), of_primals, primals)
+        _suggest_jit(self.f, next(clock) - start)
+        return result
+
+    def _derive(self, others: Nest, f: Function, primals: tuple[Nest, ...]) -> Nest:
         with Transform("grad", self.on_error) as scope:
-            primals = tuple(args[i] for i in positions)
-            others = [arg for i, arg in enumerate(args) if i not in positions], kwargs
-            call = Recording(scope, of_primals, primals, self.has_aux, not self.layout, others)
+            call = Recording(scope, f, primals, self.has_aux, not self.layout, others)
             rows, as_nodes = all_slopes(call.outputs, call.variables, call.since)
             outer, inner = call.output_shape, call.input_shape
             inner = inner if isinstance(self.argnums, Iterable) else inner.children[0]
             if self.layout == "denominator":
                 rows = [[row[j] for row in rows] for j in range(inner.size)]
                 outer, inner = inner, outer
-            slopes = build(outer, [call.nest(inner, row) for row in rows])
+            derivatives = build(outer, [call.nest(inner, row) for row in rows])
             if self.with_value:
                 value = call.result(as_nodes)
-                return ((value, call.aux()) if self.has_aux else value), slopes
-            return (slopes, call.aux()) if self.has_aux else slopes
+                return ((value, call.aux()) if self.has_aux else value), derivatives
+            return (derivatives, call.aux()) if self.has_aux else derivatives
 
     def __repr__(self) -> str:
         name = "jacobian" if self.layout else "value_and_grad" if self.with_value else "grad"
@@ -131,12 +170,12 @@ def hessian(
 
 def jvp(
     f: Function,
-    primals: Sequence[Any],
-    tangents: Sequence[Any],
+    primals: Sequence[Nest],
+    tangents: Sequence[Nest],
     has_aux: bool = False,
     *,
     on_error: str = "raise",
-) -> tuple[Any, ...]:
+) -> tuple[Nest, ...]:
     """Forward mode: `f(*primals)`, and its derivative in the direction of the tangents.
 
     >>> jvp(lambda x, y: x * y, (2.0, 3.0), (1.0, 0.0))
@@ -144,17 +183,24 @@ def jvp(
     """
     if not (isinstance(primals, tuple | list) and isinstance(tangents, tuple | list)):
         raise TypeError("jvp takes its primals and tangents as tuples: jvp(f, (x,), (dx,)).")
-    with Transform("grad", checked_on_error(on_error)) as scope:
-        call = Recording(scope, _checked(f), tuple(primals), has_aux)
-        seeds = _seeds(tuple(tangents), call.input_shape, "The tangents", "the primals")
-        found = push_forward(call.outputs, call.variables, call.since, seeds)
-        results = call.result(), call.nest(call.output_shape, found)
-        return (*results, call.aux()) if has_aux else results
+
+    def derive(f: Function, primals: tuple[Nest, ...]) -> tuple[Nest, ...]:
+        with Transform("grad", checked_on_error(on_error)) as scope:
+            call = Recording(scope, f, primals, has_aux)
+            seeds = _seeds(tuple(tangents), call.input_shape, "The tangents", "the primals")
+            found = push_forward(call.outputs, call.variables, call.since, seeds)
+            results = call.result(), call.nest(call.output_shape, found)
+            return (*results, call.aux()) if has_aux else results
+
+    start = next(clock)
+    results = differentiate(derive, _checked(f), tuple(primals))
+    _suggest_jit(f, next(clock) - start)
+    return results
 
 
 def vjp(
-    f: Function, *primals: Any, has_aux: bool = False, on_error: str = "raise"
-) -> tuple[Any, ...]:
+    f: Function, *primals: Nest, has_aux: bool = False, on_error: str = "raise"
+) -> tuple[Nest, ...]:
     """Reverse mode: `f(*primals)`, and a function from the result's gradient to the primals'.
 
     >>> value, back = vjp(lambda x, y: x * y, 2.0, 3.0)
@@ -162,7 +208,7 @@ def vjp(
     (6.0, (3.0, 2.0))
     """
 
-    def back(cotangent: Any) -> Any:
+    def back(cotangent: Nest) -> Nest:
         seeds = _seeds(cotangent, call.output_shape, "The cotangent", "the function's result")
         with Transform("grad", on_error) as again:
             again.changes = scope.changes
@@ -176,7 +222,7 @@ def vjp(
         return (call.result(), back, call.aux()) if has_aux else (call.result(), back)
 
 
-def _seeds(nest: Any, shape: Shape, what: str, like: str) -> list[Any]:
+def _seeds(nest: Nest, shape: Shape, what: str, like: str) -> list[Leaf]:
     try:
         return flatten_like(shape, nest)
     except ValueError as error:

@@ -1,21 +1,21 @@
-"""`scan` and `take`. Here they are plain Python. The compiler makes its own of them."""
+"""`scan` and `take`. Here they are plain Python, and the compiler intercepts both."""
 
 from collections.abc import Callable, Sequence
 from operator import index as as_index
-from typing import Any
+from types import NoneType
 
 from ..core.support.errors import located
 from ..core.support.numbers import is_array, is_lazy, is_number
 from ..core.support.seam import interceptable
 from ..core.value import number_of
-from ..data.nests import Shape, assemble, flatten, parts_of, stack
+from ..data.nests import Leaf, Nest, Shape, assemble, flatten, parts_of, stack
 from ..data.tables import is_pandas
 from .batch import HAS_NUMPY, Batch
 
-Step = Callable[[Any, Any], Any]
+Step = Callable[[Nest, Nest], Nest]
 
 
-def scan(step: Step, init: Any, xs: Any = None, length: int | None = None) -> tuple[Any, Any]:
+def scan(step: Step, init: Nest, xs: Nest = None, length: int | None = None) -> tuple[Nest, Nest]:
     """A loop with a state: `step(carry, x)` gives `(carry, y)`, and this gives `(carry, ys)`.
 
     `xs` is an array or a nest of arrays, with a row for each step. Without it, give the `length`.
@@ -33,29 +33,36 @@ def scan(step: Step, init: Any, xs: Any = None, length: int | None = None) -> tu
     return run_scan(step, init, Batch("scan", ((xs,),), 0, length))
 
 
-def scan_in_python(step: Step, carry: Any, batch: Batch) -> tuple[Any, Any]:
-    ys, place = [], located("")
-    with place:
-        for i, ((x,),) in enumerate(batch):
-            place.place = f"Step {i}"
-            carry, y = checked_pair(step(carry, x))
-            ys.append(flatten(y, "The y of scan", keep_whole=True))  # before a step changes it
-    return carry, stacked(ys, "The y of scan")
+def scan_in_python(step: Step, carry: Nest, batch: Batch) -> tuple[Nest, Nest]:
+    ys: list[Nest] = []  # floats and None as they are, which is quick, and the others flattened
+    with located("") as place:
+        try:
+            for x in batch.rows_of_only_argument():
+                carry, y = checked_pair(step(carry, x))
+                is_plain = y is None or type(y) is float
+                ys.append(y if is_plain else flatten(y, "The y of scan", keep_whole=True))
+        finally:
+            place.place = f"Step {len(ys)}"
+    if (kinds := set(map(type, ys))) == {NoneType}:
+        return carry, None
+    if kinds == {float} and HAS_NUMPY:
+        return carry, stack(ys, (len(ys),))
+    return carry, stacked([y if type(y) is tuple else flatten(y) for y in ys], "The y of scan")
 
 
 @interceptable
-def run_scan(step: Step, init: Any, batch: Batch) -> tuple[Any, Any]:
+def run_scan(step: Step, init: Nest, batch: Batch) -> tuple[Nest, Nest]:
     return scan_in_python(step, init, batch)
 
 
-def checked_pair(result: Any) -> tuple[Any, Any]:
-    if not isinstance(result, tuple | list) or len(result) != 2:
+def checked_pair(result: Nest) -> tuple[Nest, Nest]:
+    if not isinstance(result, (tuple, list)) or len(result) != 2:
         raise TypeError("The step of scan must return a pair: (carry, y). For no y, give None.")
     return result[0], result[1]
 
 
-def stacked(flat: Sequence[tuple[list[Any], Shape]], what: str) -> Any:
-    """Equal nests, flattened, as one in which each number is an array with a row for each."""
+def stacked(flat: Sequence[tuple[list[Leaf], Shape]], what: str) -> Nest:
+    """Join flattened nests of one shape into one nest of arrays, with a row for each."""
     if not flat:
         return None
     shape, start, parts = flat[0][1], 0, []
@@ -69,7 +76,7 @@ def stacked(flat: Sequence[tuple[list[Any], Shape]], what: str) -> Any:
     return assemble(shape, parts)
 
 
-def take(table: Any, index: Any) -> Any:
+def take(table: Nest, index: Nest) -> Nest:
     """`table[index]`, a number or a row. Compiled, one program serves every index.
 
     An array of indices gives an array.
@@ -86,18 +93,22 @@ def take(table: Any, index: Any) -> Any:
         raise TypeError("The indices of take must be whole numbers, not a mask of bools.")
     if is_lazy(index):
         return run_take(table, index)
+    if is_array(table) and index.dtype.kind in "iu" and not is_lazy(table):
+        if index.size and not -len(table) <= index.min() <= index.max() < len(table):
+            take_in_python(table, max(index.min(), index.max(), key=abs).item())  # which raises
+        return table[index]
     return stack([take(table, i) for i in index], (len(index),))
 
 
-def take_in_python(table: Any, index: Any) -> Any:
+def take_in_python(table: Nest, index: Nest) -> Nest:
     if not is_number(index) or index % 1:
         raise TypeError(f"The index of take must be one whole number, not {index!r}.")
     if not -len(table) <= index < len(table):
         raise IndexError(f"take cannot find row {index:.0f} in a table of {len(table)}.")
-    found: Any = table[int(index)]
+    found: Nest = table[int(index)]
     return found.item() if is_number(found) and hasattr(found, "dtype") else found  # as in `scan`
 
 
 @interceptable
-def run_take(table: Any, index: Any) -> Any:
+def run_take(table: Nest, index: Nest) -> Nest:
     return take_in_python(table, index)

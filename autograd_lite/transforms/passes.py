@@ -1,14 +1,13 @@
-"""Passes that return derivatives and leave `.grad` alone.
+"""Reverse and forward passes that return derivatives and leave `.grad` alone.
 
-They give plain numbers, unless something depends on a `Value` from outside the call, born before
-`since`. Then they give nodes, so that no gradient is cut.
+They give plain numbers, unless something depends on a `Value` from outside the call: one whose
+creation order is below `since`. Then they give nodes, so that no gradient is cut.
 """
 
 from collections.abc import Sequence
 from functools import cache
 from math import isnan
 from operator import attrgetter
-from typing import Any
 
 from ..core import backward, rules
 from ..core.node import topological_order
@@ -17,17 +16,19 @@ from ..core.support.forward import tangents
 from ..core.support.mode import is_lenient
 from ..core.support.seam import interceptable
 from ..core.value import Value, number_of, value_of
+from ..data.nests import Leaf
 from .symbolic import Symbolic, history
 
-Matrix = Sequence[Sequence[Any]]
+Matrix = Sequence[Sequence[Leaf]]
+MOST_ENTRIES = 100_000_000  # of a Jacobian, each of which is a Python float at first
 
 
-def gradients(root: Any, wanted: Sequence[Value], since: int = 0) -> list[float]:
+def gradients(root: Leaf, wanted: Sequence[Value], since: int = 0) -> list[float]:
     """∂root/∂node for each wanted node, as numbers."""
     return _numeric_gradients(root, wanted, since)[0]
 
 
-def _numeric_gradients(root: Any, wanted: Sequence[Value], since: int) -> tuple[list[float], bool]:
+def _numeric_gradients(root: Leaf, wanted: Sequence[Value], since: int) -> tuple[list[float], bool]:
     """The gradients, and whether the root depends on a node from outside."""
     if not isinstance(root, Value):
         return [0.0] * len(wanted), False
@@ -39,7 +40,7 @@ def _numeric_gradients(root: Any, wanted: Sequence[Value], since: int) -> tuple[
 
 
 def _numeric_tangents(
-    outputs: Sequence[Any], variables: Sequence[Value], since: int, directions: Matrix
+    outputs: Sequence[Leaf], variables: Sequence[Value], since: int, directions: Matrix
 ) -> tuple[list[list[float]], bool]:
     """The outputs' tangents in each direction, and whether any depends on a node from outside."""
     nodes, edges_of, columns = history(outputs, since), cache(attrgetter("edges")), []
@@ -51,18 +52,18 @@ def _numeric_tangents(
     return columns, len(own) < len(nodes)
 
 
-def _as_values(row: Sequence[Any]) -> list[Value]:
+def _as_values(row: Sequence[Leaf]) -> list[Value]:
     return list(map(value_of, row))
 
 
-def _has_values(seeds: Sequence[Any]) -> bool:
+def _has_values(seeds: Sequence[Leaf]) -> bool:
     return any(isinstance(seed, Value) for seed in seeds)
 
 
 @interceptable
 def pull_back(
-    outputs: Sequence[Any], variables: Sequence[Value], since: int, seeds: Sequence[Any]
-) -> Sequence[Any]:
+    outputs: Sequence[Leaf], variables: Sequence[Value], since: int, seeds: Sequence[Leaf]
+) -> Sequence[Leaf]:
     """Σ seed × ∂output/∂variable, for each variable."""
     root = rules.dot(*map(number_of, seeds), *outputs, 0.0)
     numbers, outside = _numeric_gradients(root, variables, since)
@@ -73,8 +74,8 @@ def pull_back(
 
 @interceptable
 def push_forward(
-    outputs: Sequence[Any], variables: Sequence[Value], since: int, seeds: Sequence[Any]
-) -> Sequence[Any]:
+    outputs: Sequence[Leaf], variables: Sequence[Value], since: int, seeds: Sequence[Leaf]
+) -> Sequence[Leaf]:
     """Σ ∂output/∂variable × seed, for each output."""
     (numbers,), outside = _numeric_tangents(outputs, variables, since, [seeds])
     if any(map(isnan, numbers)) and not is_lenient():
@@ -88,9 +89,14 @@ def push_forward(
 
 @interceptable
 def all_slopes(
-    outputs: Sequence[Any], variables: Sequence[Value], since: int
+    outputs: Sequence[Leaf], variables: Sequence[Value], since: int
 ) -> tuple[Matrix, bool]:
     """∂output/∂variable with a row for each output, and whether those are nodes."""
+    if len(outputs) * len(variables) > MOST_ENTRIES:
+        raise ValueError(
+            f"This Jacobian or Hessian would have {len(outputs):,} × {len(variables):,} entries, "
+            f"and the limit is {MOST_ENTRIES:,}. ag.jvp and ag.vjp multiply it by a vector."
+        )
     rows: Matrix | None = None
     if _share_a_long_history(outputs, len(variables), since):
         units = [[float(x is y) for y in variables] for x in variables]
@@ -105,7 +111,7 @@ def all_slopes(
     return rows, outside
 
 
-def _share_a_long_history(outputs: Sequence[Any], variables: int, since: int) -> bool:
+def _share_a_long_history(outputs: Sequence[Leaf], variables: int, since: int) -> bool:
     """Whether forward mode pays, as when each point of a trajectory leads back to its start."""
     if not 0 < 16 * variables < len(outputs):
         return False

@@ -1,45 +1,52 @@
 """One call of the user's function, on fresh variables.
 
-The passes look only at nodes born during the call. So an inner derivative can never mistake an
+The passes look only at nodes created during the call. So an inner derivative can never mistake an
 outer one's variable for its own.
 """
 
+import math
+import sys
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from itertools import takewhile
 from math import nan
-from typing import Any
 
 from ..core import rules
 from ..core.node import creation_order
+from ..core.support import deferred
+from ..core.support.boundary import doubts, is_refusal, note_doubt, refusal
 from ..core.support.errors import describe
 from ..core.support.mode import Transform
+from ..core.support.seam import at_work
 from ..core.value import Value, number_of, value_of
-from ..data.nests import NUMBER, Shape, build, flatten
+from ..data.nests import NUMBER, Leaf, Nest, Shape, build, flatten, items_of
 from .symbolic import history
+
+Function = Callable[..., Nest]
 
 
 class Recording:
-    """What `f(*primals)` did. Make it, and sweep it, inside `with scope:`."""
+    """The graph that `f(*primals)` builds. Make it, and run passes over it, in `with scope:`."""
 
     def __init__(
         self,
         scope: Transform,
-        f: Callable[..., Any],
-        primals: tuple[Any, ...],
+        f: Function,
+        primals: tuple[Nest, ...],
         has_aux: bool,
         scalar: bool = False,
-        others: Any = (),  # the arguments that `f` gets as they are
+        others: Nest = (),  # the arguments that `f` gets as they are
     ) -> None:
-        self._scope, self.since = scope, scope.since
+        self._scope, self._f, self._has_aux, self.since = scope, f, has_aux, scope.since
         given, self.input_shape = flatten(primals)
         self.variables = [rules.identity(x) if isinstance(x, Value) else Value(x) for x in given]
         scope.variables = set(self.variables)
         try:
-            result = f(*build(self.input_shape, self.variables))
+            result, noted = self._call(self.variables)
         except ArithmeticError:  # from Python's own floats
             if not (scope.lenient and scalar and not has_aux):
                 raise
-            result, scope.spoiled = nan, True
+            result, noted, scope.spoiled = nan, [], True
         if has_aux:
             result, self._aux = _pair(result)
         self.outputs, self.output_shape = flatten(result, "The function's result")
@@ -50,10 +57,45 @@ class Recording:
                 f"grad needs a function that returns one number, not {found}. "
                 "For several outputs, use ag.jacobian. For extra results, pass has_aux=True."
             )
+        deferred.check(self.outputs)
         if any(x.op for x in self.variables):
             self._refuse_cut_gradients(others)
+        if not at_work() and not scope.spoiled and (noted or self._is_doubtful()):
+            self._compare_with_floats(next(filter(None, noted), None))
+            note_doubt()  # an outer transform's variables may be involved too
 
-    def _refuse_cut_gradients(self, others: Any) -> None:
+    def nest(self, shape: Shape, numbers: Sequence[Nest]) -> Nest:
+        """Build a result. If on_error="nan" has kept something from raising, all of it is NaN."""
+        scope = self._scope
+        if scope.spoiled is not False and not (scope.outer and scope.outer.lenient):
+            numbers = [rules.select(scope.spoiled, nan, x) for x in numbers]
+        return build(shape, numbers)
+
+    def result(self, as_nodes: bool | None = None) -> Nest:
+        """Return the function's result: numbers, unless they depend on a node from outside."""
+        if as_nodes is None:
+            as_nodes = bool(self.from_outside(self.outputs))
+        convert = value_of if as_nodes else number_of
+        return self.nest(self.output_shape, list(map(convert, self.outputs)))
+
+    def aux(self) -> Nest:
+        nodes, shape = _nodes_in(self._aux)
+        return build(shape, nodes if self.from_outside(nodes) else map(number_of, nodes))
+
+    def from_outside(self, results: Sequence[Leaf]) -> list[Value]:
+        """Return the nodes from before the call that these results use."""
+        return list(takewhile(lambda node: node.order < self.since, history(results, self.since)))
+
+    def _call(self, leaves: Sequence[Leaf]) -> tuple[Nest, list[Exception | None]]:
+        """Call the function on these leaves. Return its result, and the doubts that arose."""
+        token = doubts.set(noted := list[Exception | None]())
+        try:
+            return self._f(*build(self.input_shape, leaves)), noted
+        finally:
+            doubts.reset(token)
+
+    def _refuse_cut_gradients(self, others: Nest) -> None:
+        """Refuse a function that is given a node, but reaches it another way than as argument."""
         # A nested grad may use the outer one's nodes both ways: that is how calculus writes it.
         scopes, given = self._scope.nesting(), set(self.variables)
         for scope in scopes:  # an argument may be handed on, as `hessian` does
@@ -73,37 +115,74 @@ class Recording:
                 "argument. For a model, write model.with_parameters(p)(x), or call .backward()."
             )
 
-    def nest(self, shape: Shape, numbers: Sequence[Any]) -> Any:
-        """A result. If on_error="nan" has kept something from raising, all of it is NaN."""
-        scope = self._scope
-        if scope.spoiled is not False and not (scope.outer and scope.outer.lenient):
-            numbers = [rules.select(scope.spoiled, nan, x) for x in numbers]
-        return build(shape, numbers)
+    # ---- Checking a doubtful result against plain floats
 
-    def result(self, as_nodes: bool | None = None) -> Any:
-        """What the function returned: numbers, unless they depend on a node from outside."""
-        if as_nodes is None:
-            as_nodes = bool(self.from_outside(self.outputs))
-        convert = value_of if as_nodes else number_of
-        return self.nest(self.output_shape, list(map(convert, self.outputs)))
+    def _is_doubtful(self) -> bool:
+        """Whether pandas holds the variables, or the result is a constant, as from an `except`."""
+        is_constant = bool(self.variables) and Value not in map(type, self.outputs)
+        return is_constant or _has_frame(self.input_shape)
 
-    def aux(self) -> Any:
-        nodes, shape = _nodes_in(self._aux)
-        return build(shape, nodes if self.from_outside(nodes) else map(number_of, nodes))
+    def _compare_with_floats(self, swallowed: Exception | None) -> None:
+        """Refuse the result unless the function gives the same on floats."""
+        point = [x.number for x in self.variables]
+        found, expected = list(map(number_of, self.outputs)), self._numbers_at(point)
+        if swallowed:
+            nearby = [x + 1e-3 * (abs(x) or 1) for x in point]  # 0 and 1 agree by accident
+            on_values = self._numbers_at(list(map(Value, nearby)), allow_refusals=True)
+            agrees_nearby = on_values is None or _agree(on_values, self._numbers_at(nearby))
+            if not (_agree(found, expected) and agrees_nearby):
+                swallowed.add_note("The function caught this error, which changed its result.")
+                raise swallowed
+        elif expected and not _agree(found, expected) and _agree(expected, self._numbers_at(point)):
+            raise refusal(
+                f"This function gives {_shown(expected)} on floats, but {_shown(found)} on Values. "
+                "Either it catches an error that only Values raise, or it puts them into pandas, "
+                "which finds no gaps among them and does not count them as numeric. Drop missing "
+                "data first, and compute on arrays: ag.array(s.to_numpy())."
+            )
 
-    def from_outside(self, results: Sequence[Any]) -> list[Value]:
-        """The nodes from before the call that these results use."""
-        return list(takewhile(lambda node: node.order < self.since, history(results, self.since)))
+    def _numbers_at(
+        self, leaves: Sequence[Leaf], allow_refusals: bool = False
+    ) -> list[float] | None:
+        """Return the numbers of the function's result, or None if it does not run on these."""
+        numpy = sys.modules.get("numpy")
+        try:
+            with Transform("grad"), numpy.errstate(all="ignore") if numpy else nullcontext():
+                result, noted = self._call(leaves)
+            outputs = flatten(_pair(result)[0] if self._has_aux else result)[0]
+        except Exception as error:
+            if is_refusal(error) and not allow_refusals:  # an inner transform has made this check
+                raise
+            return None
+        return list(map(number_of, outputs)) if allow_refusals or not any(noted) else None
 
 
-def _nodes_in(nest: Any) -> tuple[list[Any], Shape]:
-    def is_other(x: Any) -> bool:
-        return not isinstance(x, Value | list | tuple | dict) and getattr(x, "dtype", None) != "O"
+def _agree(found: Sequence[float], expected: Sequence[float] | None) -> bool:
+    if expected is None or len(found) != len(expected):
+        return False
+    return all(
+        math.isclose(a, b, rel_tol=1e-5, abs_tol=1e-9) or (a != a and b != b)
+        for a, b in zip(found, expected, strict=True)
+    )
+
+
+def _shown(numbers: Sequence[float]) -> str:
+    return ", ".join([*(f"{x:.8g}" for x in numbers[:4]), *["..."] * (len(numbers) > 4)])
+
+
+def _has_frame(shape: Shape) -> bool:
+    return shape.is_frame or any(_has_frame(x) for x in shape.children if x is not NUMBER)
+
+
+def _nodes_in(nest: Nest) -> tuple[list[Leaf], Shape]:
+    def is_other(x: object) -> bool:
+        holds_nodes = isinstance(x, Value) or getattr(x, "dtype", None) == "O"
+        return not holds_nodes and items_of(x) is None
 
     return flatten(nest, fixed=is_other)
 
 
-def _pair(result: Any) -> tuple[Any, Any]:
+def _pair(result: Nest) -> tuple[Nest, Nest]:
     if not isinstance(result, tuple | list) or len(result) != 2:
         raise TypeError("With has_aux=True, the function must return a pair: (result, aux).")
     return result[0], result[1]

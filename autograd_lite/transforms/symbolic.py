@@ -5,29 +5,30 @@ themselves, where the forward pass ran it on their numbers.
 """
 
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from heapq import heappop, heappush
-from typing import Any
 
 from ..core import rules
 from ..core.node import Edge, blocked, topological_order
+from ..core.support import deferred
 from ..core.support.forward import Arrivals, tangents
 from ..core.support.leaves import number_at
 from ..core.support.mode import transform
 from ..core.support.numbers import is_zero
 from ..core.value import Value
+from ..data.nests import Leaf
 
 
-def history(results: Iterable[Any], since: int) -> list[Value]:
-    """The nodes behind these results, oldest first. The search stops at those born earlier."""
+def history(results: Iterable[Leaf], since: int) -> list[Value]:
+    """The nodes behind these results, oldest first. The search stops before `since`."""
     return topological_order([x for x in results if isinstance(x, Value)], since)
 
 
 class Symbolic:
     """The part of a graph between some variables and some outputs, to be swept either way."""
 
-    def __init__(self, outputs: Sequence[Any], variables: Sequence[Value], since: int) -> None:
+    def __init__(self, outputs: Sequence[Leaf], variables: Sequence[Value], since: int) -> None:
         self.outputs, self.variables = outputs, variables
         nodes = history(outputs, since)
         self.reaches_outside = bool(nodes) and nodes[0].order < since
@@ -40,12 +41,12 @@ class Symbolic:
                 varying.add(id(node))
                 self.between.append(node)
 
-    def backward(self, seeds: Sequence[Any]) -> list[Any]:
+    def backward(self, seeds: Sequence[Leaf]) -> list[Leaf]:
         """Σ seed × ∂output/∂variable, for each variable: a node or, if constant, a number."""
         arrivals: dict[Value, Arrivals] = {variable: [] for variable in self.variables}
-        waiting: list[tuple[int, Value]] = []  # a heap, youngest on top
+        waiting: list[tuple[int, Value]] = []  # a heap, latest on top
 
-        def send(upstream: Any, node: Any, edges: Iterable[Edge]) -> None:
+        def send(upstream: Leaf, node: Leaf, edges: Iterable[Edge]) -> None:
             for source, local, block in edges:
                 if block is not True:
                     if source not in arrivals:
@@ -61,7 +62,7 @@ class Symbolic:
             send(self.add_up(node, arrivals.pop(node)), node, self.edges(node))
         return [self.add_up(x, arrivals[x]) if arrivals[x] else 0.0 for x in self.variables]
 
-    def forward(self, seeds: Sequence[Any]) -> list[Any]:
+    def forward(self, seeds: Sequence[Leaf]) -> list[Leaf]:
         """Σ ∂output/∂variable × seed, for each output."""
         found = {
             variable: self.add_up(variable, [(seed, self.start(seed))])
@@ -71,32 +72,36 @@ class Symbolic:
         tangents(self.between, found, self.edges, self.add_up)
         return [found.get(x, 0.0) if isinstance(x, Value) else 0.0 for x in self.outputs]
 
-    def jacobian(self) -> Sequence[Sequence[Any]]:
+    def jacobian(self) -> Sequence[Sequence[Leaf]]:
         """A row for each output. That takes a sweep for each output, or one for each variable."""
         if len(self.outputs) <= len(self.variables):
             return self.for_each_direction(self.backward, len(self.outputs))
         columns = self.for_each_direction(self.forward, len(self.variables))
         return [[column[i] for column in columns] for i in range(len(self.outputs))]
 
-    def for_each_direction(self, sweep: Any, count: int) -> Sequence[Sequence[Any]]:
+    def for_each_direction(
+        self, sweep: Callable[[Sequence[Leaf]], list[Leaf]], count: int
+    ) -> Sequence[Sequence[Leaf]]:
         return [sweep([0.0] * i + [1.0] + [0.0] * (count - 1 - i)) for i in range(count)]
 
-    def start(self, seed: Any) -> Edge:
+    def start(self, seed: Leaf) -> Edge:
         return Edge(None, 1.0)
 
-    def edges(self, node: Any) -> list[Edge]:
-        """The node's edges from what varies, each with its slope as a node."""
+    def edges(self, node: Leaf) -> list[Edge]:
+        """The node's edges from what varies, each with its local derivative as a node."""
         inputs, varying = node.inputs, self.varying
-        slopes = node.op.partials(*(_as_it_was(x, node) for x in (*inputs, node)))
+        slopes = node.slopes  # those of an operation that has failed stay as they are
+        if type(slopes) is not deferred.FailedSlopes:
+            slopes = node.op.partials(*(_as_it_was(x, node) for x in (*inputs, node)))
         blocks = blocked(node.op, inputs, node.slopes)
         return [Edge(*e) for e in zip(inputs, slopes, blocks, strict=True) if id(e[0]) in varying]
 
-    def add_up(self, node: Any, arrivals: Arrivals) -> Any:
+    def add_up(self, node: Leaf, arrivals: Arrivals) -> Leaf:
         return sum_of_products([(x, local) for x, (_, local, _) in arrivals])
 
 
-def sum_of_products(terms: Sequence[tuple[Any, Any]]) -> Any:
-    """Σ x × slope. A term with a plain 1 is added as it is, so the others may yet form a matrix."""
+def sum_of_products(terms: Sequence[tuple[Leaf, Leaf]]) -> Leaf:
+    """Σ x × slope. Terms with a plain 1 stay out of the `dot`, which may then join a matrix."""
     alone, xs, slopes = [], [], []
     for x, slope in terms:
         if type(slope) is float and slope == 1:
@@ -111,12 +116,12 @@ def sum_of_products(terms: Sequence[tuple[Any, Any]]) -> Any:
     return rules.total(*alone) if len(alone) > 2 else reduce(operator.add, alone)
 
 
-def _as_it_was(x: Any, user: Value) -> Any:
-    """`x`, or a stand-in with the number that it had when `user` was computed."""
+def _as_it_was(x: Leaf, user: Value) -> Leaf:
+    """`x`, or a copy with the number that it had when `user` was computed."""
     if not hasattr(x, "change") or x.change[0] < user.order:
         return x
     running = transform.get()
     earlier = running.changes.get(x, []) if running else []
-    old = rules.identity(x)
+    old: Leaf = rules.identity(x)
     old.number = number_at(x, user.order, [*earlier, x.change])
     return old

@@ -49,7 +49,7 @@ CASES = [
     ("scipy.linalg.cholesky(np.diag(v))", "np.linalg.cholesky", "np.linalg.cholesky(np.diag(v))"),
     ("scipy.linalg.solve_triangular(np.diag(v), v)", "np.linalg.solve", "v / v"),
     ("scipy.linalg.det(np.diag(v))", "np.linalg.solve", "np.linalg.det(np.diag(v))"),
-    ("scipy.stats.norm.logcdf(v)", "log_ndtr", "scipy.special.log_ndtr(v)"),
+    ("scipy.stats.norm.logcdf(v)", "ag.stats", "ag.stats.norm.logcdf(v)"),
     ("scipy.stats.norm.cdf(1, v[0], v[1])", "ndtr", "scipy.special.ndtr((1 - v[0]) / v[1])"),
     ("scipy.special.logsumexp(v)", "ag.logsumexp(v)", "ag.logsumexp(v)"),
     ("scipy.integrate.quad(lambda t: t * v[0], 0, 1)[0]", "ag.primitive", "v[0] / 2"),
@@ -120,6 +120,5 @@ def test_a_lazy_branch_needs_a_single_condition():
     v = ag.array([V(1), V(-1)])
     with pytest.raises(TypeError, match="Make the input safe"):
         ag.where(v > 0, lambda: np.log(v), 0)
-    for f in np.log, ag.log:
-        with pytest.raises(ValueError, match="guard the input too"):
-            np.where(v > 0, f(v), 0)
+    with pytest.raises(ValueError, match=r"np\.where\(v > 0, np\.log\(v\), 0\)"):
+        np.where(v > 0, ag.log(v), 0)

@@ -28,7 +28,7 @@ def values(numbers):
 
 
 def numbers(result):
-    return np.array([getattr(x, "data", x) for x in ag.array(result).flat])
+    return np.array([x.data if isinstance(x, V) else x for x in ag.array(result).flat])
 
 
 @pytest.mark.parametrize("ufunc", WORKING, ids=lambda f: f.__name__)

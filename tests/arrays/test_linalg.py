@@ -70,6 +70,20 @@ def test_rounding_in_earlier_rows_seldom_hides_a_singular_matrix():
     assert raised >= 95
 
 
+WEAK_PIVOTS = [  # which rounding leaves just above 0, or which are small to begin with
+    [[1, 0.3, 2], [3, 0.9, 1], [7, 2.1, 5]],
+    [[1e-17, 1], [2e-17, 3]],
+    [[1e-12, 1, 2, 0], [3e-12, 0.5, 1, 1], [-2e-12, 3, 1, 2], [1e-12, 1, 0, 4]],
+    [
+        [1, 0.3, 0.7, 2, 1],
+        [3, 0.9, 2.1, 1, 0],
+        [7, 2.1, 4.9, 5, 2],
+        [2, 0.6, 1, 1, 1],
+        [1, 0.3, 2, 0, 3],
+    ],
+]
+
+
 def leibniz(a):
     def term(order):
         swaps = sum(i > j for i, j in itertools.combinations(order, 2))
@@ -78,7 +92,7 @@ def leibniz(a):
     return sum(map(term, itertools.permutations(range(len(a)))))
 
 
-@pytest.mark.parametrize("a", [*SINGULAR, [[0, 1], [1, 0]]])
+@pytest.mark.parametrize("a", [*SINGULAR, *WEAK_PIVOTS, [[0, 1], [1, 0]]])
 def test_a_determinant_of_zero_has_its_derivatives(a):
     for transform in (lambda f: lambda a: value(f, a), ag.grad, ag.hessian):
         found, expected = (transform(f)(np.array(a, float)) for f in (np.linalg.det, leibniz))

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from ...core.support import mode
 from ..ir.builder import ONE, ZERO, Builder
 from ..ir.closing import OUTLIVED
-from ..ir.program import Ref
+from ..ir.program import CONDITIONS, Ref
 from .samples import Samples
 
 _NOT_THE_USERS = (__name__.partition(".")[0], "numpy", "pandas")
@@ -43,6 +43,7 @@ class Guards:
         self.branches: list[tuple[str, float]] = []  # where each was asked, and its answer
         self.is_open, self.has_samples = False, True
         self.refusal: Exception | None = None
+        self.failures: dict[Ref, Ref] = {}  # NumPy's operations, and when each defers an error
         self._noted: tuple[Ref, set[Ref]] = ZERO, set()  # a fault, and the conditions in it
 
     @contextmanager
@@ -75,14 +76,40 @@ class Guards:
         flag = running.spoiled if running else False
         return (ONE if flag else ZERO) if type(flag) is bool else flag.ref
 
+    def failure_behind(self, refs: Iterable[Ref]) -> tuple[Ref, bool]:
+        """Return when an operation behind these has deferred an error, and whether that is exact.
+
+        The search does not enter loops, and takes whatever comes out of one to have failed.
+        """
+        condition, first = ZERO, min(self.failures)
+        seen = set(found := [ref for ref in refs if ref >= first])
+        for ref in found:  # the list grows as we go
+            kind, operands, _ = self.builder.code[ref]
+            if kind == "result":
+                return ONE, False
+            condition = self.builder.either(condition, self.failures.get(ref, ZERO))
+            found += (new := {x for x in operands if x >= first} - seen)
+            seen |= new
+        return condition, True
+
     # ---- Branches
 
     def decide(self, ref: Ref) -> bool:
         if (test := self.builder.truth(ref)) <= ONE:
             return test == ONE
+        for x in self._compared(ref) if self.failures else ():
+            self.redo_if(self.builder.add("ne", x, x))  # a branch on a NaN may have to raise
         answer = bool(self._answer(test))
         self.require(test if answer else self.builder.negate(test))
         return answer
+
+    def _compared(self, condition: Ref) -> list[Ref]:
+        """Return the numbers that a condition compares. `x != x` tests for NaN, and has none."""
+        kind, operands, _ = self.builder.code[condition]
+        if kind not in CONDITIONS:
+            return [] if kind in ("constant", "input") else [condition]
+        sides = () if operands == operands[:1] * 2 else operands
+        return [x for side in sides for x in self._compared(side)]
 
     def pin(self, ref: Ref) -> float:
         if ref in self.builder.constants:

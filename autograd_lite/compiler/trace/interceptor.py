@@ -9,4 +9,5 @@ class Interceptor(Recorder):
 
     all_slopes, pull_back, push_forward = sweeps.all_slopes, sweeps.pull_back, sweeps.push_forward
     run_scan, run_take = mapping.scan, tables.take
+    differentiate = staticmethod(lambda derive, f, primals: derive(f, primals))
     with_lazy_data = tables.with_lazy_data

@@ -56,8 +56,10 @@ def too_many(paths: Sequence[Branches]) -> str:
     )
 
 
-def follow(recorder: Recorder, call: Call, fixed: Callable[[Any], bool] | None = None) -> Path:
-    """Run the function once, on the recorder's samples."""
+def follow(
+    recorder: Recorder, call: Call, fixed: Callable[[Any], bool] | None = None, is_last: bool = True
+) -> Path:
+    """Run the function once, on the recorder's samples. `is_last`: its results go to the user."""
     running = mode.transform.get()
     assert running is not None
     domain_error = running.spoiled
@@ -66,6 +68,8 @@ def follow(recorder: Recorder, call: Call, fixed: Callable[[Any], bool] | None =
             leaves, shape = flatten(call(), "The function's result", fixed, keep_whole=True)
             for leaf in leaves:
                 recorder.ref(leaf)  # which may find it to be an input
+            if is_last:
+                recorder.check(leaves)
             if recorder.refusal:
                 raise recorder.refusal
             conditions = recorder.guard, recorder.fault, recorder.domain_error()
@@ -172,9 +176,9 @@ class Body:
         self.paths: list[Path] = []
         self.covered = ZERO  # whether any of them holds
 
-    def follow(self, call: Call) -> Path:
+    def follow(self, call: Call, is_last: bool = False) -> Path:
         with self._recorder.having(memo=self._memo):
-            return follow(self._recorder, call)
+            return follow(self._recorder, call, is_last=is_last)
 
     def add(self, path: Path) -> bool:
         """Take the path, unless it is known. Machine code may round unlike the samples."""

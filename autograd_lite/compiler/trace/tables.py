@@ -15,9 +15,17 @@ import numpy as np
 
 from ... import functions
 from ...arrays import ValueArray
-from ...arrays.masks import Mask, numpy_bool, truths, unasked
-from ...arrays.value_array import bare, objects
-from ...arrays.wholes import cast, result_type, type_of
+from ...arrays.value_array import (
+    Mask,
+    as_mask,
+    bare,
+    cast,
+    numpy_bool,
+    objects,
+    result_type,
+    symbolic,
+    type_of,
+)
 from ...core import rules
 from ...core.operations import elementary, special
 from ...core.support import mode
@@ -99,7 +107,7 @@ def as_table(recorder: Recorder, array: Any) -> Table:
     if isinstance(array, Table):
         if array.items is None:
             return array
-        array = unasked(array.items)
+        array = symbolic(array.items)
     rows, width = len(array), math.prod(array.shape[1:])
     if array.dtype.kind == "O":
         stored = pack(recorder, dict(enumerate(array.flat)), rows, width)
@@ -179,7 +187,7 @@ class Table(LazyArray, np.lib.mixins.NDArrayOperatorsMixin):
             if self._base:
                 self._root()._is_copied = True
             items.flags.writeable = not self._root()._is_copied
-            self._items = truths(items) if self.kind is NumpyBoolTracer else items
+            self._items = as_mask(items) if self.kind is NumpyBoolTracer else items
             if self.kind is NumpyBoolTracer:
                 self._items.items.flags.writeable = items.flags.writeable
         return self.items
@@ -278,7 +286,7 @@ class Table(LazyArray, np.lib.mixins.NDArrayOperatorsMixin):
         given = [
             x
             if isinstance(x, Table) or is_number(x) or isinstance(x, Tracer)
-            else np.asanyarray(unasked(x))
+            else np.asanyarray(symbolic(x))
             for x in inputs
         ]
         shapes = [getattr(x, "shape", ()) for x in given]
@@ -299,7 +307,7 @@ class Table(LazyArray, np.lib.mixins.NDArrayOperatorsMixin):
         def recipe(reader: Reader, places: range) -> Any:
             row = f(*(part(reader, places) for part in parts))
             return (
-                unasked(row) if isinstance(row, Mask) else numpy_bool(row) if kind is bool else row
+                symbolic(row) if isinstance(row, Mask) else numpy_bool(row) if kind is bool else row
             )
 
         return self._derived(shape, recipe, given, kind)
@@ -353,10 +361,10 @@ class Table(LazyArray, np.lib.mixins.NDArrayOperatorsMixin):
             return cast((self * b).sum(), result_type(np.matmul, (a, b)))
         if self.recorder.memo is not None and self.size <= MOST_WEIGHTS:
             return None
-        rows, other = _frozen(self), np.array(unasked(_ordinary(b)), subok=True)
+        rows, other = _frozen(self), np.array(symbolic(_ordinary(b)), subok=True)
         shape, kind = (len(self), *other.shape[1:]), result_type(np.matmul, (a, b))
         return self._derived(
-            shape, lambda reader, at: unasked(rows(reader, at) @ other), [self, other], kind
+            shape, lambda reader, at: symbolic(rows(reader, at) @ other), [self, other], kind
         )
 
     def sum(self, axis: Any = None, *more: Any, **options: Any) -> Any:

@@ -10,6 +10,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import reduce
 from numbers import Integral
 from operator import index
 from threading import get_ident
@@ -22,10 +23,10 @@ from ...core.operations import protocols, special
 from ...core.operations.conditions import RELATIONS, truth
 from ...core.operations.operation import PUBLIC, Operand, Operation
 from ...core.operations.primitive import Primitive
-from ...core.support import mode
+from ...core.support import deferred, mode
 from ...core.support.errors import NO_TILDE
 from ...core.support.mode import clock
-from ...core.support.numbers import as_float, is_number
+from ...core.support.numbers import as_float, is_lazy, is_number
 from ...core.support.seam import tracers
 from ...core.value import Value
 from .. import progress
@@ -452,7 +453,7 @@ class Recorder(Guards):
                 else translate(self.builder, machine, refs)
             )
             if machine not in NEVER_RAISE and self.may_raise:
-                self._note_errors(*raises(self.builder, machine, refs, ref))
+                self._note_errors(ref, *raises(self.builder, machine, refs, ref))
         else:
             numbers = [self.data(x) for x in inputs]
             ref = self.ref(out := op.value(*numbers))
@@ -524,13 +525,34 @@ class Recorder(Guards):
 
     # ---- Faults
 
-    def _note_errors(self, undefined: Ref, overflow: Ref, one_of_them: Ref) -> None:
+    def _note_errors(self, out: Ref, undefined: Ref, overflow: Ref, one_of_them: Ref) -> None:
         builder, running = self.builder, mode.transform.get()
-        if running and running.lenient:
+        if deferred.is_active():
+            overflow = ZERO if running and running.lenient else overflow
+            self.failures[out] = builder.either(builder.either(undefined, overflow), one_of_them)
+        elif running and running.lenient:
             if undefined != ZERO:
                 running.spoiled |= make_tracer(BoolTracer, self, builder.both(self.mask, undefined))
-            return self.redo_if(one_of_them)
-        self.redo_if(builder.either(builder.either(undefined, overflow), one_of_them))
+            self.redo_if(one_of_them)
+        else:
+            self.redo_if(builder.either(builder.either(undefined, overflow), one_of_them))
+
+    def check(self, results: Sequence[Any]) -> None:
+        """The traced form of `deferred.check`: note when a deferred error reaches a result."""
+        builder, running = self.builder, mode.transform.get()
+        if any(map(is_lazy, results)):  # whose operations are recorded only when it is used
+            nans = [np.isnan(x).any() if is_lazy(x) else x != x for x in results]
+            return self.redo_if(reduce(builder.either, map(self.ref, nans)) * bool(self.failures))
+        refs = [x.ref for x in results if isinstance(x, Tracer)]
+        if not self.failures or not running:
+            return
+        has_failed, is_exact = self.failure_behind(refs)
+        is_nan = reduce(builder.either, (builder.add("ne", x, x) for x in refs), ZERO)
+        condition = builder.both(has_failed, is_nan)
+        if running.lenient and (is_exact or len(results) == 1):
+            running.spoiled |= make_tracer(BoolTracer, self, builder.both(self.mask, condition))
+        else:
+            self.redo_if(condition)
 
     def redo_unless(self, condition: Any) -> None:
         self.redo_if(self.builder.negate(self.ref(condition)))

@@ -6,7 +6,9 @@ import operator
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+from ..support import deferred
 from ..support.errors import NO_TILDE
+from ..support.numbers import is_array
 from .operation import Operand, Operation, Rule, define
 
 
@@ -68,7 +70,16 @@ class Condition:
     __lt__, __le__, __gt__, __ge__, __eq__, __ne__ = (_as_bool(name)[0] for name in RELATIONS)
 
     def __bool__(self) -> bool:
+        if deferred.pending and type(self.holds) is bool:
+            deferred.check(self.operands())
         return bool(self.holds)
+
+    def operands(self) -> list[Any]:
+        """The numbers that were compared. `x != x` only tests for NaN, and does not count."""
+        sides = () if self.a is self.b else (self.a, self.b)
+        return [
+            x for side in sides for x in (side.operands() if type(side) is Condition else [side])
+        ]
 
     def all(self, *axis: Any, **options: Any) -> Condition:
         """Itself. A comparison of NumPy's own numbers has this method, and `any`."""
@@ -97,7 +108,7 @@ class Condition:
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
         import numpy  # whoever asks has it
 
-        return numpy.array(bool(self), dtype)
+        return numpy.array(bool(self.holds), dtype)
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         return bool, (bool(self),)
@@ -115,9 +126,11 @@ def truth(x: Any) -> Any:
 
 
 def select(condition: Any, a: Any, b: Any) -> Any:
-    """`a if condition else b`, also for a condition that is a formula or a tracer."""
-    if type(condition) is not bool and isinstance(condition := truth(condition), Operand):
-        return condition.record(where, (condition, a, b))
+    """`a if condition else b`, also for a condition that is a formula, a tracer or an array."""
+    if type(condition) is not bool:
+        condition = truth(condition)
+        if type(condition) is not bool and (isinstance(condition, Operand) or is_array(condition)):
+            return where(condition, a, b)
     return a if condition else b
 
 

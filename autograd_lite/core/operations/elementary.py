@@ -21,7 +21,7 @@ expm1 = public(
 log1p = public(
     "log1p",
     math.log1p,
-    lambda x, out: (1 / (1 + x),),
+    lambda x, out: (divide(1.0, 1 + x),),
     notation=lambda x: log(1 + x),
     machine="log1p",
 )

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from math import inf, nan
+from math import inf, isnan, nan
 from numbers import Number
 from typing import Any, TypeVar, overload
 
+from ..support import deferred
 from ..support.errors import failed
 from ..support.numbers import AnswersNumPy, as_float, for_each_item, is_array
 
@@ -95,12 +96,10 @@ class Operation:
     def outside_domain(
         self, error: Exception, numbers: Sequence[float]
     ) -> tuple[float, Sequence[float]]:
-        """Raise `error` with advice. Under on_error="nan", return a value and partials instead."""
+        """Raise `error` with advice. If it must not be raised now, return inf or NaN instead."""
         out = failed(self, error, numbers)
-        try:
-            return out, self.partials(*numbers, out)
-        except ArithmeticError:
-            return out, [nan] * len(numbers)
+        slopes = [nan] * len(numbers) if isnan(out) else self.partials(*numbers, out)
+        return out, deferred.FailedSlopes(slopes) if deferred.is_active() else slopes
 
     def convert(self, inputs: Sequence[Any]) -> tuple[Any, ...]:
         """The inputs, with each plain number as a float."""

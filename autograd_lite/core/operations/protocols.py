@@ -37,7 +37,7 @@ def _method(op: Operation, reflected: bool = False) -> Callable[..., Any]:
 
 def _array_method(name: str) -> Callable[..., Any]:
     def method(self: Operand, *args: Any, **options: Any) -> Any:
-        result = getattr(arrays_module("value_array").array(self), name)(*args, **options)
+        result = getattr(arrays_module("value_array").as_values(self), name)(*args, **options)
         return result if isinstance(result, Operand) else result[()]
 
     return method

@@ -80,7 +80,7 @@ def _over_length(x: Any, length: Any) -> Any:
 
 def _cosine_partials(a: Any, b: Any, out: Any) -> tuple[Any, Any]:
     sine = _cosine(b, a)
-    turn = _over_length(sine, hypot(a, b))
+    turn = divide(sine, hypot(a, b))  # NaN at the origin, which has no second derivative
     return sine * turn, -out * turn
 
 

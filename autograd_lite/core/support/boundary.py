@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
+from contextvars import ContextVar
 from types import FrameType, TracebackType
 
 from .numbers import AnswersNumPy, is_number
@@ -19,10 +20,11 @@ PLAIN_ARRAY = (
 ADVICE = {
     "scipy.linalg": "scipy.linalg cannot take Values. Write np.linalg.solve, which also serves "
     "for solve_triangular and cho_solve, or np.linalg.cholesky, det, slogdet, inv or norm.",
-    "scipy.stats": "scipy.stats cannot take Values. Write the formula with NumPy and "
-    "scipy.special: ndtr for norm.cdf, log_ndtr for norm.logcdf, gammaln, betaln and xlogy.",
+    "scipy.stats": "scipy.stats cannot take Values. ag.stats has its common distributions, as "
+    "in ag.stats.norm.logpdf(x, loc, scale). Write others with NumPy and scipy.special: ndtr, "
+    "log_ndtr, gammaln, betaln and xlogy.",
     "scipy.special": "This function of scipy.special cannot take Values. For logsumexp(v), write "
-    "ag.logsumexp(v) or np.logaddexp.reduce(v, axis); for softmax(v), np.exp(v - ag.logsumexp(v)).",
+    "ag.logsumexp(v), which takes axis= too; for softmax(v), np.exp(v - ag.logsumexp(v)).",
     "scipy": "This part of SciPy cannot take Values. Write its steps with NumPy, or "
     f"{PRIMITIVE}. To optimise f, hand SciPy ag.value_and_grad(f) with jac=True.",
     "pandas": "pandas cannot do this on Values. Take them "
@@ -33,17 +35,39 @@ ADVICE = {
 }
 
 
-def _refusal(message: str) -> TypeError:
+# While `grad` runs a function: each refusal, which the function may catch, and None for each time
+# that values reach pandas. Either is a reason to check its result against plain floats.
+doubts: ContextVar[list[Exception | None] | None] = ContextVar("doubts", default=None)
+
+
+def note_doubt(cause: Exception | None = None) -> None:
+    if (noted := doubts.get()) is not None and not any(noted) and (cause or not noted):
+        noted.append(cause)
+
+
+def note_caller() -> None:
+    """Note a doubt if pandas has called the method that calls this."""
+    if "pandas" in sys.modules and any(_module(x).startswith("pandas") for x in callers()[3:4]):
+        note_doubt()
+
+
+def refusal(message: str) -> TypeError:
+    """Return an error for code that cannot carry a gradient. Catching it does not undo it."""
     error = TypeError(message)
+    note_doubt(error)
     error.advised = True  # type: ignore[attr-defined]  # it needs no more advice on its way out
     return error
 
 
+def is_refusal(error: object) -> bool:
+    return hasattr(error, "advised")
+
+
 def unsupported(name: str, cause: Exception | None = None) -> TypeError:
     detail = "." if cause is None else f" ({cause})."
-    if hasattr(cause, "advised"):  # a Value was to become a float
+    if is_refusal(cause):  # a Value was to become a float
         detail = " here. An array that is to receive Values must come from ag.array."
-    return _refusal(
+    return refusal(
         f"{name} does not work on Values{detail} Write it with the functions that do, which "
         f"docs/numpy.md lists, or {PRIMITIVE}."
     )
@@ -67,7 +91,7 @@ def no_float(in_transform: bool) -> TypeError:
         )
         if not in_transform:
             advice += " Only to print or plot a finished result, read x.data."
-    return _refusal(f"A Value does not turn into a float, which would cut its gradient. {advice}")
+    return refusal(f"A Value does not turn into a float, which would cut its gradient. {advice}")
 
 
 def no_complex(in_transform: bool) -> Exception:
@@ -89,10 +113,10 @@ def advise(error: BaseException, frames: Sequence[FrameType]) -> None:
     cause = error
     while isinstance(cause, SystemError) and cause.__cause__:  # C code went on past our refusal
         cause = cause.__cause__
-    if cause is not error and hasattr(cause, "advised"):
+    if cause is not error and is_refusal(cause):
         raise cause from None
     kinds = TypeError, ValueError, AttributeError, NotImplementedError
-    if hasattr(error, "advised") or not isinstance(error, kinds):
+    if is_refusal(error) or not isinstance(error, kinds):
         return
     if isinstance(error, ValueError) and (not frames or _module(frames[0]).startswith(OURS)):
         return  # outside a domain
@@ -100,7 +124,7 @@ def advise(error: BaseException, frames: Sequence[FrameType]) -> None:
     if advice is None and _is_from_a_ufunc(error):
         advice = PLAIN_ARRAY
     if advice and (advice != PLAIN_ARRAY or not isinstance(error, ValueError)):
-        raise _refusal(f"{advice} ({type(error).__name__}: {error})") from error
+        raise refusal(f"{advice} ({type(error).__name__}: {error})") from error
 
 
 def _is_from_a_ufunc(error: Exception) -> bool:

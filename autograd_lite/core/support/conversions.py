@@ -9,7 +9,8 @@ from typing import Any, NoReturn, SupportsFloat
 from ..node import Node
 from ..operations import protocols, special
 from ..operations.conditions import RELATIONS, Condition
-from . import leaves
+from . import deferred, leaves
+from .boundary import note_doubt
 from .errors import refuse_complex, refuse_float, undefined
 from .numbers import as_float, is_number
 from .seam import interceptable
@@ -56,6 +57,8 @@ class Conversions(protocols.NumberLike, Node):
     __hash__ = object.__hash__
 
     def __bool__(self) -> bool:
+        if self.op is not None and deferred.pending and type(self.number) is float:
+            deferred.check([self])
         return bool(self.data)
 
     def __int__(self) -> int:
@@ -76,6 +79,13 @@ class Conversions(protocols.NumberLike, Node):
 
     __float__, __complex__ = refuse_float, refuse_complex  # math.exp(x) would cut the gradient
     __reduce__, __copy__, __deepcopy__ = leaves.reduced, leaves.copied, leaves.copied
+
+    @property
+    def __pandas_priority__(self) -> int:
+        """pandas reads this before arithmetic with a series, and does not take us for numbers."""
+        note_doubt()
+        return 0
+
     leaky_relu, clip = protocols.leaky_relu, protocols.clip
 
     def __format__(self, spec: str) -> str:

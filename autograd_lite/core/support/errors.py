@@ -7,19 +7,21 @@ from math import nan
 from types import TracebackType
 from typing import Any, NoReturn
 
+from . import deferred
 from .boundary import no_complex, no_float
 from .mode import is_lenient, transform
+from .numbers import arrays_module
 
 NO_TILDE = (
     "~ does not negate a comparison: Python's ~True is -2. Swap the branches of where(), or write "
     "np.logical_not."
 )
 GUARD = "guard it: ag.where(condition, lambda: ..., otherwise)."
-_SAFE = "np.where(v > 0, np.log(np.where(v > 0, v, 1)), 0)."
-GUARD_ARRAY = f"guard it. np.where works out both sides, so guard the input too: {_SAFE}"
+_IN_NUMPY = "np.where(v > 0, np.log(v), 0)."
+GUARD_ARRAY = f"guard it with NumPy's functions, whose unchosen side does not count: {_IN_NUMPY}"
 NO_LAZY_ARRAYS = (
     "With an array of conditions, where() cannot run a branch for some items only. Make the input "
-    f"safe instead: {_SAFE}"
+    f"safe, or use NumPy's functions, whose unchosen side does not count: {_IN_NUMPY}"
 )
 
 
@@ -28,7 +30,12 @@ class UndefinedGradient(ArithmeticError):
 
 
 def failed(op: Any, error: Exception, numbers: Sequence[float]) -> float:
-    """Raise an error of the same type that names the operation, unless on_error is "nan"."""
+    """Raise an error of the same type that names the operation.
+
+    Inside NumPy's functions and under on_error="nan", return an infinity or NaN instead.
+    """
+    if deferred.is_active():
+        return float(arrays_module("floats").numpys_result(op, numbers))
     call = f"{op}({', '.join(map(repr, numbers))})"
     if not isinstance(error, OverflowError):
         kind = ZeroDivisionError if isinstance(error, ZeroDivisionError) else ValueError
@@ -96,8 +103,8 @@ class located:
     def __init__(self, place: str) -> None:
         self.place = place
 
-    def __enter__(self) -> None:
-        pass
+    def __enter__(self) -> located:
+        return self
 
     def __exit__(
         self, kind: object, error: BaseException | None, trace: TracebackType | None

@@ -6,6 +6,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from ..node import Node
+from . import deferred
 from .errors import UndefinedGradient, describe, with_way_out
 
 
@@ -58,6 +59,7 @@ def nan_cause(origin: Flow) -> str:
 
 def undefined_gradient(node: Node, nodes: Sequence[Node], since: int) -> Exception:
     """The error for a node whose gradient is NaN, among `nodes` in topological order."""
+    deferred.check(nodes[-1:])  # if the root itself is NaN, that is the cause
     visited = (x for x in reversed(nodes) if x.order >= since)
     origin = first_nans(steps(visited, {nodes[-1]: 1.0}))[node]
     return with_way_out(

@@ -1,22 +1,23 @@
 """What each of NumPy's and SciPy's ufuncs does to one item, by the ufunc's name."""
 
 import operator
+from functools import reduce
 from math import inf, pi
-from typing import Any
 
 from ..core import rules
 from ..core.operations import elementary, softmax, special
 from ..core.operations.conditions import truth
 from ..core.operations.operation import BUILT_IN, Operand, Operation, Rule
 from ..core.rules import select
+from .value_array import Item
 
 
 def _operator(python: Rule, op: Operation) -> Rule:
-    """Python's operator. On two plain numbers, ours, whose errors say more."""
+    """Use Python's operator on operands, and `op` on plain floats, where Python would raise."""
     return lambda a, b: (python if isinstance(a, Operand) or isinstance(b, Operand) else op)(a, b)
 
 
-def _is_signed(x: Any) -> Any:
+def _is_signed(x: Item) -> Item:
     return (x < 0) | (rules.divide(1.0, x) < 0)  # the second finds −0
 
 
@@ -24,11 +25,11 @@ def _unless_nan(op: Operation) -> Rule:
     return lambda a, b: op(select(a == a, a, b), select(b == b, b, a))
 
 
-def _modf(x: Any) -> tuple[Any, Any]:
+def _modf(x: Item) -> tuple[Item, Item]:
     return select(abs(x) == inf, 0.0, x - special.trunc(x)), special.trunc(x)
 
 
-def _frexp(x: Any) -> tuple[Any, Any]:
+def _frexp(x: Item) -> tuple[Item, Item]:
     ordinary = (x != 0) & (abs(x) < inf)
     size = select(ordinary, abs(x), 0.5)
     exponent = special.floor(special.log2(size))  # which may have rounded up
@@ -36,12 +37,12 @@ def _frexp(x: Any) -> tuple[Any, Any]:
     return _ldexp(x, -exponent), exponent
 
 
-def _ldexp(x: Any, n: Any) -> Any:
+def _ldexp(x: Item, n: Item) -> Item:
     half = special.floor(n / 2)  # 2ⁿ itself may be too large
     return x * rules.pow(2.0, half) * rules.pow(2.0, n - half)
 
 
-def is_true(x: Any) -> Any:
+def is_true(x: Item) -> Item:
     return truth(x if isinstance(x, bool) else x != 0)
 
 
@@ -49,9 +50,11 @@ _power = _operator(operator.pow, rules.pow)
 _floordiv = _operator(operator.floordiv, special.floordiv)
 _mod = _operator(operator.mod, special.mod)
 
-# By the ufunc's name: the table of operations, and then what is written with it.
-NUMBERS: dict[str, Rule] = {name: op for op in BUILT_IN.values() for name in op.numpy or [op.name]}
-NUMBERS |= {
+# The built-in operations under their NumPy names, and then the ufuncs that are composed of them.
+ARITHMETIC: dict[str, Rule] = {
+    name: op for op in BUILT_IN.values() for name in op.numpy or [op.name]
+}
+ARITHMETIC |= {
     "add": operator.add,
     "subtract": operator.sub,
     "multiply": operator.mul,
@@ -95,7 +98,7 @@ COMPARISONS: dict[str, Rule] = {
     "equal": operator.eq,
     "not_equal": operator.ne,
 }
-TESTS: dict[str, Rule] = {
+PREDICATES: dict[str, Rule] = {
     **COMPARISONS,
     "isnan": lambda x: x != x,
     "isinf": lambda x: abs(x) == inf,
@@ -106,14 +109,15 @@ TESTS: dict[str, Rule] = {
     "logical_xor": lambda a, b: is_true(a) ^ is_true(b),
     "logical_not": lambda x: is_true(x) ^ True,
 }
-# These are tests on truth values alone. On whole numbers they are Python's operators.
-BITWISE = {"invert": TESTS["logical_not"]}
-BITWISE |= {f"bitwise_{name}": TESTS[f"logical_{name}"] for name in ("and", "or", "xor")}
-TESTS |= BITWISE
-# Reductions that make one node.
-OF_MANY = {
+# These are predicates on bools alone. On integers they are Python's operators.
+BITWISE = {"invert": PREDICATES["logical_not"]}
+BITWISE |= {f"bitwise_{name}": PREDICATES[f"logical_{name}"] for name in ("and", "or", "xor")}
+PREDICATES |= BITWISE
+# Reductions with a rule of their own, most of which make one node.
+REDUCTIONS: dict[str, Rule] = {
     "add": rules.total,
     "maximum": special.largest,
     "minimum": special.smallest,
     "logaddexp": softmax.logsumexp,
+    "hypot": lambda *xs: reduce(special.hypot, xs) if len(xs) > 1 else abs(xs[0]),
 }
