@@ -6,6 +6,7 @@ ufuncs        running those rules over arrays, also as reductions
 functions     the entry for NumPy's other functions, and those that work on single items
 composite     the functions that are written with other whole-array functions
 linalg        matrix products and np.linalg, as scalar code
+lazy          long arrays in compiled code, which stay loops
 floats        `ag.` functions on arrays of plain floats, at NumPy's speed
 """
 

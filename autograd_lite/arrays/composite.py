@@ -368,7 +368,11 @@ def einsum(subscripts: str, *operands: ArrayLike, optimize: Option = False) -> A
     terms, arrays = given.split(","), list(map(asarray, operands))
     letters = "".join(terms)
     is_plain = letters.isalpha() and all(len(set(term)) == len(term) for term in terms)
-    if not is_plain or [x.ndim for x in arrays] != list(map(len, terms)):
+    if (
+        not is_plain
+        or all(x.dtype == bool for x in arrays)
+        or [x.ndim for x in arrays] != list(map(len, terms))
+    ):
         return NotImplemented
     kept = kept if arrow else "".join(sorted(c for c in letters if letters.count(c) == 1))
     if len(set(kept) & set(letters)) != len(kept):

@@ -16,9 +16,10 @@ from ..core.operations.operation import Operand
 from ..core.rules import select
 from ..core.support import deferred
 from ..core.support.boundary import unsupported
-from ..core.support.numbers import is_lazy
+from ..core.support.seam import tracers
 from . import linalg
 from .composite import COMPOSITE
+from .lazy import is_lazy_free
 from .ufuncs import mapped, with_lazy_data
 from .value_array import (
     ArrayLike,
@@ -53,7 +54,7 @@ def call(function: Function, args: Sequence[ArrayLike], options: dict[str, Optio
     """Answer `__array_function__`. As in NumPy, leaving a domain gives inf or NaN."""
     if function is numpy.sum and len(args) == 1 and type(args[0]) is ValueArray and not options:
         return args[0].sum()
-    if any(map(is_lazy, args)):
+    if tracers and not is_lazy_free(args, options):
         return NotImplemented  # NumPy then asks that array
     if function in _KEEP_INTEGERS and not options:
         if lazy := with_lazy_data(args):

@@ -11,7 +11,7 @@ from ..core.operations.operation import Operand, Operation, Rule
 from ..core.support import deferred
 from ..core.support.boundary import advise, callers, note_doubt, unsupported
 from ..core.support.errors import GUARD, GUARD_ARRAY
-from ..core.support.numbers import is_lazy, is_number
+from ..core.support.numbers import for_each_item, is_lazy, is_number
 from ..core.support.seam import interceptable, tracers
 from ..core.value import Value
 from ..data.tables import is_pandas
@@ -51,6 +51,8 @@ Options = dict[str, Option]
 
 def call(ufunc: numpy.ufunc, method: str, inputs: Inputs, options: Options) -> ArrayLike:
     """Answer `__array_ufunc__`. As in NumPy, leaving a domain gives inf or NaN."""
+    if tracers and any(map(is_lazy, inputs)):
+        return NotImplemented  # NumPy then asks that array
     name = _name_of(ufunc)
     with deferred.errors():
         if method == "__call__" and not options:
@@ -68,6 +70,8 @@ def mapped(f: Callable[..., Item], inputs: Inputs) -> ArrayLike:
     """Apply `f` to each item, with broadcasting. Plain numbers alone give an array of floats."""
     if isinstance(f, Operation) and (result := on_floats(f, inputs)) is not None:
         return result
+    if tracers and (lazy := with_lazy_data(inputs)):
+        return for_each_item(f, lazy)
     is_plain = not any(_has_objects(x) and not isinstance(x, Mask) for x in inputs)
     if not is_plain:
         _check_broadcast(inputs)
@@ -141,8 +145,6 @@ def _any_call(
         result = rule(*numbers)
         # A comparison keeps its nodes. Other predicates give NumPy's bool, which has ~ and .all().
         return numpy_bool(result) if name in PREDICATES and name not in COMPARISONS else result
-    if any(map(is_lazy, inputs)) and not any(isinstance(x, Mask) for x in inputs):
-        return NotImplemented  # NumPy then asks that array
     arrays = (inputs[0], *inputs[2:]) if method in ("at", "reduceat") else inputs
     is_predicate = name in PREDICATES and (name not in BITWISE or all(map(_is_boolean, arrays)))
     if not any(map(_has_objects, arrays)) and not (is_predicate and method == "__call__"):

@@ -52,6 +52,7 @@ class ValueArray(AnswersNumPy, numpy.ndarray[Any, Any]):
         return _get(self, as_index(key))
 
     def __setitem__(self, key: Any, new: ArrayLike) -> None:
+        key, new = (x.unrolled() if is_lazy(x) else x for x in (key, new))
         if _may_be_integer(self) or _may_be_integer(new):  # the array keeps its kind of number
             if are_traced_integers([self]):
                 new = symbolic(cast(symbolic(new), type_of(self)))
@@ -128,6 +129,8 @@ def array(nest: ArrayLike) -> ArrayLike:
     """
     if is_lazy(nest):
         return nest.astype(float)
+    if isinstance(nest, list | tuple) and any(map(is_lazy, nest)):
+        return numpy.stack(nest).astype(float)
     items = as_values(nest)
     if isinstance(nest, list | tuple) and transform.get() is None and not holds_operands(items):
         return bare(items).astype(float)
@@ -337,7 +340,8 @@ def as_mask(conditions: Array) -> ArrayLike:
 
 
 def symbolic(x: ArrayLike) -> ArrayLike:
-    """Return a mask as an array of its tracers. Anything else stays as it is."""
+    """Return a mask, or a lazy array, as an array of its tracers. Anything else stays as it is."""
+    x = x.unrolled() if is_lazy(x) else x
     return wrapped(x.items) if isinstance(x, Mask) else x
 
 

@@ -11,7 +11,7 @@ from ..data.nests import INTEGER, NUMBER, HoldsValues, Shape, parts_of
 from .runtime.memory import Array
 from .trace.arguments import take_apart
 from .trace.guards import Untraceable
-from .trace.tables import floats_of
+from .trace.indexed import floats_of
 from .trace.tracers import EXACT
 
 MOST_SHAPES = 256

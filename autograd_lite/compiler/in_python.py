@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from ..arrays.lazy import SMALL
 from ..core.support import deferred
 from ..core.support.errors import UndefinedGradient
 from ..core.support.mode import Transform
@@ -14,7 +15,7 @@ from ..data.nests import Shape, assemble, build, flatten, parts_of, with_columns
 from .calls import is_text
 from .trace.arguments import take_apart, widened
 from .trace.guards import Uncompilable, Untraceable
-from .trace.tables import LARGE, array_of
+from .trace.mapping import array_of
 from .trace.tracers import Recorder
 
 T = TypeVar("T")
@@ -39,7 +40,7 @@ def in_python(f: Callable[[Any], Any], arguments: Any, on_error: str) -> Any:
         except (ArithmeticError, AttributeError, TypeError) as error:
             # Nodes would only word it better, and for many numbers that takes too long.
             is_clear = (
-                shape.size > LARGE and on_error == "raise" and type(error) is not FloatingPointError
+                shape.size > SMALL and on_error == "raise" and type(error) is not FloatingPointError
             )
             if isinstance(error, ArithmeticError) and (
                 as_nodes or is_clear or type(error) is UndefinedGradient

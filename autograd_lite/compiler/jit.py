@@ -9,6 +9,7 @@ from . import required  # noqa: F401
 # isort: split
 import numpy as np
 
+from ..arrays.lazy import SMALL
 from ..core.support.mode import transform
 from ..data.nests import HoldsValues, Shape, parts_of
 from .calls import Compilable
@@ -19,7 +20,6 @@ from .trace.arguments import numbers_of, take_apart
 from .trace.guards import Untraceable
 from .trace.interceptor import Interceptor
 from .trace.paths import MOST_PATHS, MOST_SECONDS, SECONDS_AN_OPERATION, too_many
-from .trace.tables import LARGE
 from .trace.watch import Watch
 from .variant import MISSED, REDO, Variant
 from .vmap import Vmap
@@ -175,7 +175,7 @@ def _add_steps(
         elif shape.kind == "number" and (isinstance(x, float) or type(x) is int):
             action = entry.NUMBER
         elif type(x) is np.ndarray and shape.kind == "array" and shape.dtype == "f" and x.size:
-            action = entry.ADDRESSED if x.size > LARGE else entry.COPIED
+            action = entry.ADDRESSED if x.size > SMALL else entry.COPIED
         elif type(x) in (list, tuple):
             action = entry.SEQUENCE
         else:

@@ -20,10 +20,10 @@ from .rowwise import Example, Rowwise
 from .runtime.executable import Executable, Filler, RunRows
 from .runtime.memory import Array, Recycler
 from .trace.arguments import numbers_of, objects_in, on_tracers, take_apart
-from .trace.loops import Stored
+from .trace.indexed import BY_DTYPE, floats_of
 from .trace.mapping import real_bool
 from .trace.paths import MOST_SECONDS, SECONDS_AN_OPERATION, spread_out
-from .trace.tables import BY_DTYPE, floats_of
+from .trace.stored import Stored
 
 STREAMED = 2**19  # rows from which results go past the cache; the recycler aligns such arrays
 # In place of its first result, a row that has none gets one of these. If that should be the true

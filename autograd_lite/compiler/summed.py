@@ -29,11 +29,10 @@ from .llvm.digest import digest
 from .pipeline import compile_again
 from .trace import mapping
 from .trace.guards import Untraceable
+from .trace.indexed import floats_of
 from .trace.interceptor import Interceptor
-from .trace.loops import Stored
 from .trace.paths import follow, follow_watched
 from .trace.sweeps import Sweeps
-from .trace.tables import BY_DTYPE, floats_of, of_stored
 from .trace.tracers import EXACT, FloatTracer, IntTracer, Recorder, make_tracer
 
 FEW = 8
@@ -61,19 +60,15 @@ class _Sum:
         self._since, self._inputs = next(mode.clock), list[Ref]()
         self._digests: list[bytes] = []
         self._kept = list(map(floats_of, batch.columns))
-        columns = [
-            Stored(
-                recorder, self._input(x.ctypes.data), len(x), x[0].size, BY_DTYPE[own.dtype.kind]
-            )
-            for x, own in zip(self._kept, batch.columns, strict=True)
-        ]
+        addresses = [self._input(x.ctypes.data) for x in self._kept]
         # Numbers that change from call to call are inputs, so that the code is the same.
         leaves, shape = flatten(batch.shared, fixed=lambda x: not _is_traced(x), keep_whole=True)
         tracers = list(map(self._tracer, leaves))
 
         def call() -> Any:
             tables = [
-                of_stored(x, own.shape[1:]) for x, own in zip(columns, batch.columns, strict=True)
+                mapping.lazy_argument(recorder, address, x.shape, x.dtype.kind)
+                for address, x in zip(addresses, batch.columns, strict=True)
             ]
             traced = batch.with_parts(tables, build(shape, tracers))
             if found := mapping.over_rows(recorder, function.of_row, traced, add_up=True):

@@ -22,11 +22,11 @@ from .pipeline import compile_rows
 from .rowwise import Example, Rowwise
 from .runtime.memory import Array
 from .runtime.training import Steps
+from .trace.indexed import BY_DTYPE
 from .trace.interceptor import Interceptor
-from .trace.mapping import real_bool
+from .trace.mapping import array_of, real_bool
 from .trace.paths import MOST_PATHS, spread_out
 from .trace.sweeps import Sweeps
-from .trace.tables import BY_DTYPE, array_of
 from .trace.tracers import FloatTracer, make_tracer
 
 

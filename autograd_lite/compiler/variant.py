@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays.lazy import SMALL, TracedArray
 from ..data.nests import NUMBER, Shape, container
 from . import progress
 from .calls import Compilable
@@ -17,7 +18,6 @@ from .pipeline import compile_program
 from .runtime.memory import Array
 from .trace.arguments import objects_in, on_tracers
 from .trace.paths import Path, follow, follow_watched
-from .trace.tables import Table
 from .trace.tracers import Recorder
 
 MISSED, REDO = object(), object()  # another variant's call; one that Python must do
@@ -44,14 +44,17 @@ class Variant:
             )
             tables = [] if recorder.watch.tests_types else _tables_in(result)  # or all is compared
             recorder.check(tables)
-            addresses[:] = (table.in_memory().ref for table in tables)
+            addresses[:] = (table.contents.stored().ref for table in tables)
             return result
 
         def run() -> Path:
             return follow(
                 recorder,
                 call,
-                lambda x: isinstance(x, str) or (isinstance(x, Table) and bool(addresses)),
+                lambda x: (
+                    isinstance(x, str)
+                    or (bool(addresses) and bool(_tables_in(x)) and isinstance(x, TracedArray))
+                ),
             )
 
         with progress.compiling():
@@ -112,15 +115,15 @@ def _sum(numbers: Array) -> float:
     return 0.0 if np.isfinite(numbers).all() else math.nan
 
 
-def _tables_in(x: Any) -> list[Table]:
+def _tables_in(x: Any) -> list[TracedArray]:
     if isinstance(x, list | tuple | dict):
         return [t for item in (x.values() if isinstance(x, dict) else x) for t in _tables_in(item)]
-    return [x] if isinstance(x, Table) else []
+    return [x] if isinstance(x, TracedArray) and x.size > SMALL else []
 
 
 def _with_arrays(shape: Shape, places: list[Any], numbers: Any) -> Shape:
     """The shape with an array for each table. Notes where each other part starts."""
-    if shape.kind == "fixed" and isinstance(table := shape.keys[0], Table):
+    if shape.kind == "fixed" and isinstance(table := shape.keys[0], TracedArray):
         places.append((None, table.size, table.shape))
         return Shape("array", table.shape)
     if shape.kind in ("number", "array"):

@@ -16,14 +16,14 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, 
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import lru_cache
-from itertools import islice
+from itertools import accumulate, islice, pairwise
 from numbers import Integral
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from ..core.operations.conditions import truth
 from ..core.operations.operation import Operand
 from ..core.support.lists import NodeList
-from ..core.support.numbers import arrays_module, as_float, is_number
+from ..core.support.numbers import arrays_module, as_float, is_lazy, is_number
 from .objects import slots_of
 from .tables import (
     Array,
@@ -85,6 +85,7 @@ class Shape(NamedTuple):
 
 NUMBER = Shape("number")
 INTEGER = Shape("number", dtype="i")
+LAZY = "lazy"  # the dtype of an array that is one leaf
 _PARTS = ("number", "array", "object")
 
 
@@ -192,7 +193,8 @@ def _frame(shape: Shape, children: Sequence[Any]) -> Table:
     options = {"name": shape.settings.name} if isinstance(shape.settings, _SeriesName) else {}
     if len(children) == 1 and not isinstance(children[0], _FixedColumn):
         fits = getattr(children[0], "ndim", 0) == len(shape.keys)  # a Jacobian or vmap adds axes
-        return kind(children[0], rows, *columns, **options) if fits else children[0]
+        items = children[0].unrolled() if is_lazy(children[0]) else children[0]
+        return kind(items, rows, *columns, **options) if fits else items
     series = [
         pandas.Series(list(x.items), dtype=x.dtype, **options)
         if isinstance(x, _FixedColumn)
@@ -219,12 +221,13 @@ def flatten(
     what: str = "An argument",
     fixed: Callable[[Any], bool] | None = None,
     keep_whole: bool = False,
+    keep_lazy: bool = False,
 ) -> tuple[list[Leaf], Shape]:
     """Return the floats and operands in a nest, in order, and its shape.
 
     `what` names the nest in errors. None, and whatever `fixed` accepts, is kept in the shape.
     With `keep_whole`, ints and bools are not converted to floats. A range counts as a list, and a
-    polars or Arrow table as an array.
+    polars or Arrow table as an array. With `keep_lazy`, a long array of compiled code is one leaf.
 
     >>> leaves, shape = flatten({"w": [1, 2], "b": 3})
     >>> leaves, build(shape, "xyz")
@@ -246,6 +249,9 @@ def flatten(
         if type(x) is float or isinstance(x, Operand) or is_number(x):
             leaves.append(as_leaf(x))
             return NUMBER
+        if keep_lazy and is_lazy(x) and x.stays_lazy:
+            leaves.append(x)
+            return Shape("array", x.shape, dtype=LAZY)
         if isinstance(x, range):
             return Shape(list, (), tuple(map(leaf, x)))
         if not hasattr(type(x), "__array__"):
@@ -359,11 +365,11 @@ def flatten_like(shape: Shape, nest: Nest) -> list[Leaf]:
     if shape.is_frame:
         return flatten_like(shape.children[0], aligned(nest, shape.keys))
     if isinstance(shape.kind, str):
-        leaves, found = flatten(nest)
+        leaves, found = flatten(nest, keep_lazy=shape.dtype == LAZY)
         if _dimensions(found) != shape.keys:
             wanted = f"an array of shape {shape.keys}" if shape.keys else "one number"
             raise ValueError(f"expected {wanted}, not {type(nest).__name__} of size {found.size}.")
-        return leaves
+        return [build(found, leaves)] if shape.dtype == LAZY else leaves
     if shape.is_dict:
         if not isinstance(nest, dict) or set(nest) != set(shape.keys):
             raise ValueError(f"expected a dict with the keys {list(shape.keys)}.")
@@ -400,11 +406,32 @@ def build(shape: Shape, leaves: Iterable[Leaf]) -> Nest:
 
 
 def _build(shape: Shape, leaves: Iterator[Leaf]) -> Nest:
-    if shape.kind == "number":
+    if shape.kind == "number" or shape.dtype == LAZY:
         return next(leaves)
     if shape.kind == "array":
         return with_columns(stack(list(islice(leaves, shape.size)), shape.keys), shape.columns)
     return container(shape, [_build(child, leaves) for child in shape.children])
+
+
+def build_blocks(outer: Shape, inner: Shape, matrix: Array) -> Nest:
+    """Cut a matrix into `build(outer, [build(inner, row) for row in matrix])`, block by block."""
+
+    def cut(shape: Shape, block: Array, whole: Callable[[Shape, Array], Nest]) -> Nest:
+        """Share the last axis between the children, unless `whole` takes the shape as it is."""
+        if (found := whole(shape, block)) is not None:
+            return found
+        edges = pairwise(accumulate((child.size for child in shape.children), initial=0))
+        pairs = zip(shape.children, edges, strict=True)
+        return container(shape, [cut(child, block[:, a:b], whole) for child, (a, b) in pairs])
+
+    def of_rows(rows: Shape, block: Array) -> Nest:
+        def of_columns(columns: Shape, block: Array) -> Nest:
+            is_whole = _is_rectangular(columns) if rows.keys else columns.kind in _PARTS
+            return block.reshape(rows.keys + _dimensions(columns)) if is_whole else None  # type: ignore[operator]
+
+        return cut(inner, block.T, of_columns) if rows.kind in _PARTS else None
+
+    return cut(outer, matrix.T, of_rows)
 
 
 def assemble(shape: Shape, parts: Iterable[Part]) -> Nest:

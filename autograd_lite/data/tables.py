@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence, Sized
 from math import nan
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from ..core.support.numbers import AnswersNumPy, arrays_module
+from ..core.support.numbers import AnswersNumPy, LazyArray, arrays_module
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -61,7 +61,7 @@ def to_numpy(x: Table, what: str = "An array") -> Array:
         return x
     if is_pandas(x):
         return _from_pandas(x)
-    if isinstance(x, AnswersNumPy):
+    if isinstance(x, AnswersNumPy | LazyArray):
         x = arrays_module("value_array").symbolic(x)
     elif hasattr(type(x), "filled") and numpy.ma.is_masked(x):
         row = numpy.argwhere(numpy.atleast_1d(x.mask))[0, 0]

@@ -10,8 +10,9 @@ from numbers import Integral
 from typing import TypeVar
 
 from ..core.support.mode import Transform, checked_on_error, clock, transform
+from ..core.support.numbers import is_lazy
 from ..core.support.seam import interceptable
-from ..data.nests import Leaf, Nest, Shape, build, flatten_like
+from ..data.nests import Leaf, Nest, Shape, build, build_blocks, flatten_like
 from .passes import all_slopes, pull_back, push_forward
 from .recording import Function, Recording
 
@@ -111,9 +112,16 @@ class Derivative(Wrapper):
             outer, inner = call.output_shape, call.input_shape
             inner = inner if isinstance(self.argnums, Iterable) else inner.children[0]
             if self.layout == "denominator":
-                rows = [[row[j] for row in rows] for j in range(inner.size)]
+                rows = (
+                    rows.T
+                    if is_lazy(rows)
+                    else [[row[j] for row in rows] for j in range(inner.size)]
+                )
                 outer, inner = inner, outer
-            derivatives = build(outer, [call.nest(inner, row) for row in rows])
+            if is_lazy(rows):  # in compiled code, if a long array is among the leaves
+                derivatives = build_blocks(outer, inner, call.or_nan(rows))
+            else:
+                derivatives = build(outer, [call.nest(inner, row) for row in rows])
             if self.with_value:
                 value = call.result(as_nodes)
                 return ((value, call.aux()) if self.has_aux else value), derivatives

@@ -5,7 +5,7 @@ from operator import index as as_index
 from types import NoneType
 
 from ..core.support.errors import located
-from ..core.support.numbers import is_array, is_lazy, is_number
+from ..core.support.numbers import arrays_module, is_array, is_lazy, is_number
 from ..core.support.seam import interceptable
 from ..core.value import number_of
 from ..data.nests import Leaf, Nest, Shape, assemble, flatten, parts_of, stack
@@ -91,6 +91,7 @@ def take(table: Nest, index: Nest) -> Nest:
         return run_take(table, number_of(index))
     if index.dtype == bool:
         raise TypeError("The indices of take must be whole numbers, not a mask of bools.")
+    index = next(iter(arrays_module("ufuncs").with_lazy_data([index])), index)
     if is_lazy(index):
         return run_take(table, index)
     if is_array(table) and index.dtype.kind in "iu" and not is_lazy(table):

@@ -17,6 +17,7 @@ from ..core.support import deferred
 from ..core.support.boundary import doubts, is_refusal, note_doubt, refusal
 from ..core.support.errors import describe
 from ..core.support.mode import Transform
+from ..core.support.numbers import is_lazy, nodes_of
 from ..core.support.seam import at_work
 from ..core.value import Value, number_of, value_of
 from ..data.nests import NUMBER, Leaf, Nest, Shape, build, flatten, items_of
@@ -38,9 +39,9 @@ class Recording:
         others: Nest = (),  # the arguments that `f` gets as they are
     ) -> None:
         self._scope, self._f, self._has_aux, self.since = scope, f, has_aux, scope.since
-        given, self.input_shape = flatten(primals)
-        self.variables = [rules.identity(x) if isinstance(x, Value) else Value(x) for x in given]
-        scope.variables = set(self.variables)
+        given, self.input_shape = flatten(primals, keep_lazy=True)
+        self.variables = list(map(_variable, given))
+        scope.variables = set(nodes_of(self.variables))
         try:
             result, noted = self._call(self.variables)
         except ArithmeticError:  # from Python's own floats
@@ -49,7 +50,7 @@ class Recording:
             result, noted, scope.spoiled = nan, [], True
         if has_aux:
             result, self._aux = _pair(result)
-        self.outputs, self.output_shape = flatten(result, "The function's result")
+        self.outputs, self.output_shape = flatten(result, "The function's result", keep_lazy=True)
         if scalar and self.output_shape != NUMBER:
             shape = getattr(result, "shape", None)
             found = f"an array of shape {shape}" if shape else type(result).__name__
@@ -58,7 +59,7 @@ class Recording:
                 "For several outputs, use ag.jacobian. For extra results, pass has_aux=True."
             )
         deferred.check(self.outputs)
-        if any(x.op for x in self.variables):
+        if any(x.op for x in scope.variables):
             self._refuse_cut_gradients(others)
         if not at_work() and not scope.spoiled and (noted or self._is_doubtful()):
             self._compare_with_floats(next(filter(None, noted), None))
@@ -66,25 +67,29 @@ class Recording:
 
     def nest(self, shape: Shape, numbers: Sequence[Nest]) -> Nest:
         """Build a result. If on_error="nan" has kept something from raising, all of it is NaN."""
+        return build(shape, numbers if self._scope.spoiled is False else map(self.or_nan, numbers))
+
+    def or_nan(self, x: Leaf) -> Leaf:
         scope = self._scope
-        if scope.spoiled is not False and not (scope.outer and scope.outer.lenient):
-            numbers = [rules.select(scope.spoiled, nan, x) for x in numbers]
-        return build(shape, numbers)
+        if scope.spoiled is False or (scope.outer and scope.outer.lenient):
+            return x
+        return (rules.where if is_lazy(x) else rules.select)(scope.spoiled, nan, x)
 
     def result(self, as_nodes: bool | None = None) -> Nest:
         """Return the function's result: numbers, unless they depend on a node from outside."""
         if as_nodes is None:
             as_nodes = bool(self.from_outside(self.outputs))
-        convert = value_of if as_nodes else number_of
-        return self.nest(self.output_shape, list(map(convert, self.outputs)))
+        return self.nest(self.output_shape, [_returned(x, as_nodes) for x in self.outputs])
 
     def aux(self) -> Nest:
         nodes, shape = _nodes_in(self._aux)
-        return build(shape, nodes if self.from_outside(nodes) else map(number_of, nodes))
+        return build(shape, nodes if self.from_outside(nodes) else map(_returned, nodes))
 
     def from_outside(self, results: Sequence[Leaf]) -> list[Value]:
         """Return the nodes from before the call that these results use."""
-        return list(takewhile(lambda node: node.order < self.since, history(results, self.since)))
+        return list(
+            takewhile(lambda node: node.order < self.since, history(nodes_of(results), self.since))
+        )
 
     def _call(self, leaves: Sequence[Leaf]) -> tuple[Nest, list[Exception | None]]:
         """Call the function on these leaves. Return its result, and the doubts that arose."""
@@ -97,18 +102,21 @@ class Recording:
     def _refuse_cut_gradients(self, others: Nest) -> None:
         """Refuse a function that is given a node, but reaches it another way than as argument."""
         # A nested grad may use the outer one's nodes both ways: that is how calculus writes it.
-        scopes, given = self._scope.nesting(), set(self.variables)
+        scopes, given = self._scope.nesting(), set(self._scope.variables)
         for scope in scopes:  # an argument may be handed on, as `hessian` does
             given = {x.inputs[0] if x.op and x in scope.variables else x for x in given}
         if not (given := {x for x in given if x.order < scopes[-1].since}):
             return
-        nodes, variables = history(self.outputs, self.since), self._scope.variables
+        outputs = nodes_of(self.outputs)
+        nodes, variables = history(outputs, self.since), self._scope.variables
         inside = [node for node in nodes if node.order >= self.since and node not in variables]
-        used = [*self.outputs, *(x for node in inside for x in node.inputs)]
+        used = [*outputs, *(x for node in inside for x in node.inputs)]
         if not any(node in variables for node in nodes):
             used = history(nodes, min(x.order for x in given))
         given.intersection_update(x for x in used if isinstance(x, Value))
-        if given and (cut := given.difference(_nodes_in(others)[0])):  # grad(f)(x, x) is fine
+        if given and (
+            cut := given.difference(nodes_of(_nodes_in(others)[0]))
+        ):  # grad(f)(x, x) is fine
             raise TypeError(
                 f"The function uses {describe(min(cut, key=creation_order))} itself, not the "
                 "argument that stands for it, so that use would get no gradient. Compute from the "
@@ -157,6 +165,18 @@ class Recording:
         return list(map(number_of, outputs)) if allow_refusals or not any(noted) else None
 
 
+def _variable(x: Leaf) -> Leaf:
+    if is_lazy(x):
+        return x.variable()
+    return rules.identity(x) if isinstance(x, Value) else Value(x)
+
+
+def _returned(x: Leaf, as_nodes: bool = False) -> Leaf:
+    if is_lazy(x):
+        return x if as_nodes else x.detached()
+    return value_of(x) if as_nodes else number_of(x)
+
+
 def _agree(found: Sequence[float], expected: Sequence[float] | None) -> bool:
     if expected is None or len(found) != len(expected):
         return False
@@ -179,7 +199,7 @@ def _nodes_in(nest: Nest) -> tuple[list[Leaf], Shape]:
         holds_nodes = isinstance(x, Value) or getattr(x, "dtype", None) == "O"
         return not holds_nodes and items_of(x) is None
 
-    return flatten(nest, fixed=is_other)
+    return flatten(nest, fixed=is_other, keep_lazy=True)
 
 
 def _pair(result: Nest) -> tuple[Nest, Nest]:

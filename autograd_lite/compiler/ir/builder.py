@@ -11,6 +11,7 @@ from typing import Any
 from .program import CONDITIONS, Instruction, Ref, Rows
 
 ZERO, ONE = 0, 1  # the first two instructions; as conditions, never and always
+INDEXED = 1  # the group of all instructions that depend on an array's axis
 Key = tuple[Any, ...]  # a loop's result: ("last", parameter), ("array", refs, rows) or ("sum", ref)
 
 
@@ -113,20 +114,21 @@ class Builder:
     def new_group(self) -> int:
         """A bit that marks the parameters which one loop adds."""
         self._groups += 1
-        return 1 << self._groups - 1
+        return 1 << self._groups
 
     def groups(self, ref: Ref) -> int:
         """The groups of the parameters that an instruction depends on."""
         free = self._free
         for kind, operands, detail in self.code[len(free) : ref + 1]:
-            mask = detail if kind == "parameter" else 0
+            mask = detail if kind == "parameter" else INDEXED * (kind in ("axis", "store"))
             for x in (
                 [*detail.operands(), *detail.outputs(detail.results)]
                 if kind == "open"
                 else operands
             ):
                 mask |= free[x]
-            free.append(mask & ~self.bound_by(detail) if kind == "open" else mask)
+            bound = self.bound_by(detail) if kind == "open" else INDEXED * (kind == "array")
+            free.append(mask & ~bound)
         return free[ref]
 
     def bound_by(self, loop: OpenLoop) -> int:

@@ -7,7 +7,8 @@ rows become one, so a sum and its gradient take a single pass.
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from .builder import Builder, Key, OpenLoop
+from .builder import INDEXED, Builder, Key, OpenLoop
+from .nests import lower_arrays
 from .program import Instruction, Loop, Program, Ref
 
 OUTLIVED = "A traced number has outlived its call. Return it; do not store it."
@@ -49,7 +50,7 @@ def close(
         if ref in given:
             continue
         kind, operands, detail = code[ref]
-        if groups and kind != "constant" and not builder.groups(ref) & groups:
+        if groups and kind != "constant" and not builder.groups(ref) & (groups | INDEXED):
             further.append(ref)
             continue
         if kind == "result":
@@ -82,7 +83,9 @@ def close(
         new[ref] = len(closed)
         closed.append((kind, tuple(map(renumbered, operands)), detail))
     count = len(inputs) + len(further)
-    return Program(count, tuple(closed), tuple(map(renumbered, outputs))), further
+    program = Program(count, tuple(closed), tuple(map(renumbered, outputs)))
+    has_arrays = any(kind == "array" for kind, _, _ in closed)
+    return lower_arrays(program) if has_arrays else program, further
 
 
 def _fuse(

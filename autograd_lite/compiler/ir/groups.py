@@ -13,7 +13,7 @@ from .program import Group, Instruction, Program, Ref
 FEWEST_COSTLY, FEWEST_CHEAP = 4, 16  # members
 PADDING = 8  # terms; dots that are too few for a group of their own may differ by fewer than this
 SAMPLE, NARROW = 20_000, 6  # instructions: to look at, and side by side on average
-_NEVER = frozenset("constant result load pack loop product".split())
+_NEVER = frozenset("constant result load pack loop product buffer nest filled cumsum".split())
 IsCostly = Callable[[Instruction], bool]
 
 

@@ -11,16 +11,28 @@ pack, load               make an array, and read an item; an array's value is it
 loop, product, group      see their classes; `result` picks one of their results
 log1p_of_fraction        log1p, of what is known to lie between 0 and 1
 exp, log, sin, ...       any other name is that function of the C library; erf also gets exp(−x²)
+
+Whole arrays are written in index notation, which `nests.py` lowers to loops:
+
+axis                     every index along an `Axis`
+item                     (array, *indices): the item at a `Position`
+store                    (value, *indices): a value for a `Position`, at every index of its axes
+array                    a new array, made of these stores as its `Contents` say
+buffer, nest, filled     after lowering: its memory, the loops that store, and the finished array
+cumsum                   a new array with the running sums along one axis of another
 """
 
 from __future__ import annotations
 
+import math
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 Ref = int
 Instruction = tuple[str, tuple[Ref, ...], Any]
 CONDITIONS = frozenset("lt le eq ne and or not".split())
+NEUTRAL = {"add": 0.0, "max": -math.inf}  # for each way in which stores combine
 
 
 class Program(NamedTuple):
@@ -52,6 +64,10 @@ class Program(NamedTuple):
         for kind, operands, detail in self.code:
             if kind == "loop":
                 total += detail.length * detail.body.cost()
+            elif kind == "nest":
+                total += detail.cost()
+            elif kind in ("buffer", "cumsum"):
+                total += detail.size
             elif kind in ("product", "dot"):
                 total += len(operands) * (detail.results if detail else 1) // 2
         return total
@@ -62,7 +78,7 @@ class Program(NamedTuple):
         for kind, _, detail in self.code:
             if kind == "loop":
                 total += detail.body.footprint() + sum(w.width * w.total for w in detail.writes)
-            elif kind == "pack":
+            elif kind in ("pack", "buffer", "cumsum"):
                 total += detail.size
         return total
 
@@ -70,7 +86,7 @@ class Program(NamedTuple):
 _TERMS = ("mul", "dot")
 
 
-def _names(refs: Any) -> str:
+def _names(refs: Iterable[Ref]) -> str:
     return " ".join(f"v{ref}" for ref in refs)
 
 
@@ -80,6 +96,11 @@ class Rows(NamedTuple):
     width: int
     places: range
     total: int  # rows in the array; those that a loop does not write are 0
+    is_array: bool = False  # whether the body gives the row as one array, and not item by item
+
+    @property
+    def outputs(self) -> int:
+        return 1 if self.is_array else self.width
 
 
 class Loop(NamedTuple):
@@ -108,7 +129,9 @@ class Loop(NamedTuple):
     def is_parallel(self) -> bool:
         whole = range(self.length)
         reads = all(rows.places == whole for rows in self.reads)
-        return not self.carries and reads and all(w[1:] == (whole, len(whole)) for w in self.writes)
+        return (
+            not self.carries and reads and all(w[1:3] == (whole, len(whole)) for w in self.writes)
+        )
 
     def __str__(self) -> str:
         head = f"for {self.length} steps{' in reverse' * self.reverse}, with {self.carries} carried"
@@ -140,3 +163,59 @@ class Pack(NamedTuple):
 
     size: int
     places: tuple[int, ...] | range
+
+
+class Axis(NamedTuple):
+    length: int
+    rank: int  # tells the axes of one array apart where their lengths are equal
+
+
+class Position(NamedTuple):
+    """A place in an array: offset + Σ index × stride."""
+
+    offset: int
+    strides: tuple[int, ...]
+
+
+class Contents(NamedTuple):
+    size: int
+    mode: str  # how the values for one position combine: "add" or "max"
+
+
+class Store(NamedTuple):
+    """A store inside a nest, where its operands are (buffer, value, *indices)."""
+
+    offset: int
+    strides: tuple[int, ...]
+    mode: str  # "add", "max", or "set" if no other value goes to that position
+
+
+class Buffer(NamedTuple):
+    size: int
+    fill: float | None  # what each item starts as, if that matters
+
+
+class Nest(NamedTuple):
+    """Runs the body for every index of its axes. The body's outputs are its stores."""
+
+    body: Program
+
+    def cost(self) -> int:
+        lengths = (detail.length for kind, _, detail in self.body.code if kind == "axis")
+        return math.prod(lengths) * self.body.cost()
+
+    def __str__(self) -> str:
+        return "\n    ".join(["for every index:", *str(self.body).splitlines()])
+
+
+class Cumsum(NamedTuple):
+    """The running sums along the middle axis of an array of this shape."""
+
+    before: int
+    length: int
+    after: int
+    reverse: bool = False
+
+    @property
+    def size(self) -> int:
+        return self.before * self.length * self.after

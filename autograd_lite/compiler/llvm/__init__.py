@@ -7,6 +7,7 @@ layout, frame          where a program's values lie, and its instructions in sta
 instructions, tape     a stage as code, or as data for a small interpreter
 groups                 many instructions of one kind, as a loop over a table
 loops                  loops with a carry step by step, and loops over rows tile by tile
+nests                  the loops over the axes of whole arrays
 products, kernels      matrix products and sums, and the small loops that do them
 vector_math, series    exp, log, sin and their kin, and their coefficients
 entry, digest          the built-in function behind a quick call of `jit`; an array's fingerprint

@@ -26,6 +26,7 @@ STAGE, CALL = 200, 10  # instructions: in a function, and what a product or a gr
 MOST_INLINED = 24  # calls of exp, sin, ...; a program with more shares one copy of each
 MOST_TERMS, SHORT_DOT = 2000, 5  # with more terms in all, a longer dot is a loop over a table
 _NO_CODE = ("constant", "result", "load")
+_WRITERS = ("pack", "loop", "buffer", "nest", "filled", "cumsum")  # they reach memory by address
 MOST_WRITTEN_OUT = 3000  # instructions; in a longer program, even cheap ones form groups
 MOST_COMPILED = 50_000  # instructions; a longer program goes on a tape
 
@@ -72,16 +73,17 @@ class Frame(Layout):
         super().__init__(unit, program, keys, constants, tile)
         self.lanes, self.wide, self._loop_at = lanes, set(wide), loop_at
         self.loops: dict[Ref, InnerLoop] = {}
-        self._arrays: dict[Ref, int] = {}  # the first slot of each array that is made here
+        self.arrays: dict[Ref, int] = {}  # the first slot of each array that is made here
         self._stages: dict[Ref, Stage] = {}
-        self._writers = {ref for ref, x in enumerate(self.code) if x[0] in ("pack", "loop")}
+        self._writers = {ref for ref, x in enumerate(self.code) if x[0] in _WRITERS}
 
-        self._place_results()
+        self._place_results(program.outputs)
         end, edges = len(self.code), pairwise(accumulate([0, *blocks]))
-        self.starts = [self.block(program.outputs[a:b], end) for a, b in edges]
+        self.blocks = [program.outputs[a:b] for a, b in edges]
+        self.starts = [self.block(refs, end) for refs in self.blocks]
         self._blocks.clear()  # their copies are made last, too late for anything else
         for ref in range(end):
-            if self.code[ref][0] in ("product", "group", "pack", "loop"):
+            if self.code[ref][0] in ("product", "group", *_WRITERS):
                 self._plan(ref)
             elif self.code[ref][0] == "dot" and not self._on_tape:
                 for x in filter(self.is_constant, self.code[ref][1]):
@@ -91,17 +93,25 @@ class Frame(Layout):
             self._stages[end] = partial(self.write_moves, end)
         self._order = self._in_order(end)
 
-    def _place_results(self) -> None:
+    def _place_results(self, outputs: Sequence[Ref]) -> None:
         """Results of products and loops, and fixed items of their arrays, stay where they arise."""
         code, slots = self.code, self.slots
         self._in_place: set[Ref] = set()
         results: dict[Ref, Sequence[int]] = {}
+        ends, free = _last_uses(code, outputs), dict[int, list[int]]()  # buffers, by their size
         for ref, (kind, operands, detail) in enumerate(code):
+            for buffer in ends.get(ref - 1, ()):
+                free.setdefault(code[buffer][2].size, []).append(self.arrays[buffer])
             if kind in ("product", "group"):
                 first = self.allocate(detail.results)
                 results[ref] = range(first, first + detail.results)
-                self._arrays[ref] = first
-            elif kind == "loop":
+                self.arrays[ref] = first
+            elif kind in ("buffer", "cumsum"):
+                spare = free.get(detail.size)
+                self._new_array(ref, spare.pop() if spare else self.allocate(detail.size))
+            elif kind == "filled":
+                self._new_array(ref, self.arrays[operands[0]])
+            elif kind in ("loop", "nest"):
                 self.loops[ref] = loop = self._loop_at(self, ref)
                 results[ref] = loop.results
             elif kind == "pack":
@@ -112,30 +122,33 @@ class Frame(Layout):
                 if operands[0] in self.loops and detail in self.loops[operands[0]].arrays:
                     self._new_array(ref, self.loops[operands[0]].arrays[detail])
             elif (
-                kind == "load"
-                and operands[0] in self._arrays
-                and code[operands[1]][0] == "constant"
+                kind == "load" and operands[0] in self.arrays and code[operands[1]][0] == "constant"
             ):
-                slots[ref] = self._arrays[operands[0]] + int(float.fromhex(code[operands[1]][2]))
+                slots[ref] = self.arrays[operands[0]] + int(float.fromhex(code[operands[1]][2]))
                 self._in_place.add(ref)
 
     def _new_array(self, ref: Ref, first: int) -> None:
-        self._arrays[ref] = first
+        self.arrays[ref] = first
         if self.tile > 1:
             self.wide.add(ref)
 
     def _plan(self, ref: Ref) -> None:
         kind, operands, detail = self.code[ref]
         if kind == "product":
-            places = self._arrays[ref], self.block(operands, ref)
+            places = self.arrays[ref], self.block(operands, ref)
             self._stages[ref] = partial(products.write, self, ref, *places)
         elif kind == "group":
-            self._stages[ref] = groups.plan(self, ref, self._arrays[ref])
+            self._stages[ref] = groups.plan(self, ref, self.arrays[ref])
         elif kind == "pack":
             sources = [self.slotted(x, ref) for x in operands]
             self._stages[ref] = partial(
-                self._pack, detail, self._arrays[ref], self.slot(ref), sources
+                self._pack, detail, self.arrays[ref], self.slot(ref), sources
             )
+        elif kind in ("buffer", "filled", "cumsum"):
+            for x in (ref, *operands[:1]):
+                if not self.is_constant(x) and self.code[x][0] != "buffer":
+                    self.slot(x)
+            self._stages[ref] = partial(self._write_array, ref)
         else:
             self.loops[ref].plan()
             self._stages[ref] = self.loops[ref].write_whole
@@ -181,44 +194,44 @@ class Frame(Layout):
                 early.setdefault(first[operands[0]], []).append(ref)
         return early
 
-    def write(self, is_driven: Callable[[InnerLoop], bool] | None = None) -> list[str]:
-        """Write the body, and give its name. It ends, and another begins, at each driven loop."""
+    def write(self, driven: Collection[Ref] = ()) -> list[str]:
+        """Write the body, and return its name, or those of its parts between the driven loops.
+
+        Of a driven loop it writes only the start, since Python runs that loop on all cores.
+        """
         bodies: list[list[str]] = [[]]
-        for stages in self._functions():
-            loop = None if isinstance(stages[0], list) else self.loops.get(stages[0])
-            driven = bool(loop and is_driven and is_driven(loop))
-            f = self.unit.function("stage", POINTER, POINTER, noalias=self._is_plain(stages[0]))
+        for stages in self._functions(driven):
+            refs = [stage for stage in stages if not isinstance(stage, list)]
+            f = self.unit.function(
+                "stage", POINTER, POINTER, noalias=self._writers.isdisjoint(refs)
+            )
             for stage in stages:
-                if loop and driven:
-                    loop.write_start(f)
-                elif not isinstance(stage, list):
-                    self._stages[stage](f)
-                elif self._on_tape:
+                if isinstance(stage, list) and self._on_tape:
                     tape.write(self, f, stage)
-                else:
+                elif isinstance(stage, list):
                     self._run(f, stage)
                     progress.tick(len(stage))
+                elif stage in driven:
+                    self.loops[stage].write_start(f)
+                else:
+                    self._stages[stage](f)
             bodies[-1].append(self.unit.finish(f))
-            if driven:
+            if refs and refs[-1] in driven:
                 bodies.append([])
         return list(map(self._one_after_another, bodies))
 
-    def _is_plain(self, stage: Ref | list[Ref]) -> bool:
-        """Whether it writes no array that is then read by its address."""
-        return isinstance(stage, list) or stage not in self._writers
-
-    def _functions(self) -> list[list[Ref | list[Ref]]]:
-        """The stages in groups of about one run's length, since each function costs LLVM time."""
-        groups: list[list[Ref | list[Ref]]] = []
+    def _functions(self, driven: Collection[Ref]) -> list[list[Ref | list[Ref]]]:
+        """Join the stages in groups of about one run's length, as each function costs LLVM time."""
+        functions: list[list[Ref | list[Ref]]] = []
         room = 0
         for stage in self._order:
             size = len(stage) if isinstance(stage, list) else CALL
-            if size > room or not self._is_plain(stage):
-                groups.append([])
-                room = STAGE if self._is_plain(stage) else 0
-            groups[-1].append(stage)
-            room -= size
-        return groups
+            if size > room:
+                functions.append([])
+                room = STAGE
+            functions[-1].append(stage)
+            room = 0 if not isinstance(stage, list) and stage in driven else room - size
+        return functions
 
     def _one_after_another(self, stages: list[str]) -> str:
         if len(stages) == 1:
@@ -275,6 +288,30 @@ class Frame(Layout):
         write = partial(kernels.dot_by_table, lanes)
         return self.unit.call(("dot", lanes), write, work, table, f.index(len(places[0])))
 
+    def array(self, f: Function, ref: Ref) -> Register:
+        """Return a pointer to the array that an instruction is the address of."""
+        work, constants = f.arguments
+        if ref in self.arrays:
+            return work.at(self.arrays[ref] * self.tile)
+        if self.is_constant(ref):
+            return constants.load(self.address(ref)).pointer()
+        return work.load(self.slots[ref] * self.tile).pointer()
+
+    def _write_array(self, ref: Ref, f: Function) -> None:
+        (kind, operands, detail), tile, array = self.code[ref], self.tile, self.array(f, ref)
+        if kind == "cumsum":
+            shape = detail.before, detail.length, detail.after * tile
+            write = partial(kernels.cumsum, shape, detail.reverse)
+            self.unit.call(
+                ("cumsum", shape, detail.reverse), write, array, self.array(f, *operands)
+            )
+        if kind != "buffer":
+            f.arguments[0].store(self.slots[ref] * tile, array.as_number().spread(tile))
+        elif detail.fill is not None:
+            count = detail.size * tile
+            fill = partial(kernels.clear, count=count, number=detail.fill)
+            self.unit.call(("fill", count, detail.fill), fill, array)
+
     def _pack(self, pack: Pack, first: int, slot: int, sources: list[int], f: Function) -> None:
         work, tile = f.arguments[0], self.tile
         array = work.at(first * tile)
@@ -282,6 +319,22 @@ class Frame(Layout):
             kernels.clear(array, pack.size * tile)
         kernels.move(self.unit, array, work, list(zip(pack.places, sources, strict=True)), tile)
         work.store(slot * tile, array.as_number().spread(tile))
+
+
+def _last_uses(code: Sequence[Instruction], outputs: Sequence[Ref]) -> dict[Ref, list[Ref]]:
+    """Return the buffers that are free after each instruction: those that only nests have used."""
+    buffers: dict[Ref, Ref] = {}  # by each instruction that is the address of one
+    last: dict[Ref, Ref] = {}
+    for ref, (kind, operands, _) in enumerate([*code, ("return", tuple(outputs), None)]):
+        if kind in ("buffer", "cumsum", "filled"):
+            buffers[ref] = operands[0] if kind == "filled" else ref
+        for buffer in (buffers[x] for x in operands if x in buffers) if buffers else ():
+            use = ref if kind in ("nest", "filled", "cumsum") else len(code)
+            last[buffer] = max(last.get(buffer, 0), use)
+    ends: dict[Ref, list[Ref]] = {}
+    for buffer, ref in last.items():
+        ends.setdefault(ref, []).append(buffer)
+    return ends
 
 
 def _prepared(program: Program, tile: int, is_inline: bool) -> tuple[Program, bool]:

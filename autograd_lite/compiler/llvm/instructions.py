@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any
 
 from . import vector_math
@@ -55,6 +56,8 @@ def write(kind: str, operands: Sequence[Register], library: Unit | None = None) 
     if kind == "copy":
         return operands[0]
     numbers = list(map(number, operands))
+    if kind == "dot":
+        return reduce(operator.add, map(operator.mul, numbers, numbers[len(numbers) // 2 :]))  # type: ignore[no-any-return]
     if kind not in vector_math.FUNCTIONS:
         return vector_math.from_c_library(kind, *numbers)
     if library is None:

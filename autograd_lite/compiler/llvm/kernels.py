@@ -220,9 +220,21 @@ def fold(to: Grid, source: Grid, rows: int) -> None:
         to.row(row).store(0, to.row(row).load(0, lanes) + sums[0])
 
 
-def clear(to: Register, count: int) -> None:
+def clear(to: Register, count: int, number: float = 0.0) -> None:
     for start, width in pieces(to.f, count):
-        to.store(start, to.f.constant(0.0, FLOAT, width))
+        to.store(start, to.f.constant(number, FLOAT, width))
+
+
+def cumsum(shape: tuple[int, int, int], reverse: bool, to: Register, source: Register) -> None:
+    """Write the running sums along the middle axis of an array of this shape."""
+    f, (before, length, after) = to.f, shape
+    with f.loop(before) as outer:
+        for start, width in blocks(f, after, machine.HOST.lanes):
+            first = outer.index * (length * after) + start
+            with f.loop(length, [f.constant(-0.0, FLOAT, width)]) as loop:
+                place = (length - 1 - loop.index if reverse else loop.index) * after + first
+                loop.values = [loop.values[0] + source.load(place, width)]
+                to.store(place, loop.values[0])
 
 
 def move(

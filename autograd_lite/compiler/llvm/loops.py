@@ -12,6 +12,7 @@ from ..runtime.memory import LINE
 from . import kernels, machine
 from .frame import MOST_COMPILED, Frame
 from .kernels import Grid
+from .nests import NestCode
 from .products import Sums
 from .writer import FLOAT, INT, POINTER, Function, Index, Register, Unit
 
@@ -35,7 +36,7 @@ def _tile(program: Program, batch: int | None) -> tuple[int, int]:
         if vectors < TILE:  # side by side, they hide each other's latency
             return lanes * vectors, lanes * vectors
         return lanes * (vectors if vectors <= WHOLE_BATCH else TILE), lanes
-    if any(kind == "product" for kind, _, _ in program.code):
+    if any(kind in ("product", "nest") for kind, _, _ in program.code):
         return lanes * max(2, min(TILE, CACHE // (lanes * size))), lanes
     return 8 * lanes, 2 * lanes  # two vectors hide each other's latency
 
@@ -65,8 +66,9 @@ class RowLoop:
         program = find_products(sums.body, keys, constants)
         self.tile, lanes = _tile(program, batch)
         self.addresses, self.cost = sums.addresses, program.cost() + sums.cost
-        blocks = [*(rows.width for rows in loop.writes), *sums.blocks]
+        blocks = [*(rows.outputs for rows in loop.writes), *sums.blocks]
         self._frame = Frame(unit, program, keys, constants, loop_at, self.tile, lanes, blocks)
+        _find_rows(self._frame, loop, 0)
         self._uses_index = any(0 in x[1] for x in program.code) or 0 in program.outputs
         (self._body,) = self._frame.write()
         self._several = batch is None or batch > self.tile
@@ -96,7 +98,7 @@ class RowLoop:
                 with f.loop(tile) as lanes:
                     work.store(lanes.index, (first + lanes.index).cast("sitofp", FLOAT))
             slot = 1
-            for array, (width, _, _) in zip(arrays, loop.reads, strict=False):
+            for array, (width, *_) in zip(arrays, loop.reads, strict=False):
                 self._move(self._load, width, work.at(slot * tile), array, order, first, count)
                 slot += width
             f.call(self._body, work, shared)
@@ -253,7 +255,7 @@ class Sequential(_InnerLoop):
         loop = self.loop
         wide = [i for i, x in enumerate(self.shared, loop.own_inputs) if x in parent.wide]
         self._sums = sums = Sums(loop) if parent.tile == 1 else None  # or each row has its own
-        blocks = [loop.carries, *(written.width for written in loop.writes)]
+        blocks = [loop.carries, *(written.outputs for written in loop.writes)]
         blocks += sums.blocks if sums else [loop.sums]
         program = find_products(sums.body if sums else loop.body, self.keys, self.constants)
         self.child = Frame(
@@ -267,6 +269,7 @@ class Sequential(_InnerLoop):
             blocks,
             wide,
         )
+        _find_rows(self.child, loop, 1)
         (self._body,) = self.child.write()
         self._spare = self.child.allocate(loop.carries)
         if sums:
@@ -302,7 +305,7 @@ class Sequential(_InnerLoop):
             i = loop.length - 1 - steps.index if loop.reverse else steps.index
             own.store(0, i.cast("sitofp", FLOAT).spread(tile))
             slot = 1 + loop.carries
-            for array, x, (width, places, _) in zip(arrays, self.read, loop.reads, strict=True):
+            for array, x, (width, places, *_) in zip(arrays, self.read, loop.reads, strict=True):
                 start = (i * places.step + places.start) * width
                 if tile == 1 or x in self.parent.wide:
                     _copy(own.at(slot * tile), array.at(start * tile), width, tile)
@@ -312,7 +315,7 @@ class Sequential(_InnerLoop):
                         own.store((items.index + slot) * tile, item)
                 slot += width
             f.call(self._body, own, work.at(self.constants_slot * tile))
-            for row, first, (width, places, _) in zip(
+            for row, first, (width, places, *_) in zip(
                 written, self.arrays.values(), loop.writes, strict=True
             ):
                 start = (i * places.step + places.start) * width + first
@@ -331,12 +334,21 @@ class Sequential(_InnerLoop):
         return self.unit.finish(f)
 
 
+def _find_rows(frame: Frame, loop: Loop, first: int) -> None:
+    """Where the body gives a row as an array, let that block of outputs start at the array."""
+    for block, rows in enumerate(loop.writes, first):
+        if rows.is_array:
+            frame.starts[block] = frame.arrays[frame.blocks[block][0]]
+
+
 def _copy(to: Register, source: Register, count: int, tile: int) -> None:
     """Copy slots. A few go one by one, since a vector load stalls on recent scalar stores."""
     kernels.copy(to, source, count * tile, 1 if tile == 1 and count <= 32 else machine.HOST.lanes)
 
 
-def loop_at(parent: Frame, ref: Ref) -> Parallel | Sequential:
-    """The code for the loop instruction at `ref`."""
+def loop_at(parent: Frame, ref: Ref) -> Parallel | Sequential | NestCode:
+    """Return the code for the loop or the nest at `ref`."""
+    if parent.code[ref][0] == "nest":
+        return NestCode(parent, ref)
     is_parallel = parent.tile == 1 and parent.code[ref][2].is_parallel
     return (Parallel if is_parallel else Sequential)(parent, ref)

@@ -53,7 +53,9 @@ class Trainer:
         self.is_spread = not self._is_ragged and batch * largest.body.cost() >= SPREAD
         # The parameters can then stay in registers, unless memory is also reached by address.
         kinds = {x[0] for gradient in gradients for x in gradient.loop.body.code}
-        self.is_unrolled = batch == 1 and count <= MOST_UNROLLED and not kinds & {"loop", "pack"}
+        self.is_unrolled = (
+            batch == 1 and count <= MOST_UNROLLED and not kinds & {"loop", "pack", "nest"}
+        )
         self.rows = [
             RowLoop(
                 self.unit,

@@ -300,7 +300,8 @@ class Unit:
         self.assets = bytearray()
         self.stop: int | None = None  # the place in the assets of the count that long loops read
         self._count = 0
-        self._shared: dict[Hashable, tuple[str, Register | str]] = {}
+        self._shared: dict[Hashable, str] = {}
+        self._returns: dict[str, Register | str] = {}
 
     def function(self, role: str, *elements: str, noalias: bool = False) -> Function:
         self._count += 1
@@ -312,15 +313,20 @@ class Unit:
         return f.name
 
     def call(self, key: tuple[Any, ...], write: Callable[..., Any], *given: Register) -> Register:
-        """`write(*given)` as a call of a function, which is written only once for this key."""
-        signature = *key, *(x.type for x in given)
+        """Write `write(*given)` as a call of a function, which is written once for this key."""
+        name = self.shared(key, write, *given)
+        return given[0].f.call(name, *given, returns=self._returns[name])
+
+    def shared(self, key: tuple[Any, ...], write: Callable[..., Any], *like: Register) -> str:
+        """Return the name of the function for this key, whose arguments are like these."""
+        signature = *key, *(x.type for x in like)
         if signature not in self._shared:
             f = self.function(key[0], noalias=True)
-            f.arguments = [Register(f, f"%a{i}", x.element, x.lanes) for i, x in enumerate(given)]
+            f.arguments = [Register(f, f"%a{i}", x.element, x.lanes) for i, x in enumerate(like)]
             result = write(*f.arguments)
-            self._shared[signature] = self.finish(f, result), "void" if result is None else result
-        name, returns = self._shared[signature]
-        return given[0].f.call(name, *given, returns=returns)
+            self._shared[signature] = self.finish(f, result)
+            self._returns[f.name] = "void" if result is None else result
+        return self._shared[signature]
 
     def is_stopped(self, f: Function) -> Register:
         """Whether another thread has made the count odd, to end all long loops at once."""

@@ -1,12 +1,14 @@
 """Running a compiled program. Many rows go in pieces, for other cores and for Ctrl-C."""
 
 from collections.abc import Callable, Hashable, Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..ir.program import NEUTRAL
 from . import workers
-from .memory import Array, Block, Pool
+from .memory import LINE, Array, Block, Pool
 
 OPERATIONS_AT_ONCE = 2**20  # a fraction of a millisecond: worth a thread
 PIECES_AT_ONCE = 64  # each has totals of its own
@@ -96,5 +98,44 @@ def all_rows(rows: RunRows, length: int, totals: int, constants: int, tables: in
     def step(block: Block) -> None:
         found = rows(block.address + 8 * constants, block.address + 8 * tables, range(length))
         block.array[totals : totals + len(found)] = found
+
+    return step
+
+
+class Total(NamedTuple):
+    """An array that several turns of a nest add to, or take the maximum into."""
+
+    operand: int  # its place in the nest's table
+    offset: int  # from its start to where that entry points
+    first: int  # its first slot
+    size: int
+    mode: str
+
+
+def in_pieces(
+    nest: Callable[[int, int, int], None],
+    turns: int,
+    pieces: int,
+    table: slice,
+    totals: Sequence[Total],
+) -> Step:
+    """Run a nest on all cores. The pieces do not depend on their number, so nor do the sums."""
+    bounds = [turns * piece // pieces for piece in range(pieces + 1)]
+    starts = list(accumulate((total.size + LINE for total in totals), initial=0))
+    neutral = np.repeat([NEUTRAL[total.mode] for total in totals], np.diff(starts))
+    operands = [total.operand for total in totals]
+    distances = [start + total.offset for start, total in zip(starts, totals, strict=False)]
+    offsets = 8 * np.add.outer(np.arange(pieces) * starts[-1], np.array(distances, int))
+
+    def step(block: Block) -> None:
+        tables = np.tile(block.array[table].view(np.int64), (pieces, 1))
+        own = np.tile(neutral, (pieces, 1))
+        tables[:, operands] = own.ctypes.data + offsets
+        address, size = tables.ctypes.data, tables.strides[0]
+        workers.spread(lambda i: nest(address + i * size, bounds[i], bounds[i + 1]), range(pieces))
+        with np.errstate(all="ignore"):
+            for start, (_, _, first, size, mode) in zip(starts, totals, strict=False):
+                combine, whole = np.add if mode == "add" else np.maximum, block.array[first:][:size]
+                combine(whole, combine.reduce(own[:, start : start + size]), out=whole)
 
     return step

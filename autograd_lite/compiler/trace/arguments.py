@@ -6,17 +6,17 @@ text, whole. Any other object is a part too, known by its identity, and is watch
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from ...arrays.lazy import SMALL
 from ...data.nests import NUMBER, Shape, assemble, parts_of, split, with_columns
 from ..runtime.memory import Array
 from .guards import Uncompilable, Untraceable
-from .loops import Stored
-from .tables import BY_DTYPE, LARGE, array_of, floats_of, of_stored
+from .indexed import BY_DTYPE, floats_of
+from .mapping import array_of, lazy_argument, traced_argument
 from .tracers import EXACT, FloatTracer, IntTracer, Recorder, make_tracer
 
 _INTEGER_KINDS = "b", "i", "u"
@@ -60,7 +60,7 @@ def numbers_of(shapes: Sequence[Shape], parts: Sequence[Any]) -> tuple[list[floa
             if abs(part) >= EXACT:
                 raise Untraceable
             numbers.append(part)
-        elif shape.kind == "array" and part.size > LARGE:
+        elif shape.kind == "array" and part.size > SMALL:
             kept.append(floats_of(part))
             numbers.append(kept[-1].ctypes.data)
         elif shape.kind == "array":
@@ -128,15 +128,14 @@ def _tracers(
                 yield make_tracer(
                     IntTracer if own.dtype == "i" else FloatTracer, recorder, next(refs)
                 )
-            elif own.size > LARGE:
-                rows, *rest = own.keys
-                stored = Stored(recorder, next(refs), rows, math.prod(rest), BY_DTYPE[own.dtype])
-                yield with_columns(of_stored(stored, tuple(rest)), own.columns)
+            elif own.size > SMALL:
+                array = lazy_argument(recorder, next(refs), own.keys, own.dtype)
+                yield with_columns(array, own.columns)
             else:
                 items = [
                     make_tracer(BY_DTYPE[own.dtype], recorder, next(refs)) for _ in range(own.size)
                 ]
-                yield with_columns(array_of(items, own.keys), own.columns)
+                yield with_columns(traced_argument(recorder, items, own.keys), own.columns)
 
     given = (
         _pinned(x, part) if own.kind in pinned and own.dtype in _INTEGER_KINDS else x

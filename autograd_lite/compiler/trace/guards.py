@@ -85,7 +85,7 @@ class Guards:
         seen = set(found := [ref for ref in refs if ref >= first])
         for ref in found:  # the list grows as we go
             kind, operands, _ = self.builder.code[ref]
-            if kind == "result":
+            if kind in ("result", "array"):
                 return ONE, False
             condition = self.builder.either(condition, self.failures.get(ref, ZERO))
             found += (new := {x for x in operands if x >= first} - seen)

@@ -1,6 +1,6 @@
 """The recorder as the rest of the package sees it: with derivatives, loops and look-ups."""
 
-from . import mapping, sweeps, tables
+from . import mapping, sweeps
 from .tracers import Recorder
 
 
@@ -8,6 +8,6 @@ class Interceptor(Recorder):
     """Has a method for each function that is marked `interceptable`."""
 
     all_slopes, pull_back, push_forward = sweeps.all_slopes, sweeps.pull_back, sweeps.push_forward
-    run_scan, run_take = mapping.scan, tables.take
+    run_scan, run_take = mapping.scan, mapping.take
     differentiate = staticmethod(lambda derive, f, primals: derive(f, primals))
-    with_lazy_data = tables.with_lazy_data
+    with_lazy_data = mapping.with_lazy_data

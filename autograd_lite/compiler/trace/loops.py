@@ -2,86 +2,41 @@
 
 A loop is one node, whose inputs are all the nodes that it uses and whose parts are its results.
 Its body is an ordinary graph over variables of its own, so the ordinary sweeps differentiate it.
-An array is one node too, whose parts are its items.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ...core.operations.operation import Operation
+from ...core.support import mode
 from ...core.support.mode import clock
 from ...core.support.numbers import is_zero
 from ...core.value import Value
+from ...data.nests import Leaf, Nest, Shape, build, container, flatten, parts_of
 from ...transforms.symbolic import history
-from ..ir.builder import ZERO, Key, OpenLoop
-from ..ir.program import Pack, Ref, Rows
-from .tracers import FloatTracer, IntTracer, Recorder, ValueTracer, kind_of, make_tracer
+from ..ir.builder import ONE, ZERO, Key, OpenLoop
+from ..ir.program import Ref, Rows
+from .guards import Uncompilable
+from .paths import Body, Path, spread_out
+from .stored import PART, ArrayNode, ItemNode, Stored, pack, structural
+from .tracers import (
+    KINDS,
+    BoolTracer,
+    FloatTracer,
+    IntTracer,
+    Recorder,
+    ValueTracer,
+    kind_of,
+    make_tracer,
+)
 
-
-def _structural(name: str) -> Operation:
-    def no_rule(*_: Any) -> None:
-        raise TypeError(f"A compiled {name} has no rule of its own.")
-
-    return Operation(name, no_rule, no_rule, arity=None)
-
-
-LOOP, PACK, PART = map(_structural, ("loop", "pack", "part"))
+LOOP = structural("loop")
 
 
 class LoopNode(ValueTracer):
     __slots__ = ("loop",)
     loop: TracedLoop
-
-
-class ArrayNode(ValueTracer):
-    __slots__ = ("rows", "width")
-    rows: int
-    width: int
-
-
-class Stored(NamedTuple):
-    """An array in the program's memory. It has a node if its items are `ValueTracer`."""
-
-    recorder: Recorder
-    ref: Ref
-    rows: int
-    width: int
-    kind: type = FloatTracer
-    node: Any = None
-
-    def at(self, place: int) -> Any:
-        recorder = self.recorder
-        ref = recorder.builder.add("load", self.ref, recorder.builder.constant(float(place)))
-        recorder.count(1)
-        if self.node is None or recorder.numbers_only:
-            return make_tracer(
-                FloatTracer if self.kind is ValueTracer else self.kind, recorder, ref
-            )
-        return recorder.node(PART, (self.node,), ref, (place,))
-
-    def with_node(self, op: Operation, inputs: Sequence[Any], places: Sequence[int]) -> Stored:
-        node = self.recorder.node(op, inputs, self.ref, places, ArrayNode)
-        node.rows, node.width = self.rows, self.width
-        return self._replace(kind=ValueTracer, node=node)
-
-
-def pack(recorder: Recorder, items: Mapping[int, Any], rows: int, width: int) -> Stored:
-    """An array of zeros, but for these items."""
-    places, values = tuple(items), list(items.values())
-    recorder.count(len(values))
-    ref = recorder.builder.add(
-        "pack", *map(recorder.ref, values), detail=Pack(rows * width, places)
-    )
-    stored = Stored(recorder, ref, rows, width, kind_of(*values))
-    if stored.kind is not ValueTracer:
-        return stored
-    return (
-        stored._replace(kind=FloatTracer)
-        if recorder.numbers_only
-        else stored.with_node(PACK, values, places)
-    )
 
 
 class Carry(NamedTuple):
@@ -97,7 +52,7 @@ class Read(NamedTuple):
 
 
 class Write(NamedTuple):
-    results: Sequence[Any]
+    results: Sequence[Any]  # the items of a row, or else one `Stored` with no node
     places: range
     rows: int
 
@@ -131,11 +86,8 @@ class TracedLoop:
     def row(self, array: Stored, places: range) -> list[Any]:
         """The variables for the items of the row that each step reads."""
         for read in self.reads:
-            if (
-                read.array.ref == array.ref
-                and read.array.node is array.node
-                and read.places == places
-            ):
+            is_same = read.array[1:4] == array[1:4] and read.array.node is array.node
+            if is_same and read.places == places:
                 return read.variables
         variables = [self.variable(array.kind) for _ in range(array.width)]
         for j, x in enumerate(variables):
@@ -162,12 +114,17 @@ class TracedLoop:
             )
         keys: list[Key] = [("last", carry.variable.ref) for carry in self.carries]
         for results, places, rows in self.writes:
-            keys.append(
-                ("array", tuple(map(recorder.ref, results)), Rows(len(results), places, rows))
-            )
+            if results and isinstance(row := results[0], Stored):
+                keys.append(("array", (row.ref,), Rows(row.size, places, rows, is_array=True)))
+            else:
+                refs = tuple(map(recorder.ref, results))
+                keys.append(("array", refs, Rows(len(refs), places, rows)))
         keys += [("sum", recorder.ref(term)) for term in self.sums]
         kinds = [kind_of(carry.variable) for carry in self.carries]
-        kinds += [kind_of(*write.results) for write in self.writes]
+        kinds += [
+            kind_of(*(0.0 if isinstance(x, Stored) else x for x in write.results))
+            for write in self.writes
+        ]
         kinds += [ValueTracer if isinstance(term, Value) else FloatTracer for term in self.sums]
         refs = recorder.builder.loop(loop, keys)
         if recorder.numbers_only:
@@ -180,9 +137,7 @@ class TracedLoop:
         for place, (key, kind, ref) in enumerate(zip(keys, kinds, refs, strict=True)):
             if key[0] == "array":
                 array = Stored(recorder, ref, key[2].total, key[2].width, kind)
-                found: Any = (
-                    array.with_node(PART, (node,), (place,)) if kind is ValueTracer else array
-                )
+                found: Any = array.with_node(PART, (node,), (place,))
             elif key == ("sum", ZERO) and kind is not ValueTracer:
                 found = 0.0
             elif kind is ValueTracer:
@@ -202,7 +157,8 @@ class TracedLoop:
         builder, outputs = self.recorder.builder, self._outputs()
         bound, inside, used = builder.bound_by(loop), set[int](), list(outputs)
         for node in history(outputs, self.since):
-            varies = builder.groups(self.recorder.ref(node)) & bound
+            # An item has a value for every index, so it cannot be one of the loop's inputs.
+            varies = builder.groups(self.recorder.ref(node)) & bound or type(node) is ItemNode
             if varies or not inside.isdisjoint(map(id, node.inputs)):
                 inside.add(id(node))
                 used += node.inputs
@@ -231,10 +187,10 @@ class TracedLoop:
             for c in self.carries
         ]
         for place, write in enumerate(self.writes, carried):
-            is_given = place in given
-            seeds += (
-                back.row(given[place], write.places) if is_given else [0.0] * len(write.results)
-            )
+            if place in given:
+                seeds += back.row(given[place].in_rows(write.rows), write.places)
+            else:
+                seeds += [0.0] * len(write.results)
         first_sum = carried + len(self.writes)
         seeds += [given.get(place, 0.0) for place in range(first_sum, first_sum + len(self.sums))]
 
@@ -257,10 +213,8 @@ class TracedLoop:
         lasts, arrays, sums = back.run()
         found, totals = dict(zip([*moving, *rows], [*lasts, *arrays], strict=True)), iter(sums)
         for i, x in shared.items():
-            items = {k: next(totals) for k in range(len(terms[i]))}
-            found[i] = (
-                pack(self.recorder, items, x.rows, x.width) if type(x) is ArrayNode else items[0]
-            )
+            items = [(k, next(totals)) for k in range(len(terms[i]))]
+            found[i] = pack(self.recorder, items, x.size) if type(x) is ArrayNode else items[0][1]
         return found
 
     def push(self, given: Mapping[int, Any], sweeps: MakeSweeps) -> dict[int, Any]:
@@ -270,7 +224,8 @@ class TracedLoop:
         pairs = [(carry.variable, twin.variable(ValueTracer)) for carry in moving.values()]
         for i, read in enumerate(self.reads, carried):
             if i in given:
-                pairs += zip(read.variables, twin.row(given[i], read.places), strict=True)
+                row = twin.row(given[i].in_rows(read.array.rows), read.places)
+                pairs += zip(read.variables, row, strict=True)
         pairs += [
             (x, given[i]) for i, x in enumerate(self._used, carried + len(self.reads)) if i in given
         ]
@@ -294,13 +249,120 @@ def _items(node: Value, slope: Any) -> list[Any]:
     """The gradient of a node as numbers to be added up: one, or one for each item of an array."""
     if type(node) is not ArrayNode:
         return [slope]
-    return [] if is_zero(slope) else list(map(slope.at, range(node.rows * node.width)))
+    return [] if is_zero(slope) else list(map(slope.at, range(node.size)))
 
 
-def item_by_item(f: Callable[..., Any], arrays: Sequence[Stored]) -> Stored:
-    """`f` of each item of some arrays of one shape."""
-    rows = range(arrays[0].rows)
-    loop = TracedLoop(arrays[0].recorder, len(rows))
-    results = list(map(f, *(loop.row(array, rows) for array in arrays)))
-    loop.writes = [Write(results, rows, len(rows))]
-    return loop.run()[1][0]
+class Results(NamedTuple):
+    carry: Nest
+    stacked: Shape  # of what each step gave to stack
+    stacks: list[Stored]  # one for each of its parts
+    sums: Nest
+
+
+# A step takes a function that gives its row of an array, and the carry. It returns the next carry,
+# what to stack and what to add up.
+Step = Callable[[Callable[[Stored], list[Leaf]], Nest], tuple[Nest, Nest, Nest]]
+
+
+def run_loop(recorder: Recorder, length: int, step: Step, first: Nest = None) -> Results:
+    """Trace one step, and record a loop of so many."""
+    firsts, shape = flatten(first, "The carry of scan", keep_whole=True)
+    kinds = list(map(kind_of, firsts))
+    while True:  # a carry that starts as 0 may go on as a float, or as a node
+        loop = TracedLoop(recorder, length)
+        variables = list(map(loop.variable, kinds))
+        path = _all_paths(loop, step, shape, variables, firsts)
+        nexts = path.leaves[: len(firsts)]
+        wider = [max(a, kind_of(x), key=KINDS.index) for a, x in zip(kinds, nexts, strict=True)]
+        if wider == kinds:
+            break
+        kinds = wider
+
+    _, stacked, summed = path.shape.children
+    loop.carries = list(map(Carry, variables, firsts, nexts))
+    leaves, parts = iter(path.leaves[len(firsts) :]), list(parts_of(stacked))
+    loop.writes = [
+        Write([next(leaves) for _ in range(p.size)], range(length), length) for p in parts
+    ]
+    conditions = recorder.builder.negate(path.guard), path.fault, path.domain_error
+    loop.sums = [*leaves, *(make_tracer(BoolTracer, recorder, ref) for ref in conditions)]
+    lasts, arrays, (*sums, misses, faults, spoils) = loop.run()
+
+    recorder.require(recorder.ref(misses == 0))
+    recorder.redo_unless(faults == 0)
+    if (running := mode.transform.get()) and path.domain_error != ZERO:
+        running.spoiled |= spoils != 0
+    return Results(build(shape, lasts), stacked, arrays, build(summed, sums))
+
+
+def _all_paths(
+    loop: TracedLoop, step: Step, shape: Shape, variables: list[Any], firsts: list[Any]
+) -> Path:
+    """Follow the first step. If that asks branches, run the loop to find those that differ."""
+    recorder, body = loop.recorder, Body(loop.recorder)
+    samples, own = recorder.samples, [loop.index.ref, *(x.ref for x in variables)]
+
+    def call() -> Any:
+        results = step(lambda array: loop.row(array, range(loop.length)), build(shape, variables))
+        return shaped_like(shape, results[0]), *results[1:]
+
+    samples.assign({own[0]: 0.0}, loop.group)
+    samples.aliases |= dict(zip(own[1:], map(recorder.ref, firsts), strict=True))
+    body.add(body.follow(call))
+    while body.covered != ONE:
+        merged = body.merged()
+        loop.carries = list(map(Carry, variables, firsts, merged.leaves))
+        learnt = False
+        for numbers in _steps_missed(loop, merged):
+            samples.assign(dict(zip(own, numbers, strict=True)), loop.group)
+            if not samples(body.covered):
+                if body.is_full:
+                    raise Uncompilable(body.complaint())
+                learnt |= body.add(body.follow(call))
+        if not learnt:
+            break
+    recorder.branches += body.paths[-1].branches
+    return body.merged()
+
+
+def shaped_like(shape: Shape, carry: Any) -> Any:
+    """The next carry, as the first one was built."""
+    leaves, found = flatten(_in_order(shape, carry), "The carry of scan", keep_whole=True)
+    if found != shape:
+        raise Uncompilable(
+            "The carry of this scan changes its shape, or its kind of container, so the loop runs "
+            "in Python. Return the carry in the form of `init`."
+        )
+    return build(shape, leaves)
+
+
+def _in_order(shape: Shape, nest: Any) -> Any:
+    """The nest, with the keys of each dict in the order that the shape has them."""
+    if shape.is_dict and isinstance(nest, dict) and set(nest) == set(shape.keys):
+        return container(shape, list(map(_in_order, shape.children, map(nest.get, shape.keys))))
+    if (
+        type(nest) is shape.kind
+        and isinstance(nest, list | tuple)
+        and len(nest) == len(shape.children)
+    ):
+        return container(shape, list(map(_in_order, shape.children, nest)))
+    return nest
+
+
+def _steps_missed(loop: TracedLoop, path: Path) -> Iterable[Sequence[float]]:
+    """The index and the carry at steps that no path covers: the first such, or some of all."""
+    builder, samples, length = loop.recorder.builder, loop.recorder.samples, loop.length
+    probe, missed = loop.open_form(), builder.negate(path.guard)
+    if not probe.carries:
+        (flags,) = builder.loop(probe, [("array", (missed,), Rows(1, range(length), length))])
+        return [[i] for i in spread_out(samples.array(flags, length).nonzero()[0])]
+    # The carry stands still from the first step that is missed, and a counter with it.
+    count, stop = builder.append("parameter", loop.group), builder.either(missed, path.fault)
+    stop = builder.either(
+        builder.either(stop, path.domain_error), builder.add("lt", count, probe.index)
+    )
+    moving = [(count, ZERO, builder.add("add", count, ONE)), *probe.carries]
+    carries = [(x, first, builder.choose(stop, x, following)) for x, first, following in moving]
+    frozen = OpenLoop(length, probe.index, False, carries, probe.reads)
+    numbers = list(map(samples, builder.loop(frozen, [("last", x) for x, _, _ in carries])))
+    return [numbers] if numbers[0] < length else []

@@ -11,10 +11,10 @@ import numpy as np
 
 from ...core.operations.operation import BUILT_IN
 from ...core.rules import divide, power
-from ..ir.builder import Builder, Key, OpenLoop
-from ..ir.closing import OUTLIVED, close_loop
+from ..ir.builder import INDEXED, Builder, Key, OpenLoop
+from ..ir.closing import OUTLIVED, close, close_loop
 from ..ir.program import Program, Ref
-from ..pipeline import compile_program
+from ..pipeline import compile_again
 
 
 def _item(address: float, index: float) -> float:
@@ -67,6 +67,8 @@ class Samples:
             if kind == "result":
                 self._run(code[operands[0]][2], detail)
                 continue
+            if kind == "array":
+                operands = self._outside(ref)
             if kind == "parameter":
                 if ref not in self.items and ref not in self.aliases:
                     raise TypeError(OUTLIVED)
@@ -86,6 +88,11 @@ class Samples:
         if kind == "parameter":
             first, step = self.items[ref][2:]
             return _item(numbers[0], first + step * numbers[1])
+        if kind in ("array", "cumsum"):
+            operands = self._outside(ref)
+            executable = compile_again(close(self._builder, operands, [ref])[0], len(operands))
+            self._memory[ref] = block = executable.run(numbers)
+            return float(block.array[executable.outputs[0]])
         if kind == "pack":
             self._memory[ref] = array = np.zeros(detail.size)
             array[list(detail.places)] = numbers
@@ -97,6 +104,16 @@ class Samples:
         except ValueError:
             return -math.inf if kind.startswith("log") and numbers[0] in (0, -1) else math.nan
 
+    def _outside(self, array: Ref) -> tuple[Ref, ...]:
+        """Return what an array is made from: the nearest instructions that depend on no axis."""
+        builder, seen, waiting = self._builder, set[Ref](), list(self._builder.code[array][1])
+        while waiting:
+            if (ref := waiting.pop()) not in seen:
+                seen.add(ref)
+                waiting += builder.code[ref][1] if builder.groups(ref) & INDEXED else ()
+        outside = (x for x in sorted(seen) if not builder.groups(x) & INDEXED)
+        return tuple(x for x in outside if x not in builder.constants)
+
     def _run(self, loop: OpenLoop, wanted: Key) -> None:
         """A loop is too slow in Python, so it is compiled. Arrays come only if they are wanted."""
         keys = [key for key in loop.results if key[0] != "array" or key == wanted]
@@ -105,7 +122,7 @@ class Samples:
         code = [("input", (), None)] * count + [("loop", tuple(range(count)), closed)]
         code += [("result", (count,), places[key]) for key in keys]  # type: ignore[misc]
         program = Program(count, tuple(code), tuple(range(count + 1, len(code))))
-        executable = compile_program(program, count)
+        executable = compile_again(program, count)
         block = executable.run(list(map(self, operands)))
         for key, number in zip(keys, block.array[executable.outputs].tolist(), strict=True):
             self.known[loop.results[key]] = number

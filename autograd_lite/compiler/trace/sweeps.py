@@ -11,33 +11,31 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
-from typing import Any, NamedTuple
+from itertools import accumulate
+from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
+
+from ...arrays.lazy import SMALL, TracedArray
 from ...core import rules
 from ...core.node import Edge, blocked
 from ...core.operations.conditions import truth
 from ...core.support import mode
 from ...core.support.forward import Arrivals
-from ...core.support.numbers import is_zero
+from ...core.support.numbers import is_lazy, is_zero, nodes_of
 from ...core.value import Value, value_of
+from ...data.nests import Leaf
 from ...transforms.symbolic import Symbolic, sum_of_products
-from ..ir.builder import ONE, ZERO
-from ..ir.program import Ref
-from .loops import (
-    LOOP,
-    PACK,
-    PART,
-    ArrayNode,
-    LoopNode,
-    Stored,
-    TracedLoop,
-    Write,
-    item_by_item,
-    pack,
-)
+from ..ir.builder import INDEXED, ONE, ZERO
+from ..ir.program import Axis, Cumsum, Ref
+from .indexed import Indexed
+from .loops import LOOP, LoopNode, TracedLoop, Write
+from .stored import CUMSUM, PACK, PART, ArrayNode, ItemNode, Place, Stored, pack, total
 from .tracers import BoolTracer, FloatTracer, Recorder, ValueTracer, make_tracer
 
 _new: Any = tuple.__new__  # three times as quick as a named tuple's own
+T = TypeVar("T")
+Sweep = Callable[[Sequence[Any]], list[Any]]
 MOST_FUSED = 200_000  # instructions
 MOST_WRITTEN_OUT = 12  # sweeps for a Jacobian; more become a loop over the unit vectors
 
@@ -45,7 +43,7 @@ MOST_WRITTEN_OUT = 12  # sweeps for a Jacobian; more become a loop over the unit
 class Part(NamedTuple):
     """In place of a slope: one end of this edge is a part of the other, a loop or an array."""
 
-    place: int
+    place: int | Place
     of_source: bool
 
 
@@ -58,8 +56,9 @@ class Sweeps(Symbolic):
         self._reached: dict[int, Ref] = {}  # by node: whether an open path leads there, if in doubt
         self._is_backward = True
         # Most graphs have no flags and no parts.
-        ops = {node.op for node in (*self.between, *variables)}
-        self._is_simple = not self.is_exact and ops.isdisjoint((rules.where, LOOP, PACK, PART))
+        self._kinds = {type(node) for node in (*self.between, *variables)}
+        has_flags = self.is_exact or any(node.op is rules.where for node in self.between)
+        self._is_simple = not has_flags and self._kinds.isdisjoint((LoopNode, ArrayNode))
 
     def backward(self, seeds: Sequence[Any]) -> list[Any]:
         self._reached, self._is_backward = {}, True
@@ -78,7 +77,8 @@ class Sweeps(Symbolic):
         if flag == ONE or is_zero(x):
             return x
         if isinstance(x, Stored):
-            return item_by_item(partial(self._gate, flag), [x])
+            place, item = x.whole()
+            return pack(self._recorder, [(place, self._gate(flag, item))], x.size)
         return self._recorder.record(
             rules.where, (make_tracer(BoolTracer, self._recorder, flag), x, 0.0)
         )
@@ -90,7 +90,9 @@ class Sweeps(Symbolic):
         op, inputs, varying = node.op, node.inputs, self.varying
         if op in (LOOP, PACK, PART):
             slopes: Sequence[Any] = [Part(place, op is PART) for place in node.slopes]
-        elif node.slopes and self._recorder.numbers_only and type(node) is ValueTracer:
+        elif op is CUMSUM or (
+            node.slopes and self._recorder.numbers_only and type(node) is ValueTracer
+        ):
             slopes = node.slopes
         else:
             slopes = op.partials(*inputs, node)
@@ -110,7 +112,7 @@ class Sweeps(Symbolic):
     def add_up(self, node: Any, arrivals: Arrivals) -> Any:
         if self._is_simple:
             return self._sum([(x, edge[1]) for x, edge in arrivals])
-        terms, parts = list[tuple[Any, Any]](), dict[int, list[tuple[Any, Any]]]()
+        terms, parts = list[tuple[Any, Any]](), dict[Any, list[tuple[Any, Any]]]()
         flags = self._flags(node, arrivals)
         for number, (x, (_, slope, _)) in enumerate(arrivals):
             found = terms
@@ -120,6 +122,9 @@ class Sweeps(Symbolic):
                 elif not is_zero(x):
                     x = x.at(slope.place) if isinstance(x, Stored) else x.get(slope.place, 0.0)
                 slope = 1.0
+            elif type(slope) is Cumsum:
+                along = slope._replace(reverse=slope.reverse != self._is_backward)
+                x, slope = x if is_zero(x) else x.cumsum(along), 1.0
             if flags:
                 x, slope = self._gate(flags[number], x), self._gate_slope(flags[number], slope)
             found.append((x, slope))
@@ -129,10 +134,8 @@ class Sweeps(Symbolic):
         if type(node) is not ArrayNode:
             return self._sum(terms)
         arrays = [x for x, _ in terms if not is_zero(x)]
-        if given:
-            arrays.append(pack(self._recorder, given, node.rows, node.width))
-        if len(arrays) > 1:
-            return item_by_item(rules.total, arrays)
+        if given or len(arrays) > 1:
+            return pack(self._recorder, [*given.items(), *(x.whole() for x in arrays)], node.size)
         return arrays[0] if arrays else 0.0
 
     def _flags(self, node: Any, arrivals: Arrivals) -> list[Ref]:
@@ -146,6 +149,8 @@ class Sweeps(Symbolic):
             return []
         # A variable gates its factors, so that its gradient can still be part of an outer product.
         is_end = self._is_backward and id(node) in self.ends
+        if type(node) is ArrayNode:  # which has no flag for each of its items
+            is_end |= any(builder.groups(flag) & INDEXED for flag in flags)
         if not is_end and (flag := reduce(builder.either, dict.fromkeys(flags))) != ONE:
             reached[id(node)] = flag
         return flags if is_end or len(set(flags)) > 1 else []
@@ -189,64 +194,207 @@ class Sweeps(Symbolic):
             wanted = {i for i, x in enumerate(node.inputs) if id(x) in self.varying}
             return node.loop.pull(given, wanted, sweeps)
 
-    def for_each_direction(self, sweep: Any, count: int) -> Sequence[Sequence[Any]]:
+    def for_each_direction(self, sweep: Sweep, count: int) -> Sequence[Sequence[Leaf]]:
+        if self._are_written_out(count):
+            return super().for_each_direction(partial(self.checked, sweep), count)
+        array = self._in_a_loop(count, lambda i: self.checked(sweep, self._unit(i, [1] * count)))
+        starts = range(0, count * array.width, array.width or 1)
+        return [[array.at(start + j) for j in range(array.width)] for start in starts] or [
+            []
+        ] * count
+
+    def matrix(
+        self, heights: Sequence[int], widths: Sequence[int]
+    ) -> tuple[Stored, tuple[int, int], bool]:
+        """Return the Jacobian for outputs and variables of these sizes, as one array.
+
+        With it come its shape, and whether its rows are the outputs'. If not, it is transposed.
+        """
+        is_backward = sum(heights) <= sum(widths)
+        given, found = (heights, widths) if is_backward else (widths, heights)
+        count = sum(given)
+
+        def swept(direction: Leaf) -> list[Any]:
+            seeds = self._unit(direction, given)
+            return self.checked(self.backward if is_backward else self.forward, seeds)
+
+        def row(direction: Leaf) -> list[Any]:
+            stored = _joined(self._recorder, swept(direction), found)
+            varies = self._recorder.builder.groups(stored.ref)
+            if stored.size > SMALL and varies and self._recorder.numbers_only:
+                return [stored]
+            return list(map(stored.at, range(stored.size)))
+
+        if self._are_written_out(count):
+            parts = [x for direction in range(count) for x in swept(direction)]
+            stored = _joined(self._recorder, parts, [*found] * count)
+        else:
+            stored = self._in_a_loop(count, row)
+        return stored, (count, sum(found)), is_backward
+
+    def _are_written_out(self, count: int) -> bool:
         recorder = self._recorder
         # Written out, the sweeps through a sum over rows join in one pass, as an outer product.
         loops = [node.loop for node in self.between if type(node) is LoopNode]
         is_sum = bool(loops) and not any(loop.carries or loop.writes for loop in loops)
-        if count <= MOST_WRITTEN_OUT or (
-            is_sum and count * len(recorder.builder.code) < MOST_FUSED
-        ):
-            return super().for_each_direction(partial(self.checked, sweep), count)
+        if ItemNode in self._kinds:  # a loop cannot take items from outside as its inputs
+            return count <= MOST_WRITTEN_OUT or not recorder.numbers_only
+        is_short = count * len(recorder.builder.code) < MOST_FUSED
+        return count <= MOST_WRITTEN_OUT or (is_sum and is_short)
+
+    def _unit(self, direction: Leaf, sizes: Sequence[int]) -> list[Any]:
+        """Return a unit vector as seeds: a number for each size of 1, and else an array."""
+        recorder, seeds = self._recorder, list[Any]()
+        for size, start in zip(sizes, accumulate(sizes, initial=0), strict=False):
+            if size == 1:
+                seeds.append(1.0 * (direction == start))
+            elif type(direction) is int:
+                is_here = start <= direction < start + size
+                seeds.append(pack(recorder, [(direction - start, 1.0)], size) if is_here else 0.0)
+            elif size <= SMALL:
+                items = [(i, 1.0 * (direction == start + i)) for i in range(size)]
+                seeds.append(pack(recorder, items, size))
+            else:
+                axis = recorder.builder.add("axis", detail=Axis(size, 0))
+                item = 1.0 * (recorder.number(axis) + float(start) == direction)
+                seeds.append(pack(recorder, [(Place(0, (axis,), (1,)), item)], size))
+        return seeds
+
+    def _in_a_loop(self, count: int, row: Callable[[Leaf], list[Any]]) -> Stored:
+        """Return the array of the rows for all directions."""
+        recorder = self._recorder
         loop = TracedLoop(recorder, count)
         with recorder.having(fault=ZERO, has_samples=False, memo=None):
-            found = self.checked(sweep, [1.0 * (loop.index == i) for i in range(count)])
+            loop.writes = [Write(row(loop.index), range(count), count)]
             loop.sums = [make_tracer(BoolTracer, recorder, recorder.fault)]
-        loop.writes = [Write(found, range(count), count)]
         _, (array,), (faults,) = loop.run()
         recorder.redo_if(recorder.builder.truth(recorder.ref(faults)))
-        width = len(found)
-        return [list(map(array.at, range(i * width, (i + 1) * width))) for i in range(count)]
+        return array
 
-    def checked(self, sweep: Callable[[Any], list[Any]], seeds: Sequence[Any]) -> list[Any]:
-        """A sweep. If it gives NaN, Python decides whether that is an error or a blocked path."""
+    def checked(self, sweep: Sweep, seeds: Sequence[Any]) -> list[Any]:
+        """Run a sweep. If it gives NaN, Python decides between an error and a blocked path."""
         found, recorder, builder = sweep(seeds), self._recorder, self._recorder.builder
-        if found and (recorder.has_loops or not self.is_exact):  # no flag passes between steps
-            total = builder.sum(dict.fromkeys(map(recorder.ref, found)))
-            is_nan = builder.add("ne", total, total)
+        # No flag passes between a loop's steps, or through an array.
+        if found and (recorder.has_loops or ItemNode in self._kinds or not self.is_exact):
+            summed = self._sum_of_all(found)
+            is_nan = builder.add("ne", summed, summed)
             if self.is_exact:
-                values = builder.sum(map(recorder.ref, self.outputs))
-                is_nan = builder.both(is_nan, builder.is_finite(values))
+                outputs = [_stored(x) if type(x) is ArrayNode else x for x in self.outputs]
+                is_nan = builder.both(is_nan, builder.is_finite(self._sum_of_all(outputs)))
             recorder.redo_if(is_nan)
         return found
 
+    def _sum_of_all(self, found: Sequence[Any]) -> Ref:
+        recorder = self._recorder
+        with recorder.having(numbers_only=True):
+            terms = [
+                x if isinstance(place, int) else total(recorder, x, place.indices)
+                for each in found
+                for place, x in _placed(each, 0)
+            ]
+        return recorder.builder.sum(dict.fromkeys([ZERO, *map(recorder.ref, terms)]))
 
-def _swept(recorder: Recorder, sweeps: Sweeps, seeds: Sequence[Any], run: Callable[[], Any]) -> Any:
+
+def _placed(x: Leaf | Stored, start: int) -> list[tuple[int | Place, Leaf]]:
+    """Return a number, or the items of an array, each with its place from `start` on."""
+    if not isinstance(x, Stored):
+        return [] if is_zero(x) else [(start, x)]
+    if x.size <= SMALL:
+        return [(start + i, x.at(i)) for i in range(x.size)]
+    place, item = x.whole()
+    return [(place._replace(offset=start), item)]
+
+
+def _joined(recorder: Recorder, parts: Sequence[Leaf | Stored], sizes: Sequence[int]) -> Stored:
+    if len(parts) == 1 and isinstance(parts[0], Stored):
+        return parts[0]
+    starts = zip(parts, accumulate(sizes, initial=0), strict=False)
+    return pack(recorder, [pair for x, start in starts for pair in _placed(x, start)], sum(sizes))
+
+
+def _stored(node: ArrayNode) -> Stored:
+    return Stored(node.recorder, node.ref, node.size, 1)
+
+
+def _as_floats(stored: Stored) -> Stored:
+    return stored if stored.node is not None else stored._replace(kind=FloatTracer)
+
+
+# ---- The passes of `transforms`. Among their leaves may be lazy arrays, each with one node.
+
+
+def _sweeps(
+    recorder: Recorder, outputs: Sequence[Leaf], variables: Sequence[Leaf], since: int
+) -> Sweeps:
+    return Sweeps(recorder, nodes_of(outputs), nodes_of(variables), since)
+
+
+def _swept(recorder: Recorder, as_nodes: bool, run: Callable[[], T]) -> T:
     """The result is made of nodes only if a gradient may yet flow through it."""
-    as_nodes = sweeps.reaches_outside or any(isinstance(seed, Value) for seed in seeds)
     with recorder.having(may_raise=False, numbers_only=not as_nodes, memo=None):
-        rows = run()
-    if as_nodes:
-        return [list(map(value_of, row)) for row in rows]
-    return [list(map(recorder.data, row)) for row in rows]
+        return run()
 
 
 def all_slopes(
-    recorder: Recorder, outputs: Sequence[Any], variables: Sequence[Value], since: int
-) -> tuple[Sequence[Sequence[Any]], bool]:
-    sweeps = Sweeps(recorder, outputs, variables, since)
-    return _swept(recorder, sweeps, (), sweeps.jacobian), sweeps.reaches_outside
+    recorder: Recorder, outputs: Sequence[Leaf], variables: Sequence[Leaf], since: int
+) -> tuple[Any, bool]:
+    sweeps = _sweeps(recorder, outputs, variables, since)
+    as_nodes, convert = (
+        sweeps.reaches_outside,
+        value_of if sweeps.reaches_outside else recorder.data,
+    )
+    if not any(map(is_lazy, (*outputs, *variables))):
+        return [
+            list(map(convert, row)) for row in _swept(recorder, as_nodes, sweeps.jacobian)
+        ], as_nodes
+    sizes = ([x.size if is_lazy(x) else 1 for x in side] for side in (outputs, variables))
+    stored, shape, is_backward = _swept(recorder, as_nodes, partial(sweeps.matrix, *sizes))
+    matrix = TracedArray(Indexed.of_stored(_as_floats(stored), shape))
+    return matrix if is_backward else matrix.T, as_nodes
+
+
+def _one_sweep(
+    recorder: Recorder,
+    sweeps: Sweeps,
+    sweep: Sweep,
+    seeds: Sequence[Leaf],
+    seeded: Sequence[Leaf],
+    like: Sequence[Leaf],
+) -> list[Leaf]:
+    given = [
+        (x.contents if is_lazy(x) else Indexed.of(recorder, np.asarray(x, object))).stored()
+        if is_lazy(y)
+        else x
+        for x, y in zip(seeds, seeded, strict=True)
+    ]
+    nodes = (x.node if isinstance(x, Stored) else x for x in given)
+    as_nodes = sweeps.reaches_outside or any(isinstance(x, Value) for x in nodes)
+    found = _swept(recorder, as_nodes, partial(sweeps.checked, sweep, given))
+    return [
+        TracedArray(Indexed.of_stored(_as_floats(x or pack(recorder, [], y.size)), y.shape))
+        if is_lazy(y)
+        else (value_of if as_nodes else recorder.data)(x)
+        for x, y in zip(found, like, strict=True)
+    ]
 
 
 def pull_back(
-    recorder: Recorder, outputs: Sequence[Any], variables: Sequence[Value], since: int, seeds: Any
-) -> Any:
-    sweeps = Sweeps(recorder, outputs, variables, since)
-    return _swept(recorder, sweeps, seeds, lambda: [sweeps.checked(sweeps.backward, seeds)])[0]
+    recorder: Recorder,
+    outputs: Sequence[Leaf],
+    variables: Sequence[Leaf],
+    since: int,
+    seeds: Sequence[Leaf],
+) -> list[Leaf]:
+    sweeps = _sweeps(recorder, outputs, variables, since)
+    return _one_sweep(recorder, sweeps, sweeps.backward, seeds, outputs, variables)
 
 
 def push_forward(
-    recorder: Recorder, outputs: Sequence[Any], variables: Sequence[Value], since: int, seeds: Any
-) -> Any:
-    sweeps = Sweeps(recorder, outputs, variables, since)
-    return _swept(recorder, sweeps, seeds, lambda: [sweeps.checked(sweeps.forward, seeds)])[0]
+    recorder: Recorder,
+    outputs: Sequence[Leaf],
+    variables: Sequence[Leaf],
+    since: int,
+    seeds: Sequence[Leaf],
+) -> list[Leaf]:
+    sweeps = _sweeps(recorder, outputs, variables, since)
+    return _one_sweep(recorder, sweeps, sweeps.forward, seeds, variables, outputs)

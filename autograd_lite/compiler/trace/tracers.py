@@ -8,7 +8,7 @@ Python needs the number itself, as `if` does, the recorder answers and notes a g
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import reduce
 from numbers import Integral
@@ -356,7 +356,8 @@ class Recorder(Guards):
         self.nodes: dict[Value, Ref] = {}  # from outside; each call reads their numbers anew
         self.tables: dict[Any, tuple[Ref, Array]] = {}  # likewise arrays, by their contents
         self.memo: dict[Any, list[ValueTracer]] | None = None  # the nodes that a body's paths share
-        self.is_lenient = self.numbers_only = self.has_loops = self.keeps_tables = False
+        self.is_lenient = self.numbers_only = self.has_loops = False
+        self.broadcasts: dict[Hashable, tuple[ValueTracer, object]] = {}  # of nodes, to an array
         self.watch: Any = None  # over what the function reads from outside
         self.may_raise = True
         self._since, self._depth = next(mode.clock), 0
@@ -465,6 +466,11 @@ class Recorder(Guards):
         result.recorder, result.ref = self, ref
         return result
 
+    def expect(self, items: int) -> None:
+        """An array is about to be unrolled. Say so if that takes long, or refuse it unbuilt."""
+        if self._operations + items > MOST_OPERATIONS:
+            self.count(items)
+
     def count(self, operations: int) -> None:
         self._operations += operations
         if self._operations > self._next_tick:
@@ -540,16 +546,15 @@ class Recorder(Guards):
     def check(self, results: Sequence[Any]) -> None:
         """The traced form of `deferred.check`: note when a deferred error reaches a result."""
         builder, running = self.builder, mode.transform.get()
-        if any(map(is_lazy, results)):  # whose operations are recorded only when it is used
-            nans = [np.isnan(x).any() if is_lazy(x) else x != x for x in results]
-            return self.redo_if(reduce(builder.either, map(self.ref, nans)) * bool(self.failures))
-        refs = [x.ref for x in results if isinstance(x, Tracer)]
         if not self.failures or not running:
             return
+        # The largest item of a lazy array is NaN if any is.
+        numbers = (x.detached().max() if is_lazy(x) else x for x in results)
+        refs = [x.ref for x in numbers if isinstance(x, Tracer)]
         has_failed, is_exact = self.failure_behind(refs)
         is_nan = reduce(builder.either, (builder.add("ne", x, x) for x in refs), ZERO)
         condition = builder.both(has_failed, is_nan)
-        if running.lenient and (is_exact or len(results) == 1):
+        if running.lenient and (is_exact or (len(results) == 1 and not is_lazy(results[0]))):
             running.spoiled |= make_tracer(BoolTracer, self, builder.both(self.mask, condition))
         else:
             self.redo_if(condition)

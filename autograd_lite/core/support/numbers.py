@@ -31,7 +31,7 @@ def is_array(x: Any) -> bool:
 
 
 class LazyArray:
-    """An array that is better not converted, since its rows are yet to be computed."""
+    """An array of compiled code, whose items are computed by a loop: see `arrays.lazy`."""
 
     def each_item(self, f: Callable[..., Any], inputs: Sequence[Any]) -> Any:
         raise NotImplementedError
@@ -43,6 +43,11 @@ class LazyArray:
 
 def is_lazy(x: Any) -> bool:
     return isinstance(x, LazyArray)
+
+
+def nodes_of(leaves: Sequence[Any]) -> list[Any]:
+    """Return the leaves, with the one node of each lazy array in its place (or else None)."""
+    return [x.contents.node if isinstance(x, LazyArray) else x for x in leaves]
 
 
 def for_each_item(f: Callable[..., Any], inputs: Sequence[Any]) -> Any:

@@ -1,0 +1,257 @@
+"""Whole-array NumPy stays a loop, and agrees with NumPy and with finite differences."""
+
+import random
+
+import numpy as np
+import pytest
+from scipy import special
+
+import autograd_lite as ag
+from autograd_lite.compiler.runtime import executable
+from tests.benchmarks import programs
+
+pytestmark = pytest.mark.usefixtures("no_eager")
+
+
+def function(code, n):
+    """A function of a vector x, which closes over data of the same length n."""
+    rng = np.random.default_rng(n)
+    names = {"np": np, "ag": ag, "special": special, "n": n, "t": rng.normal(size=n)}
+    names |= {"k": rng.integers(0, 7, n), "j": rng.integers(-n, n, n), "b": rng.random(n) < 0.5}
+    names |= {"X": rng.normal(size=(n, 3)), "W": rng.normal(size=(n, 20)) / 4}
+    *steps, result = code.split("; ")
+    exec("\n  ".join(["def f(x):", *steps, f"return {result}"]), names)
+    return names["f"]
+
+
+def scalar(f):
+    """Weigh each number of the result differently, so that a misplaced one shows."""
+
+    def weighted(x):
+        y = np.ravel(f(x))
+        return np.sum(y * np.cos(np.arange(len(y))))
+
+    return weighted
+
+
+def slope(f, x, direction, h=1e-6):
+    return (np.asarray(f(x + h * direction)) - f(x - h * direction)) / (2 * h)
+
+
+def check(f, x):
+    """Compare the value and the gradient at two points, and return the one program."""
+    fast, rng = ag.jit(ag.value_and_grad(f)), np.random.default_rng(1)
+    for point in (x, x + 0.1 * rng.normal(size=x.shape)):
+        (value, gradient), direction = fast(point), rng.normal(size=x.shape)
+        assert value == pytest.approx(f(point), rel=1e-9, abs=1e-9)
+        expected = slope(f, point, direction, 1e-7)
+        assert np.sum(gradient * direction) == pytest.approx(
+            expected, rel=1e-4, abs=1e-4 + 1e-7 * abs(value)
+        )
+    (program,) = fast.programs()
+    return program
+
+
+LOOPS = [
+    "np.log(np.sum(np.exp(x))) + x[0] * x[-1]",
+    "np.where(x > 0, np.log(np.abs(x)), x**2) + np.clip(x, -1, t) + special.gammaln(x * x + 1)",
+    "np.cumsum(x[::-1])[::-1] * np.cumsum(b)",
+    "np.cumsum(x[:, None] * X, axis=0) + np.cumsum(x[:, None] * X, axis=1)",
+    "np.cumsum(x[:, None] * W, axis=1)",
+    "np.cumprod(1 + x / n) + np.maximum.accumulate(x) + np.logaddexp.accumulate(x)",
+    "np.prod(1 + x / n) + np.prod(1 + x[:, None] * X / 9, axis=1)",
+    "x[b] * t[b]",
+    "x[j] * x[:7][k] + np.exp(x[7:14])[k]",
+    "(x[:, None] * X)[j, k % 3] + (x[:, None] * W)[j].sum(1) + np.take(x[:, None] * W, 2, axis=1)",
+    "ag.take(t, np.where(x > 0, k, 9)) * x + x[(x > 0).astype(int)]",
+    "np.log(x[x > 0]).sum() + np.mean(x[x < 0] ** 2) + x[x < 1].max() + np.var(x[x > 0])",
+    "y = 2 * x; y[y < 0] *= 3; y[y > 1] = 1; y[b] = x[b]; y",
+    "y = np.zeros_like(x); y[j] = x; y[::2] += 1; y[0] = y[1] * x[2]; y",
+    "y = x * 2; v = y[1:]; w = v[::2]; w *= x[5]; y[3] = 7; v + w.sum()",
+    "y = np.zeros_like(x); np.add.at(y, j, x * x); y[:7] + np.bincount(k, x, 7) + y.sum()",
+    "np.diff(x, 2) * x[1:-1] + np.roll(x, 3)[2:] + np.pad(x, 1)[4:]",
+    "np.concatenate([[0.0], x, x[:3] ** 2, t])",
+    "np.stack([x, t, x * t], axis=1) + np.column_stack([x, X[:, 1:]]) + np.vstack([x, x, t]).T",
+    "np.tile(x[:20], 3).sum() + np.repeat(x, 2)[1::2] + np.flip(x)",
+    "np.triu(x[:, None] * W) + np.diag(x[:20]).sum(0)",
+    "x[: n // 20 * 20].reshape(-1, 20).T.ravel()",
+    "X @ x[:3] + W @ x[:20] + (x @ X)[0] + (x @ W).sum() + x @ x",
+    "(W * x[:, None]).T @ np.tanh(W + x[:20])",
+    "np.tanh(W @ x[:40].reshape(20, 2)) @ x[:6].reshape(2, 3)",
+    "np.einsum('ij,j,i->i', W, x[:20], x) + np.outer(x, x[:20]).mean(1)",
+    "np.sum(x[:20] * W, axis=1) + np.sum(np.sin(x[:, None] * W), axis=0)[3]",
+    "np.abs(x[:, None] - x[:50]).sum(0)",
+    "np.max(x[:, None] * W, axis=1) + np.min(x[:, None] * X, axis=0)[1] + np.max(x[:, None] * X)",
+    "np.logaddexp.reduce(x[:, None] * W, axis=1) + ag.logsumexp(x[:, None] * X, axis=1)",
+    "x.mean() + x.var() + np.std(x[:, None] * W, axis=1) + np.linalg.norm(x) + np.ptp(x)",
+    "np.argmax(x) * x[0] + np.argmin(x[:, None] * W, axis=1) + (x > 0).any() + np.count_nonzero(x)",
+    "np.interp(x, np.linspace(-2, 2, 30), x[:30]) + np.interp(t, [-1, 0, 1], x[:3])",
+    "np.convolve(x, x[:3], 'same') + np.polyval(x[:4], t) + np.trapezoid(x * x)",
+    "np.sum(x, where=x > 0) + np.nansum(np.sqrt(x + 9)) + np.average(x, weights=t * t)",
+    "np.exp(-((X[:, None, :] - x[:15].reshape(5, 3)) ** 2).sum(-1))",
+    "np.exp(-((W[:, None, :] - x[:40].reshape(2, 20)) ** 2).mean(-1))",
+    "ag.scan(lambda c, y: (0.5 * c + y, c * y), x[0], np.sin(x))[1] * x",
+    "ag.vsum(lambda y, row: y * ag.tanh(row @ x[:3]))(x[::-1], X) * x",
+]
+
+
+@pytest.mark.parametrize("code", LOOPS)
+def test_it_is_right_and_as_short_for_any_length(code):
+    lengths = []
+    for n in (301, 2000):
+        with np.errstate(all="ignore"):
+            program = check(scalar(function(code, n)), np.random.default_rng(0).normal(size=n))
+        lengths.append(str(program).count("\n"))
+    assert lengths[1] < 1.2 * lengths[0]
+
+
+@pytest.mark.parametrize("code", LOOPS[1::3])
+def test_a_few_dozen_items(code):
+    check(scalar(function(code, 57)), np.random.default_rng(0).normal(size=57))
+
+
+@pytest.mark.parametrize("code", [LOOPS[i] for i in (3, 8, 23, 28)])
+def test_each_vector_width_on_all_cores(code, any_host, monkeypatch):
+    monkeypatch.setattr("autograd_lite.compiler.pipeline.OPERATIONS_AT_ONCE", 1)
+    monkeypatch.setattr(executable, "OPERATIONS_AT_ONCE", 1)
+    check(scalar(function(code, 1203)), np.random.default_rng(0).normal(size=1203))
+
+
+@pytest.mark.parametrize(
+    "name",
+    "log_sum_exp logistic cox weibull hierarchical mixture negative_binomial row_sums "
+    "row_logaddexp asian_option".split(),
+)
+def test_the_programs_of_the_benchmark(name):
+    assert str(check(*getattr(programs, name)(np, special))).count("\n") < 2500
+
+
+def random_step(rng, arrays):
+    """One more array, from those so far. Only `rng` and their shapes decide which."""
+    a, data = rng.choice(arrays), np.random.default_rng(rng.randrange(99))
+    axis, b = rng.randrange(a.ndim), rng.choice(arrays).ravel()
+    n, along = a.shape[axis], (slice(None),) * axis
+    like = b[np.arange(a.size).reshape(a.shape) % len(b)]
+
+    def written():
+        copy = a.copy()
+        copy[(*along, slice(rng.randrange(n), None, 2))] *= np.sin(b[0])
+        return copy
+
+    return rng.choice(
+        [
+            lambda: np.tanh(a) * like,
+            lambda: np.where(data.random(a.shape) < 0.5, np.sin(a), like),
+            lambda: a - a.mean(axis, keepdims=True),
+            lambda: np.atleast_1d(np.sum(np.cos(a), axis) / n),
+            lambda: np.atleast_1d(np.logaddexp.reduce(a, axis)),
+            lambda: np.atleast_1d(np.max(a + data.normal(size=a.shape), axis)),
+            lambda: np.cumsum(a, axis) / n,
+            lambda: a[(*along, slice(None, None, rng.choice([-1, 2, -3])))],
+            lambda: a[(*along, data.integers(-n, n, rng.choice([3, 21])))],
+            lambda: np.moveaxis(a, axis, 0).reshape(n, -1),
+            lambda: np.concatenate([a, like], axis),
+            lambda: np.stack([a, like * a], axis) if a.ndim < 3 else a.T,
+            lambda: a.ravel()[:40, None] * np.sin(b[: rng.choice([2, 7, 33])]),
+            lambda: a @ data.normal(size=(a.shape[-1], rng.choice([1, 4, 19]))) / a.shape[-1],
+            lambda: np.tanh(
+                a.reshape(len(a), -1)[:, :30].T @ like.reshape(len(a), -1)[:, :30] / len(a)
+            ),
+            written,
+        ]
+    )()
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_random_programs(seed):
+    def f(x):
+        rng, arrays = random.Random(seed), [x]
+        for _ in range(7):
+            arrays.append(random_step(rng, arrays[-3:]))
+        return sum(np.mean(np.sin(a)) for a in arrays[-3:])
+
+    shape = random.Random(seed).choice([(17,), (300,), (45, 3), (4, 70), (19, 23), (3, 18, 5)])
+    x = np.random.default_rng(seed).normal(size=shape)
+    check(f, x)
+    direction = np.cos(np.arange(x.size)).reshape(shape)
+    gradient = ag.jit(ag.grad(f))
+    curvature = ag.jit(lambda x: ag.jvp(ag.grad(f), (x,), (direction,))[1])(x)
+    assert curvature == pytest.approx(slope(gradient, x, direction), rel=1e-4, abs=1e-6)
+
+
+@pytest.mark.parametrize("size", [5, 14, 40, 270])
+def test_a_hessian_through_a_matrix_that_is_not_square(size):
+    A = np.random.default_rng(0).normal(size=(301, size))
+    x = np.random.default_rng(1).normal(size=size) / size
+    found = ag.jit(ag.hessian(lambda x: np.logaddexp(0, A @ x).sum() + (x**4).sum()))(x)
+    p = special.expit(A @ x)
+    assert found == pytest.approx(A.T @ (A * (p * (1 - p))[:, None]) + np.diag(12 * x * x))
+
+
+@pytest.mark.parametrize("size", [3, 15, 30, 400])
+@pytest.mark.parametrize("rows", [2, 20, 333])
+def test_a_jacobian(size, rows):
+    A = np.random.default_rng(0).normal(size=(rows, size))
+    x = np.random.default_rng(1).normal(size=size)
+    found = ag.jit(ag.jacobian(lambda x: np.cumsum(np.sin(A @ x))))(x)
+    assert found == pytest.approx(np.cumsum(np.cos(A @ x)[:, None] * A, axis=0))
+
+
+@pytest.mark.parametrize("layout", ["numerator", "denominator"])
+def test_a_jacobian_of_nests_has_the_eager_form(layout, monkeypatch):
+    def f(p):
+        y = np.sin(p["v"] * p["a"][0]) + p["a"][1] * p["m"].sum()
+        return y, [y.sum(), p["m"] ** 2]
+
+    p = {"v": np.linspace(0, 1, 20), "a": [0.5, 2.0], "m": np.eye(2)}
+    derivative = ag.jacobian(f, layout=layout)
+    np.testing.assert_equal(rounded(ag.jit(derivative)(p)), rounded(derivative(p)))
+
+
+def rounded(nest):
+    if isinstance(nest, dict):
+        return {key: rounded(x) for key, x in nest.items()}
+    if isinstance(nest, list | tuple):
+        return type(nest).__name__, list(map(rounded, nest))
+    return np.shape(nest), np.round(nest, 9) + 0.0
+
+
+def test_derivatives_of_any_order():
+    x, k = np.linspace(-1, 1, 500), np.arange(500) % 9
+
+    def f(a):
+        return np.exp(np.cumsum(a * x)[k] / 9).sum()
+
+    c = np.cumsum(x)[k] / 9
+    third = ag.jit(ag.grad(ag.grad(ag.grad(f))))
+    assert third(0.3) == pytest.approx(np.sum(c**3 * np.exp(0.3 * c)))
+    penalty = ag.jit(ag.grad(lambda v: (ag.grad(lambda u: np.sin(u).sum())(v) ** 2).sum()))
+    assert penalty(x) == pytest.approx(-np.sin(2 * x))
+    value, (back,) = ag.jit(lambda v: (lambda y, pull: (y, pull(v)))(*ag.vjp(np.cumsum, v)))(x)
+    assert value == pytest.approx(np.cumsum(x))
+    assert back == pytest.approx(np.cumsum(x[::-1])[::-1])
+
+
+def test_whole_arrays_inside_other_loops():
+    rng = np.random.default_rng(0)
+    data, A, centres = rng.normal(size=500), rng.normal(size=(300, 20)), rng.normal(size=(37, 20))
+
+    def density(c, data, A):
+        return np.exp(-(np.cumsum(data - c[0])[::2] ** 2) / 99).sum() + np.tanh(A @ c).max()
+
+    slopes = ag.vmap(ag.grad(density), in_axes=(0, None, None))(centres, data, A)
+    expected = [slope(lambda c: density(c, data, A), c, np.ones(20)) for c in centres]
+    assert slopes.sum(axis=1) == pytest.approx(expected, rel=1e-5, abs=1e-6)
+
+    def relaxed(a, data):
+        return ag.scan(lambda c, _: (np.tanh(a * data + c).mean(), None), 0.0, length=30)[0]
+
+    found = ag.jit(ag.grad(relaxed))(0.7, data)
+    assert found == pytest.approx(slope(lambda a: relaxed(a, data), 0.7, 1.0), rel=1e-6)
+
+
+def test_a_sorted_array_serves_all_calls_with_its_order():
+    fast, x = ag.jit(ag.grad(lambda x: np.sort(x) @ np.arange(400.0))), np.cos(np.arange(400))
+    for point in (x, 2 * x, -x):
+        assert fast(point) == pytest.approx(point.argsort().argsort())
+    assert len(fast.programs()) == 2
