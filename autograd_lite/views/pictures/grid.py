@@ -163,7 +163,7 @@ class Grid:
                 weights[vertex, lowest[vertex.column + 1]] = 1
         statements = ["splines=none", "nodesep=0.18"]  # dot's own curves bunch together
         statements += ['ratio=compress; size="1,999"'] * compress
-        statements += ["nslimit=1; mclimit=0.1"] * (len(weights) > QUICK_EDGES)
+        statements += ["nslimit=5; mclimit=0.3"] * (len(weights) > QUICK_EDGES)
         statements += (f"{names[vertex]} [label=<{_placeholder(vertex)}>]" for vertex in vertices)
         # The edges point back from the root, so that dot starts from the order of the formulas.
         statements += (

@@ -159,10 +159,8 @@ class Writer:
         if len(self.write.formula(term)) > LONG_FORMULA:  # (1 − h₂²)·w, with the node's own name
             own = Symbol(graph.name(link.node), link.node)
             term = replaced(term, graph.definition(link.node), own)
-        self.meanings += (
-            Meaning(" = ".join(sides), value)
-            for *sides, value in reasons.aliases([term], self.write)
-        )
+        for name, *sides in reasons.aliases([term], self.write):  # one with no formula is given
+            self.meanings.append(Meaning(f"{name} = {sides[0]}", *sides[1:]))
         return list(dict.fromkeys([self.write.formula(term), number]))
 
     def picture(
