@@ -19,7 +19,7 @@ class _Widest(Writer):
     """Writes every number as wide as an ordinary one can be."""
 
     def text(self, x: float) -> str:
-        return "−0.00" + "0" * self.write.digits
+        return "−0.000" + "0" * self.write.digits
 
 
 class SteadyDrawer:
