@@ -15,6 +15,7 @@ from math import factorial, inf, pi
 from sys import float_info
 
 import numpy
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ..core import rules
 from ..core.operations import softmax, special
@@ -167,7 +168,7 @@ def _standard_deviation(
     **options: Option,
 ) -> ArrayLike:
     given = (dtype, None, *args) if dtype or args else ()
-    return delivered(_root(variance(a, axis, *given, **options)), out)
+    return delivered(_root(variance(numpy.atleast_1d(a), axis, *given, **options)), out)
 
 
 def average(
@@ -312,14 +313,14 @@ def interp(
 
 def _on_segment(x: Item, x0: Item, y0: Item, x1: Item, y1: Item) -> Item:
     slope = rules.divide(y1 - y0, x1 - x0)
+    line = slope * (x - x0) + y0
 
-    def by_the_ends() -> Item:
+    def from_the_ends() -> Item:
         """NumPy's answer where an end is infinite or NaN, or the segment has no width."""
-        is_level = (y0 == y1) & (x == x)
-        between = select(is_level, y0, y0 + y1 + 0 * x)
+        between = select((y0 == y1) & (x == x), y0, slope * (x - x1) + y1)
         return select(x == x1, y1, select(x == x0, y0, between))
 
-    return _either(abs(slope) < inf, lambda: slope * (x - x0) + y0, by_the_ends)
+    return _either(line == line, lambda: line, from_the_ends)
 
 
 # ---- Products
@@ -394,9 +395,19 @@ def convolve(a: ArrayLike, v: ArrayLike, mode: str = "full") -> ArrayLike:
     paddings = {"full": (n - 1, n - 1), "same": (n // 2, (n - 1) // 2), "valid": (0, 0)}
     if mode not in paddings or not n or a.ndim > 1 or v.ndim > 1:
         raise ValueError("convolve takes two vectors, and the mode 'full', 'same' or 'valid'.")
-    before, after = (numpy.zeros(size, int) for size in paddings[mode])
-    padded = numpy.concatenate([before, a, after])
-    return numpy.lib.stride_tricks.sliding_window_view(padded, n, subok=True) @ v[::-1]
+    before, after = paddings[mode]
+    padded = numpy.concatenate([numpy.zeros(before, int), a, numpy.zeros(after, int)])
+    windows, kernel = sliding_window_view(padded, n, subok=True), v[::-1]
+    is_inside = sliding_window_view(numpy.pad(numpy.ones(len(a), bool), (before, after)), n)
+
+    def at_an_end(rows: slice) -> ArrayLike:
+        """Where a window overlaps the padding, 0·∞ must not give NaN."""
+        return _sum(windows[rows] * numpy.where(is_inside[rows], kernel, 0), -1)
+
+    end = len(windows) - after
+    first = [at_an_end(slice(before))] if before else []
+    last = [at_an_end(slice(end, None))] if after else []
+    return numpy.concatenate([*first, windows[before:end] @ kernel, *last])
 
 
 def correlate(a: ArrayLike, v: ArrayLike, mode: str = "valid") -> ArrayLike:

@@ -128,6 +128,20 @@ def searchsorted(a: ArrayLike, v: ArrayLike, *args: Option, **options: Option) -
     return sort_keys(a).searchsorted(sort_keys(v), *args, **options)
 
 
+def digitize(x: ArrayLike, bins: ArrayLike, right: bool = False) -> ArrayLike:
+    edges, side = as_values(bins), "left" if right else "right"
+    if (edges[1:] >= edges[:-1]).all():
+        return searchsorted(edges, x, side)
+    if (edges[1:] <= edges[:-1]).all():
+        return len(edges) - searchsorted(edges[::-1], x, side)
+    raise ValueError("bins must be monotonically increasing or decreasing")
+
+
+def histogram(a: ArrayLike, *args: Option, **options: Option) -> ArrayLike:
+    """A NaN would spoil NumPy's sorting of objects. As ∞, it falls into no bin either."""
+    return _numpys(numpy.histogram, where(numpy.isnan(a), math.inf, a), *args, **options)
+
+
 def einsum(*operands: ArrayLike, **options: Option) -> ArrayLike:
     subscripts, *arrays = operands
     if are_traced_integers(arrays) and {*map(type_of, arrays)} == {bool}:
@@ -206,6 +220,9 @@ OURS: dict[Function, Function] = {
     numpy.where: where,
     numpy.clip: clip,
     numpy.searchsorted: searchsorted,
+    numpy.digitize: digitize,
+    numpy.lexsort: lambda keys, axis=-1: numpy.lexsort(sort_keys(keys), axis),
+    numpy.histogram: histogram,
     numpy.einsum: einsum,
     numpy.quantile: quantile,
     numpy.percentile: percentile,

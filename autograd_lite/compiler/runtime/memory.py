@@ -3,6 +3,7 @@
 import math
 import os
 import weakref
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -10,19 +11,33 @@ from typing import Any
 import numpy as np
 
 Array = Any
+ROOT = Path("/")  # of the file system
 LINE = 8  # floats in a cache line, and in the widest vector
 RECYCLED = range(2**14, 2**23)  # floats; a smaller array costs little, a larger one is not kept
 KEPT = 2**23  # floats; a larger array to work in is not kept between calls
 
 
 def _room() -> float:
-    """Bytes. The system would hand out more, and end the process once they are used."""
+    """Return the bytes that one array may take. The system would grant more, then kill us."""
     if not hasattr(os, "sysconf"):
         return math.inf
-    room = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    with suppress(OSError, ValueError):  # a container's limit, unless that is "max"
-        room = min(room, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return 0.75 * room
+    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return 0.75 * min([physical, *_cgroup_limits()])
+
+
+def _cgroup_limits() -> Iterator[int]:
+    """Yield the memory limits of this process's control groups, and of all the groups above."""
+    with suppress(OSError):  # only Linux has them
+        for line in (ROOT / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, group = line.split(":", 2)
+            if controllers and "memory" not in controllers.split(","):
+                continue
+            mount = ROOT / "sys/fs/cgroup" / controllers  # version 2 names no controllers
+            name = "memory.limit_in_bytes" if controllers else "memory.max"
+            own = Path(group.lstrip("/"))
+            for folder in own, *own.parents:  # a container sees its own group as the root
+                with suppress(OSError, ValueError):  # no limit is written "max"
+                    yield int((mount / folder / name).read_text())
 
 
 def aligned(size: int) -> Array:
