@@ -378,6 +378,11 @@ def einsum(subscripts: str, *operands: ArrayLike, optimize: Option = False) -> A
     kept = kept if arrow else "".join(sorted(c for c in letters if letters.count(c) == 1))
     if len(set(kept) & set(letters)) != len(kept):
         return NotImplemented
+    if len(terms) == 2 and set(kept) == set(terms[0]) ^ set(terms[1]):  # a matrix product
+        shared = [c for c in terms[0] if c not in kept]
+        product = tensordot(arrays[0], arrays[1], [[x.index(c) for c in shared] for x in terms])
+        left = [c for c in letters if c in kept]
+        return product.transpose([left.index(c) for c in kept]) if kept else product
     order = list(dict.fromkeys(kept + letters))
     factors = [
         x.transpose([term.index(c) for c in order if c in term])[

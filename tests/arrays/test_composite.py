@@ -13,6 +13,7 @@ CALLS = """mean(A); mean(A, (0, 2), keepdims=True); var(A, -1, ddof=1); var(v, c
     diff(A, 2, axis=1); diff(v > 0); trapezoid(M, v); trapezoid(A, dx=0.5, axis=1)
     trapezoid(M, M**2, axis=0); polyval(v, M); polyval([3], v); trace(A, 1, 1, 2)
     einsum('ijk,jk->ki', A, M); einsum('jk,k', M, v); einsum('kj,lj', M, M); einsum('i,j->', v, v)
+    einsum('ijk,jl->lki', A, M); einsum('i,i', v, v); einsum('i,j->ji', v, v[1:])
     tensordot(A, M); tensordot(A, M, ([2, 1], [1, 0])); tensordot(v, v, 0); dot(A, v)
     dot(M, A.swapaxes(1, 2)); inner(A, M); inner(2, M); inner(M, v); vdot(M, M); outer(M, v)
     linalg.norm(A, axis=1); linalg.norm(M, -1); linalg.norm(v, 0); linalg.norm(A, 3, 0, True)

@@ -69,7 +69,7 @@ def unsupported(name: str, cause: Exception | None = None) -> TypeError:
         detail = " here. An array that is to receive Values must come from ag.array."
     return refusal(
         f"{name} does not work on Values{detail} Write it with the functions that do, which "
-        f"docs/numpy.md lists, or {PRIMITIVE}."
+        f"docs/reference/numpy.md lists, or {PRIMITIVE}."
     )
 
 
