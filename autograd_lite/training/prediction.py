@@ -22,14 +22,15 @@ from ..nn.module import Model
 from .examples import checked_rows
 
 FEW = 8  # up to so many examples go through the model itself, and so match it to the last bit
-MANY = 2**24  # outputs of neurons, from which on compiling is quicker than NumPy
+# Compiling takes as long as NumPy needs for so many outputs of neurons: to start, and by weight.
+STARTING, COMPILING = 2**20, 50
 BLOCK = 2**15  # numbers in one layer's outputs at a time, which then stay in the CPU's cache
 
 
 def predict(model: Model, X: object) -> Any:
     """Return an array with the model's output for each row of X. Without NumPy, a list.
 
-    A built-in model runs as matrix products, compiled if the job is very large.
+    A built-in model runs as matrix products, compiled if the job is large.
     The user's own code is called once for each row.
 
     >>> predict(Neuron(2, None).with_parameters([1, 10, 0.5]), [[1, 2], [3, 4]])
@@ -49,7 +50,7 @@ def predict(model: Model, X: object) -> Any:
 
     if layers and not 0 < len(rows) <= FEW and _suits_matrices(model, layers, rows):
         inputs = numpy.asarray(rows, float).reshape(len(rows), len(layers[0][0].w))
-        if len(rows) * sum(map(len, layers)) >= MANY and has_compiler():
+        if _is_worth_compiling(layers, len(rows)):
             return numpy.array(_compiled(model)(inputs), float).T
         if (found := _by_matrices(layers, inputs)) is not None:
             return found[:, 0] if len(layers[-1]) == 1 else found
@@ -81,6 +82,11 @@ def _suits_matrices(model: Model, layers: list[list[Neuron]], rows: Rows) -> boo
     return fits and is_numeric and (is_built_in(model) or not len(rows))
 
 
+def _is_worth_compiling(layers: list[list[Neuron]], examples: int) -> bool:
+    weights = sum(len(layer) * len(layer[0].w) for layer in layers)
+    return examples * sum(map(len, layers)) > STARTING + COMPILING * weights and has_compiler()
+
+
 @lru_cache(maxsize=2)
 def _compiled(model: Model) -> Callable[[Array], Nest]:
     from ..compiler.vmap import vmap
@@ -92,7 +98,7 @@ def _by_matrices(layers: list[list[Neuron]], inputs: Array) -> Array | None:
     """Return a row of outputs for each example, or None if a sum overflows on the way."""
     import numpy
 
-    weights = [numpy.array([list(map(number_of, n.w)) for n in k], float) for k in layers]
+    weights = [numpy.array([[getattr(w, "number", w) for w in n.w] for n in k]) for k in layers]
     biases = [numpy.array([[number_of(n.b) or 0.0] for n in k], float) for k in layers]
     # Users may give single neurons other activations, so these apply to runs of neurons.
     runs = [[(f, len(list(run))) for f, run in groupby(n.activation for n in k)] for k in layers]

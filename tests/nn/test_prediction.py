@@ -83,8 +83,8 @@ def test_many_rows_give_what_the_model_gives(activation, scale):
 
 
 @pytest.mark.parametrize("outputs", [1, 2])
-def test_a_very_large_job_follows_the_parameters(outputs):
-    model, X = nn.MLP(1, [60, outputs], "tanh", seed=0), np.linspace(-2, 2, 300_000)[:, None]
+def test_a_large_job_follows_the_parameters(outputs):
+    model, X = nn.MLP(1, [60, outputs], "tanh", seed=0), np.linspace(-2, 2, 30_000)[:, None]
     for _ in range(2):
         found = nn.predict(model, X)
         assert found.shape == (len(X), outputs)[: 1 + (outputs > 1)]
