@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 from copy import copy
 from typing import NamedTuple
 
-from ..chain.formulas.notation import Notation, number_text
+from ..chain.formulas.notation import number_text
 from ..chain.graph.graph import Graph
 from ..core.value import Value
 from ..views.pages import inline
@@ -117,7 +117,7 @@ def _cuts_numbers(sheet: Worksheet, graph: Graph) -> bool:
     return any(
         not isinstance(x, Value) and x != 0
         for card in sheet.drawing.painter.picture.cards
-        if any(Notation.ellipsis in cell.text for row in card.rows for cell in row.cells)
+        if any("…" in cell.text for row in card.rows for cell in row.cells)
         for node in (graph.members(card.node) if card.node is not None else graph.everything)
         for x in node.inputs
     )

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Sequence
 
-from ..chain.derivations.structure import Structure
 from ..chain.formulas.names import Name, printable
 from ..chain.formulas.notation import Notation
-from ..chain.graph import neurons as structure_neurons
 from ..chain.graph.graph import Graph
+from ..chain.graph.neurons import Neuron
 from ..chain.graph.reasons import warnings
+from ..chain.network.network import Network
 from ..core.value import Value
 from ..nn.module import Module
 from ..views.pictures.drawing import Drawing
@@ -46,11 +46,11 @@ class _Pass:
     """The model's first use in the graph behind `root`."""
 
     def __init__(self, root: Value, layers: Sequence[Sequence[Unit]]) -> None:
-        structure = Structure(Graph(root))
-        self.graph = graph = structure.graph
-        self.uses: dict[Unit, list[structure_neurons.Neuron]] = {}
+        network = Network(Graph(root))
+        self.graph = graph = network.graph
+        self.uses: dict[Unit, list[Neuron]] = {}
         by_weight = {neuron.w[0]: neuron for layer in layers for neuron in layer}
-        for found in structure.neurons:
+        for found in network.neurons:
             if neuron := by_weight.get(found.weights[0]):
                 self.uses.setdefault(neuron, []).append(found)
         if not self.uses:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from ..chain.formulas.names import name_all
 from ..chain.formulas.notation import Notation
+from ..chain.formulas.terms import Number, Phrase, Symbol
 from ..core.support import mode
 from ..core.support.labels import checked_root
 from ..core.value import Value, number_of
@@ -12,7 +13,7 @@ from ..nn.layers import MLP, Layer, Neuron, describe
 from ..nn.module import Module, assign
 from ..nn.optimizers import checked_parameters, setting
 from ..transforms.passes import gradients
-from ..views.text.table import Cells, MathTable, Table
+from ..views.text.document import Table
 
 
 def summary(model: Module) -> Table:
@@ -52,7 +53,7 @@ def _kind_and_count(part: object) -> tuple[str, str]:
     return describe(neurons), f"{k} × {m}" if neurons[0].b is None else f"{k} × ({m} + 1)"
 
 
-class Preview(MathTable):
+class Preview(Table):
     """A table of each parameter's value, gradient and new value, with the loss on either side."""
 
     def __init__(
@@ -65,16 +66,16 @@ class Preview(MathTable):
         self.values, self.gradients, self.new_values = columns
         self.loss_before, self.loss_after = losses
         names = name_all([*params, Value(0)])  # the last node would be called "out"
-        self._names = [names[p] for p in params]
         note = "The loss goes from {} to {}".format(*map(Notation(digits).number, losses))
         overshoots = self.loss_after > self.loss_before
         note += ": the step overshoots, so try a smaller lr." if overshoots else "."
-        super().__init__(self._written, digits, [note])
-
-    def _written(self, write: Notation) -> Cells:
-        header = list(map(write.words, ["parameter", "value", "gradient", "new value"]))
-        rows = zip(self._names, self.values, self.gradients, self.new_values, strict=True)
-        return header, [[write.name(name), *map(write.number, numbers)] for name, *numbers in rows]
+        rows: list[list[Phrase]] = [
+            [Symbol(names[p]), *map(Number, numbers)]
+            for p, *numbers in zip(
+                params, self.values, self.gradients, self.new_values, strict=True
+            )
+        ]
+        super().__init__(["parameter", "value", "gradient", "new value"], rows, [note], digits)
 
 
 def preview_step(

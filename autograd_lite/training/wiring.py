@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from ..chain.derivations.structure import Layer, Structure
 from ..chain.graph.graph import Graph, listed
-from ..chain.graph.neurons import Neuron
+from ..chain.graph.neurons import USUAL, Neuron
+from ..chain.network.network import Network
 from ..core import rules
 from ..core.support.groups import group_of
 from ..core.value import Value
@@ -28,31 +28,31 @@ def wiring_of(model: Module, root: Value | None) -> list[list[Unit]]:
             f"nn.draw shows an nn.Module, not {type(model).__name__}. For a value, use ag.draw."
         )
     parameters = set(model.parameters())
-    structure = Structure(Graph(_trial(model) if root is None else root))
-    graph = structure.graph
+    network = Network(Graph(_trial(model) if root is None else root))
+    graph = network.graph
     if root is not None and parameters.isdisjoint(graph.nodes):
         raise not_its_pass(graph)
-    uses: dict[Value, list[Layer]] = {}  # by the first weight, since a batch repeats each layer
-    for layer in structure.layers:
-        if layer.W.nodes[0] in parameters:
-            uses.setdefault(layer.W.nodes[0], []).append(layer)
+    uses: dict[Value, list[list[Neuron]]] = {}  # by the first weight: a batch repeats each layer
+    for layer in network.neuron_layers:
+        if layer[0].weights[0] in parameters:
+            uses.setdefault(layer[0].weights[0], []).append(layer)
     chain = list(uses.values())
     if not chain:
         raise _no_chain(model, "has no layer of weighted sums")
     for number, layers in enumerate(chain):
-        before = {tuple((k.a or k.z).nodes) for k in chain[number - 1]}
-        if number and not all(tuple(k.x.nodes) in before for k in layers):
+        before = {tuple(id(neuron.output) for neuron in k) for k in chain[number - 1]}
+        if number and not all(tuple(map(id, k[0].inputs)) in before for k in layers):
             raise _no_chain(model, f"does not feed layer {number + 1} from layer {number} alone")
-        sums = {z for layer in layers for z in layer.z.nodes}
-        inputs = (x for layer in layers for x in layer.x.nodes if isinstance(x, Value))
+        sums = {neuron.z for layer in layers for neuron in layer}
+        inputs = (x for layer in layers for x in layer[0].inputs if isinstance(x, Value))
         for x in inputs:
             if (x.op and not number) or any(link.node not in sums for link in graph.uses[x]):
                 raise _no_chain(model, f"branches or takes another step at {graph.name(x)}")
-    drawn = {p for layers in chain for neuron in layers[0].neurons for p in neuron.parameters}
+    drawn = {p for layers in chain for neuron in layers[0] for p in neuron.parameters}
     for parameter in graph.nodes:
         if parameter in parameters and parameter not in drawn:
             raise _no_chain(model, f"has the parameter {graph.name(parameter)} outside its layers")
-    return [[Unit(n.weights, n.bias, _activation(n)) for n in k[0].neurons] for k in chain]
+    return [[Unit(n.weights, n.bias, _activation(n)) for n in k[0]] for k in chain]
 
 
 def not_its_pass(graph: Graph) -> ValueError:
@@ -84,7 +84,9 @@ def _trial(model: Module) -> Value:
 
 
 def _activation(neuron: Neuron) -> str:
-    if neuron.a is None:
+    if not (activation := neuron.activation):
         return "linear"
-    is_one_step = all(x is neuron.z or type(x) is float for x in neuron.a.inputs)
-    return str(neuron.a.op.name) if neuron.a.op and is_one_step else "custom"
+    op = USUAL.get(activation.name or "") or (
+        activation.a.op if len(activation.steps) == 1 else None
+    )
+    return op.name if op else "custom"

@@ -4,12 +4,15 @@ Every quantity is a matrix, and a number is 1×1. A dot, or standing side by sid
 product; ⊙ and all else go entry by entry.
 """
 
+import contextlib
 import functools
+import itertools
 import operator
 import re
 
 import mpmath as mp
 import numpy as np
+from scipy import signal
 
 from tests.oracle import exact
 
@@ -44,44 +47,100 @@ def entrywise(f):
     return np.vectorize(lambda *xs: float(f(*map(mp.mpf, map(float, xs)))), otypes=[float])
 
 
-def softmax(*logits):
+def colsoftmax(*logits):
     terms = np.exp(np.vstack(logits) - np.vstack(logits).max(axis=0))
     return terms / terms.sum(axis=0)
+
+
+def softmax(*logits):
+    return colsoftmax(*logits) if logits[0].shape[1] == 1 else colsoftmax(logits[0].T).T
 
 
 FUNCTIONS = {name: entrywise(f) for name, f in SCALAR.items()} | {
     "softmax": softmax,
     "diag": np.diagflat,
-    "Σ": lambda x: x.sum(axis=0 if len(x) > 1 else 1, keepdims=True),
-    "Σₖ": lambda x: x.sum(axis=1, keepdims=True),
+    "colsoftmax": colsoftmax,
+    "Σ": lambda x: x.sum(keepdims=True),
+    "rowsum": lambda x: x.sum(axis=1, keepdims=True),
+    "colsum": lambda x: x.sum(axis=0, keepdims=True),
+    "vec": lambda x: x.reshape(-1, 1),
+    "flip": np.flip,
 }
+
+
+def windows(x, shape):
+    return x.reshape(shape[0], len(x) // shape[0], shape[1], x.shape[1] // shape[1])
+
+
+def spread(x, shape):
+    return np.kron(x, np.ones((shape[0] // len(x), shape[1] // x.shape[1])))
+
+
+def winners(x, shape):
+    wins = windows(x, shape) == windows(x, shape).max(axis=(1, 3), keepdims=True)
+    return (wins / wins.sum(axis=(1, 3), keepdims=True)).reshape(x.shape)
+
+
+def scatter(x, index, shape):
+    found = np.zeros(shape)
+    np.add.at(found, chosen(index, shape), x)
+    return found
+
+
+def chosen(index, shape):
+    """The rows and columns that [:,1…2] or [{1,3}] names."""
+
+    def axis(text, count):
+        numbers = [int(number) - 1 for number in re.findall("[0-9]+", text)] or [0, count - 1]
+        return numbers if "{" in text else range(numbers[0], numbers[-1] + 1)
+
+    return np.ix_(*map(axis, [*re.findall(AXIS, index), ":"], shape))
+
+
+# A person takes the shape of these from the context. `readings` tries each shape that is about.
+SHAPED = {
+    "spread": spread,
+    "reshape": np.reshape,
+    "maxpool": lambda x, shape: windows(x, shape).max(axis=(1, 3)),
+    "winners": winners,
+    "scatter": scatter,
+}
+AXIS = r"(?::|[0-9]+(?:…[0-9]+)?|\{[0-9,]+\})"
+INDEX = rf"\[{AXIS}(?:,{AXIS})?\]"
 RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
 LOWERED = str.maketrans("₀₁₂₃₄₅₆₇₈₉", "0123456789")
 RELATIONS = dict(zip("<>≤≥=≠", map(vars(operator).get, "lt gt le ge eq ne".split()), strict=True))
 FENCES = {"|": ("|", abs), "⌊": ("⌋", np.floor), "⌈": ("⌉", np.ceil)}
+SIGNS_OF_MATRICES = {
+    "⊙": np.multiply,
+    "⋆": lambda x, kernel: signal.correlate2d(x, kernel, "valid"),
+    "∗": signal.convolve2d,
+}
 CONSTANTS = {"π": np.pi, "e": np.e, "true": 1, "false": 0, "…": np.nan, "∞": np.inf}
 NAME = r"[^\W\d_⁰¹²³⁴-⁹₀-₉ᵀ](?:[₀-₉]+(?:,[₀-₉]+)*)?(?:⁽[⁰¹²³⁴-⁹]+⁾)?"
 
 
 @functools.lru_cache(maxsize=4)
 def token_pattern(names):
-    known = sorted({*FUNCTIONS, *names, "true", "false", "mod"}, key=len, reverse=True)
+    known = sorted({*FUNCTIONS, *SHAPED, *names, "true", "false", "mod"}, key=len, reverse=True)
     words = f"(?:{'|'.join(map(re.escape, known))})(?![₀-₉⁽]|,[₀-₉])"
     number, remark = r"[0-9.]+(?:e-?[0-9]+)?", r"\((?:direct|input \d+)\)"
-    return re.compile("|".join([words, number, remark, "[⁰¹²³⁴-⁹⁻]+", "[₀-₉]+", NAME, r"\S"]))
+    return re.compile(
+        "|".join([words, INDEX, number, remark, "[⁰¹²³⁴-⁹⁻]+", "[₀-₉]+", NAME, r"\S"])
+    )
 
 
 def times(a, b):
     if a.size == 1 or b.size == 1:
         return a * b
-    return a @ (b if len(b) == a.shape[1] else b.reshape(-1, 1))  # a batch as one long vector
+    return a @ b
 
 
 class Reader:
-    def __init__(self, text, values, derivative):
-        self.tokens = [*token_pattern(tuple(values)).findall(text.replace("[:,k]", "")), "end"]
+    def __init__(self, text, values, derivative, shapes=()):
+        self.tokens = [*token_pattern(tuple(values)).findall(text), "end"]
         self.values, self.derivative = CONSTANTS | values, derivative
-        self.bars = 0
+        self.bars, self.shapes = 0, list(shapes)
 
     def take(self, *options):
         return self.tokens.pop(0) if self.tokens[0] in options else None
@@ -102,18 +161,18 @@ class Reader:
         value = -self.product() if self.take("−") else self.product()
         while sign := self.take("+", "−"):
             term = self.product() * (1 if sign == "+" else -1)
-            value = value + (term.reshape(value.shape) if term.size == value.size else term)
+            value = value + term
         return value
 
     def product(self):
         value = self.matrix_product()
-        while self.take("⊙"):
-            value = value * self.matrix_product()
+        while sign := self.take(*SIGNS_OF_MATRICES):
+            value = SIGNS_OF_MATRICES[sign](value, self.matrix_product())
         return value
 
     def matrix_product(self):
         value = self.power()
-        while self.tokens[0] not in ("end", "mod", *"⊙+−)],;⌋⌉", *RELATIONS, *"|" * self.bars):
+        while self.tokens[0] not in ("end", "mod", *"⊙⋆∗+−)],;⌋⌉", *RELATIONS, *"|" * self.bars):
             value = (np.divide if self.take(*"·×/") == "/" else times)(value, self.power())
         return value
 
@@ -126,6 +185,8 @@ class Reader:
         value = self.atom()
         while self.tokens[0][0] in "₀₁₂₃₄₅₆₇₈₉":
             value = value[[int(self.tokens.pop(0).translate(LOWERED)) - 1]]
+        if re.fullmatch(INDEX, self.tokens[0]):
+            value = value[chosen(self.tokens.pop(0), value.shape)]
         return value.T if self.take("ᵀ") else value ** self.exponent()
 
     def listing(self, closing):
@@ -140,6 +201,12 @@ class Reader:
 
     def atom(self):
         token = self.tokens.pop(0)
+        if token in SHAPED:
+            assert self.take("(")
+            operand = self.test()
+            index = [self.tokens.pop(0)] if self.take(",") else []
+            assert self.take(")")
+            return SHAPED[token](operand, *index, self.shapes.pop())
         if token == "(":
             return self.until(")")
         if token in FENCES:
@@ -167,10 +234,20 @@ def read(text, values=None, derivative=None):
         return Reader(text, values or {}, derivative).until("end")
 
 
+def readings(text, values, derivative):
+    """Yield the value of a formula for each choice of the shapes that it leaves to the context."""
+    shapes = {x for value in values.values() for x in (value.shape, value.T.shape)}
+    count = len(re.findall("|".join(SHAPED), text))
+    for choice in itertools.product(sorted(shapes), repeat=count):
+        with np.errstate(all="ignore"), contextlib.suppress(*[ValueError, IndexError] * count):
+            yield Reader(text, values, derivative, choice).until("end")
+
+
 # ---- LaTeX, put back into plain text
 
 COMMANDS = "partial ∂ cdot · odot ⊙ leq ≤ geq ≥ neq ≠ infty ∞ dots … sigma σ delta δ ell ℓ pi π"
 COMMANDS += " Sigma Σ Gamma Γ Phi Φ varphi φ psi ψ lfloor ⌊ rfloor ⌋ lceil ⌈ rceil ⌉"
+COMMANDS += " bullet • star ⋆ ast ∗ mu μ gamma γ beta β"
 SIGNS = dict(zip(COMMANDS.split()[::2], COMMANDS.split()[1::2], strict=True))
 UP, DOWN = ({plain: chr(small) for small, plain in table.items()} for table in (RAISED, LOWERED))
 
@@ -200,6 +277,7 @@ def plain(tex):
     while found := re.search(r"⟦\[([^⟧]*)⟧\s*⟦\.([^⟧]*)⟧", tex):  # a matrix in two parts
         rows = zip(found[1].split(";"), found[2].split(";"), strict=True)
         tex = tex.replace(found[0], f"⟦[{';'.join(map(','.join, rows))}⟧")
+    tex = tex.replace(r"\{", "⦃").replace(r"\}", "⦄")
     tex = re.sub(r"\{\\times\}10\^\{(-?\d+)\}", r"e\1", tex.replace("⟦", "").replace("⟧", "]"))
     tex = re.sub(r"(?<!e)-|(?<=[^0-9]e)-", "−", tex.replace(r"^{\top}", "ᵀ").replace("'", "′"))
     tex = re.sub(r"\\(?:[bB]igg[lr]|allowbreak ?)|\$", "", tex).replace(r"\,", " ")
@@ -209,7 +287,8 @@ def plain(tex):
     while "{" in tex:
         tex = re.sub(r"(\\[a-z]+(?:\[3\])?|[_^¦])?\{([^{}]*)\}", _braces, tex, count=1)
     tex = re.sub(r"«∂\s*([^«¦]*)¦∂\s*([^«»]*)»", r"∂\1/∂\2", tex)
-    return tex.replace("«", "((").replace("¦", ")/(").replace("»", "))")
+    tex = tex.replace("«", "((").replace("¦", ")/(").replace("»", "))")
+    return re.sub("… +", "…", tex.replace("⦃", "{").replace("⦄", "}"))
 
 
 def latex_equations(tex):

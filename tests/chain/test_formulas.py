@@ -85,7 +85,7 @@ def test_a_primitive_written_with_math_gets_numeric_labels():
         *[(label, "w₁") for label in ("w1", "w_1", "w_{1}")],
         ("w_{1, 2}", "w₁,₂"),
         ("y_i", "yᵢ"),
-        *[(label, label) for label in ("x_train", "layer1", "w_{B}")],
+        *[(label, label) for label in ("x_train", "layer1", "w_{B!}")],
         ("a\x1b\x00b", "ab"),
     ],
 )

@@ -79,7 +79,7 @@ def test_a_very_deep_graph():
         y = y + 1
     y.backward()
     assert x.grad == ag.count_paths(y, x) == 1
-    assert "1 · … · 1 · 1 · 1 · 1\n        = 1\n\nwhere v₁ = x + 1 = 2," in str(ag.explain(y, x))
+    assert "1 · … · 1 · 1 · 1 · 1\n        = 1\n\nWhere:\n  v₁ = x + 1 = 2" in str(ag.explain(y, x))
     assert ag.Stepper(y).step().total == 1
 
 

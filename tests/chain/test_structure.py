@@ -2,13 +2,13 @@ import pytest
 
 import autograd_lite as ag
 from autograd_lite import Value as V, nn
-from autograd_lite.chain.derivations.structure import Structure
 from autograd_lite.chain.graph.graph import Graph
+from autograd_lite.chain.network.network import Network
 from tests import networks
 
 
 def shapes(root):
-    return [layer.W.shape for layer in Structure(Graph(root)).layers]
+    return [(len(x), len(x[0].weights)) for x in Network(Graph(root)).neuron_layers]
 
 
 def test_layers_are_found_whatever_their_labels_say():
@@ -39,15 +39,14 @@ def test_a_grouped_matrix_is_the_weights_on_either_side():
 
 def test_rows_of_a_batch_stack_and_steps_in_time_do_not():
     for root, uses, rows in (networks.mlp(2, 3, 1, rows=4), 4, 4), (networks.recurrent(), 4, 1):
-        structure = Structure(Graph(root))
-        first = structure.layers[0]
-        assert sum(layer.W is first.W for layer in structure.layers) == uses
-        assert len(structure.stacks[first.z]) == rows
+        first, *others = Network(Graph(root)).layers.values()
+        assert sum(len(x.uses) for x in (first, *others) if x.weights == first.weights) == uses
+        assert len(first.uses) == rows
 
 
 def test_a_layer_on_each_steps_input_is_no_batch():
-    structure = Structure(Graph(networks.NETWORKS["recurrent with two layers"]()))
-    assert {len(stack) for stack in structure.stacks.values()} == {1}
+    network = Network(Graph(networks.NETWORKS["recurrent with two layers"]()))
+    assert not any(tensor.is_batch for tensor in network.tensors)
 
 
 def test_scaling_by_constants_is_no_neuron_but_weights_on_plain_data_are():
@@ -59,8 +58,8 @@ def test_a_loaded_or_copied_model_keeps_its_structure(tmp_path):
     model = nn.MLP(2, [3, 1], seed=0)
     nn.save(model, tmp_path / "model.json")
     for other in nn.load(tmp_path / "model.json"), model.with_parameters([0.5] * 13):
-        layers = Structure(Graph(other([1, 2]))).layers
-        assert [(str(layer.W.name), layer.W.shape) for layer in layers] == [
+        layers = Network(Graph(other([1, 2]))).layers.values()
+        assert [(str(W.name), W.shape) for layer in layers for W in layer.weights] == [
             ("W₁", (3, 2)),
             ("W₂", (1, 3)),
         ]

@@ -102,7 +102,7 @@ def test_generated_names_are_defined_and_twin_edges_told_apart():
     x = V(3, "x")
     text = str(ag.explain((x * x).sin(), x))
     assert "∂v₁/∂x (input 2)" in text
-    assert "where v₁ = x·x = 9" in text
+    assert "Where:\n  v₁ = x·x = 9" in text
 
 
 def test_wrt_may_not_hold_a_node_and_one_that_depends_on_it():
@@ -131,7 +131,7 @@ def test_no_view_sets_a_new_number_beside_old_ones(history):
     for number in history:
         x.data = number
     for text in every_view(q, x):
-        assert "changed" in text and not re.search("77|88", text)
+        assert re.search(r"\bchanged", text) and not re.search("77|88", text)
 
 
 def test_a_number_that_is_put_back_has_not_changed():
@@ -140,7 +140,7 @@ def test_a_number_that_is_put_back_has_not_changed():
     x.data = 2
     assert ag.table(q).rows[0][2] == "−2 (changed)"
     x.data = -2
-    assert not any("changed" in text for text in every_view(q, x))
+    assert not any(re.search(r"\bchanged", text) for text in every_view(q, x))
 
 
 @pytest.mark.parametrize("detail", ["edge", "neuron", "layer"])

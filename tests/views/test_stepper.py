@@ -184,7 +184,7 @@ def test_the_state_shows_as_many_entries_as_the_terminal_has_room_for(monkeypatc
 def test_a_step_in_time_is_not_called_another_layer():
     _, step, *_ = ag.Stepper(two_matrices(), detail="layer")
     assert step.lines()[0].endswith("back through the layer of h₄")
-    assert "(partial: more shares to add)" in step.lines()[2]
+    assert "(partial: more contributions to add)" in step.lines()[2]
 
 
 def test_a_step_behind_a_dead_layer_gives_one_reason():

@@ -8,9 +8,9 @@ import pytest
 
 import autograd_lite as ag
 from autograd_lite import Value as V
-from autograd_lite.chain.derivations.units import level_of
+from autograd_lite.chain.derivations.derivation import level_of
 from autograd_lite.chain.graph.graph import Graph
-from tests.chain.reader import NAME, latex_equations, plain, read
+from tests.chain.reader import NAME, latex_equations, plain, readings
 from tests.graphs import random_graph
 from tests.random_networks import random_network
 
@@ -26,15 +26,14 @@ class Checker:
         graph = level.graph if level else graph
         self.inside, self.checked = set(graph.folded), 0
         self.nodes = {str(graph.name(node)): [[node]] for node in graph.nodes}
-        for tensor in level.tensors.all if detail == "layer" else ():
+        for tensor in level.partition.tensors if detail == "layer" else ():
             rows, columns = tensor.shape
             self.nodes[str(tensor.name)] = [
                 tensor.nodes[i * columns :][:columns] for i in range(rows)
             ]
-        if rows := self.nodes.get("[W U]"):  # the reader knows it as Q
-            self.nodes |= {"Q": rows, "W": [r[:2] for r in rows], "U": [r[2:] for r in rows]}
         self.values = {
-            name: [[x.data for x in row] for row in rows] for name, rows in self.nodes.items()
+            name: [[getattr(x, "data", x) for x in row] for row in rows]
+            for name, rows in self.nodes.items()
         }
         self.values = {name: np.array(rows) for name, rows in self.values.items()}
         self.everything, self.passes = root.ancestry(), {}
@@ -58,24 +57,23 @@ class Checker:
         if "input" in remark:
             return np.array([[outer[0].edges[int(remark[7:-1]) - 1].local]])
         slope = self.direct if remark else self.total
-        jacobian = np.array([[slope(a, b) for b in inner] for a in outer])
+        jacobian = np.array(
+            [[slope(a, b) if type(a) is type(b) is V else 0 for b in inner] for a in outer]
+        )
         return jacobian.reshape(self.values[by].shape) if len(outer) == 1 else jacobian
 
-    def resolved(self, text):
-        """With some columns of W as a name of their own."""
-        text = text.replace("… ", "…").replace("[W U]", "Q")
-        for whole, name, first, last in re.findall(rf"(({NAME})\[:,(\d+)(?:…(\d+))?\])", text):
-            self.values[whole] = self.values[name][:, int(first) - 1 : int(last or first)]
-        return text
-
     def check(self, text):
-        sides = re.split(r" = (?![^\[(]*\])", self.resolved(text))
+        sides = re.split(r" = (?![^\[(]*\])", text)
         new = [side for side in sides if re.fullmatch(NAME, side) and side not in self.values]
-        whole = (x for x in sides if x not in new and not re.search(r"[+·,;] ?[…⋱]", x))
-        numbers = [read(side, self.values, self.derivative) for side in whole]
-        self.values |= dict.fromkeys(new, numbers[0]) if numbers else {}
-        for number in numbers[1:]:
-            assert np.allclose(number.ravel(), numbers[0].ravel(), rtol=1e-7, atol=1e-9), text
+        whole = (x for x in sides if x not in new and not re.search(r"[+·,;] ?[…⋱]|•", x))
+        numbers = [list(readings(side, self.values, self.derivative)) for side in whole]
+        if not numbers:
+            return
+        (reference,), *others = sorted(numbers, key=lambda options: len(options) != 1)
+        self.values |= dict.fromkeys(new, reference)
+        for options in others:
+            alike = (x for x in options if x.shape == reference.shape)
+            assert any(np.allclose(x, reference, rtol=1e-7, atol=1e-9) for x in alike), text
             self.checked += 1
 
     def check_all(self, equations):

@@ -1,1 +1,6 @@
-"""Backpropagation written out by edge, by neuron or by layer, and its steps."""
+"""Backpropagation written out, as equation trees.
+
+derivation   the equations of any level of detail, which is a partition of the boxes
+captions     what one step says
+steps        the stream of steps behind the terminal, the frames and the player
+"""

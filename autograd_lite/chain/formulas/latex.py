@@ -1,27 +1,42 @@
-"""The same notation in LaTeX, for pdflatex with amsmath and nothing more."""
+"""The same notation in LaTeX, for pdflatex with amsmath and nothing more.
 
+TeX breaks no displayed formula and no table, so this does. Widths are in em. They are estimated as
+a formula is written, and err on the wide side.
+"""
+
+import itertools
 import re
 import textwrap
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
+from .lines import Written, measured, pieces, runs, width, wrapped
+from .matrices import Matrix
 from .names import SUBSCRIPTS, SUPERSCRIPTS, Name
-from .notation import Notation, number_text
+from .notation import MOST_SHOWN, Notation
 from .terms import Term
-from .typesetting import BREAK, WIDEST_PIECE, width
+
+LINE = 32.0  # the article class leaves 32.9 to 34.5 on A4
+WIDEST_PIECE = 14.0  # of what cannot be broken: a fraction, a root, a part of a long name
+MOST_LINES = 30  # of one tabular, which must fit a page
+SCRIPT = 0.8  # the size of a subscript or a superscript
+
+_WIDTHS = dict.fromkeys("+−-=<>×⊙⋆∗≤≥≠", 0.8) | dict.fromkeys("mwMW@%∞…⋱", 1.2)
+_WIDTHS |= dict.fromkeys("0123456789", 0.5) | dict.fromkeys(",;()[]|", 0.42)
+_WIDTHS |= {".": 0.3, " ": 0.29, "·": 0.8, "∂": 0.65}
 
 _GREEK = """alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi mathit{o}
     pi rho varsigma sigma tau upsilon varphi chi psi omega"""
 _CAPITALS = "Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
 _SIGNS = "partial ell cdot times leq geq neq approx infty dots surd nabla to leftarrow pm sum"
-_SIGNS += " bullet odot cdots vdots ddots lfloor rfloor lceil rceil"
+_SIGNS += " bullet odot cdots vdots ddots lfloor rfloor lceil rceil star ast"
 _MATH = {
     character: f"\\{command}"
     for characters, commands in (
         ("αβγδεζηθικλμνξοπρςστυφχψω", _GREEK),
         ("ΓΔΘΛΞΠΣΥΦΨΩ", _CAPITALS),
-        ("∂ℓ·×≤≥≠≈∞…√∇→←±∑•⊙⋯⋮⋱⌊⌋⌈⌉", _SIGNS),
+        ("∂ℓ·×≤≥≠≈∞…√∇→←±∑•⊙⋯⋮⋱⌊⌋⌈⌉⋆∗", _SIGNS),
         ("ϵϑϕµ", "epsilon vartheta phi mu"),
     )
     for character, command in zip(characters, commands.split(), strict=True)
@@ -85,100 +100,200 @@ def paragraph(text: str, display: str = "") -> str:
     return "\n".join([r"\begin{flushleft}\relax", *filter(None, lines), r"\end{flushleft}"])
 
 
+def _width(text: str) -> float:
+    """Estimate the width of plain text. A character with no glyph prints as its code."""
+
+    def one(character: str) -> float:
+        if character in _WIDTHS:
+            return _WIDTHS[character]
+        if _escaped(character).startswith("[U+"):
+            return 5.5
+        return 0.6 if character.islower() else 0.85
+
+    return sum(map(one, text))
+
+
 @lru_cache(maxsize=4096)
-def words(text: str) -> str:
-    """Upright text in a formula, in parts that are short enough for a line."""
-    parts = [""]
-    for character in unicodedata.normalize("NFC", text):
-        if width(escape(parts[-1] + character)) > WIDEST_PIECE - 1:
-            parts.append("")
-        parts[-1] += character
-    return BREAK.join(rf"\text{{{escape(part)}}}" for part in parts)
-
-
-def _symbol(text: str) -> str:
-    """One letter in italics, with its accent if it has one. Anything longer is upright text."""
-    parts = unicodedata.normalize("NFD", text)
-    letter, mark = parts[:1], parts[1:]
-    is_letter = letter in _MATH or (letter.isascii() and letter.isalpha())
-    if is_letter and (not mark or mark in _ACCENTS):
-        symbol = f"{{{_MATH[letter]}}}" if letter in _MATH else letter
-        return f"\\{_ACCENTS[mark][1]}{{{symbol}}}" if mark else symbol
-    return words(text)
-
-
-def _fits(tex: str) -> bool:
-    """Whether this can go where no line may break."""
-    return width(tex) <= WIDEST_PIECE
+def _upright(text: str) -> list[Written]:
+    """Write words for a formula, in parts that are short enough for a line."""
+    text = unicodedata.normalize("NFC", text)
+    parts = (text[run] for run in runs(map(_width, text), WIDEST_PIECE - 4))
+    return [measured(rf"\text{{{escape(part)}}}", _width(part)) for part in parts]
 
 
 class Latex(Notation):
-    dot, wide_dot, space, ellipsis, minus = r" \cdot ", r" \cdot ", r"\,", r"\dots", "-"
-    comma, entrywise, partial = f",{BREAK}", r" \odot ", r"\partial "
-    gap_or_break = rf"\,{BREAK}"
+    """Writes terms for LaTeX's maths mode. With `in_rows`, a column is written transposed."""
+
+    space = measured(r"\,", 0.2)
+
+    def __init__(
+        self, digits: int = 4, most_shown: int = MOST_SHOWN, in_rows: bool = False
+    ) -> None:
+        super().__init__(digits, most_shown)
+        self._in_rows = in_rows
 
     def number(self, x: float, digits: int | None = None) -> str:
-        text = number_text(x, self.digits if digits is None else digits)
-        text = text.replace("−", "-").replace("∞", r"\infty").replace("NaN", r"\mathrm{NaN}")
-        return re.sub(r"e(-?\d+)", r"{\\times}10^{\1}", text)
+        text = super().number(x, digits)
+        mantissa, _, power = text.replace("−", "-").partition("e")
+        tex = mantissa.replace("∞", r"\infty").replace("NaN", r"\mathrm{NaN}")
+        return measured(
+            tex + rf"{{\times}}10^{{{power}}}" * bool(power), _width(text) + 1.2 * bool(power)
+        )
 
     def name(self, name: Name) -> str:
-        index = f"_{{{name.subscript}}}" if name.subscript else ""
-        text = _symbol(name.base) + index
-        return f"{text}^{{{name.raised}}}" if name.raised else text
+        return self._with_indices(self._letter(name.base), name)
 
     def vector(self, name: Name) -> str:
-        text = self.name(name)
-        letter = _symbol(name.base)
-        return text if r"\text" in letter else text.replace(letter, rf"\boldsymbol{{{letter}}}", 1)
+        return self._with_indices(self._letter(name.base, r"\boldsymbol{{{}}}", 1.2), name)
 
-    def transposed(self, text: str) -> str:
-        return rf"{text}{{}}^{{\top}}" if "^" in text else rf"{text}^{{\top}}"
+    def _letter(self, text: str, style: str = "{}", size: float = 1.0) -> str:
+        """Write one letter in italics, with its accent. Anything longer is upright text."""
+        parts = unicodedata.normalize("NFD", text)
+        letter, mark = parts[:1], parts[1:]
+        is_letter = letter in _MATH or (letter.isascii() and letter.isalpha())
+        if not is_letter or (mark and mark not in _ACCENTS):
+            return self.words(text)
+        symbol = f"{{{_MATH[letter]}}}" if letter in _MATH else letter
+        symbol = f"\\{_ACCENTS[mark][1]}{{{symbol}}}" if mark else symbol
+        return measured(style.format(symbol), size * _width(letter))
 
-    def entry(self, text: str, index: int) -> str:
-        return f"{text}_{{{index}}}"
-
-    def gap(self, down: bool, across: bool) -> str:
-        return _MATH[("⋱" if across else "⋮") if down else "⋯"]
-
-    def brackets(self, text: str) -> str:
-        # Unlike \left and \right, these may stand on different lines.
-        return rf"\biggl({text}\biggr)" if r"\frac" in text else f"({text})"
+    def _with_indices(self, base: str, name: Name) -> str:
+        indices = {"_": name.subscript, "^": name.raised}
+        tex = "".join(f"{sign}{{{index}}}" for sign, index in indices.items() if index)
+        written = self.row(base, measured(tex, SCRIPT * max(map(_width, indices.values()))))
+        return _Raised.of(written) if name.raised else written
 
     def function(self, name: str) -> str:
         letter = name.rstrip("′")
-        return _symbol(letter) + "'" * (len(name) - len(letter))
-
-    def fraction(self, above: str, below: str) -> str:
-        if _fits(above) and _fits(below):
-            return rf"\frac{{{above}}}{{{below}}}"
-        return f"{self.brackets(above)} / {self.brackets(below)}"
+        primes = len(name) - len(letter)
+        return self.row(self._letter(letter), measured("'" * primes, 0.3 * primes))
 
     def words(self, text: str) -> str:
-        return words(text)
+        return self.breakable(_upright(text))
 
     def signs(self, text: str) -> str:
-        spaced = (f"{_MATH[x]} " if _MATH.get(x, x).startswith("\\") else x for x in text)
-        return "".join(spaced).replace("; ", f";{BREAK}")
+        commands = (_MATH.get(x, f"\\{x}" if x in "{}" else x) for x in text)
+        tex = "".join(f"{x} " if x[1:].isalpha() else x for x in commands)
+        return measured(tex.replace("  ", " "), _width(text.replace(" · ", "·")))
+
+    def brackets(self, text: str) -> str:
+        # Unlike \left and \right, these may stand on different lines.
+        size = "Bigg" if r"\begin" in text else "bigg" if r"\frac" in text else ""
+        if not size:
+            return self.row(self.signs("("), text, self.signs(")"))
+        return self.row(measured(rf"\{size}l(", 0.9), text, measured(rf"\{size}r)", 0.9))
+
+    def fraction(self, above: str, below: str) -> str:
+        if (size := max(width(above), width(below))) <= WIDEST_PIECE:
+            return measured(rf"\frac{{{above}}}{{{below}}}", size + 0.3)
+        return self.joined(" / ", map(self.brackets, (above, below)))
+
+    def quotient(self, above: str, below: Sequence[Term]) -> str:
+        return self.fraction(above, self.factors(below) if below[1:] else self.formula(below[0]))
 
     def root(self, sign: str, of: Term) -> str:
         text, degree = self.formula(of), "[3]" * (sign == "∛")
-        if _fits(text):
-            return rf"\sqrt{degree}{{{text}}}"
-        return self.brackets(f"{self.brackets(text)}^{{1/{3 if degree else 2}}}")
+        if width(text) <= WIDEST_PIECE - 1.1:
+            return measured(rf"\sqrt{degree}{{{text}}}", width(text) + 1.1)
+        return self.brackets(self._raised(self.brackets(text), f"1/{3 if degree else 2}"))
 
     def power(self, base: str, exponent: Term) -> str:
         text = self.formula(exponent)
-        if not _fits(text):
-            return rf"{base}\text{{\^{{}}}}{self.brackets(text)}"
-        return f"{base}{{}}^{{{text}}}" if base.endswith((")}", "]}")) else f"{base}^{{{text}}}"
+        if width(text) <= WIDEST_PIECE:
+            return self._raised(base, text)
+        return self.row(base, measured(r"\text{\^{}}", 0.6), self.brackets(text))
 
-    def quotient(self, above: str, below: Sequence[Term]) -> str:
-        alone = len(below) == 1
-        return self.fraction(above, self.formula(below[0]) if alone else self.factors(below))
+    def transposed(self, text: str) -> str:
+        return self._raised(text, measured(r"\top", 0.85))
+
+    def _raised(self, base: str, text: str) -> str:
+        gap = "{}" * isinstance(base, _Raised)
+        return _Raised.of(self.row(base, measured(f"{gap}^{{{text}}}", SCRIPT * width(text))))
+
+    def entry(self, text: str, index: int) -> str:
+        return self.row(text, measured(f"_{{{index}}}", SCRIPT * _width(str(index))))
+
+    def matrix(self, matrix: Matrix) -> str:
+        """Write a matrix in brackets. One that is too wide goes on in the next line."""
+        if self._in_rows and matrix.columns == 1:
+            return self.transposed(self.matrix(matrix.transposed()))
+        cells = self.cells(matrix, self.most_shown)
+        widths = [max(map(width, column)) + 1 for column in zip(*cells, strict=True)]
+        spans, parts = runs(widths, LINE * 0.58), []
+        for span in spans:
+            body = r" \\ ".join(" & ".join(row[span]) for row in cells)
+            left, right = "[" if span is spans[0] else ".", "]" if span is spans[-1] else "."
+            # Unlike bmatrix, array takes more than ten columns.
+            columns = f"{'@{}' * (left != '.')}{'r' * len(widths[span])}{'@{}' * (right != '.')}"
+            array = rf"\begin{{array}}{{{columns}}} {body} \end{{array}}"
+            parts.append(measured(rf"\left{left}{array}\right{right}", sum(widths[span]) + 1))
+        return self.breakable(parts)
+
+
+class _Raised(Written):
+    """A formula that ends in a superscript, which TeX forbids another to follow at once."""
+
+    @classmethod
+    def of(cls, text: Written) -> "_Raised":
+        raised = cls(text)
+        vars(raised).update(vars(text))
+        return raised
 
 
 class FlatLatex(Latex):
-    """For the cells of a table, where a built-up fraction would be tiny."""
+    """For the cells of a table, where a built-up fraction or matrix would be out of scale."""
 
-    fraction, quotient = Notation.fraction, Notation.quotient
+    fraction, quotient, matrix = Notation.fraction, Notation.quotient, Notation.matrix
+
+
+def align(rows: Sequence[tuple[str, Sequence[str]]]) -> str:
+    """Return an `align*` block. Each row is a left side, and all that it equals on a line each."""
+    margin = max((width(left) for left, _ in rows if width(left) <= LINE / 4), default=0.0)
+    room = LINE - margin - 2  # for the = or the indent
+    blocks = []
+    for left, sides in rows:
+        lines = []
+        for side in sides:
+            first, *others = map(str.strip, wrapped(side, room))
+            lines += [f"&= {first}", *(rf"&\quad {{}} {line}" for line in others)]
+        if width(left) <= margin:
+            lines[0] = f"{left} {lines[0]}"
+        else:
+            lines[:0] = (f"& {line}" for line in wrapped(left, room))
+        blocks.append(" \\\\\n  ".join(lines))
+    block = "\\begin{align*}\n" + " \\\\[1ex]\n".join(blocks) + "\n\\end{align*}"
+    return (
+        f"{{\\allowdisplaybreaks\n{block}}}" if len(rows) > 3 or block.count("\n") > 12 else block
+    )
+
+
+def tabular(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """Return a table of formulas. One that is too wide or too long becomes several."""
+    padding, columns = 1.2, list(zip(header, *rows, strict=True))
+    least = [
+        max(sum(map(width, piece)) for cell in column for piece in pieces(cell, 0)) + padding
+        for column in columns
+    ]
+    natural = [
+        max([size, *(width(cell) + padding for cell in column[1:])])
+        for size, column in zip(least, columns, strict=True)
+    ]
+    spare = min(LINE - sum(natural), 0)
+    rooms = [max(size, wanted + spare) for size, wanted in zip(least, natural, strict=True)]
+    tables = []
+    for run in runs(rooms[1:], LINE - rooms[0]):
+        chosen = [0, *range(1, len(columns))[run]]
+        head, *body = (
+            [list(wrapped(row[i], rooms[i] - padding + 1e-6)) for i in chosen]
+            for row in (header, *rows)
+        )
+        for page in runs((max(map(len, row)) for row in body), MOST_LINES):
+            lines = [rf"\begin{{tabular}}{{{'l' * len(chosen)}}}", *_lines_of(head), r"\hline"]
+            lines += [line for row in body[page] for line in _lines_of(row)]
+            tables.append("\n".join([r"\begin{center}", *lines, r"\end{tabular}", r"\end{center}"]))
+    return "\n".join(tables)
+
+
+def _lines_of(row: Sequence[Sequence[str]]) -> Iterator[str]:
+    for cells in itertools.zip_longest(*row):
+        yield " & ".join(f"${cell.strip()}$" if cell else "" for cell in cells) + r" \\"

@@ -1,31 +1,90 @@
-"""Breaking long formulas into lines."""
+"""Breaking written formulas into lines, at the places that their trees allow."""
 
 import re
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterable
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 
-def broken(text: str, width: int, indent: str = "") -> list[str]:
-    """Lines of this width. A sign goes with what follows it, as in a textbook."""
+class Written(str):
+    """Text that remembers the parts that it was joined from, and how wide it prints.
+
+    A line may break inside any part, and also between the parts if `is_breakable`.
+    """
+
+    width: float
+    parts: Sequence[str] = ()
+    is_breakable = False
+
+
+def measured(text: str, width: float) -> Written:
+    written = Written(text)
+    written.width = width
+    return written
+
+
+def text_width(text: str) -> int:
+    """Return the columns that a terminal needs: none for an accent, two for a Chinese character."""
+    if text.isascii():
+        return len(text)
+    visible = (c for c in text if not unicodedata.combining(c))
+    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in visible)
+
+
+def width(text: str) -> float:
+    return text.width if isinstance(text, Written) else text_width(text)
+
+
+def pieces(text: str, widest: float) -> list[list[str]]:
+    """Cut `text` at its outermost breaks, and further only where a part is wider than `widest`.
+
+    Each piece is a list of parts that must stay on one line.
+    """
+    if not (isinstance(text, Written) and text.parts):
+        return [[text]]
+    found: list[list[str]] = []
+    for part in text.parts:
+        first, *others = pieces(part, widest) if width(part) > widest else [[part]]
+        if found and not text.is_breakable:
+            first = found.pop() + first
+        found += [first, *others]
+    return found
+
+
+def runs(widths: Iterable[float], room: float) -> list[slice]:
+    """Return the runs of neighbours that fit in `room` together."""
+    found: list[slice] = []
+    used = 0.0
+    for place, size in enumerate(widths):
+        if found and used + size <= room:
+            found[-1], used = slice(found[-1].start, place + 1), used + size
+        else:
+            found.append(slice(place, place + 1))
+            used = size
+    return found
+
+
+def wrapped(
+    text: str, room: float, join: Callable[[Iterable[str]], str] = "".join
+) -> Iterator[str]:
+    """Yield the lines of a written formula. A line that goes on starts with its sign."""
+    cut = pieces(text, 0.6 * room) if width(text) > room else [[text]]
+    for run in runs((sum(map(width, piece)) for piece in cut), room):
+        yield join(part for piece in cut[run] for part in piece)
+
+
+def broken(text: str, room: int, indent: str = "") -> list[str]:
+    """Return the lines of running text. A sign stays with what follows it."""
     glued = re.sub(r"(?<= [=+−·×⊙]) ", "\0", text)
     lines = textwrap.wrap(
-        glued, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+        glued, room, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
     )
     return [line.replace("\0", " ") for line in lines] or [""]
 
 
 def terminal_width() -> int:
-    """A file, a pipe or a notebook has no limit."""
+    """Return the terminal's columns. A file, a pipe or a notebook has no limit."""
     is_terminal = hasattr(sys.stdout, "isatty") and sys.stdout.isatty()
     return shutil.get_terminal_size().columns if is_terminal else sys.maxsize
-
-
-def fitted(lines: Iterable[str], indent: int = 4) -> list[str]:
-    """These lines, broken where a terminal would cut through a number."""
-    width, found = terminal_width(), []
-    for line in lines:
-        margin = " " * (len(line) - len(line.lstrip()) + indent)
-        found += broken(line, width, margin) if len(line) > width else [line]
-    return found

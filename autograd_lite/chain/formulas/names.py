@@ -73,7 +73,7 @@ class Name(NamedTuple):
 
 
 def printable(text: str) -> str:
-    """`text` on one line, without the characters that a terminal obeys or XML forbids."""
+    """Return `text` on one line, without the characters that a terminal obeys or XML forbids."""
     if text.isprintable():
         return text
     return "".join(
@@ -107,7 +107,7 @@ def name_all(
     given: Mapping[Value, Name] = {},
     instead: Mapping[Value | Group, Name] = {},
 ) -> dict[Value, Name]:
-    """A different name for each node. They come oldest first, so the root is last.
+    """Return a different name for each node. They come oldest first, so the root is last.
 
     Some have a name `instead` of their label. An unlabelled node keeps the name that it was
     `given` in another folding of the same graph.
@@ -161,18 +161,21 @@ class Names:
         return self._instead.get(group) or parse(group.label)
 
     def __getitem__(self, node: Value) -> Name:
-        """The name of a box, or of a node from some other graph."""
+        """Return the name of a box, or of a node from some other graph."""
         return self._names.get(node) or parse(str(node.label or "that value"))
 
     @cached_property
     def taken(self) -> set[Name]:
         return set(self._names.values())
 
+    def matches(self, label: str) -> list[Value]:
+        """Return the boxes with this label or, if there are none, with this printed name."""
+        return self._by_label.get(label) or self._by_name.get(str(parse(label)), [])
+
     def find(self, label: str) -> Value:
         if not isinstance(label, str):
             raise TypeError(f"Expected a Value or its label, not {type(label).__name__}.")
-        matches = self._by_label.get(label) or self._by_name.get(str(parse(label)), [])
-        if not matches:
+        if not (matches := self.matches(label)):
             raise no_such_label(label, self._by_label)
         if len(matches) > 1:
             choices = ", ".join(str(self[match]) for match in matches[:5])

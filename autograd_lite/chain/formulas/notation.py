@@ -1,11 +1,14 @@
-"""Writing numbers, names and formulas as a textbook would, in plain Unicode text."""
+"""Writing numbers, names, formulas and equations as a textbook would, in plain Unicode text."""
 
+import itertools
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
-from .names import SUBSCRIPTS, Name, superscript
+from .lines import Written, measured, width
+from .matrices import ABSENT, Matrix, positions
+from .names import Name, subscript, superscript
 from .rounding import (
     checked_digits,
     digits_of_constant,
@@ -14,20 +17,26 @@ from .rounding import (
 )
 from .terms import (
     Alias,
+    Arithmetic,
     Call,
-    Compound,
+    Derivative,
+    Equation,
+    Infix,
+    Literal,
     Number,
+    Phrase,
     Power,
     Product,
+    Remarked,
     Sum,
     Symbol,
     Term,
     Test,
     Vector,
     as_product,
+    is_scalar,
     minus,
     over,
-    symbols_in,
 )
 
 # These take their argument without brackets: sin x.
@@ -36,29 +45,40 @@ BARE_FUNCTIONS |= set("arsinh arcosh artanh log₂ log₁₀".split())
 ROOTS = {"sqrt": "√", "cbrt": "∛"}
 FENCES = {"abs": "||", "floor": "⌊⌋", "ceil": "⌈⌉"}
 MOST_FACTORS = 12  # a longer chain, sum or list of arguments is shortened with "…"
-_ONE_PIECE = re.compile(r"[^-+−*/·^ ]*|\[[^][]*\]")  # of a name: w, or [W U]
+MOST_SHOWN = 8  # rows, and columns, of a matrix
+_ONE_PIECE = re.compile(r"[^-+−*/·^ ]*")  # a name that needs no brackets
 
 T = TypeVar("T")
 
 
 def shortened(items: Sequence[T], ends: int = 4) -> Sequence[T | None]:
-    """None stands for the items left out."""
+    """Return a short list as it is, and of a long one the ends, with None between them."""
     return items if len(items) <= MOST_FACTORS else [*items[:ends], None, *items[-ends:]]
 
 
 def is_negative(term: Term) -> bool:
+    """Whether the term is written with a minus sign in front."""
+    match term:
+        case Infix(_, (first, *_)) if not isinstance(first, Sum):
+            return is_negative(first)
+        case Arithmetic(_, (number, *_)):
+            return number < 0
     return as_product(term).coefficient < 0
 
 
 class Notation:
-    """Plain text. `latex.Latex` overrides the small methods at the top."""
+    """Writes terms on one line. Other notations override the methods up to `formula`.
 
-    dot, wide_dot, space, ellipsis, minus = "·", " · ", " ", "…", "−"
-    comma, entrywise, partial, gap_or_break = ", ", " ⊙ ", "∂", " "
+    A formula is joined by `row` and `breakable`, so that `lines.wrapped` can break it on its tree.
+    """
 
-    def __init__(self, digits: int = 4) -> None:
-        self.digits = checked_digits(digits)
-        self._differentials: dict[Name | Symbol, str] = {}
+    space = " "  # between a function and its bare argument
+
+    def __init__(self, digits: int = 4, most_shown: int = MOST_SHOWN) -> None:
+        self.digits, self.most_shown = checked_digits(digits), most_shown
+
+    def concatenate(self, parts: Iterable[str]) -> str:
+        return "".join(parts)
 
     def number(self, x: float, digits: int | None = None) -> str:
         return number_text(x, self.digits if digits is None else digits)
@@ -67,267 +87,428 @@ class Notation:
         return str(name)
 
     def vector(self, name: Name) -> str:
-        return str(name)
-
-    def transposed(self, text: str) -> str:
-        return f"{text}ᵀ"
-
-    def entry(self, text: str, index: int) -> str:
-        return text + "".join(SUBSCRIPTS[digit] for digit in str(index))
-
-    def gap(self, down: bool, across: bool) -> str:
-        """What stands for the rows, the columns or both that a matrix leaves out."""
-        return ("⋱" if across else "⋮") if down else "…"
-
-    def brackets(self, text: str) -> str:
-        return f"({text})"
+        return self.name(name)
 
     def function(self, name: str) -> str:
         return name
 
-    def fraction(self, above: str, below: str) -> str:
-        return f"{above}/{below}"
-
-    def derivative(self, of: Name | Symbol, by: Name | Symbol) -> str:
-        return self.fraction(self._differential(of), self._differential(by))
-
-    def _differential(self, x: Name | Symbol) -> str:
-        if x not in self._differentials:  # a graph's few names come up again and again
-            symbol = Symbol(x) if isinstance(x, Name) else x
-            self._differentials[x] = self.partial + self.tight(symbol)
-        return self._differentials[x]
-
     def words(self, text: str) -> str:
         return text
-
-    def remark(self, text: str) -> str:
-        return self.words(f" ({text})")
 
     def signs(self, text: str) -> str:
         return text
 
-    def root(self, sign: str, of: Term) -> str:
-        return sign + self.tight(of)
+    def brackets(self, text: str) -> str:
+        return self.row("(", text, ")")
 
-    def power(self, base: str, exponent: Term) -> str:
-        if isinstance(exponent, Number) and exponent.value in range(-99, 100):
-            return base + superscript(str(int(exponent.value)))
-        return f"{base}^{self.tight(exponent)}"
+    def fraction(self, above: str, below: str) -> str:
+        return self.row(above, self.signs("/"), below)
 
     def quotient(self, above: str, below: Sequence[Term]) -> str:
         text = self.factors(below)
-        return f"{above}/{self.brackets(text) if len(below) > 1 else text}"
+        return self.fraction(above, self.brackets(text) if len(below) > 1 else text)
 
-    # ---- Rows of factors and of terms
+    def root(self, sign: str, of: Term) -> str:
+        return self.row(sign, self.tight(of))
 
-    def product_sides(self, factors: Sequence[float], result: float) -> list[str]:
-        """["2 · (−1)", "−2"]. Where 0 meets ∞ behind a gate, the result says so."""
-        if result == 0 and not all(map(math.isfinite, factors)):
-            return [self.numbers_times(factors), "0" + self.remark("blocked")]
-        digits = self.digits
-        if len(factors) <= MOST_FACTORS:
-            digits = digits_that_give(result, math.prod, factors, digits)
-        return [type(self)(digits).numbers_times(factors or [1.0]), self.number(result)]
+    def power(self, base: str, exponent: Term) -> str:
+        if isinstance(exponent, Number) and exponent.value in range(-99, 100):
+            return self.row(base, superscript(str(int(exponent.value))))
+        return self.row(base, "^", self.tight(exponent))
 
-    def sum_sides(self, terms: Sequence[float], result: float) -> list[str]:
-        """["2 − 3", "−1"], or the result alone if adding in this order would not give it."""
-        if not (math.isfinite(sum(terms)) or str(sum(terms)) == str(result)):
-            return [self.number(result)]
-        digits = digits_that_give(result, sum, terms, self.digits)
-        return list(dict.fromkeys([type(self)(digits).numbers_plus(terms), self.number(result)]))
+    def transposed(self, text: str) -> str:
+        return self.row(text, "ᵀ")
 
-    def numbers_times(self, factors: Sequence[float]) -> str:
-        """2 · (−1) · 3."""
-        texts = (self.ellipsis if x is None else self.number(x) for x in shortened(factors))
-        return self.wide_dot.join(self._signs_in_brackets(list(texts)))
+    def entry(self, text: str, index: int) -> str:
+        return self.row(text, subscript(str(index)))
 
-    def added(self, texts: Sequence[str]) -> str:
-        """a + (−b)."""
-        return " + ".join(self._signs_in_brackets(texts))
+    def matrix(self, matrix: Matrix) -> str:
+        """Write a column as [1, 2]ᵀ, and a matrix row by row as [1, 2; 3, 4]."""
+        if matrix.columns == 1:
+            return self.transposed(self.matrix(matrix.transposed()))
+        most = self.most_shown if matrix.rows == 1 else min(self.most_shown, 4)
+        rows = (
+            self.signs("…") if row[0] == self.signs("⋮") else self.listed(row)
+            for row in self.cells(matrix, most)
+        )
+        return self.row("[", self.listed(rows, ";"), "]")
 
-    def _signs_in_brackets(self, texts: Sequence[str]) -> list[str]:
-        later = (self.brackets(text) if text.startswith(self.minus) else text for text in texts[1:])
-        return [*texts[:1], *later]
+    # ---- Joining parts
 
-    def later_factor(self, term: Term) -> str:
-        """A slope that follows another factor."""
-        text = self.slope(term)
-        return self.brackets(text) if isinstance(term, Sum) or is_negative(term) else text
+    def row(self, *parts: str) -> Written:
+        """Join parts with no line break between them."""
+        written = measured(self.concatenate(parts), sum(map(width, parts)))
+        written.parts = parts
+        return written
 
-    def beside(self, left: Symbol, right: Symbol, transposed: int | None = None) -> str:
-        """A product of matrices, such as Wᵀδ. The first (0) or the second (1) may be transposed."""
-        texts = [self.tight(left), self.tight(right)]
-        if transposed is not None and isinstance((left, right)[transposed], Vector):
-            texts[transposed] = self.transposed(texts[transposed])
-        letters = all(isinstance(x, Vector) or x.name.subscript for x in (left, right))
-        letters &= len(left.name.base) == len(right.name.base) == 1
-        return ("" if letters else self.dot).join(texts)
+    def breakable(self, parts: Iterable[str]) -> Written:
+        """Join parts, and allow a line break before each."""
+        written = self.row(*parts)
+        written.is_breakable = True
+        return written
 
-    def numbers_plus(self, terms: Sequence[float]) -> str:
-        later = (f"{self.minus if x < 0 else '+'} {self.number(abs(x))}" for x in terms[1:])
-        return " ".join([self.number(terms[0]), *later])
+    def joined(self, sign: str, parts: Iterable[str]) -> str:
+        """Join parts with a sign between them, which starts the new line at a break."""
+        first, *others = parts
+        sign = self.signs(sign)
+        return self.breakable([first, *(self.row(sign, x) for x in others)]) if others else first
 
-    def slope(self, term: Term) -> str:
-        """A whole formula. One that is just a number is rounded like any other result."""
+    def listed(self, parts: Iterable[str], separator: str = ",") -> str:
+        *others, last = parts
+        return self.breakable([*(self.row(x, self.signs(f"{separator} ")) for x in others), last])
+
+    def cells(self, matrix: Matrix, most: int) -> list[list[str]]:
+        """Write the entries of a matrix, with dots for those past `most` rows or columns.
+
+        Where that would leave nothing but zeros, the largest entry is among them.
+        """
+        rows, columns = _shown(matrix.rows, most), _shown(matrix.columns, most)
+        seen = (
+            matrix.entry(i, j) for i in rows for j in columns if i is not None and j is not None
+        )
+        if max(matrix.shape) > most and not any(seen):
+            top = max(positions(matrix.shape), key=lambda at: abs(matrix.entry(*at)))
+            rows, columns = _shown(matrix.rows, most, top[0]), _shown(matrix.columns, most, top[1])
+
+        def cell(i: int | None, j: int | None) -> str:
+            if i is None or j is None:
+                return self.signs("…" if i is not None else "⋱" if j is None else "⋮")
+            entry = matrix.entry(i, j)
+            return self.signs("•") if entry is ABSENT else self.number(entry)
+
+        return [[cell(i, j) for j in columns] for i in rows]
+
+    # ---- Equations
+
+    def sides(self, equation: Equation) -> list[str]:
+        """Write each side of an equation, but for those that only repeat another."""
+        first, *middle = map(self.side, equation.sides)
+        if not middle or (set(middle) == {first} and not equation.names):
+            return [first]
+        last = middle.pop()
+        return [first, *(x for x in dict.fromkeys(middle) if x not in (first, last)), last]
+
+    def side(self, term: Term) -> str:
+        """Write a whole formula. One that is just a number is rounded like any other result."""
         return self.number(term.value) if isinstance(term, Number) else self.formula(term)
+
+    def phrase(self, phrase: Phrase) -> str:
+        """Write words, a formula, an equation, or several of these in a row."""
+        if isinstance(phrase, str):
+            return self.breakable(map(self.words, re.findall(r"\s*\S+|\s+", phrase)))
+        if isinstance(phrase, Equation):
+            return self.joined(" = ", self.sides(phrase))
+        if not isinstance(phrase, list):
+            return self.side(phrase)
+        texts: list[str] = []
+        for part in phrase:
+            is_attached = isinstance(part, str) and part.startswith(",")
+            texts.append(self.row(*[texts.pop()] if is_attached else (), self.phrase(part)))
+        return self.breakable(texts)
+
+    def derivative(self, of: Name | Symbol, by: Name | Symbol) -> str:
+        symbols = (Symbol(x) if isinstance(x, Name) else x for x in (of, by))
+        return self.fraction(*(self.row(self.signs("∂"), self.tight(x)) for x in symbols))
+
+    def remark(self, text: str) -> str:
+        return self.words(f" ({text})")
+
+    def arithmetic(self, term: Arithmetic) -> str:
+        """Write 2 · (−1) or 2 − 3, with enough digits that it comes out on paper."""
+        numbers, digits = term.numbers, self.digits
+        if term.sign == "+":
+            digits = digits_that_give(term.result, sum, numbers, digits)
+            later = (
+                self.row(self.signs(" − " if x < 0 else " + "), self.number(abs(x), digits))
+                for x in numbers[1:]
+            )
+            return self.breakable([self.number(numbers[0], digits), *later])
+        if len(numbers) <= MOST_FACTORS:
+            digits = digits_that_give(term.result, math.prod, numbers, digits)
+        texts = []
+        for place, x in enumerate(shortened(numbers)):
+            text = self.signs("…") if x is None else self.number(x, digits)
+            texts.append(self.brackets(text) if place and x is not None and x < 0 else text)
+        return self.joined(f" {term.sign} ", texts)
 
     # ---- Formulas
 
     def formula(self, term: Term) -> str:
         match term:
-            case Compound(_, _, pieces):
-                return "".join(
-                    self.signs(x) if isinstance(x, str) else self.formula(x) for x in pieces
-                )
-            case Vector(name):
-                return self.vector(name)
             case Symbol(name):
-                return self.name(name)
+                is_vector = isinstance(term, Vector | Alias) and not is_scalar(term)
+                return self.vector(name) if is_vector else self.name(name)
             case Number(value):
                 return self.number(value, max(self.digits, digits_of_constant(value)))
             case Sum():
-                return " ".join(self.summands(term))
+                return self.breakable(self._summands(term))
             case Product():
-                return self.product(term)
+                return self._product(term)
             case Power(Call(function, (argument,)), Number(n) as exponent) if (
                 function in BARE_FUNCTIONS and n in (2, 3, 4)
             ):
-                return self.power(self.function(function), exponent) + self.argument(argument)
+                square = self.power(self.function(function), exponent)
+                return self.row(square, self._argument(argument))
+            case Power(Symbol(name) as base, exponent) if name.superscript.isalnum():
+                return self.power(self.brackets(self.formula(base)), exponent)
             case Power(base, exponent):
                 return self.power(self.tight(base), exponent)
             case Test():
-                return f"[{self.condition(term)}]"
+                return self.row("[", self.condition(term), "]")
             case Call():
-                return self.call(term)
+                return self._call(term)
+            case Infix():
+                return self._infix(term)
+            case Derivative(of, by):
+                return self.derivative(of, by)
+            case Remarked(inner, remark):
+                return self.row(self.side(inner), self.remark(remark))
+            case Literal(matrix):
+                return self.matrix(matrix)
+            case Arithmetic():
+                return self.arithmetic(term)
 
     def condition(self, term: Term) -> str:
-        """x > 0, without the brackets that make it a number."""
+        """Write x > 0, without the brackets that make it a number."""
         match term:
             case Product(1, tests, ()) if all(isinstance(test, Test) for test in tests):
-                return self.words(" and ").join(map(self._bracketed_if_joined, tests))
+                return self._connected(" and ", tests)
             case Test(">", Sum(tests), Number(0)) if all(isinstance(x, Test) for x in tests):
-                return self.words(" or ").join(map(self._bracketed_if_joined, tests))
+                return self._connected(" or ", tests)
             case Test(relation, left, right):
-                return f"{self.formula(left)} {self.signs(relation)} {self.formula(right)}"
+                return self.joined(f" {relation} ", map(self.formula, (left, right)))
         return self.formula(term)
 
-    def _bracketed_if_joined(self, test: Term) -> str:
-        match test:
-            case Test(_, Sum((Test(), *_))):
-                return self.brackets(self.condition(test))
-        return self.condition(test)
+    def _connected(self, word: str, tests: Sequence[Term]) -> str:
+        def write(test: Term) -> str:
+            match test:
+                case Test(_, Sum((Test(), *_))):
+                    return self.brackets(self.condition(test))
+            return self.condition(test)
+
+        first, *others = map(write, tests)
+        return self.breakable([first, *(self.row(self.words(word), x) for x in others)])
 
     def summands(self, term: Term) -> list[str]:
-        """The terms of a sum, each but the first with its sign in front."""
+        """Write the terms of a sum, each but the first with its sign in front."""
+        return [text.strip() for text in self._summands(term)]
+
+    def _summands(self, term: Term) -> list[str]:
         first, *rest = term.terms if isinstance(term, Sum) else (term,)
         texts = [self.formula(first)]
         for part in shortened(rest, ends=2):
             if part is None:
-                texts.append(f"+ {self.ellipsis}")
-            elif is_negative(part):
-                texts.append(f"{self.minus} {self.factor(minus(part), last=True)}")
+                texts.append(self.signs(" + …"))
+            elif as_product(part).coefficient < 0:
+                texts.append(self.row(self.signs(" − "), self._subtracted(minus(part))))
             else:
-                texts.append(f"+ {self.formula(part)}")
+                text = self.formula(part)
+                text = self.brackets(text) if is_negative(part) else text
+                texts.append(self.row(self.signs(" + "), text))
         return texts
 
-    def product(self, term: Product) -> str:
+    def _subtracted(self, term: Term) -> str:
+        return self.formula(term) if _is_matmul(term) else self._factor(term, last=True)
+
+    def _product(self, term: Product) -> str:
         size = abs(term.coefficient)
         above = term.above if size == 1 and term.above else (Number(size), *term.above)
-        text = self.factors(above, ends=not term.below)
-        sign = self.minus if term.coefficient < 0 else ""
-        return sign + (self.quotient(text, term.below) if term.below else text)
+        if _is_matmul(above[-1]) and all(map(is_scalar, above[:-1])) and not is_negative(above[-1]):
+            scale = [self.factors(above[:-1], ends=False)] if above[1:] else []
+            text = self.joined("·", [*scale, self.formula(above[-1])])
+        else:
+            text = self.factors(above, ends=not term.below or _is_open_sum(above[-1]))
+        text = self.quotient(text, term.below) if term.below else text
+        return self.row(self.signs("−"), text) if term.coefficient < 0 else text
 
     def factors(self, factors: Sequence[Term], ends: bool = True) -> str:
-        text, after_vector = "", False
+        """Write a product. Between vectors or matrices, its sign is ⊙."""
+        parts: list[str] = []
+        after_vector = False
         for place, factor in enumerate(factors):
-            is_vector = any(isinstance(symbol, Vector) for symbol in symbols_in(factor))
-            if is_vector and after_vector:
-                text += self.entrywise
-            elif place:
-                text += self.joint(factors[place - 1], factor)
-            text += self.factor(factor, last=ends and place == len(factors) - 1)
+            is_vector = bool(factors[1:]) and not is_scalar(factor)
+            text = self._factor(factor, last=ends and place == len(factors) - 1)
+            if place:
+                sign = " ⊙ " if is_vector and after_vector else _joint(factors[place - 1], factor)
+                text = self.row(self.space if sign == " " else self.signs(sign), text)
+            parts.append(text)
             after_vector |= is_vector
-        return text
+        return self.breakable(parts) if parts[1:] else parts[0]
 
-    def joint(self, left: Term, right: Term) -> str:
-        """What stands between two factors: nothing in 2x and σ(z)(1 − σ(z)), a dot in w·x."""
-        base = right.base if isinstance(right, Power) else right
-        if isinstance(left, Alias) and isinstance(right, Alias | Sum):
-            return ""  # pᵢpⱼ and pᵢ(1 − pᵢ), as every textbook has them
-        if isinstance(base, Sum):
-            closed = isinstance(left, Call) and left.function not in ROOTS
-            return "" if closed or isinstance(left, Number | Sum) else self.dot
-        if isinstance(left, Number) and left.value and "e" not in number_text(left.value):
-            if isinstance(base, Symbol) and re.fullmatch(r"[^\W\d_e]", base.name.base):
-                return ""
-            if isinstance(base, Call):
-                return "" if base.function in ROOTS | FENCES else self.space
-        return self.dot
-
-    def factor(self, term: Term, last: bool) -> str:
-        if isinstance(term, Symbol | Sum) or (not last and _is_open_sum(term)):
+    def _factor(self, term: Term, last: bool) -> str:
+        is_open = isinstance(term, Derivative) or _is_open_sum(term)
+        if isinstance(term, Symbol | Sum | Infix) or (is_open and not last):
             return self.tight(term)
-        text = self.formula(term)
-        call = term.base if isinstance(term, Power) else term
-        if not last and isinstance(call, Call) and call.function in BARE_FUNCTIONS:
-            bare = self.argument(call.arguments[0])  # sin x·y could be misread
-            if text.endswith(bare):
-                return text.removesuffix(bare) + self.brackets(self.formula(call.arguments[0]))
-        return text
+        match term:  # sin x·y could be misread
+            case Call(function, (argument,)) if not last and function in BARE_FUNCTIONS:
+                return self.row(self.function(function), self.brackets(self.formula(argument)))
+            case Power(Call(function, (argument,)), Number(2 | 3 | 4) as exponent) if (
+                not last and function in BARE_FUNCTIONS
+            ):
+                square = self.power(self.function(function), exponent)
+                return self.row(square, self.brackets(self.formula(argument)))
+        return self.formula(term)
 
-    def call(self, term: Call) -> str:
+    def _infix(self, term: Infix) -> str:
+        operands, texts = shortened(term.operands), []
+        for place, operand in enumerate(operands):
+            text = self.signs("…") if operand is None else self.side(operand)
+            if operand is not None and operands[1:] and _needs_brackets(operand, term.sign, place):
+                text = self.brackets(text)
+            texts.append(text)
+        if term.sign != "@":
+            return self.joined(f" {term.sign} ", texts)
+        signs = map(self.signs, itertools.starmap(_between_matrices, itertools.pairwise(operands)))
+        return self.breakable([texts[0], *map(self.row, signs, texts[1:])])
+
+    def _call(self, term: Call) -> str:
         match term:
-            case Call("@", (Symbol() as matrix, Symbol() as vector)):
-                return self.beside(matrix, vector)
+            case Call("ᵀ", (operand,)):
+                return self.transposed(self.tight(operand))
+            case Call("[,]" | "[;]" as kind, parts):
+                return self.row("[", self._listed(parts, kind[1]), "]")
+            case Call("[:]", (whole, Symbol(index))):
+                return self.row(self.tight(whole), self.signs(index.base))
             case Call("softmax", (Number(place), *logits)) if logits:
-                return self.entry(self.function("softmax") + self.arguments(logits), int(place))
-            case Call("Σ", (Power(Sum()) as square,)):
-                return self.function("Σ") + self.formula(square)
-            case Call("[]", entries):
-                return self.transposed(f"[{self.comma.join(map(self.slope, entries))}]")
+                whole_call = self.row(self.function("softmax"), self.brackets(self._listed(logits)))
+                return self.entry(whole_call, int(place))
+            case Call("Σ", (Symbol() | Power(Sum() | Symbol()) as operand,)):
+                return self.row(self.function("Σ"), self.formula(operand))
             case Call("where", (test, *branches)):
-                parts = [self.condition(test), *map(self.formula, branches)]
-                return self.function("where") + self.brackets(self.comma.join(parts))
+                texts = [self.condition(test), *map(self.formula, branches)]
+                return self.row(self.function("where"), self.brackets(self.listed(texts)))
             case Call("mod", (a, b)):
-                return self.brackets(f"{self.tight(a)}{self.words(' mod ')}{self.tight(b)}")
+                return self.brackets(self.row(self.tight(a), self.words(" mod "), self.tight(b)))
             case Call("floordiv", (a, b)):
-                return self.call(Call("floor", (over(a, b),)))
+                return self._call(Call("floor", (over(a, b),)))
             case Call(function, (argument,)) if function in ROOTS:
                 return self.root(ROOTS[function], argument)
             case Call(function, (argument,)) if function in FENCES:
                 opening, closing = map(self.signs, FENCES[function])
-                return opening + self.formula(argument) + closing
+                return self.row(opening, self.formula(argument), closing)
             case Call(function, (argument,)) if function in BARE_FUNCTIONS:
-                return self.function(function) + self.argument(argument)
-        return self.function(term.function) + self.arguments(term.arguments)
+                return self.row(self.function(function), self._argument(argument))
+        return self.row(self.function(term.function), self.brackets(self._listed(term.arguments)))
 
-    def arguments(self, terms: Sequence[Term]) -> str:
-        parts = (self.formula(x) if x else self.ellipsis for x in shortened(terms, ends=2))
-        return self.brackets(self.comma.join(parts))
+    def _listed(self, terms: Sequence[Term], separator: str = ",") -> str:
+        parts = (self.formula(x) if x else self.signs("…") for x in shortened(terms, ends=2))
+        return self.listed(parts, separator)
 
-    def argument(self, term: Term) -> str:
+    def _argument(self, term: Term) -> str:
         if isinstance(term, Symbol | Number) and _is_tight(term):
-            return self.space + self.formula(term)
+            return self.row(self.space, self.formula(term))
         return self.brackets(self.formula(term))
 
     def tight(self, term: Term) -> str:
-        """A term that can stand under a root or a power: in brackets unless it is one piece."""
+        """Write a term to stand under a root or a power: in brackets unless it is one piece."""
         return self.formula(term) if _is_tight(term) else self.brackets(self.formula(term))
 
 
+class Tall(Notation):
+    """Writes each matrix over several lines, in tall brackets, with the rest at mid height."""
+
+    def concatenate(self, parts: Iterable[str]) -> str:
+        blocks = [part.split("\n") for part in parts]
+        height = max(map(len, blocks), default=1)
+        for block in blocks if height > 1 else ():
+            blank, above = [" " * int(width(block[0]))], (height - 1) // 2 - (len(block) - 1) // 2
+            block[:] = blank * above + block + blank * (height - above - len(block))
+        return "\n".join(map("".join, zip(*blocks, strict=True)))
+
+    def brackets(self, text: str) -> str:
+        return self._between("(⎛⎜⎝", text, ")⎞⎟⎠")
+
+    def matrix(self, matrix: Matrix) -> str:
+        cells = self.cells(matrix, self.most_shown)
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        rows = ["  ".join(map(str.rjust, row, widths)) for row in cells]
+        return self._between("[⎡⎢⎣", measured("\n".join(rows), len(rows[0])), "]⎤⎥⎦")
+
+    def _between(self, opening: str, text: str, closing: str) -> str:
+        """Each bracket is given as its small form, and then its top, middle and bottom."""
+        gaps = text.count("\n")
+        left, right = (
+            measured("\n".join(top + middle * (gaps - 1) + bottom) if gaps else small, 1)
+            for small, top, middle, bottom in map(list, (opening, closing))
+        )
+        return self.row(left, text, right)
+
+
+def _shown(count: int, most: int, wanted: int = 0) -> Sequence[int | None]:
+    """Return the rows or columns to print, with None for each gap. They include `wanted`."""
+    if count <= most:
+        return range(count)
+    if most // 2 <= wanted < count - 1:
+        return [0, *[None] * (wanted > 1), wanted, *[None] * (wanted < count - 2), count - 1]
+    return [*range(most // 2), None, count - 1]
+
+
+def _joint(left: Term, right: Term) -> str:
+    """Return the sign between two factors: none in 2x and σ(z)(1 − σ(z)), a dot in w·x."""
+    base = right.base if isinstance(right, Power) else right
+    if isinstance(left, Alias) and isinstance(right, Alias | Sum) and is_scalar(left):
+        return ""  # pᵢpⱼ and pᵢ(1 − pᵢ), as every textbook has them
+    if isinstance(base, Sum):
+        closed = isinstance(left, Call) and left.function not in ROOTS
+        return "" if closed or isinstance(left, Number | Sum) else "·"
+    if isinstance(left, Number) and left.value and "e" not in number_text(left.value):
+        if isinstance(base, Symbol) and re.fullmatch(r"[^\W\d_e]", base.name.base):
+            return ""
+        if isinstance(base, Call):
+            return "" if base.function in ROOTS | FENCES else " "
+    return "·"
+
+
+def _between_matrices(left: Term | None, right: Term | None) -> str:
+    """Return the sign of a matrix product: none between single letters, as in Wᵀδ."""
+
+    def letter(term: Term | None) -> Name | None:
+        match term:
+            case Call("ᵀ", (operand,)):
+                return letter(operand)
+            case Symbol(name) if len(name.base) == 1 and (name.subscript or not is_scalar(term)):
+                return name
+        return None
+
+    if isinstance(left, Literal | Number) or isinstance(right, Literal | Number):
+        return " · "
+    if isinstance(left, Derivative) and isinstance(right, Derivative):
+        return " · "
+    first = letter(left)
+    is_clear = first and not re.search("[_^]", str(first))  # W_QX could be misread
+    return "" if is_clear and letter(right) else "·"
+
+
+def _needs_brackets(operand: Term, sign: str, place: int) -> bool:
+    if place and is_negative(operand):
+        return True
+    if sign == "+":
+        return False
+    if isinstance(operand, Infix):
+        return operand.sign != sign or sign in "⋆∗"
+    if sign in "@⋆∗" and not isinstance(operand, Derivative | Number):
+        return not (_is_tight(operand) or isinstance(operand, Remarked))
+    return isinstance(operand, Sum)
+
+
+def _is_matmul(term: Term) -> bool:
+    return isinstance(term, Infix) and term.sign == "@"
+
+
 def _is_open_sum(term: Term) -> bool:
-    """Σ(y − ŷ)², which could take in what follows it."""
-    return isinstance(term, Call) and term.function == "Σ" and isinstance(term.arguments[0], Power)
+    """Whether this is a sum like Σ(y − ŷ)², which could take in what follows it."""
+    match term:
+        case Call("Σ", (Symbol() | Power(Sum() | Symbol()),)):
+            return True
+    return False
 
 
 def _is_tight(term: Term) -> bool:
     match term:
-        case Compound():
-            return True
         case Symbol(name):
             return bool(_ONE_PIECE.fullmatch(name.base))
         case Number(value):
             return value >= 0 and "e" not in number_text(value)
         case Call(function):
             return not (_is_open_sum(term) or function in ROOTS or function in BARE_FUNCTIONS)
-    return isinstance(term, Test)
+    return isinstance(term, Test | Literal)

@@ -1,4 +1,4 @@
-"""Running the table's rules on symbols, which turns each derivative into a formula."""
+"""Running the operations' rules on symbols, which turns each derivative into a formula."""
 
 from __future__ import annotations
 
@@ -10,12 +10,18 @@ from typing import Any
 from ...core import rules
 from ...core.operations.operation import Operation
 from ...core.operations.protocols import NumberLike
-from ...core.value import Value
+from .matrices import entrywise, positions
 from .names import Name
-from .terms import ONE, Call, Number, Symbol, Term, Test, minus, over, plus, raised, times
+from .terms import ONE, Call, Number, Symbol, Term, Test, evaluate, minus, over, plus, raised, times
 
-_PI, _E = Symbol(Name("π")), Symbol(Name("e"))
-_CONSTANTS: dict[float, Term] = {math.pi: _PI, math.e: _E, math.sqrt(math.pi): Call("sqrt", (_PI,))}
+_PI, _E = Symbol(Name("π"), value=math.pi), Symbol(Name("e"), value=math.e)
+_ROOTS = {
+    math.sqrt(n): Call("sqrt", (_PI if n == math.pi else Number(n),), entrywise(math.sqrt))
+    for n in (math.pi, *map(float, range(2, 1025)))
+    if math.sqrt(n) % 1
+}
+_CONSTANTS: dict[float, Term] = {math.pi: _PI, math.e: _E, **_ROOTS}
+_CONSTANTS |= {1 / x: over(ONE, root) for x, root in _ROOTS.items()}
 _NOT_EVALUATED = Symbol(Name("…"))
 
 
@@ -57,9 +63,11 @@ class Formula(NumberLike):
         self.term, self.value = term, value
 
     def record(self, op: Operation, inputs: Sequence[Any]) -> Formula:
-        if op is rules.where:  # inside a rule, show only the branch that applies
+        if op is rules.where:  # inside a rule, show only the branch that applies to every entry
             condition, a, b = map(lift, inputs)
-            return a if condition.value else b
+            tests = evaluate(condition.term)
+            if len({bool(tests.entry(*at)) for at in positions(tests.shape)}) == 1:
+                return a if condition.value else b
         return apply(op, inputs)
 
     __add__, __radd__ = _operator(rules.add)
@@ -90,7 +98,7 @@ def lift(x: Any) -> Formula:
 
 
 def apply(op: Operation, inputs: Sequence[Any]) -> Formula:
-    """The formula for `op` of these inputs."""
+    """Return the formula for `op` of these inputs."""
     formulas = [lift(x) for x in inputs]
     terms = tuple(formula.term for formula in formulas)
     try:
@@ -99,22 +107,21 @@ def apply(op: Operation, inputs: Sequence[Any]) -> Formula:
         value = math.nan
     if op is rules.where:
         branches = (_NOT_EVALUATED if math.isnan(f.value) else f.term for f in formulas[1:])
-        known = Symbol(Name("true" if formulas[0].value else "false"))
+        known = Symbol(Name("true" if formulas[0].value else "false"), value=formulas[0].value)
         condition = known if isinstance(terms[0], Number) else terms[0]
-        return Formula(Call("where", (condition, *branches)), value)
+        return Formula(Call("where", (condition, *branches), entrywise(op.value)), value)
     if op in _ARITHMETIC:
         return Formula(_ARITHMETIC[op](*terms), value)
     if op is rules.log and terms[0] is _E:
         return Formula(ONE, value)
     if callable(op.notation):
         return Formula(lift(op.notation(*formulas)).term, value)
-    return Formula(Call(op.notation, terms), value)
+    return Formula(Call(op.notation, terms, entrywise(op.value)), value)
 
 
-def partials(node: Value, inputs: Sequence[Formula], out: Formula) -> list[Term]:
-    """The formula of each of the node's slopes, or its number where the rule takes only floats."""
-    assert node.op is not None
+def partials(op: Operation, inputs: Sequence[Formula], out: Formula) -> list[Term] | None:
+    """Return the formula of each local derivative, or None if the rule takes only floats."""
     try:
-        return [lift(slope).term for slope in node.op.shown(*inputs, out)]
+        return [lift(local).term for local in op.shown(*inputs, out)]
     except (TypeError, AttributeError):
-        return [Number(slope) for slope in node.slopes]
+        return None

@@ -1,18 +1,24 @@
-"""The parts of a formula, and the tidying that makes it read like a textbook's."""
+"""Formulas and equations as trees, which can be tidied, written out and evaluated."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+import math
+import operator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import reduce
 
+from ...core.value import Value
+from . import matrices
+from .matrices import Matrix, entrywise, scalar
 from .names import Name
 
 
 @dataclass(frozen=True)
 class Symbol:
     name: Name
-    node: Any = field(default=None, compare=False)  # the box that it stands for
+    node: Value | None = field(default=None, compare=False)  # the box that it stands for
+    value: float | Matrix = field(default=math.nan, compare=False)
 
 
 class Vector(Symbol):
@@ -20,18 +26,11 @@ class Vector(Symbol):
 
 
 @dataclass(frozen=True)
-class Compound(Vector):
-    """Vectors joined, or a part of one: [h; x], W[:,1…2]. Its pieces are symbols and signs."""
-
-    pieces: tuple[Symbol | str, ...] = ()
-
-
-@dataclass(frozen=True)
 class Alias(Symbol):
-    """A p or y of softmax. Unless it has a box, a view must say what it stands for."""
+    """A symbol of our own, such as softmax's p. Unless it has a box, a view must define it."""
 
     meaning: Term | None = field(default=None, compare=False)
-    value: float = field(default=0.0, compare=False)
+    key: Hashable = None  # tells apart two that want the same letter
 
 
 @dataclass(frozen=True)
@@ -70,48 +69,222 @@ class Test:
 
 @dataclass(frozen=True)
 class Call:
+    """A function of its arguments. `rule` computes it."""
+
     function: str
     arguments: tuple[Term, ...]
+    rule: Callable[..., Matrix] = field(default=lambda *_: scalar(math.nan), compare=False)
 
 
-Term = Symbol | Number | Sum | Product | Power | Test | Call
+@dataclass(frozen=True)
+class Infix:
+    """Operands joined by one sign of `INFIXES`. Unlike a `Product` or a `Sum`, it is not tidied."""
+
+    sign: str
+    operands: tuple[Term, ...]
+
+
+@dataclass(frozen=True)
+class Derivative:
+    of: Symbol
+    by: Symbol
+    value: float | Matrix = field(default=math.nan, compare=False)
+
+
+@dataclass(frozen=True)
+class Remarked:
+    """A term with a word in brackets after it: ∂y/∂x (direct)."""
+
+    term: Term
+    remark: str
+
+
+@dataclass(frozen=True)
+class Literal:
+    """A vector or a matrix in numbers."""
+
+    matrix: Matrix
+
+
+@dataclass(frozen=True)
+class Arithmetic:
+    """A sum ("+") or product ("·", "×") of numbers. It is printed so as to give `result`."""
+
+    sign: str
+    numbers: tuple[float, ...]
+    result: float
+
+
+Term = (Symbol | Number | Sum | Product | Power | Test | Call | Infix | Derivative | Remarked) | (
+    Literal | Arithmetic
+)
 ZERO, ONE, MINUS_ONE = Number(0.0), Number(1.0), Number(-1.0)
 
 
-def compound(*pieces: Symbol | str) -> Compound:
-    return Compound(
-        Name("".join(x if isinstance(x, str) else str(x.name) for x in pieces)), None, pieces
-    )
+@dataclass(frozen=True)
+class Equation:
+    """Terms that are all equal. The first `names` of them name the quantity: ∂J/∂z = δ.
+
+    One that names none has a `label` in their place, such as "path 1".
+    """
+
+    sides: Sequence[Term]
+    names: int = 1
+    label: str = ""
+
+
+Phrase = str | Term | Equation | list["Phrase"]  # a str is plain words
+
+
+# ---- Walking a tree
+
+
+def children(term: Term) -> tuple[Term, ...]:
+    match term:
+        case Sum(parts) | Call(_, parts) | Infix(_, parts):
+            return parts
+        case Product(_, above, below):
+            return above + below
+        case Power(left, right) | Test(_, left, right):
+            return left, right
+        case Remarked(inner):
+            return (inner,)
+    return ()
 
 
 def mapped(term: Term, change: Callable[[Term], Term]) -> Term:
-    """`term` with `change` applied to each of its own parts."""
+    """Return `term` with `change` applied to each of its children."""
+    parts = tuple(map(change, children(term)))
     match term:
-        case Sum(terms):
-            return Sum(tuple(map(change, terms)))
-        case Product(coefficient, above, below):
-            return Product(coefficient, tuple(map(change, above)), tuple(map(change, below)))
-        case Power(base, exponent):
-            return Power(change(base), change(exponent))
-        case Test(relation, left, right):
-            return Test(relation, change(left), change(right))
-        case Call(function, arguments):
-            return Call(function, tuple(map(change, arguments)))
+        case Sum():
+            return Sum(parts)
+        case Product(coefficient, above):
+            return Product(coefficient, parts[: len(above)], parts[len(above) :])
+        case Power():
+            return Power(*parts)
+        case Test(relation):
+            return Test(relation, *parts)
+        case Call(function, _, rule):
+            return Call(function, parts, rule)
+        case Infix(sign):
+            return Infix(sign, parts)
+        case Remarked(_, remark):
+            return Remarked(parts[0], remark)
     return term
 
 
-def symbols_in(term: Term) -> Iterator[Symbol]:
+def replaced(term: Term, old: Term, new: Term) -> Term:
+    return new if term == old else mapped(term, lambda part: replaced(part, old, new))
+
+
+def subterms(term: Term) -> Iterator[Term]:
+    """Yield the term and all inside it, in reading order."""
     waiting = [term]
     while waiting:
-        match waiting.pop():
-            case Symbol() as symbol:
-                yield symbol
-            case Sum(parts) | Call(_, parts):
-                waiting += reversed(parts)
-            case Product(_, above, below):
-                waiting += reversed(above + below)
-            case Power(left, right) | Test(_, left, right):
-                waiting += [right, left]
+        yield (term := waiting.pop())
+        waiting += reversed(children(term))
+
+
+def symbols_in(term: Term) -> Iterator[Symbol]:
+    return (part for part in subterms(term) if isinstance(part, Symbol))
+
+
+# ---- Evaluating
+
+RELATIONS = dict(
+    zip("<≤>≥=≠", map(vars(operator).__getitem__, "lt le gt ge eq ne".split()), strict=True)
+)
+_added = entrywise(lambda *terms: matrices.add_up(terms))
+_multiplied = entrywise(matrices.multiply)
+INFIXES: dict[str, Callable[[Matrix, Matrix], Matrix]] = {
+    "+": _added,
+    "·": _multiplied,  # of which at most one is more than a number
+    "×": _multiplied,
+    "⊙": _multiplied,
+    "@": matrices.matmul,
+    "⋆": matrices.correlate,
+    "∗": matrices.convolve,
+}
+
+
+def evaluate(term: Term) -> Matrix:
+    """Return the term's value, computed from the values of its symbols."""
+    parts = list(map(evaluate, children(term)))
+    match term:
+        case Symbol(value=value) | Derivative(value=value) | Number(value) | Literal(value):
+            return value if isinstance(value, Matrix) else scalar(value)
+        case Sum():
+            return _added(*parts)
+        case Product(coefficient, above):
+            divisors = map(entrywise(lambda x: 1 / x if x else math.inf), parts[len(above) :])
+            return _multiplied(scalar(coefficient), *parts[: len(above)], *divisors)
+        case Power():
+            return entrywise(math.pow)(*parts)
+        case Test(relation):
+            return entrywise(RELATIONS[relation])(*parts)
+        case Call(rule=rule):
+            return rule(*parts)
+        case Infix(sign):
+            return reduce(INFIXES[sign], parts)
+        case Remarked():
+            return parts[0]
+        case Arithmetic(sign, numbers):
+            return scalar(sum(numbers) if sign == "+" else matrices.multiply(*numbers))
+
+
+def is_scalar(term: Term) -> bool:
+    return evaluate(term).size == 1
+
+
+# ---- Building and tidying
+
+
+def literal(matrix: Matrix) -> Term:
+    return Number(matrix.entry(0, 0)) if matrix.size == 1 else Literal(matrix)
+
+
+def worked_product(factors: Sequence[float], result: float, sign: str = "·") -> list[Term]:
+    """Return the sides 2 · (−1) and −2. Where 0 meets ∞ behind a gate, the result says so."""
+    is_blocked = result == 0 and not all(map(math.isfinite, factors))
+    last = Remarked(ZERO, "blocked") if is_blocked else Number(result)
+    return [Arithmetic(sign, tuple(factors) or (1.0,), result), last]
+
+
+def worked_sum(terms: Sequence[float], result: float) -> list[Term]:
+    """Return the sides 2 − 3 and −1, or the result alone if this order would not give it."""
+    holds = math.isfinite(sum(terms)) or str(sum(terms)) == str(result)
+    return [*[Arithmetic("+", tuple(terms), result)] * holds, Number(result)]
+
+
+def product_of(a: Term, b: Term) -> Term:
+    """Return a ⊙ b, or a · b if either is a number, as two factors that stay apart."""
+    if ONE in (a, b):
+        return b if a == ONE else a
+    return Infix("·" if is_scalar(a) or is_scalar(b) else "⊙", (a, b))
+
+
+def matmul(a: Term, b: Term) -> Term:
+    """Return the matrix product."""
+    if ONE in (a, b):
+        return b if a == ONE else a
+    chains = (x.operands if isinstance(x, Infix) and x.sign == "@" else (x,) for x in (a, b))
+    return Infix("@", sum(chains, ()))
+
+
+def transposed(term: Term) -> Term:
+    """Return the transpose, with the sign moved inside where that reads better."""
+    match term:
+        case _ if is_scalar(term):
+            return term
+        case Call("ᵀ", (inner,)):
+            return inner
+        case Call("diag"):
+            return term
+        case Infix("@", operands):
+            return Infix("@", tuple(map(transposed, reversed(operands))))
+        case Sum() | Product() | Infix("+"):
+            return mapped(term, transposed)
+    return Call("ᵀ", (term,), Matrix.transposed)
 
 
 def as_product(term: Term) -> Product:
@@ -163,11 +336,13 @@ def plus(*parts: Term) -> Term:
 def raised(base: Term, exponent: Term) -> Term:
     if exponent == ZERO:
         return ONE
+    if isinstance(base, Call) and (base.function, exponent) == ("sqrt", Number(2.0)):
+        return base.arguments[0]
     return base if exponent == ONE else Power(base, exponent)
 
 
 def collect(parts: Iterable[Term]) -> Term:
-    """The sum, with like terms gathered: x + x is 2x."""
+    """Return the sum, with like terms gathered: x + x is 2x."""
     coefficients: dict[Product, float] = {}
     for product in map(as_product, parts):
         shape = replace(product, coefficient=1.0)

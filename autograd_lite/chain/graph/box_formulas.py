@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
-from typing import Any
 
 from ...core import rules
 from ...core.operations.softmax import cross_entropy, probability, softmax
 from ...core.value import Value
 from ..formulas import symbolic as formula
+from ..formulas.matrices import scalar
 from ..formulas.names import Name, spare
 from ..formulas.notation import MOST_FACTORS
 from ..formulas.symbolic import Formula
@@ -19,7 +19,6 @@ from ..formulas.terms import (
     Alias,
     Call,
     Number,
-    Symbol,
     Term,
     collect,
     minus,
@@ -30,7 +29,7 @@ from .boxes import Boxes, Link
 
 
 def takes_logits(node: Value) -> bool:
-    """Its inputs are a class, and then the logits."""
+    """Whether the node's inputs are a class, and then logits."""
     return node.op in (probability, cross_entropy)
 
 
@@ -39,6 +38,8 @@ def _logits(node: Value) -> Hashable:
 
 
 class Classes:
+    """The symbols p and y in the local derivatives of softmax and cross-entropy."""
+
     def __init__(self, graph: Boxes) -> None:
         self._graph = graph
         self._names: dict[Hashable, Name] = {}
@@ -53,15 +54,15 @@ class Classes:
         return [ZERO, *(times(own, plus(ONE, minus(p)) if p is own else minus(p)) for p in ps)]
 
     def _probabilities(self, node: Value, logits: Sequence[Formula]) -> list[Term]:
-        key, terms = _logits(node), tuple(logit.term for logit in logits)
+        key = _logits(node)
         boxes = self._boxes[key]
         ps: list[Term] = []
         for j, number in enumerate(self.numbers(node), 1):
             if j in boxes:
-                ps.append(Alias(self._graph.name(boxes[j]), boxes[j]))
+                ps.append(Alias(self._graph.name(boxes[j]), boxes[j], number))
             else:
-                meaning = Call("softmax", (Number(j), *terms))
-                ps.append(Alias(self._name("p", j, key), None, meaning, number))
+                meaning = formula.apply(probability, [float(j), *logits]).term
+                ps.append(Alias(self._name("p", j, key), None, number, meaning))
         return ps
 
     def numbers(self, node: Value) -> list[float]:
@@ -70,7 +71,7 @@ class Classes:
         return softmax(logits)
 
     def _target(self, node: Value, j: int, is_right: bool) -> Alias:
-        return Alias(self._name("y", j, node), None, None, float(is_right))
+        return Alias(self._name("y", j, node), None, float(is_right))
 
     def _name(self, letter: str, j: int, owner: Hashable) -> Name:
         if (letter, j, owner) not in self._names:
@@ -100,22 +101,22 @@ class Classes:
         return rows
 
 
-DEEPEST = 16  # operations inside operations. A deeper box is f(…), and its slopes are numbers.
+DEEPEST = 16  # operations inside operations. A deeper box is f(…), and its derivatives are numbers.
 
 
 class BoxFormulas:
-    """`graph.formulas`. Each is worked out when it is first asked for."""
+    """The formulas of a graph's boxes and links. Each is worked out when first asked for."""
 
     def __init__(self, graph: Boxes) -> None:
         self._graph, self.classes = graph, Classes(graph)
         self._slopes: dict[Value, list[Term]] = {}
 
     def definition(self, box: Value) -> Term:
-        """What a box computes from the boxes before it."""
+        """Return what a box computes from the boxes before it."""
         return self._spelled_out(box).term
 
     def printed(self, box: Value) -> Term:
-        """The same, but for terms in the middle of a long dot, which print as "…" anyway."""
+        """Return the definition without the middle terms of a long dot, which print as "…"."""
         if box.op is rules.dot and len(box.inputs) > 4 * MOST_FACTORS:
             *factors, bias = rules.dot_parts(box.inputs)
             ends = [x for xs in factors for x in (*xs[:MOST_FACTORS], *xs[-MOST_FACTORS:])]
@@ -124,18 +125,18 @@ class BoxFormulas:
         return self.definition(box)
 
     def slope(self, link: Link) -> Term:
-        """The formula for a link's local derivative."""
+        """Return the formula for a link's local derivative."""
         if link.node not in self._slopes:
             self._slopes[link.node] = self._slopes_of(link.node)
         return self._slopes[link.node][link.position]
 
-    def expression(self, node: Any) -> Formula:
-        """An input as a formula: its name, or the operations folded into it."""
-        if type(node) is float:
+    def expression(self, node: Value | float) -> Formula:
+        """Return an input as a formula: its name, or the operations folded into it."""
+        if not isinstance(node, Value):
             return formula.lift(node)
         if node in self._graph.folded:
             return self._spelled_out(node)
-        return Formula(Symbol(self._graph.name(node), node), self._graph.numbers[node])
+        return Formula(self._graph.symbol(node), self._graph.numbers[node])
 
     @cached_property
     def _too_deep(self) -> set[Value]:
@@ -143,14 +144,19 @@ class BoxFormulas:
         depth: dict[Value, float] = {}
         for node in filter(folded.__contains__, self._graph.everything):
             step = 1 / 8 if node.op is rules.add else 1  # a sum is written flat
-            depth[folded[node]] = max(depth.get(folded[node], 0), depth.get(node, 0) + step)
-        return {node for node in depth if depth[node] > DEEPEST}
+            depth[node] = step + max(depth.get(x, 0) for x in node.inputs)
+        deep = {node for node in depth if depth[node] > DEEPEST}
+        return (
+            {x for x in self._graph.everything if not deep.isdisjoint(x.inputs)} if deep else deep
+        )
 
     def _spelled_out(self, node: Value) -> Formula:
         assert node.op is not None
         if node in self._too_deep:
             inputs = map(self.expression, dict.fromkeys(self._graph.sources(node)))
-            return Formula(Call("f", tuple(x.term for x in inputs)), self._graph.numbers[node])
+            number = self._graph.numbers[node]
+            terms = tuple(x.term for x in inputs)
+            return Formula(Call("f", terms, lambda *_: scalar(number)), number)
         return formula.apply(node.op, [self.expression(source) for source in node.inputs])
 
     def _slopes_of(self, box: Value) -> list[Term]:
@@ -165,13 +171,14 @@ class BoxFormulas:
         return [collect(by_source[link.source]) for link in self._graph.links[box]]
 
     def _routes(self, node: Value, outer: Term) -> Iterator[tuple[Value, Term]]:
-        """The chain rule inside a box: for each way out of it, the product of the slopes."""
+        """Yield each way out of a box, with the product of the local derivatives along it."""
         assert node.op is not None
         inputs = [self.expression(source) for source in node.inputs]
         if takes_logits(node):
             slopes = self.classes.slopes(node, inputs)
         else:
-            slopes = formula.partials(node, inputs, formula.apply(node.op, inputs))
+            out = formula.apply(node.op, inputs)
+            slopes = formula.partials(node.op, inputs, out) or list(map(Number, node.slopes))
         for source, slope in zip(node.inputs, slopes, strict=True):
             if source in self._graph.folded:
                 yield from self._routes(source, times(outer, slope))

@@ -2,32 +2,36 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, Self
 
 from ...core import rules
+from ...core.node import creation_order
 from ...core.operations.conditions import TESTS
+from ...core.support.groups import Group
 from ...core.support.labels import checked_root
 from ...core.support.steps import steps
 from ...core.value import Value
+from ..formulas.matrices import without_noise
 from ..formulas.names import Name, Names
+from ..formulas.terms import Symbol
 from .changes import changed_nodes
 from .roles import renumbered
 
 MOST_OPERATIONS = 12  # in one box
 
 
-def fold_steps(nodes: Sequence[Value], keep: Collection[Value]) -> dict[Value, Value]:
-    """For each node that gets no box, the node that uses it. `nodes` come oldest first."""
+def fold_steps(nodes: Sequence[Value], keep: Collection[Value]) -> set[Value]:
+    """Return the nodes that get no box: unlabelled steps with one use. `nodes` are in order."""
     if not any(node.label and node.op for node in nodes):  # then only a where takes in its test
         keep = set(nodes) - (_tests(nodes) - set(keep))
         if len(keep) == len(nodes):
-            return {}
+            return set()
     uses = Counter(source for node in nodes for source in node.inputs)
-    folded = {}
+    folded = set()
     size: dict[Value, int] = {}  # of each node that could still fold, with all inside it
     for node in nodes:
         if node.op is None:
@@ -36,14 +40,14 @@ def fold_steps(nodes: Sequence[Value], keep: Collection[Value]) -> dict[Value, V
         for source in sorted(filter(size.__contains__, node.inputs), key=size.__getitem__):
             if operations + size[source] <= MOST_OPERATIONS:
                 operations += size.pop(source)
-                folded[source] = node
+                folded.add(source)
         if not node.label and uses[node] == 1 and node not in keep:
             size[node] = operations
     return folded
 
 
 def _tests(nodes: Sequence[Value]) -> set[Value]:
-    """The comparisons behind each where's condition."""
+    """Return the comparisons behind each where's condition."""
     tests: set[Value] = set()
     for node in reversed(nodes):
         if node.op is rules.where or node in tests:
@@ -68,13 +72,13 @@ class Boxes:
 
     nodes     the boxes, oldest first
     links     each box's incoming links
-    folded    for each node that has no box, the node that uses it
+    folded    the nodes that have no box. Each is a part of every box that uses it
     numbers   each node's number when the graph was built, or NaN if that is lost
     changed   the nodes whose `.data` has been replaced since
     roles     names for unlabelled nodes, from their parts in a network
     """
 
-    def __init__(self, root: Value, fold: bool = True, keep: Iterable[Any] = ()) -> None:
+    def __init__(self, root: Value, fold: bool = True, keep: Iterable[object] = ()) -> None:
         self.root = checked_root(root)
         self.everything = root.ancestry()
         self.changed = changed_nodes(self.everything)
@@ -84,23 +88,21 @@ class Boxes:
         self._own_links = cache(_own_links)  # all foldings share these
         self._box_up(self._folding(fold, keep))
 
-    def _folding(self, fold: bool, keep: Iterable[Any]) -> dict[Value, Value]:
+    def _folding(self, fold: bool, keep: Iterable[object]) -> set[Value]:
         kept = {node for node in keep if isinstance(node, Value)}
-        return fold_steps(self.everything, kept) if fold else {}
+        return fold_steps(self.everything, kept) if fold else set()
 
     def with_fold(self, fold: bool) -> Self:
-        """This graph, with the same numbers, folded or not."""
+        """Return this graph, with the same numbers, folded or not."""
         return self.refolded(self._folding(fold, ()))
 
-    def keeping(self, nodes: Iterable[Any]) -> Self:
-        """This graph, with the same numbers, and with a box for each of these nodes."""
-        opened = self.folded.keys() & {node for node in nodes if isinstance(node, Value)}
-        if not opened:
-            return self
-        return self.refolded({x: user for x, user in self.folded.items() if x not in opened})
+    def keeping(self, nodes: Iterable[object]) -> Self:
+        """Return this graph, with the same numbers, and with a box for each of these nodes."""
+        opened = self.folded & {node for node in nodes if isinstance(node, Value)}
+        return self.refolded(self.folded - opened) if opened else self
 
-    def refolded(self, folded: dict[Value, Value]) -> Self:
-        """This graph, with the same numbers, and with each of these nodes folded into its user."""
+    def refolded(self, folded: set[Value]) -> Self:
+        """Return this graph, with the same numbers, and with these nodes folded."""
         graph = object.__new__(type(self))
         graph.root, graph.everything = self.root, self.everything
         graph.changed, graph.numbers, graph.roles = self.changed, self.numbers, self.roles
@@ -108,17 +110,18 @@ class Boxes:
         graph._box_up(folded)
         return graph
 
-    def _box_up(self, folded: dict[Value, Value]) -> None:
+    def _box_up(self, folded: set[Value]) -> None:
         self.folded = folded
         self.nodes = [node for node in self.everything if node not in folded]
+        self._slopes_within = cache(self.slopes_within)
         self._sources: dict[Value, Counter[Value]] = {}
         self._detours: dict[Value, set[Value]] = {}
 
     @cached_property
     def links(self) -> dict[Value, list[Link]]:
-        merged = set(self.folded.values())
+        is_plain = self.folded.isdisjoint
         return {
-            node: self._merged_links(node) if node in merged else self._own_links(node)
+            node: self._own_links(node) if is_plain(node.inputs) else self._merged_links(node)
             for node in self.nodes
         }
 
@@ -132,37 +135,50 @@ class Boxes:
         return uses
 
     def box_of(self, node: Value) -> Value:
-        return self._boxes.get(node, node)
+        """Return a node's own box, or the oldest that it is folded into."""
+        return self._boxes[node][0] if node in self.folded else node
 
     @cached_property
-    def _boxes(self) -> dict[Value, Value]:
-        boxes: dict[Value, Value] = {}
-        for node in filter(self.folded.__contains__, reversed(self.everything)):
-            boxes[node] = boxes.get(self.folded[node], self.folded[node])
+    def _boxes(self) -> dict[Value, list[Value]]:
+        boxes: dict[Value, list[Value]] = {}
+        for box in self.nodes:
+            for node in self.members(box)[1:]:
+                boxes.setdefault(node, []).append(box)
         return boxes
 
     def members(self, box: Value) -> list[Value]:
-        """The operations in a box, each before those that feed it."""
-        members = [box]
-        for node in members:
-            members += filter(self.folded.__contains__, node.inputs)
-        return members
+        """Return the operations in a box, each before those that feed it."""
+        members, waiting = {box}, [box]
+        while waiting:
+            inner = self.folded.intersection(waiting.pop().inputs) - members
+            members |= inner
+            waiting += inner
+        return sorted(members, key=creation_order, reverse=True)
 
     def slopes_within(self, box: Value) -> dict[Value, float]:
-        """∂box/∂node for the nodes in and just outside a box, unless a gate cuts them off."""
-        slopes = {box: 1.0}
-        for _ in steps(self.members(box), slopes):
-            pass
-        return slopes
+        """Return ∂box/∂node for the nodes in and just outside a box that no gate cuts off."""
+        slopes, sizes = {box: 1.0}, defaultdict[Value, float](float)
+        for flow in steps(self.members(box), slopes):
+            sizes[flow.edge.source] += abs(flow.contribution)
+        return {node: without_noise(slope, sizes[node]) for node, slope in slopes.items()}
+
+    def folded_gradient(self, node: Value, grads: Mapping[Value, float]) -> float:
+        """Return the gradient of a folded node, given those of the boxes."""
+        boxes = (box for box in self._boxes[node] if box in grads)
+        slopes = ((grads[box], self._slopes_within(box).get(node)) for box in boxes)
+        return sum((grad * slope for grad, slope in slopes if slope is not None), 0.0)
 
     def sources(self, node: Value) -> Iterator[Value]:
-        """The boxes that feed a node, in the order of its formula."""
-        waiting = _as_written(node)[::-1]
+        """Yield the boxes that feed a node, in the order of its formula."""
+        waiting, seen = _as_written(node)[::-1], set()
         while waiting:
             source = waiting.pop()
+            if type(source) is float or source in seen:
+                continue
             if source in self.folded:
+                seen.add(source)
                 waiting += _as_written(source)[::-1]
-            elif type(source) is not float:
+            else:
                 yield source
 
     def _merged_links(self, box: Value) -> list[Link]:
@@ -181,15 +197,18 @@ class Boxes:
         return Names(self.nodes, earlier, dict([*self.roles.items(), *self.renumbered.items()]))
 
     @cached_property
-    def renumbered(self) -> dict[Any, Name]:
+    def renumbered(self) -> dict[Value | Group, Name]:
         return self._first.renumbered if self._first else renumbered(self.everything)
 
     def name(self, node: Value) -> Name:
         return self.names[node]
 
+    def symbol(self, node: Value) -> Symbol:
+        return Symbol(self.name(node), node, self.numbers.get(node, node.number))
+
 
 def _as_written(node: Value) -> list[Any]:
-    """A node's inputs. In a dot, each weight stands beside its partner."""
+    """Return a node's inputs. In a dot, each weight stands beside its partner."""
     if node.op is not rules.dot:
         return list(node.inputs)
     weights, xs, bias = rules.dot_parts(node.inputs)

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Iterator, Set
 from functools import cached_property
 from typing import Any
 
 from ...core.support.forward import tangents
 from ...core.support.groups import group_of
-from ...core.support.labels import LabelError
 from ...core.support.steps import Flow, first_nans, steps
 from ...core.value import Value
 from ...data.rows import is_row
 from ..formulas.names import parse
 from ..formulas.notation import Notation
-from ..formulas.terms import Term
+from ..formulas.terms import Derivative, Term
 from .box_formulas import BoxFormulas
 from .boxes import Boxes, Link
 
@@ -33,7 +32,7 @@ class Graph(Boxes):
     # ---- The backward pass
 
     def flows(self, grads: dict[Value, float] | None = None) -> Iterator[Flow]:
-        """The backward pass over the links, one at a time."""
+        """Yield the backward pass over the links, one at a time."""
         return steps(reversed(self.nodes), grads or {self.root: 1.0}, self.links.__getitem__)
 
     @cached_property
@@ -53,11 +52,11 @@ class Graph(Boxes):
         return Zeros(self)
 
     def tangents(self, wrt: Value) -> dict[Value, float]:
-        """∂box/∂wrt for each box that an open path from `wrt` reaches."""
+        """Return ∂box/∂wrt for each box that an open path from `wrt` reaches."""
         return tangents(self.nodes, {wrt: 1.0}, self.links.__getitem__)
 
     def between(self, sources: Iterable[Value]) -> set[Value]:
-        """The boxes on some path from any of `sources` to the root."""
+        """Return the boxes on some path from any of `sources` to the root."""
         reached = {source for source in sources if source in self.links}
         for node, links in self.links.items():
             for link in links:
@@ -67,7 +66,7 @@ class Graph(Boxes):
         return reached
 
     def shown(self, wrt: Iterable[Value] | None) -> set[Value]:
-        """The boxes that a picture or a stepper covers: all, or those on the paths from `wrt`."""
+        """Return the boxes that a view covers: all, or those on the paths from `wrt`."""
         nodes = set(self.nodes) if wrt is None else self.between(wrt)
         if not nodes:
             raise ValueError(f"No path leads from wrt to {self.name(self.root)}: nothing to show.")
@@ -106,35 +105,45 @@ class Graph(Boxes):
     def definition(self, box: Value) -> Term:
         return self.formulas.definition(box)
 
+    def gradient(self, node: Value) -> Derivative:
+        """Return the symbol ∂root/∂node."""
+        return Derivative(self.symbol(self.root), self.symbol(node), self.grads.get(node, 0.0))
+
     def gradient_name(self, node: Value, write: Notation) -> str:
-        """∂root/∂node."""
         return write.derivative(self.name(self.root), self.name(node))
 
     def resolve(self, node: NodeOrLabel) -> Value:
-        """A node itself, or the one with this label or printed name."""
+        """Return a node itself, or the one with this label or printed name."""
         return node if isinstance(node, Value) else self.names.find(node)
 
-    def resolve_all(self, nodes: Nodes) -> list[Value]:
-        """The same for many. The label of a group stands for its members."""
-        found = []
-        for node in listed(nodes):
-            try:
-                found.append(self.resolve(node))
-            except LabelError:
-                if not (members := self._members_of(node)):
-                    raise
-                found += members
-        return found
+    def resolve_all(self, nodes: Nodes, among: Set[Value] | None = None) -> list[Value]:
+        """Return the nodes that these stand for. The label of a group stands for its members.
 
-    def _members_of(self, label: str) -> list[Value]:
-        name = str(parse(label))
-        named = self.names.of_group
-        members = [x for x in self.nodes if (g := group_of(x)) and str(named(g)) == name]
-        return sorted(members, key=lambda node: node.place[1])
+        Where several nodes or groups have a label, `among` leaves only those that it touches.
+        """
+        return [found for node in listed(nodes) for found in self._resolved(node, among)]
+
+    def _resolved(self, label: NodeOrLabel, among: Set[Value] | None) -> list[Value]:
+        if not isinstance(label, str):
+            return [self.resolve(label)]
+        nodes = self.names.matches(label)
+        if len(nodes) == 1 and (among is None or nodes[0] in among):
+            return nodes
+        name, groups = str(parse(label)), defaultdict(list)
+        for node in self.nodes:
+            if (group := group_of(node)) and str(self.names.of_group(group)) == name:
+                groups[group].append(node)
+        members = list(groups.values())
+        if among is not None:
+            if len(touched := [node for node in nodes if node in among]) == 1:
+                return touched
+            members = [some for some in members if not among.isdisjoint(some)] or members
+        flat = sorted((x for some in members for x in some), key=lambda node: node.place[1])
+        return flat or [self.resolve(label)]
 
 
 def listed(nodes: Any) -> list[Any]:
-    """One node or label, or any collection of them, such as a matrix, as a flat list."""
+    """Return one node or label, or any collection of them, such as a matrix, as a flat list."""
     return [node for part in nodes for node in listed(part)] if is_row(nodes) else [nodes]
 
 
@@ -142,7 +151,7 @@ MOST_REASONS = 3  # that are given for one zero
 
 
 class Zeros:
-    """It follows what flows by size alone, so that nothing cancels.
+    """Where the gradient stops. It is a backward pass of absolute values, so nothing cancels.
 
     sizes   the sum over a node's paths of |product|, if one of them has no factor 0
     stops   for every other node, the links nearest the root that make its paths 0

@@ -1,19 +1,89 @@
 """Finding the neurons of a graph: each weighted sum of inputs, with the activation that follows."""
 
-from collections import Counter
-from collections.abc import Collection, Sequence
+import math
+from collections import Counter, defaultdict
+from collections.abc import (
+    Callable,
+    Collection,
+    Container,
+    Hashable,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+)
 from dataclasses import dataclass, field
-from itertools import chain
-from typing import Any
+from functools import cached_property
+from typing import NamedTuple
 
 from ...core import rules
+from ...core.node import creation_order
+from ...core.operations.elementary import softplus
 from ...core.support.groups import group_of
 from ...core.value import Value
+
+Scalar = Value | float
 
 SUMS = (rules.add, rules.total)
 PRODUCTS = (rules.mul, rules.dot)
 _ARITHMETIC = (*SUMS, *PRODUCTS, rules.sub, rules.neg, rules.div, rules.pow, rules.pow_by_number)
+USUAL = {"σ": rules.sigmoid, "tanh": rules.tanh, "ReLU": rules.relu, "softplus": softplus}
 FEWEST_ROWS = 3  # so many like sums are a batch, though nobody grouped anything
+MOST_STEPS = 16  # in one activation
+_PROBES = (-7.5, -0.6, 0.75, 7.5)  # where an activation is compared with the usual ones
+
+
+@dataclass(eq=False)
+class Activation:
+    """a = f(z), as one operation or spelled out in several, like 1/(1 + e⁻ᶻ)."""
+
+    z: Value
+    steps: Sequence[Value]  # oldest first, and a is the last
+
+    @property
+    def a(self) -> Value:
+        return self.steps[-1]
+
+    def at(self, z: float) -> tuple[float, float]:
+        """Return f(z) and f′(z), or NaN outside the domain."""
+        numbers, slopes = {self.z: z}, {self.z: 1.0}
+        for step in self.steps:
+            assert step.op is not None
+            inputs = [numbers.get(x, x) for x in step.inputs]
+            try:
+                numbers[step] = step.op.value(*inputs)
+                pairs = zip(step.inputs, step.op.partials(*inputs, numbers[step]), strict=True)
+            except (ArithmeticError, ValueError):
+                return math.nan, math.nan
+            slopes[step] = sum(local * slopes[x] for x, local in pairs if x in slopes)
+        return numbers[self.a], slopes[self.a]
+
+    @cached_property
+    def name(self) -> str | None:
+        """The key in `USUAL` of the function that this is, however it is spelled."""
+        if len(self.a.inputs) == len(self.steps) == 1:
+            return next((name for name, op in USUAL.items() if op is self.a.op), None)
+        heights = {z: self.at(z)[0] for z in (*_PROBES, self.z.number)}
+        for name, op in USUAL.items():
+            if all(math.isclose(op.value(z), h, abs_tol=1e-14) for z, h in heights.items()):
+                return name
+        return None
+
+    @property
+    def function(self) -> str | None:
+        """What a formula calls f: its usual name, or that of its one operation."""
+        notation = self.a.op and self.a.op.notation
+        is_named = isinstance(notation, str) and notation.isalpha()
+        is_alone = len(self.a.inputs) == len(self.steps) == 1
+        return self.name or (str(notation) if is_named and is_alone else None)
+
+
+class Product(NamedTuple):
+    """weight × input, by where each stands among the inputs of `node`."""
+
+    node: Value
+    weight_at: int
+    input_at: int
 
 
 @dataclass(eq=False)
@@ -22,10 +92,25 @@ class Neuron:
 
     z: Value
     weights: list[Value] = field(default_factory=list)
-    inputs: list[Any] = field(default_factory=list)  # nodes, or plain numbers
+    inputs: list[Scalar] = field(default_factory=list)
     bias: Value | None = None
-    a: Value | None = None
-    inner: list[Value] = field(default_factory=list)  # the unnamed steps on the way to z and a
+    activation: Activation | None = None
+    inner: list[Value] = field(default_factory=list)  # the unnamed steps on the way to z
+    weights_on_right: dict[Value, bool] = field(default_factory=dict)  # for each mul and dot
+
+    @property
+    def a(self) -> Value | None:
+        return self.activation.a if self.activation else None
+
+    @property
+    def products(self) -> list[Product]:
+        """One for each weight, in the same order."""
+        return [
+            Product(node, *((half + k, k) if is_right else (k, half + k)))
+            for node, is_right in self.weights_on_right.items()
+            for half in [len(node.inputs) // 2]
+            for k in range(half)
+        ]
 
     @property
     def output(self) -> Value:
@@ -36,26 +121,48 @@ class Neuron:
         return self.weights if self.bias is None else [*self.weights, self.bias]
 
 
-def unnamed_steps(nodes: Sequence[Value], keep: Collection[Value]) -> dict[Value, Value]:
-    """For each step with no label, no group and one use, the node that uses it."""
-    unnamed = {node for node in nodes if node.op and not (node.label or group_of(node))}
-    unnamed -= set(keep)
-    users = [
-        (x, node) for node in nodes if node.op for x in filter(unnamed.__contains__, node.inputs)
-    ]
-    uses = Counter(x for x, _ in users)
-    return {x: node for x, node in users if uses[x] == 1}
+def identity(x: Scalar) -> Hashable:
+    """Return a key that is equal for equal plain numbers, and for a node and itself alone."""
+    return x if type(x) is float else id(x)
 
 
-def find_neurons(nodes: Sequence[Value], unnamed: dict[Value, Value]) -> list[Neuron]:
-    """The neurons among `nodes`. Both come oldest first."""
+def flattened(x: Scalar, ops: Container[object], is_open: Callable[[Value], bool]) -> list[Scalar]:
+    """Return the operands of a tree of these operations, such as a long sum, from left to right."""
+    found, waiting = [], [x]
+    while waiting:
+        x = waiting.pop()
+        if isinstance(x, Value) and x.op in ops and is_open(x):
+            waiting += reversed(x.inputs)
+        else:
+            found.append(x)
+    return found
+
+
+def users_of(nodes: Sequence[Value]) -> dict[Value, list[Value]]:
+    """Return the users of each computed node, once for each use."""
+    users: dict[Value, list[Value]] = {node: [] for node in nodes if node.op}
+    for node in users:
+        for source in filter(users.__contains__, node.inputs):
+            users[source].append(node)
+    return users
+
+
+def unnamed_nodes(nodes: Iterable[Value], keep: Iterable[Value] = ()) -> set[Value]:
+    """Return the computed nodes that have no label and no group, and are not to be kept."""
+    return {node for node in nodes if node.op and not (node.label or group_of(node))} - set(keep)
+
+
+def find_neurons(nodes: Sequence[Value], unnamed: Collection[Value]) -> list[Neuron]:
+    """Return the neurons among `nodes`, oldest first. Only `unnamed` nodes may lie inside one."""
+    users = users_of(nodes)
+    inner = {node for node in unnamed if len(users[node]) == 1}
     sums: dict[Value, Neuron] = {}
     seen: set[Value] = set()
     habit = 0  # how much more often a weight has stood on the right than on the left
     for node in reversed(nodes):
         if node.op in (*SUMS, *PRODUCTS) and node not in seen:
             neuron = Neuron(node)
-            if _read_sum(neuron, unnamed, habit > 0):
+            if _read_sum(neuron, inner, habit > 0):
                 sums[node] = neuron
                 products = (x for x in (node, *neuron.inner) if x.op is rules.mul)
                 sides = [[weightiness([x]) for x in product.inputs] for product in products]
@@ -63,24 +170,40 @@ def find_neurons(nodes: Sequence[Value], unnamed: dict[Value, Value]) -> list[Ne
                 seen.update(neuron.inner)
             else:  # a part of a longer sum is no neuron either, unless it is one dot
                 seen.update(step for step in neuron.inner if step.op is not rules.dot)
-    users: dict[Value, list[Value]] = {z: [] for z in sums}
-    for node in nodes:
-        for z in filter(users.__contains__, node.inputs):
-            users[z].append(node)
     for z, neuron in sums.items():
-        if users[z]:
-            _read_activation(neuron, users[z], unnamed, sums)
+        neuron.activation = _activation_after(z, users, unnamed, sums)
     uses = Counter(neuron.weights[0] for neuron in sums.values())
     return [
         neuron
         for neuron in reversed(sums.values())
-        if neuron.a is not None or neuron.z not in unnamed or neuron.z.op is not rules.mul
+        if neuron.a is not None or neuron.z not in inner or neuron.z.op is not rules.mul
         if not _only_scales(neuron, uses[neuron.weights[0]])
     ]
 
 
+def find_layers(neurons: Iterable[Neuron]) -> list[list[Neuron]]:
+    """Gather the neurons that have the same inputs, and that no group sets apart."""
+    layers: dict[Hashable, list[Neuron]] = defaultdict(list)
+    uses: Counter[Hashable] = Counter()  # two examples of a batch may have the same numbers
+    for neuron in neurons:
+        first = neuron.weights[0]
+        weights = group_of(first)
+        matrix = weights if weights and len(weights.shape) > 1 else None
+        vectors = (group_of(x) for x in (neuron.z, neuron.output))
+        groups = tuple(x if x and (matrix or math.prod(x.shape) > 1) else None for x in vectors)
+        inputs = tuple(map(identity, neuron.inputs))
+        key = matrix, groups, inputs, neuron.bias is None, neuron.a is None
+        uses[key, first] += 1
+        layers[key, uses[key, first]].append(neuron)
+
+    def place(neuron: Neuron) -> list[int]:
+        return [x.place[1] if group_of(x) else 0 for x in (neuron.output, neuron.weights[0])]
+
+    return [sorted(layer, key=place) for layer in layers.values()]
+
+
 def _only_scales(neuron: Neuron, rows: int) -> bool:
-    """Whether it is more like 2x + y than like weights on plain data."""
+    """Whether a weighted sum is more like 2x + y than like weights on plain data."""
     if group_of(neuron.weights[0]) or not all(type(x) is float for x in neuron.inputs):
         return False
     return neuron.bias is None or (neuron.a is None and rows < FEWEST_ROWS)
@@ -91,11 +214,11 @@ def _read_sum(neuron: Neuron, unnamed: Collection[Value], weights_right: bool) -
 
     In a product of two like leaves, the weight is on the side where later layers have theirs.
     """
-    waiting: list[Any] = [neuron.z]
+    waiting: list[Scalar] = [neuron.z]
     biases = []
     while waiting:
         node = waiting.pop()
-        if type(node) is float or node.op is None:
+        if not isinstance(node, Value) or node.op is None:
             biases.append(node)
             continue
         if node is not neuron.z:
@@ -109,55 +232,70 @@ def _read_sum(neuron: Neuron, unnamed: Collection[Value], weights_right: bool) -
         half = len(inputs) // 2
         left, right = inputs[:half], inputs[half : 2 * half]
         leaning = 0.5 * (weights_right and node.op is rules.mul)
-        if weightiness(right) + leaning > weightiness(left):
+        neuron.weights_on_right[node] = weightiness(right) + leaning > weightiness(left)
+        if neuron.weights_on_right[node]:
             left, right = right, left
         if not weightiness(left):
             return False
         neuron.weights += left
         neuron.inputs += right
         waiting += inputs[2 * half :]
-    biases = [b for b in biases if type(b) is not float or b != 0]
-    if len(biases) > 1 or (biases and type(biases[0]) is float):
+    biases = [b for b in biases if isinstance(b, Value) or b != 0]
+    if len(biases) > 1 or not all(isinstance(b, Value) for b in biases):
         return False
-    neuron.bias = biases[0] if biases else None
+    neuron.bias = next((b for b in biases if isinstance(b, Value)), None)
     own = set(neuron.parameters)
     distinct = len(own) == len(neuron.parameters) and own.isdisjoint(neuron.inputs)
     return bool(neuron.weights) and distinct
 
 
-def weightiness(factors: Sequence[Any]) -> int:
-    """Only leaves are weights, and those of a matrix come first."""
-    if not factors or any(type(x) is float or x.op for x in factors):
+def weightiness(factors: Sequence[Scalar]) -> int:
+    """Rate how much these look like weights: 0 unless all are leaves, and 2 for a matrix's."""
+    if not factors or not all(isinstance(x, Value) and not x.op for x in factors):
         return 0
     group = group_of(factors[0])
     return 2 if group and len(group.shape) == 2 else 1
 
 
-def _read_activation(
-    neuron: Neuron, users: Sequence[Value], unnamed: dict[Value, Value], sums: Collection[Value]
-) -> None:
-    """Fill in `a`, if z goes nowhere but into one function of z alone."""
-    z, a = neuron.z, users[0]
-    if group_of(z):  # a recorded activation may take several steps
-        while a in unnamed and unnamed[a] not in sums:
-            a = unnamed[a]
-        if group_of(a) and a not in sums and (inner := _steps_from(z, a, unnamed)) is not None:
-            if set(users) <= {a, *inner}:
-                neuron.a = a
-                neuron.inner += inner
-            return
-    a = users[0]
-    alone = all(x is z or type(x) is float for x in a.inputs)
-    if len(users) == 1 and alone and a.op not in _ARITHMETIC:
-        neuron.a = a
+def activations(nodes: Sequence[Value], keep: Collection[Value] = ()) -> list[Activation]:
+    """Return each usual activation in a graph, oldest first. None hides a node of `keep`."""
+    users: dict[Value, list[Value]] = {node: [] for node in nodes}
+    for node in nodes:
+        for source in filter(users.__contains__, node.inputs):
+            users[source].append(node)
+    found: dict[Value, Activation] = {}
+    hidden = users.keys() - set(keep)
+    for z in reversed(nodes):
+        for curve in curves(z, users, hidden):
+            if found.keys().isdisjoint(curve.steps) and curve.name:
+                found[curve.a] = curve
+    return [found[a] for a in sorted(found, key=creation_order)]
 
 
-def _steps_from(z: Value, a: Value, unnamed: Collection[Value]) -> list[Value] | None:
-    """The unnamed steps between z and a, or None if anything else feeds them."""
-    steps = [a]
-    for x in chain.from_iterable(step.inputs for step in steps):
-        if x in unnamed:
-            steps.append(x)
-        elif x is not z and type(x) is not float:
-            return None
-    return steps[1:]
+def _activation_after(
+    z: Value, users: Mapping[Value, list[Value]], unnamed: Container[Value], sums: Container[Value]
+) -> Activation | None:
+    """Return the function that a weighted sum goes into, if it goes nowhere else."""
+    found = [f for f in curves(z, users, unnamed) if set(users[z]) <= set(f.steps)]
+    found = [f for f in found if not any(step in sums for step in f.steps)]
+    recorded = (f for f in found if group_of(z) and group_of(f.a))
+    usual = (f for f in found if f.name)
+    single = (f for f in found if len(f.steps) == 1 and f.a.op not in _ARITHMETIC)
+    return next(recorded, None) or next(usual, None) or next(single, None)
+
+
+def curves(
+    z: Value, users: Mapping[Value, list[Value]], hidden: Container[Value]
+) -> Iterator[Activation]:
+    """Yield each function of z alone whose inner steps are `hidden` and serve nothing else."""
+    behind: dict[Value, set[Value]] = {z: set()}  # for each node reached, the steps from z to it
+    waiting = list(users[z])
+    while waiting and len(behind) <= MOST_STEPS:
+        a = waiting.pop(0)
+        sources = [x for x in a.inputs if isinstance(x, Value)]
+        if a in behind or not all(x is z or (x in behind and x in hidden) for x in sources):
+            continue
+        behind[a] = steps = {a}.union(*map(behind.__getitem__, sources))
+        if all(steps.issuperset(users[x]) for x in steps - {a}):
+            yield Activation(z, sorted(steps, key=creation_order))
+        waiting += users[a] if a in hidden else ()

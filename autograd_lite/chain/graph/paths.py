@@ -10,6 +10,7 @@ from ...core.support.lists import NodeList
 from ...core.value import Value
 from ..formulas.names import superscript
 from ..formulas.notation import MOST_FACTORS, Notation, shortened
+from ..formulas.terms import Term, worked_product
 from .boxes import Link
 from .graph import Graph, NodeOrLabel
 from .reasons import warnings
@@ -74,9 +75,12 @@ class Path(Readable):
     def locals(self) -> list[float]:
         return [link.local for link in self.links]
 
+    def in_numbers(self) -> list[Term]:
+        """Return its factors in numbers, and their product."""
+        return worked_product([link.local for link in self.ends], self.product)
+
     def sides(self, write: Notation) -> list[str]:
-        """Its factors in numbers, and their product."""
-        return write.product_sides([link.local for link in self.ends], self.product)
+        return list(map(write.side, self.in_numbers()))
 
     def __repr__(self) -> str:
         names = ("…" if node is None else self._name(node) for node in shortened(self.nodes))

@@ -12,7 +12,8 @@ from ...core.support.lists import NodeList
 from ...core.support.steps import nan_cause
 from ...core.value import Value
 from ..formulas.notation import Notation
-from ..formulas.terms import Alias, Number, Term, symbols_in
+from ..formulas.terms import Number, Term
+from . import equations
 from .boxes import Link
 from .graph import MOST_REASONS, Graph
 
@@ -21,7 +22,7 @@ MOST_NAMED = 6
 
 
 def why_blocked(graph: Graph, link: Link, write: Notation) -> str:
-    """Which gate is off on a blocked link, and what its input is."""
+    """Say which gate is off on a blocked link, and what its input is."""
     node, edge = _gate(graph, link)
     place = f"{'at' if node is link.node else 'in'} {graph.name(link.node)}"
     inputs = [_stated(graph, x, write) for x in node.inputs[:2]]
@@ -48,7 +49,7 @@ def why_blocked(graph: Graph, link: Link, write: Notation) -> str:
 
 
 def _gate(graph: Graph, link: Link) -> tuple[Value, Edge]:
-    """The operation, among those in the link's box, that blocks it, and the edge where it does."""
+    """Return the operation in a link's box that blocks the link, and the edge where it does."""
     for node in graph.members(link.node):
         for edge in reversed(node.edges):  # a where's branches say more than its test
             inside = edge.source in graph.folded
@@ -64,52 +65,28 @@ def _stated(graph: Graph, x: Value | float, write: Notation) -> str:
     return value if isinstance(formula.term, Number) else f"{write.formula(formula.term)} = {value}"
 
 
-def link_remark(graph: Graph, link: Link) -> str:
-    """What sets a link apart from the whole of ∂node/∂source, if it is only a part of that."""
-    if graph.is_twin(link):
-        return f"input {link.position + 1}"
-    return "direct" if graph.is_direct(link) else ""
-
-
 def link_name(graph: Graph, link: Link, write: Notation) -> str:
-    """∂z/∂w, or ∂y/∂x (direct), or ∂y/∂x (input 2)."""
-    name = write.derivative(graph.name(link.node), graph.name(link.source))
-    remark = link_remark(graph, link)
-    return name + write.remark(remark) if remark else name
+    return write.formula(equations.link_symbol(graph, link))
 
 
 def value_text(graph: Graph, node: Value, write: Notation) -> str:
-    """The number that the graph was built from: −2, or −2 (changed), or ? (changed)."""
-    number = graph.numbers[node]
-    if node not in graph.changed:
-        return write.number(number)
-    return ("?" if math.isnan(number) else write.number(number)) + write.remark("changed")
+    return write.side(equations.value(graph, node))
 
 
 def definition(graph: Graph, node: Value, write: Notation) -> list[str]:
-    """[z, w·x + b, 1]: a node's name, its formula unless it is a leaf, its value."""
-    formula = [write.formula(graph.formulas.printed(node))] if node.op else []
-    return [write.name(graph.name(node)), *formula, value_text(graph, node, write)]
+    return write.sides(equations.definition(graph, node))
 
 
 def equation(graph: Graph, link: Link, write: Notation) -> list[str]:
-    """[∂z/∂w, x, 2]: a link's derivative, its formula unless that is just a number, its value."""
-    term = graph.formulas.slope(link)
-    formula = [] if isinstance(term, Number) else [write.formula(term)]
-    return list(dict.fromkeys([link_name(graph, link, write), *formula, write.number(link.local)]))
+    return write.sides(equations.local_derivative(graph, link))
 
 
 def aliases(terms: Iterable[Term], write: Notation) -> list[list[str]]:
-    """[p₁, softmax(z₁, z₂)₁, 0.7] for each symbol of these formulas that is no node."""
-    symbols = (x for term in terms for x in symbols_in(term))
-    found = dict.fromkeys(x for x in symbols if isinstance(x, Alias) and x.node is None)
-    return [
-        [*(write.formula(y) for y in (x, x.meaning) if y), write.number(x.value)] for x in found
-    ]
+    return list(map(write.sides, equations.aliases(terms)))
 
 
 def why_stopped(graph: Graph, link: Link, write: Notation) -> str:
-    """Why nothing passes along a link whose slope is 0."""
+    """Say why nothing passes along a link whose local derivative is 0."""
     if link.blocked:
         return why_blocked(graph, link, write)
     return f"the factor {' = '.join(equation(graph, link, write))} is zero"
@@ -118,7 +95,7 @@ def why_stopped(graph: Graph, link: Link, write: Notation) -> str:
 def why_zeros(
     graph: Graph, nodes: Iterable[Value], write: Notation, most: int = MOST_REASONS
 ) -> str:
-    """The first few reasons why the gradients of these boxes are 0."""
+    """Return the first few reasons why the gradients of these boxes are 0."""
     causes: dict[Link | str, None] = {}
     for node in nodes:
         if node in graph.zeros.sizes:
@@ -135,7 +112,7 @@ def why_zeros(
 
 
 def unreached(graph: Graph, nodes: Sequence[Value], write: Notation) -> list[str]:
-    """Sentences on nodes that are not in the graph."""
+    """Return sentences on nodes that are not in the graph."""
     notes, root = [], graph.name(graph.root)
     for node in nodes[:MOST_NAMED]:
         name = graph.name(node)
@@ -148,7 +125,7 @@ def unreached(graph: Graph, nodes: Sequence[Value], write: Notation) -> list[str
 
 
 def zeros_and_nans(graph: Graph, nodes: Sequence[Value], write: Notation) -> list[str]:
-    """Sentences on those of these boxes whose gradients are 0 or undefined."""
+    """Return sentences on those of these boxes whose gradients are 0 or undefined."""
     notes = []
     if zeros := [node for node in nodes if not graph.grads.get(node)]:
         one = f"{graph.gradient_name(zeros[0], write)} is 0"
@@ -162,7 +139,7 @@ def zeros_and_nans(graph: Graph, nodes: Sequence[Value], write: Notation) -> lis
 
 
 def warnings(graph: Graph) -> list[str]:
-    """A notice if some node's `.data` is no longer what the graph was built from."""
+    """Return a notice if some node's `.data` is no longer what the graph was built from."""
     if not graph.changed:
         return []
     names = [str(graph.name(node)) for node in itertools.islice(graph.changed, MOST_NAMED)]

@@ -7,11 +7,11 @@ from ...core import rules
 from ...core.support.groups import Group, group_of
 from ...core.value import Value
 from ..formulas.names import Name, parse
-from .neurons import Neuron, find_neurons, unnamed_steps
+from .neurons import Neuron, find_neurons, unnamed_nodes
 
 
 def renumbered(nodes: Sequence[Value]) -> dict[Value | Group, Name]:
-    """Layers that were made apart are each labelled as layer 1. The later ones count on."""
+    """Return new names for layers that were made apart, and so are each labelled as layer 1."""
     taken: set[tuple[int, str]] = set()  # (layer, neuron)
     moves: dict[Group | None, tuple[str, str]] = {}
     for weights in dict.fromkeys(group_of(x.inputs[0]) for x in nodes if x.op is rules.dot):
@@ -25,7 +25,7 @@ def renumbered(nodes: Sequence[Value]) -> dict[Value | Group, Name]:
                 moves[weights] = old, str(number)
             taken.update((number, row) for row in rows)
     names: dict[Value | Group, Name] = {}
-    for neuron in find_neurons(nodes, unnamed_steps(nodes, ())) if moves else ():
+    for neuron in find_neurons(nodes, unnamed_nodes(nodes)) if moves else ():
         if move := moves.get(group_of(neuron.weights[0])):
             own = [*neuron.parameters, neuron.z, neuron.output]
             parts: list[Value | Group] = [*own, *filter(None, map(group_of, own))]
@@ -40,7 +40,7 @@ def renumbered(nodes: Sequence[Value]) -> dict[Value | Group, Name]:
 def by_role(
     layers: Sequence[Sequence[Neuron]], names: dict[Value | Group, Name]
 ) -> dict[Value, Name]:
-    """w, b, x, z and a for unlabelled nodes, indexed as `nn` would: layer, neuron, input."""
+    """Name unlabelled nodes w, b, x, z and a, indexed as `nn` would: layer, neuron, input."""
     uses = Counter(layer[0].weights[0] for layer in layers)
     numbers = {weight: str(number) for number, weight in enumerate(uses, 1)}
     has_rows = any(layer[1:] for layer in layers)
@@ -64,6 +64,6 @@ def by_role(
             give(neuron.z, "z", *([own] if own else index))
             give(neuron.a, "a", *([own] if own else index))
         for j, x in enumerate(layer[0].inputs, 1):
-            if type(x) is not float and not x.op:
+            if isinstance(x, Value) and not x.op:
                 give(x, "x", j * has_columns)
     return found

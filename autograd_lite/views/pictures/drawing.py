@@ -7,7 +7,7 @@ from pathlib import Path as FilePath
 
 from graphviz import Digraph
 
-from ...chain.derivations.units import DETAILS
+from ...chain.derivations.derivation import DETAILS
 from ...chain.graph import reasons
 from ...chain.graph.boxes import Link
 from ...chain.graph.graph import Graph, NodeOrLabel, Nodes, listed

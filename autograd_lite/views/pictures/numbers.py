@@ -8,7 +8,7 @@ from typing import Any
 
 from ...chain.formulas.names import Name
 from ...chain.formulas.notation import Notation
-from ...chain.formulas.terms import Number, Symbol, Term, mapped
+from ...chain.formulas.terms import Number, Symbol, replaced
 from ...chain.graph import reasons
 from ...chain.graph.boxes import Link
 from ...chain.graph.graph import Graph
@@ -181,7 +181,3 @@ class Writer:
         meanings = sorted(list(dict.fromkeys(self.meanings))[:MOST_MEANINGS])
         summary = f"{self.graph.name(self.graph.root)}: {size}"
         return Picture(cards, wires, summary, legend, self.graph, detail, meanings)
-
-
-def replaced(term: Term, old: Term, new: Term) -> Term:
-    return new if term == old else mapped(term, lambda part: replaced(part, old, new))

@@ -7,8 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ...chain.derivations.steps import Step, Stream, opening
-from ...chain.derivations.units import DETAILS
+from ...chain.derivations.derivation import DETAILS
+from ...chain.derivations.steps import Step, Stream
 from ...chain.graph.boxes import Link
 from ...chain.graph.graph import listed
 from ...chain.graph.reasons import warnings
@@ -91,7 +91,7 @@ class _Timeline:
 
     def _boxes(self, nodes: Collection[Value]) -> Iterable[Value]:
         graph = self.stream.graph
-        return nodes if graph.folded.keys().isdisjoint(nodes) else map(graph.box_of, nodes)
+        return nodes if graph.folded.isdisjoint(nodes) else map(graph.box_of, nodes)
 
     def turn(self, fact: Fact) -> int:
         """Return the time from which a fact is known."""
@@ -142,13 +142,10 @@ class Frames:
             for picture, stream in zip(pictures, streams, strict=False):
                 timelines[picture] = _Timeline(picture, stream)
                 changed = warnings(stream.graph)
-                lines = itertools.chain([opening(stream)], (s.lines() for s in stream))
+                lines = itertools.chain([[stream.opening]], (s.lines() for s in stream))
                 picture.captions = [[*each, *changed] for each in lines] if captions else []
 
-        each = [
-            replace(common, wrt=x.wrt, tensors=x.level.tensors if x.level else None)
-            for x in streams
-        ]
+        each = [replace(common, wrt=x.wrt, network=x.network) for x in streams]
         self._pictures, self._layout, _ = choose([s.graph for s in streams], each, prepare)
         self._timelines = [timelines[picture] for picture in self._pictures]
         self._timeout = common.timeout

@@ -21,7 +21,7 @@ from pathlib import PurePath
 from string import Template
 from typing import Any
 
-from ...chain.derivations.steps import Step, Stream, caption, opening, route
+from ...chain.derivations.steps import Step, Stream
 from ...chain.formulas.names import printable
 from ...chain.graph import reasons
 from ...chain.graph.graph import listed
@@ -230,7 +230,7 @@ def _pass(view: View, slide: int, shared: _Shared) -> Json:
         links = [transfer.link for transfer in step.transfers[:2]]
         return [id_of(links[0].source), id_of(links[0].node)] if len(links) == 1 else []
 
-    steps = [[route(step), *caption(step)] for step in stream]
+    steps = [[step.route, *step.caption()] for step in stream]
     reached = [node for node in graph.nodes if node in stream.nodes]
     if steps and (notes := reasons.zeros_and_nans(graph, reached, write)):
         repeated = (
@@ -241,7 +241,7 @@ def _pass(view: View, slide: int, shared: _Shared) -> Json:
     backward = f"The backward pass starts from {graph.gradient_name(graph.root, write)} = 1."
     return {
         "turn": stream.turn,
-        "openings": [[backward, _HINT], [*opening(stream), _HINT]],
+        "openings": [[backward, _HINT], [stream.opening, _HINT]],
         "root": id_of(graph.root),
         "steps": steps,
         "notes": reasons.warnings(graph),

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,7 +12,7 @@ from ...core.value import Value
 from ..files import PathLike
 from ..pictures.drawing import Drawing
 from ..text import progress
-from ..text.table import MathTable
+from ..text.document import Table
 from . import frames, page
 
 MOST_ROWS = 30  # of the table that a stepper prints: those that the last steps touched
@@ -40,7 +39,6 @@ class Stepper:
         wrt = None if wrt is None else listed(wrt)
         self.stream = Stream(Graph(root, fold, keep=wrt or ()), digits, detail, forward, wrt)
         self._graph = self.stream.graph
-        self._slopes_within = cache(self._graph.slopes_within)
         self.reset()
 
     def reset(self) -> None:
@@ -90,10 +88,7 @@ class Stepper:
             return 0.0
         if box is node:
             return self._grads.get(node, 0.0)
-        slope = self._slopes_within(box).get(node)
-        if slope is None or box not in self._grads or box not in self._graph.grads:
-            return 0.0
-        return self._grads[box] * slope
+        return self._graph.folded_gradient(node, self._grads)
 
     @property
     def _going_forward(self) -> bool:
@@ -111,7 +106,7 @@ class Stepper:
         """The remaining steps, each done as you take it."""
         return iter(self.step, None)
 
-    def table(self) -> MathTable:
+    def table(self) -> Table:
         """The state so far: each value and each gradient that has had its turn."""
         return progress.table(self.stream, self.position, dict(self._grads), self._waiting.copy())
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from ...chain.derivations.derivation import DETAILS
 from ...chain.derivations.steps import Stream
-from ...chain.derivations.units import DETAILS
 from ..pictures.levels import Options
 from ..pictures.levels.limits import MAX_NODES, TooBig, refuse_early
 from .frames import Frames
@@ -86,15 +86,14 @@ class Views:
 
     def _has(self, level: str) -> bool:
         """Whether this level shows the graph in a way of its own."""
-        structure = self.at(level)[0].structure
-        if structure is None:
+        network = self.at(level)[0].network
+        if network is None:
             return True
         if level == "neuron":
             return any(
-                len(n.weights) > 1 or n.bias is not None or n.a is not None
-                for n in structure.neurons
+                len(n.weights) > 1 or n.bias is not None or n.a is not None for n in network.neurons
             )
-        return any(len(block.nodes) > 1 for block in structure.blocks)
+        return not all(tensor.is_lone for tensor in network.tensors)
 
     def _is_small(self, max_nodes: int | None) -> bool:
         """Whether the graph has few enough edges for the finer levels to be worth a try."""

@@ -1,65 +1,34 @@
 """`explain`: a gradient written out as the chain rule, path by path."""
 
 from collections.abc import Iterable, Sequence
-from functools import cache
-from typing import Literal, NamedTuple, overload
+from functools import cache, cached_property, partial
+from typing import Literal, overload
 
-from ...chain.derivations.units import level_of
-from ...chain.formulas import latex, typesetting
-from ...chain.formulas.lines import fitted
+from ...chain.derivations.derivation import Section, level_of
+from ...chain.formulas.names import Name
 from ...chain.formulas.notation import Notation, shortened
-from ...chain.formulas.terms import Sum
-from ...chain.graph import reasons
+from ...chain.formulas.terms import (
+    ONE,
+    ZERO,
+    Equation,
+    Infix,
+    Number,
+    Phrase,
+    Symbol,
+    Term,
+    worked_sum,
+)
+from ...chain.graph import equations, reasons
 from ...chain.graph.graph import Graph, Nodes, listed
 from ...chain.graph.paths import Path, counted, counts
 from ...chain.graph.ranking import Ranking
 from ...core.node import creation_order
 from ...core.value import Value
 from ...data.rows import is_row
-from .derivation import Derivation
-from .table import Table, text_width
+from .document import Block, Document, Table
 from .vector_form import VectorForm
 
 MOST_DEFINED = 30  # generated names in a legend
-
-
-class Chain(NamedTuple):
-    """One path, four ways."""
-
-    leibniz: str
-    formulas: str
-    numbers: str
-    product: str
-
-    def lines(self) -> list[str]:
-        """The same, without a line that only repeats the one before."""
-        return list(dict.fromkeys(self))
-
-
-class Chains:
-    """Writes paths. Many share their links, so each link is written once."""
-
-    def __init__(self, graph: Graph, write: Notation) -> None:
-        self._graph, self._write = graph, write
-        self._name = cache(lambda link: reasons.link_name(graph, link, write))
-        self._formula = cache(lambda link: write.later_factor(graph.formulas.slope(link)))
-
-    def __call__(self, path: Path) -> Chain:
-        graph, write, links = self._graph, self._write, shortened(path.ends)
-        if not links:  # the root by itself
-            return Chain(graph.gradient_name(graph.root, write), "1", "1", "1")
-        first = graph.formulas.slope(path.ends[0])
-        formulas = [
-            write.later_factor(first)
-            if links[1:] and isinstance(first, Sum)
-            else write.slope(first)
-        ]
-        formulas += (self._formula(link) if link else write.ellipsis for link in links[1:])
-        return Chain(
-            write.wide_dot.join(self._name(link) if link else write.ellipsis for link in links),
-            write.wide_dot.join(formulas),
-            *path.sides(write),
-        )
 
 
 class Gradient:
@@ -84,7 +53,7 @@ class Gradient:
         self.note = "".join(remarks(graph, [wrt], write)) or self._on_idle_paths(write)
 
     def _on_idle_paths(self, write: Notation) -> str:
-        """Why each path that adds nothing is 0."""
+        """Say why each path that adds nothing is 0."""
         numbers: dict[str, list[str]] = {}
         for number, path in enumerate(self.paths, 1):
             if path.product == 0:
@@ -97,116 +66,82 @@ class Gradient:
         )
         return " ".join(map("{} 0 because {}.".format, subjects, numbers))
 
-    def name(self, write: Notation) -> str:
-        return self.graph.gradient_name(self.wrt, write)
-
-    def sum(self, write: Notation) -> list[str]:
-        """The paths' products added up, and the result."""
+    def total(self) -> list[Term]:
+        """Return the paths' products added up, and the result."""
         terms = [path.product for path in self.paths] + [self.rest] * (self.others > 0)
-        return write.sum_sides(terms or [0.0], self.value)
-
-    def heading(self) -> str:
-        shown = f", of which the largest {len(self.paths)}" if self.others else ""
-        return f"a sum over {counted(self.count)}{shown}"
+        return worked_sum(terms or [0.0], self.value)
 
 
-class Explanation:
+class Explanation(Document):
     """Gradients as Leibniz chains, as formulas and as numbers. Print it, or export it."""
 
     def __init__(self, graph: Graph, nodes: Sequence[Value], max_paths: int, digits: int) -> None:
-        self._write = Notation(digits)
-        self._chain = Chains(graph, self._write)
+        self._graph, self._write = graph, Notation(digits)
+        self._link_symbol = cache(partial(equations.link_symbol, graph))
         count, ranking = counts(graph, nodes), Ranking(graph, nodes)
         self._gradients = [
             Gradient(graph, node, count[node], ranking, max_paths, self._write) for node in nodes
         ]
-        self._warnings = reasons.warnings(graph)
         paths = [path for gradient in self._gradients for path in gradient.paths]
-        self._graph, self._unnamed = graph, _unnamed(graph, paths)
-        self._links = dict.fromkeys(k for path in paths for k in shortened(path.ends) if k)
+        links = dict.fromkeys(k for path in paths for k in shortened(path.ends) if k)
+        self._legend = [equations.definition(graph, node) for node in _unnamed(graph, paths)]
+        self._legend += equations.aliases(map(graph.formulas.slope, links))[:MOST_DEFINED]
+        blocks: list[Block] = list(map(self._section, self._gradients))
+        blocks += [Section("Where", self._legend, is_brief=True)] * bool(self._legend)
+        super().__init__([*blocks, *reasons.warnings(graph)], digits)
 
-    def __repr__(self) -> str:
-        text = "\n\n".join([*map(self._text, self._gradients), *self._legend(), *self._warnings])
-        return "\n".join(fitted(text.split("\n")))
+    def _chain(self, path: Path) -> list[Term]:
+        """Return a path in Leibniz's notation, in formulas and in numbers, and its value."""
+        if not path.ends:  # the root by itself
+            return [self._graph.gradient(self._graph.root), ONE, ONE, ONE]
+        links, gap = shortened(path.ends), Symbol(Name("…"))
+        factors = (self._link_symbol, self._graph.formulas.slope)
+        chains = (Infix("·", tuple(factor(k) if k else gap for k in links)) for factor in factors)
+        return [*chains, *path.in_numbers()]
 
-    def _definitions(self, write: Notation) -> list[list[str]]:
-        """What each generated name stands for."""
-        graph = self._graph
-        aliases = reasons.aliases(map(graph.formulas.slope, self._links), write)
-        return [reasons.definition(graph, v, write) for v in self._unnamed] + aliases[:MOST_DEFINED]
+    def _section(self, gradient: Gradient) -> Section:
+        name, chains = self._graph.gradient(gradient.wrt), list(map(self._chain, gradient.paths))
+        notes = [gradient.note] * bool(gradient.note)
+        if gradient.count <= 1:
+            return Section("", [Equation([name, *(chains[0] if chains else [ZERO])])], notes)
+        lines = [Equation(chain, 0, f"path {number}") for number, chain in enumerate(chains, 1)]
+        title = f"{self._write.formula(name)} is a sum over {counted(gradient.count)}"
+        if gradient.others:
+            title += f", of which the largest {len(chains)}"
+            lines.append(
+                Equation([Number(gradient.rest)], 0, counted(gradient.others, "other path"))
+            )
+        return Section(title, lines, notes, conclusion=Equation([name, *gradient.total()]))
 
-    def _legend(self) -> list[str]:
-        lines = [" = ".join(sides) for sides in self._definitions(self._write)]
-        return ["where " + ",\n      ".join(lines)] if lines else []
-
-    def _text(self, gradient: Gradient) -> str:
-        write = self._write
-        name, chains = gradient.name(write), list(map(self._chain, gradient.paths))
-        if gradient.count > 1:
-            lines = [f"{name} is {gradient.heading()}:"]
-            for number, chain in enumerate(chains, 1):
-                lines += _aligned(f"  path {number}", chain.lines(), first=": ")
-            if gradient.others:
-                others = counted(gradient.others, "other path")
-                lines.append(f"  {others}: {write.number(gradient.rest)} in all")
-            lines.append(" = ".join([name, *gradient.sum(write)]))
-        else:
-            lines = _aligned(name, _sides(name, chains))
-        return "\n".join(filter(None, [*lines, gradient.note]))
-
+    @cached_property
     def _table(self) -> Table:
-        write = self._write
-        rows = []
+        rows: list[Sequence[Phrase]] = []
         for gradient in self._gradients:
-            name, chains = gradient.name(write), list(map(self._chain, gradient.paths))
+            name, chains = self._graph.gradient(gradient.wrt), map(self._chain, gradient.paths)
             if gradient.count == 1:
-                rows.append([name, *chains[0]])
+                rows.append([name, *next(chains)])
                 continue
             rows += [[f"path {number}", *chain] for number, chain in enumerate(chains, 1)]
             if gradient.others:
                 others = counted(gradient.others, "other path")
-                rows.append([others, "", "", "", write.number(gradient.rest)])
-            total = gradient.sum(write)
+                rows.append([others, "", "", "", Number(gradient.rest)])
+            total = gradient.total()
             rows.append([name, f"sum over {counted(gradient.count)}", "", total[0], total[-1]])
-        return Table(
-            ["gradient", "chain rule", "formulas", "numbers", "value"], rows, self._notes()
-        )
-
-    def _notes(self) -> list[str]:
         notes = [gradient.note for gradient in self._gradients if gradient.note]
-        return notes + [" ".join(text.split()) for text in self._legend()] + self._warnings
+        if self._legend:
+            notes.append(f"where {', '.join(map(self._write.phrase, self._legend))}")
+        header = ["gradient", "chain rule", "formulas", "numbers", "value"]
+        return Table(header, rows, notes + reasons.warnings(self._graph), self.digits)
 
-    def markdown(self) -> str:
-        """A table with a row for each path."""
-        return self._table().markdown()
+    def _in_markdown(self) -> list[Block]:
+        return [self._table]
 
     def _repr_html_(self) -> str:
-        return self._table()._repr_html_()
-
-    def latex(self) -> str:
-        """`align*` blocks for a document that loads amsmath."""
-        write = latex.Latex(self._write.digits)
-        blocks, chain = [], Chains(self._graph, write)
-        for gradient in self._gradients:
-            name, chains = gradient.name(write), list(map(chain, gradient.paths))
-            if gradient.count > 1:
-                rows = [(write.words(f"path {n}"), c.lines()) for n, c in enumerate(chains, 1)]
-                if gradient.others:
-                    others = write.words(counted(gradient.others, "other path"))
-                    rows.append((others, [write.number(gradient.rest)]))
-                rows.append((name, [" = ".join(gradient.sum(write))]))
-            else:
-                rows = [(name, _sides(name, chains))]
-            blocks.append(typesetting.align(rows))
-            blocks += [latex.paragraph(gradient.note)] * bool(gradient.note)
-        if definitions := self._definitions(write):
-            legend = typesetting.align([(v, [" = ".join(sides)]) for v, *sides in definitions])
-            blocks.append(latex.paragraph("where", legend))
-        return "\n".join([*blocks, *map(latex.paragraph, self._warnings)])
+        return self._table._repr_html_()
 
 
 def _unnamed(graph: Graph, paths: Sequence[Path]) -> list[Value]:
-    """The nodes with generated names that these paths mention and, if few, those behind them."""
+    """Return the unlabelled nodes that these paths mention and, if few, those behind them."""
 
     def around(nodes: Iterable[Value]) -> set[Value]:
         near = (x for node in nodes for x in (node, *(link.source for link in graph.links[node])))
@@ -218,16 +153,6 @@ def _unnamed(graph: Graph, paths: Sequence[Path]) -> list[Value]:
     return sorted(found if len(found) <= MOST_DEFINED else mentioned, key=creation_order)[
         :MOST_DEFINED
     ]
-
-
-def _sides(name: str, chains: Sequence[Chain]) -> list[str]:
-    """What follows `name =` where there is one path or none."""
-    return [line for line in chains[0].lines() if line != name] if chains else ["0"]
-
-
-def _aligned(left: str, sides: Sequence[str], first: str = " = ") -> list[str]:
-    indent = " " * (text_width(left) + len(first) - 3)
-    return [f"{left}{first}{sides[0]}", *(f"{indent} = {side}" for side in sides[1:])]
 
 
 @overload
@@ -243,7 +168,7 @@ def explain(
 @overload
 def explain(
     root: Value, wrt: Nodes | None = ..., *, detail: Literal["neuron", "layer"], digits: int = ...
-) -> Derivation: ...
+) -> Document: ...
 @overload
 def explain(
     root: Value,
@@ -264,12 +189,12 @@ def explain(
     fold: bool = True,
     digits: int = 4,
     max_paths: int = 8,
-) -> Explanation | Derivation | VectorForm:
+) -> Document:
     """Write out ∂root/∂wrt, for one node, for a list, or for every leaf.
 
     detail     "edge": each path's chain, then the sum. Past `max_paths` paths, the largest few
-               and the sum of the rest. "neuron": each δ from those after it. "layer": the four
-               equations of backpropagation.
+               and the sum of the rest. "neuron": each δ from those after it. "layer": the
+               equations between vectors and matrices, such as δ₁ = (W₂ᵀδ₂) ⊙ σ′(z₁).
     through    groups of nodes from inner to outer: a product of Jacobians in the given `layout`
     """
     given = [] if wrt is None else listed(wrt)
@@ -285,7 +210,11 @@ def explain(
     graph = Graph(root, fold, keep=[*given, *(node for group in groups for node in group)])
     nodes = graph.resolve_all(given) or [node for node in graph.nodes if not node.op]
     if through is not None:
-        return VectorForm(graph, [nodes, *map(graph.resolve_all, groups)], layout, digits)
+        among = graph.between(nodes)
+        stages = [nodes, *(graph.resolve_all(group, among) for group in groups)]
+        return VectorForm(graph, stages, layout, digits)
     if (level := level_of(graph, detail, keep=nodes)) and root.op:
-        return Derivation(level, nodes, digits)
+        write, strangers = Notation(digits), [node for node in nodes if node not in graph.links]
+        notes = reasons.unreached(level.graph, strangers, write) + reasons.warnings(level.graph)
+        return Document([*level.sections(nodes, write), *notes], digits)
     return Explanation(graph, nodes, max_paths, digits)

@@ -3,16 +3,14 @@
 import itertools
 from collections.abc import Iterator, Mapping
 
-from ...chain.derivations.by_layer import ByLayer
-from ...chain.derivations.equations import Matrix, inline
-from ...chain.derivations.shares import gradient_name, value
-from ...chain.derivations.steps import Stream, route
-from ...chain.derivations.tensors import Tensor
-from ...chain.formulas.notation import Notation
-from ...chain.graph import reasons
+from ...chain.derivations.steps import Stream
+from ...chain.formulas.matrices import Matrix
+from ...chain.formulas.terms import Number, Phrase, literal
+from ...chain.graph import equations, reasons
 from ...chain.graph.paths import counted
+from ...chain.network.tensor import Tensor
 from ...core.value import Value
-from .table import Cells, MathTable
+from .document import Table
 
 MOST_ENTRIES = 4  # of a vector in a cell
 
@@ -35,28 +33,28 @@ def table(
     waiting: Mapping[Value, int],
     most: int | None = None,
     entries: int = MOST_ENTRIES,
-) -> MathTable:
-    """A row for each node, or by layer for each vector. Past `most`, the latest ones."""
-    graph, level = stream.graph, stream.level
-    is_forward = position < stream.turn
+) -> Table:
+    """Return a row for each node, or by layer for each tensor. Past `most`, the latest ones."""
+    graph, is_forward = stream.graph, position < stream.turn
 
     def tensor_of(node: Value) -> Value | Tensor:
-        return level.tensors.of[node] if isinstance(level, ByLayer) else node
+        return stream.level.partition.of[node] if stream.level else node
 
-    def row(item: Value | Tensor, write: Notation) -> list[str]:
+    def row(item: Value | Tensor) -> list[Phrase]:
+        cells: list[Phrase]
         if isinstance(item, Value):
-            nodes, name = [item], graph.gradient_name(item, write)
-            cells = [write.name(graph.name(item)), reasons.value_text(graph, item, write)]
-            so_far = write.number(grads.get(item, 0.0))
+            nodes = [item]
+            cells = [graph.symbol(item), equations.value(graph, item), graph.gradient(item)]
+            cells.append(Number(grads.get(item, 0.0)))
         else:
-            assert isinstance(level, ByLayer)
-            nodes, name = item.nodes, gradient_name(level.tensors, item, write)
-            cells = [write.formula(item.symbol), _cell(write, value(level.tensors, item), entries)]
-            so_far = _cell(write, item.matrix(lambda node: grads.get(node, 0.0)), entries)
-        if is_forward:
-            return cells
+            nodes = item.boxes
+            value = (
+                equations.value(graph, nodes[0]) if item.is_lone else _cell(item.values, entries)
+            )
+            cells = [item.symbol, value, item.derivative]
+            cells.append(_cell(item.by_node(lambda node: grads.get(node, 0.0)), entries))
         is_partial = any(waiting[node] or node not in stream.nodes for node in nodes)
-        return [*cells, name, so_far, write.words("partial" if is_partial else "complete")]
+        return cells[:2] if is_forward else [*cells, "partial" if is_partial else "complete"]
 
     latest: dict[Value | Tensor, None] = {}
     for item in map(tensor_of, _latest_first(stream, position)):
@@ -66,19 +64,16 @@ def table(
     header = ["node", "value", *["gradient", "so far", "state"] * (not is_forward)]
     shown = list(itertools.islice(latest, most))
     order = sorted(shown, key=_age, reverse=not is_forward)
-
-    def cells(write: Notation) -> Cells:
-        gap = [[write.ellipsis, *[""] * (len(header) - 1)]] * (len(shown) < len(latest))
-        return list(map(write.words, header)), gap + [row(item, write) for item in order]
-
-    notes = ["Done. Use .back() or .reset() to go again."]
+    gap = [["…", *[""] * (len(header) - 1)]] * (len(shown) < len(latest))
+    note = "Done, and every .grad is unchanged. Use .back() or .reset() to go again."
     if position < len(stream):
-        notes = [f"Next, .step() goes {route(stream[position])}."]
-    return MathTable(cells, stream.write.digits, [*notes, *reasons.warnings(graph)])
+        note = f"Next, .step() goes {stream[position].route}."
+    notes = [note, *reasons.warnings(graph)]
+    return Table(header, [*gap, *map(row, order)], notes, stream.write.digits, entries)
 
 
 def _latest_first(stream: Stream, position: int) -> Iterator[Value]:
-    """Going forward, the nodes whose values are known. Going back, those with a gradient."""
+    """Yield, going forward, the nodes whose values are known. Going back, those with a gradient."""
     if position < stream.turn:
         for index in reversed(range(position)):
             yield from stream[index].unit.nodes
@@ -89,11 +84,11 @@ def _latest_first(stream: Stream, position: int) -> Iterator[Value]:
         yield stream.graph.root
 
 
-def _cell(write: Notation, matrix: Matrix, entries: int) -> str:
-    if matrix.size <= entries or 1 in matrix[:2]:
-        return inline([matrix], write, entries)
-    return write.words(f"{matrix.rows}×{matrix.columns} numbers")
+def _cell(matrix: Matrix, entries: int) -> Phrase:
+    if matrix.size <= entries or 1 in matrix.shape:
+        return literal(matrix)
+    return f"{matrix.rows}×{matrix.columns} numbers"
 
 
 def _age(item: Value | Tensor) -> int:
-    return item.order if isinstance(item, Value) else item.nodes[-1].order
+    return (item if isinstance(item, Value) else item.boxes[-1]).order

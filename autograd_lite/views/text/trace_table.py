@@ -1,46 +1,32 @@
 """`table`: the trace of a computation, a row for each node."""
 
-from functools import partial
-
 from ...chain.formulas.names import Name
 from ...chain.formulas.notation import Notation
-from ...chain.graph import reasons
+from ...chain.formulas.terms import Derivative, Number, Phrase, Symbol
+from ...chain.graph import equations, reasons
 from ...chain.graph.graph import Graph, Nodes, listed
 from ...core.value import Value
-from .table import Cells, MathTable
+from .document import Table
 
-_ROW = Name("•")  # stands for each row's node in a heading
-
-
-def _cells(graph: Graph, wrt: list[Value], write: Notation) -> Cells:
-    """Reverse mode's gradients beside forward mode's tangents."""
-    header = [write.words(word) for word in ("node", "formula", "value")]
-    titles = [
-        ("gradient", graph.name(graph.root), _ROW),
-        *(("tangent", _ROW, graph.name(x)) for x in wrt),
-    ]
-    header += (
-        write.words(word) + write.gap_or_break + write.derivative(of, by) for word, of, by in titles
-    )
-    columns = [graph.grads, *map(graph.tangents, wrt)]
-    rows = []
-    for node in graph.nodes:
-        name, *formula, value = reasons.definition(graph, node, write)
-        slopes = (write.number(column.get(node, 0.0)) for column in columns)
-        rows.append([name, "".join(formula), value, *slopes])
-    return header, rows
+_ROW = Symbol(Name("•"))  # stands for each row's node in a heading
 
 
-def table(
-    root: Value, wrt: Nodes | None = None, *, fold: bool = True, digits: int = 4
-) -> MathTable:
-    """Each node's formula, value and gradient and, for each node of `wrt`, its tangent."""
+def table(root: Value, wrt: Nodes | None = None, *, fold: bool = True, digits: int = 4) -> Table:
+    """List each node's formula, value and gradient and, for each node of `wrt`, its tangent."""
     wanted = [] if wrt is None else listed(wrt)
     graph = Graph(root, fold, keep=wanted)
-    nodes = graph.resolve_all(wanted)
-    for node in nodes:
+    header: list[Phrase] = ["node", "formula", "value"]
+    header.append(["gradient ", Derivative(graph.symbol(graph.root), _ROW)])
+    columns = [graph.grads]
+    for node in graph.resolve_all(wanted):
         if node not in graph.links:
             raise ValueError(f"{node!r} is not in the graph behind {graph.name(graph.root)}.")
+        header.append(["tangent ", Derivative(_ROW, graph.symbol(node))])
+        columns.append(graph.tangents(node))
+    rows: list[list[Phrase]] = []
+    for node in graph.nodes:
+        name, *formula, value = equations.definition(graph, node).sides
+        derivatives = (Number(column.get(node, 0.0)) for column in columns)
+        rows.append([name, formula[0] if formula else "", value, *derivatives])
     notes = reasons.zeros_and_nans(graph, graph.nodes[::-1], Notation(digits))
-    notes += reasons.warnings(graph)
-    return MathTable(partial(_cells, graph, nodes), digits, notes)
+    return Table(header, rows, notes + reasons.warnings(graph), digits)

@@ -5,21 +5,28 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...chain.derivations.equations import Matrix
-from ...chain.derivations.tensors import same_nodes
-from ...chain.formulas import latex, typesetting
+from ...chain.derivations.derivation import Section
+from ...chain.formulas.matrices import from_list
 from ...chain.formulas.names import Name
 from ...chain.formulas.notation import Notation, shortened
+from ...chain.formulas.terms import (
+    Derivative,
+    Equation,
+    Infix,
+    Literal,
+    Number,
+    Phrase,
+    Symbol,
+    evaluate,
+)
 from ...chain.graph import reasons
 from ...chain.graph.graph import Graph
-from ...chain.graph.paths import Readable
 from ...core.support.groups import group_of
 from ...core.support.steps import steps
 from ...core.value import Value
-from .table import Table, markdown_text
+from .document import Block, Document, Table
 
 Group = Sequence[Value]
-MOST_TYPESET = 16  # rows, and columns, of a Jacobian in LaTeX
 
 
 class Jacobian(NamedTuple):
@@ -41,7 +48,7 @@ class Jacobian(NamedTuple):
 
 
 def _jacobian(graph: Graph, outer: Group, inner: Group) -> Jacobian:
-    """A backward pass from each outer node, which stops at the inner ones."""
+    """Run a backward pass from each outer node, which stops at the inner ones."""
     ends = set(inner)
     oldest = min(node.order for node in inner)
     rows = []
@@ -55,7 +62,7 @@ def _jacobian(graph: Graph, outer: Group, inner: Group) -> Jacobian:
 
 
 def _check_cuts(graph: Graph, groups: Sequence[Group]) -> None:
-    """Each path from the first group to the root must meet each group once, in order."""
+    """Raise unless each path from the first group to the root meets each group once, in order."""
 
     def called(number: int) -> str:
         names = ", ".join(str(graph.name(node)) for node in groups[number])
@@ -92,14 +99,17 @@ def _uncut(group: str) -> ValueError:
     )
 
 
-class VectorForm(Readable):
+class VectorForm(Document):
     """`.factors` are the Jacobians in the order they multiply, and `.product` is the result."""
 
+    most_shown = 16
+
     def __init__(self, graph: Graph, groups: Sequence[Group], layout: str, digits: int) -> None:
-        self._graph, self._layout, self._write = graph, layout, Notation(digits)
+        self._graph, self._layout = graph, layout
         _check_cuts(graph, groups)
         wrt, root = groups[0], [graph.root]
-        stages = groups if same_nodes(groups[-1], root) and len(groups) > 1 else [*groups, root]
+        ends_at_root = len(groups) > 1 and set(groups[-1]) == {graph.root}
+        stages = groups if ends_at_root else [*groups, root]
         self.factors = [_jacobian(graph, b, a) for a, b in itertools.pairwise(stages)][::-1]
         self.product = Jacobian(root, wrt, root, wrt, [[graph.grads.get(x, 0.0) for x in wrt]])
         if layout == "denominator":
@@ -112,9 +122,15 @@ class VectorForm(Readable):
         }
         self._names[id(root)] = graph.name(graph.root)
         self._warnings = reasons.warnings(graph)
+        symbols = tuple(map(self._symbol, self.factors))
+        numbers = tuple(Literal(evaluate(symbol)) for symbol in symbols)
+        product = self._symbol(self.product)
+        self._chain = Equation([product, Infix("@", symbols)])
+        sides = [*self._chain.sides, Infix("@", numbers), Literal(evaluate(product))]
+        super().__init__([Section("", [Equation(sides)]), *self._warnings], digits)
 
     def _stem(self, group: Group) -> Name | None:
-        """The label of a whole vector, or z₂ for z₂,₁ and z₂,₂ if that can mean nothing else."""
+        """Return the label of a whole vector, or z₂ for z₂,₁ and z₂,₂ if that is unambiguous."""
         names = [self._graph.name(node) for node in group]
         if len(names) == 1:
             return names[0]
@@ -137,55 +153,30 @@ class VectorForm(Readable):
         names = (str(self._graph.name(x)) if x is not None else "…" for x in shortened(group))
         return Name(", ".join(names))
 
-    def _title(self, jacobian: Jacobian, write: Notation) -> str:
-        return write.derivative(self._names[id(jacobian.outer)], self._names[id(jacobian.inner)])
+    def _symbol(self, jacobian: Jacobian) -> Derivative:
+        outer, inner = (Symbol(self._names[id(x)]) for x in (jacobian.outer, jacobian.inner))
+        numbers = from_list(jacobian.shape, [x for row in jacobian.values for x in row])
+        return Derivative(outer, inner, numbers)
 
-    def _equation(self, write: Notation) -> str:
-        factors = write.wide_dot.join(self._title(factor, write) for factor in self.factors)
-        return f"{self._title(self.product, write)} = {factors}"
+    def _table(self, jacobian: Jacobian) -> Table:
+        symbol = self._graph.symbol
+        rows: list[list[Phrase]] = [
+            [symbol(node), *map(Number, row)]
+            for node, row in zip(jacobian.rows, jacobian.values, strict=True)
+        ]
+        header: list[Phrase] = [self._symbol(jacobian), *map(symbol, jacobian.columns)]
+        return Table(header, rows, digits=self.digits)
 
-    def _shapes(self) -> str:
+    def _in_text(self) -> list[Block]:
+        """Tables have room for the names of the rows and the columns."""
         product, *factors = ("({}×{})".format(*j.shape) for j in (self.product, *self.factors))
-        return f"Shapes, in {self._layout} layout: {product} = {' · '.join(factors)}"
-
-    def _tables(self) -> list[Table]:
-        name, write = self._graph.name, self._write
         return [
-            Table(
-                [self._title(jacobian, write), *(str(name(node)) for node in jacobian.columns)],
-                [
-                    [str(name(node)), *map(write.number, row)]
-                    for node, row in zip(jacobian.rows, jacobian.values, strict=True)
-                ],
-            )
-            for jacobian in (*self.factors, self.product)
+            Notation().phrase(self._chain),
+            f"Shapes, in {self._layout} layout: {product} = {' · '.join(factors)}",
+            *map(self._table, self.factors),
+            "Their product:",
+            self._table(self.product),
+            *self._warnings,
         ]
 
-    def __repr__(self) -> str:
-        *factors, product = map(repr, self._tables())
-        heading = f"{self._equation(self._write)}\n{self._shapes()}"
-        return "\n\n".join([heading, *factors, f"Their product:\n{product}", *self._warnings])
-
-    def markdown(self) -> str:
-        *factors, product = (table.markdown() for table in self._tables())
-        heading = map(markdown_text, [self._equation(self._write), self._shapes()])
-        warnings = map(markdown_text, self._warnings)
-        return "\n\n".join([*heading, *factors, "Their product:", product, *warnings])
-
-    def latex(self) -> str:
-        """An `align*` block for a document that loads amsmath."""
-        write = latex.Latex(self._write.digits)
-
-        def matrix(jacobian: Jacobian) -> list[typesetting.Piece]:
-            numbers = Matrix(*jacobian.shape, lambda i, j: jacobian.values[i][j])
-            return typesetting.matrix(numbers.cells(write, MOST_TYPESET))
-
-        title = self._title(self.product, write)
-        sides: list[str | list[typesetting.Piece]] = [
-            write.wide_dot.join(self._title(factor, write) for factor in self.factors),
-            [piece for factor in self.factors for piece in matrix(factor)],
-            matrix(self.product),
-        ]
-        return "\n".join(
-            [typesetting.align([(title, sides)]), *map(latex.paragraph, self._warnings)]
-        )
+    _in_markdown = _in_text

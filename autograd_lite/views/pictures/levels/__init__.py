@@ -11,13 +11,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from ....chain.derivations.structure import Structure
-from ....chain.derivations.tensors import Tensors
-from ....chain.derivations.units import DETAILS
+from ....chain.derivations.derivation import DETAILS
 from ....chain.formulas.rounding import checked_digits
 from ....chain.graph.boxes import MOST_OPERATIONS
 from ....chain.graph.graph import Graph, Nodes
 from ....chain.graph.neurons import FEWEST_ROWS
+from ....chain.network.network import Network
 from ....core.value import Value
 from ..layout import SCREEN, Frame, Layout, lay_out
 from ..numbers import Numbers, Writer
@@ -50,7 +49,7 @@ class Options:
     among: Sequence[str] = DETAILS  # the levels that "auto" may take
     frame: Frame = SCREEN
     roles: bool = False  # whether unlabelled nodes may be named w, z and so on, in place of v
-    tensors: Tensors | None = None  # of this graph and `wrt`, if they are known already
+    network: Network | None = None  # of this graph and `wrt`, if they are known already
 
     def __post_init__(self) -> None:
         if self.detail not in ("auto", *DETAILS):
@@ -94,13 +93,13 @@ class Levels:
         return Numbers(self.graph, self._wrt, self._params, self._seed)
 
     @cached_property
-    def _tensors(self) -> Tensors:
+    def _network(self) -> Network:
         keep = [*(self._wrt or ()), self._seed, *self.graph.resolve_all(self.options.keep)]
-        return self.options.tensors or Tensors(Structure(self.graph, keep, self.options.roles))
+        return self.options.network or Network(self.graph, keep, self.options.roles)
 
     @cached_property
     def _grouped(self) -> Numbers:
-        return Numbers(self._tensors.graph, self._wrt, self._params, self._seed)
+        return Numbers(self._network.graph, self._wrt, self._params, self._seed)
 
     def styles(self) -> list[Style]:
         """From the finest to the coarsest."""
@@ -115,18 +114,18 @@ class Levels:
         compact = [Style("edge", False)] * (options.formulas is None)
         if levels == ["edge"]:
             return edge + compact
-        structure = self._tensors.structure
-        rows = max(len(tensor.layers) for tensor in self._tensors.all)
+        network = self._network
+        rows = max((len(layer.uses) for layer in network.layers.values()), default=0)
         # A batch is drawn once. Two like products are not yet a batch, unless they are grouped.
-        is_batch = rows >= (2 if structure.recorded else FEWEST_ROWS)
+        is_batch = rows >= (2 if network.is_grouped else FEWEST_ROWS)
         if is_batch and not (self._wrt or options.keep):
             edge = compact = []
-        if not structure.neurons or (rows > MOST_COLUMNS and "layer" in levels):
+        if not network.neurons or (rows > MOST_COLUMNS and "layer" in levels):
             neuron = []
-        if not (structure.neurons or structure.recorded):
+        if not (network.neurons or network.is_grouped):
             # Vectors that nobody grouped keep their entries' names, and a chain is not one box.
             layer = layer[: longest_chain(self.graph.everything) <= 2 * MOST_OPERATIONS]
-        middle = neuron + compact if len(structure.neurons) > 1 else compact + neuron
+        middle = neuron + compact if len(network.neurons) > 1 else compact + neuron
         styles = [style for style in edge + middle + layer if style.detail in levels]
         return styles or [Style(levels[0], formulas)]
 
@@ -143,24 +142,26 @@ class Levels:
                 return len(nodes), len(nodes) - 1  # too many already
             numbers = self._plain
             return len(numbers.nodes), sum(len(numbers.links(node)) for node in numbers.nodes)
-        tensors, shown = self._tensors, self._grouped.nodes
-        parameters = tensors.structure.parameters
+        network, shown = self._network, self._grouped.nodes
+        parameters = network.parameters
         boxes = arrows = 0
-        for tensor in tensors.all:
-            if tensor.nodes[0] in parameters or shown.isdisjoint(tensor.nodes):
+        for tensor in network.tensors:
+            if tensor in parameters or shown.isdisjoint(tensor.nodes):
                 continue
-            sources = [x for x in tensors.sources[tensor] if not shown.isdisjoint(x.nodes)]
-            if len(sources) == 1 and tensors.activation(sources[0]) is tensor:
+            sources = [x for x in network.sources[tensor] if not shown.isdisjoint(x.nodes)]
+            if len(sources) == 1 and network.activation(sources[0]) is tensor:
                 continue
             if detail == "layer":
-                boxes, arrows = boxes + 1, arrows + len(sources) - 2 * bool(tensor.layers)
+                boxes, arrows = boxes + 1, arrows + len(sources) - 2 * (tensor in network.layers)
                 continue
-            for node in filter(
-                shown.__contains__, tensor.column(0) if tensor.is_batch else tensor.nodes
-            ):
+            first = tensor.boxes[:: tensor.shape[1] if tensor.is_batch else 1]
+            for node in filter(shown.__contains__, first):
                 links = self._grouped.links(node)
                 boxes += 1
-                arrows += sum(not tensor.layers or k.source not in parameters for k in links)
+                arrows += sum(
+                    tensor not in network.layers or network.of[k.source] not in parameters
+                    for k in links
+                )
         return boxes, arrows
 
     def is_allowed(self, detail: str) -> bool:
@@ -178,9 +179,9 @@ class Levels:
         if is_edge:
             picture = by_edge(cells)
         elif style.detail == "neuron":
-            picture = by_neuron(cells, self._tensors, self.options.rankdir in ("TB", "BT"))
+            picture = by_neuron(cells, self._network, self.options.rankdir in ("TB", "BT"))
         else:
-            picture = by_layer(cells, self._tensors, style.room)
+            picture = by_layer(cells, self._network, style.room)
         picture.rankdir = self.options.rankdir
         return picture
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ....chain.formulas.lines import broken
 from ....chain.formulas.names import Name
 from ....chain.formulas.terms import Symbol, Term
-from ....chain.graph import reasons
+from ....chain.graph import equations
 from ....chain.graph.boxes import Link
 from ....core.support.groups import group_of
 from ....core.value import Value
@@ -103,7 +103,7 @@ def link_label(cells: Writer, link: Link, bare: bool = False) -> Card:
     if bare or not cells.formulas:
         return label([Row([Cell(cells.text(link.local), align="middle", fact=fact)])])
     names = graph.name(link.node), graph.name(link.source)
-    remark = reasons.link_remark(graph, link)
+    remark = equations.link_remark(graph, link)
     return label([equation(cells, *names, remark, cells.slope_sides(link), fact)])
 
 

@@ -1,12 +1,12 @@
 """A card for each layer, with its weights above it, and on each wire a Jacobian."""
 
-from functools import cached_property
-
-from ....chain.derivations.shares import Share, ToLogits, gradient_symbol, shares_from
-from ....chain.derivations.tensors import Tensor, Tensors
 from ....chain.formulas.names import Name
+from ....chain.graph import equations
 from ....chain.graph.boxes import Link
 from ....chain.graph.paths import counted
+from ....chain.network.network import Network
+from ....chain.network.tensor import Tensor
+from ....core.value import Value
 from ..numbers import Writer
 from ..picture import Card, Cell, Fact, Meaning, Picture, Row, Wire
 from . import tables
@@ -18,27 +18,27 @@ MOST_SLOPES = 8  # rows of numbers in a wire's label
 LONGEST_SLOPE = 44  # characters of a formula, past which the numbers say it better
 
 
-def by_layer(cells: Writer, tensors: Tensors, room: Room) -> Picture:
-    return _Layers(cells, tensors, room).picture()
+def by_layer(cells: Writer, network: Network, room: Room) -> Picture:
+    return _Layers(cells, network, room).picture()
 
 
 class _Layers:
-    def __init__(self, cells: Writer, tensors: Tensors, room: Room) -> None:
-        self.cells, self.tensors, self.room = cells, tensors, room
+    def __init__(self, cells: Writer, network: Network, room: Room) -> None:
+        self.cells, self.network, self.room = cells, network, room
         self.graph, self.numbers, self.write = cells.graph, cells.numbers, cells.write
         self.is_reverse = self.numbers.seed is None
-        self.weights = Weights(cells, tensors, room)
+        self.weights = Weights(cells, network, room)
         self.cards: dict[Tensor, Card] = {}
         self.wires: list[Wire] = []
         self._leaves_out = self._has_softmax = False
 
     def picture(self) -> Picture:
-        for tensor in self.tensors.all:
-            is_shown = not self.numbers.nodes.isdisjoint(tensor.nodes)
-            if tensor.nodes[0].op and is_shown and tensor not in self.cards:
+        for tensor in self.network.tensors:
+            is_shown = not self.numbers.nodes.isdisjoint(tensor.boxes)
+            if tensor.is_computed and is_shown and tensor not in self.cards:
                 self._join(tensor, self._card(tensor))
-        self._card(self.tensors.of[self.graph.root])
-        layers = sum(bool(tensor.layers) for tensor in self.cards)
+        self._card(self.network.of[self.graph.root])
+        layers = sum(tensor in self.network.layers for tensor in self.cards)
         rule = ["Each arrow carries a Jacobian."]
         if layers and self.is_reverse:
             rule.append(f"δ = {self.cells.derivative_name(Name('z'))}.")
@@ -55,23 +55,19 @@ class _Layers:
             picture.legend.append("Grey: the neuron is off.")
         return picture
 
-    @cached_property
-    def _shares(self) -> dict[tuple[Tensor, Tensor], Share]:
-        return {(x, s.source): s for x in self.tensors.all for s in shares_from(self.tensors, x)}
-
     # ---- Cards
 
     def _card(self, tensor: Tensor) -> Card:
         if tensor not in self.cards:
-            if tensor.layers:
+            if tensor in self.network.layers:
                 self.cards[tensor] = self._layer(tensor)
-                self.cards[self.tensors.activation(tensor) or tensor] = self.cards[tensor]
+                self.cards[self.network.activation(tensor) or tensor] = self.cards[tensor]
             elif self._is_weights(tensor):  # its numbers stand above its layer
                 name = Row([Cell(str(tensor.name), align="middle", bold=True)], "parameter_fill")
                 self.cards[tensor] = Card([name], "parameter_border")
             elif len(tensor.nodes) == 1:
-                (node,) = tensor.nodes
-                definition = self.tensors.definition(tensor)
+                (node,) = tensor.boxes
+                definition = self.network.definition(tensor)
                 small = self.room.is_bare or (not node.op and self.room.is_tight)
                 self.cards[tensor] = node_card(
                     self.cells, node, small=small, formula=definition, name=tensor.name
@@ -81,11 +77,10 @@ class _Layers:
         return self.cards[tensor]
 
     def _is_weights(self, tensor: Tensor) -> bool:
-        users = (x for x in self.tensors.users[tensor] if x.layers)
-        return any(tensor in (self.tensors.weights(z), self.tensors.bias(z)) for z in users)
+        return tensor in self.network.parameters
 
     def _is_left_out(self, tensor: Tensor) -> bool:
-        first = tensor.nodes[0]
+        first = tensor.boxes[0]
         is_data = not (first.op or first in self.numbers.params or self._is_weights(tensor))
         return is_data and self.room.is_core
 
@@ -95,9 +90,15 @@ class _Layers:
             return [Row([Cell(quantities[0].name, quantities[0].ink), quantities[0].cell(0)])]
         batch = [f"row {j + 1}" for j in range(tensor.shape[1])] * tensor.is_batch
         if self.room.lists(tensor.shape):
-            names = (self.graph.name(x) for x in tensor.nodes)
+            names = (self.graph.name(x) if isinstance(x, Value) else "" for x in tensor.nodes)
             count = len(tensor.nodes)
-            entries = [""] if count == 1 else range(1, count + 1) if tensor.layers else names
+            entries = (
+                [""]
+                if count == 1
+                else range(1, count + 1)
+                if tensor in self.network.layers
+                else names
+            )
             return tables.as_columns(quantities, batch or list(map(str, entries)))
         if 1 in tensor.shape:
             return tables.as_strips(self.cells, quantities, self.room.side)
@@ -106,30 +107,30 @@ class _Layers:
         return tables.as_maps(self.cells, quantities, tensor.shape, self.room.side)
 
     def _other(self, tensor: Tensor) -> Card:
-        cells, first = self.cells, tensor.nodes[0]
+        cells, first = self.cells, tensor.boxes[0]
         border, fill = self.numbers.colors(first)
-        definition = self.tensors.definition(tensor)
+        definition = self.network.definition(tensor)
         rows = heading(cells, tensor.name, definition, fill, 12)
         if definition is None and first.op:
             rows.append(example(cells, first, fill))
         quantities = [
-            tables.values(cells, "value", tensor.nodes),
-            tables.derivatives(cells, cells.derivative_name(tensor.name), tensor.nodes),
+            tables.entries(cells, "value", tensor, True),
+            tables.entries(cells, cells.derivative_name(tensor.name), tensor, False),
         ]
         return Card(rows + self._table(tensor, quantities), border)
 
     def _layer(self, z: Tensor) -> Card:
-        cells, a = self.cells, self.tensors.activation(z)
-        border, fill = self.numbers.colors((a or z).nodes[0])
-        delta = str(self.tensors.deltas[z]) if self.is_reverse else cells.derivative_name(z.name)
-        quantities = [tables.values(cells, str(x.name), x.nodes) for x in (z, a) if x]
+        cells, a = self.cells, self.network.activation(z)
+        border, fill = self.numbers.colors((a or z).boxes[0])
+        delta = str(z.delta) if self.is_reverse else cells.derivative_name(z.name)
+        quantities = [tables.values(cells, str(x.name), x.boxes) for x in (z, a) if x]
         slopes = None
         if a:
-            local = [sum((k.local for k in self.graph.links[x]), 0.0) for x in a.nodes]
-            slopes = tables.others(cells, "∂a/∂z", local, Fact("local", a.nodes, z.nodes))
-            derivatives = tables.derivatives(cells, cells.derivative_name(a.name), a.nodes)
+            local = [sum((k.local for k in self.graph.links[x]), 0.0) for x in a.boxes]
+            slopes = tables.others(cells, "∂a/∂z", local, Fact("local", a.boxes, z.boxes))
+            derivatives = tables.derivatives(cells, cells.derivative_name(a.name), a.boxes)
             quantities += (derivatives, slopes) if self.is_reverse else (slopes,)
-        quantities.append(tables.derivatives(cells, delta, z.nodes, bold=True))
+        quantities.append(tables.derivatives(cells, delta, z.boxes, bold=True))
         if a and not self.is_reverse:
             quantities.append(derivatives)
         if a and self.room.is_tight:
@@ -140,8 +141,8 @@ class _Layers:
         if a and slopes:
             self._show_off_neurons(card, table[1:], a, slopes)
         card.rows += (row for x in (a, z) if x for row in self._equation(x))
-        for parameter in self.tensors.weights(z), self.tensors.bias(z):
-            if parameter and self.tensors.users.get(parameter) == [z]:
+        for parameter in (*self.network.layers[z].weights, *self.network.layers[z].bias):
+            if self.network.users[parameter] == [z]:
                 above.rows += self._equation(parameter)
         if self.room.is_core and len(above.rows) == 1:
             (row,), card.above = above.rows, None
@@ -156,48 +157,50 @@ class _Layers:
     def _show_off_neurons(self, card: Card, rows: list[Row], a: Tensor, slopes: Quantity) -> None:
         local, width = slopes.numbers, a.shape[1]
         off = [not any(local[k : k + width]) for k in range(0, len(local), width)]
-        self.numbers.carry(card, [link for node in a.nodes for link in self.graph.links[node]])
+        self.numbers.carry(card, [link for node in a.boxes for link in self.graph.links[node]])
         card.state = "dead" if all(off) else ""
         if self.room.lists(a.shape) and not self.room.is_bare:
-            for row, node, slope in zip(rows, a.nodes, local, strict=True):
+            for row, node, slope in zip(rows, a.boxes, local, strict=True):
                 self.numbers.carry(row, self.graph.links[node])
                 row.state, row.node = "" if slope else "dead", node
-        elif any(op.gate for op in {node.op for node in a.nodes}):
+        elif any(op and op.gate for op in {node.op for node in a.boxes}):
             text = f"{sum(off)} of {len(off)} off{' in every row' * a.is_batch}"
             card.rows.append(Row([Cell(text, "muted", "middle", fact=slopes.fact)]))
 
     def _definition(self, tensor: Tensor, fill: str) -> Row:
-        term = self.tensors.definition(tensor)
+        term = self.network.definition(tensor)
         text = f"{tensor.name} = {self.write.formula(term)}" if term else str(tensor.name)
         return Row([Cell(in_lines(text), align="middle", bold=True)], fill)
 
     def _equation(self, tensor: Tensor) -> list[Row]:
         """How its gradient comes from those after it."""
-        users = self.tensors.users[tensor]
+        users = self.network.users[tensor]
         if not (self.room.equations and self.cells.formulas and self.is_reverse):
             return []
-        if not 0 < len(users) <= 2 or any(user.nodes[0] is self.graph.root for user in users):
+        if not 0 < len(users) <= 2 or any(user.boxes[0] is self.graph.root for user in users):
             return []  # the wires' labels say it
-        terms = " + ".join(self._shares[user, tensor].forms(self.write).symbols for user in users)
-        lead = f"{gradient_symbol(self.tensors, tensor, self.write)} = "
-        text, fact = in_lines(terms), Fact("local", [users[0].nodes[0]])
+        terms = " + ".join(
+            self.write.side(self.network.contribution(user, tensor).symbols) for user in users
+        )
+        lead = f"{self.write.formula(tensor.upstream)} = "
+        text, fact = in_lines(terms), Fact("local", [users[0].boxes[0]])
         return [Row([Cell(text, "muted", "middle", fact=fact, lead=lead)])]
 
     # ---- Wires
 
     def _join(self, user: Tensor, card: Card) -> None:
-        own = set(self.weights.of(user)) if user.layers else ()
+        own = set(self.weights.of(user)) if user in self.network.layers else ()
         by_source: dict[Tensor, list[Link]] = {}
-        for node in user.nodes:
+        for node in user.boxes:
             for link in self.numbers.links(node):
                 if link.source not in own:
-                    by_source.setdefault(self.tensors.of[link.source], []).append(link)
-        singles = (x for x in (user, *self.tensors.sources[user]) if len(x.nodes) == 1)
+                    by_source.setdefault(self.network.of[link.source], []).append(link)
+        singles = (x for x in (user, *self.network.sources[user]) if len(x.nodes) == 1)
         is_plain = len(user.nodes) == 1 and all(
-            x.name == self.graph.name(x.nodes[0]) for x in singles
+            x.name == self.graph.name(x.boxes[0]) for x in singles
         )
         # Data comes last, which puts it below the layers and clear of their weights.
-        for source in sorted(by_source, key=lambda source: not source.nodes[0].op):
+        for source in sorted(by_source, key=lambda source: not source.boxes[0].op):
             if self._is_left_out(source):
                 self._leaves_out = True
                 continue
@@ -213,8 +216,12 @@ class _Layers:
                 self.numbers.carry(self.wires[-1], some)
 
     def _label(self, user: Tensor, source: Tensor, links: list[Link]) -> Card:
-        fact, share = Fact("local", user.nodes, source.nodes), self._shares[user, source]
-        formula, is_weights = share.slope(self.write), share.kind == "input"
+        fact, share = (
+            Fact("local", user.boxes, source.boxes),
+            self.network.contribution(user, source),
+        )
+        formula = self.write.side(share.jacobian) if share.jacobian else ""
+        is_weights = bool(formula) and user in self.network.layers and not self._is_weights(source)
         one_each = len({link.source for link in links}) == len(links)
         numbers = [] if is_weights else self._slopes(user, source, links, one_each, fact)
         formula = (
@@ -233,16 +240,16 @@ class _Layers:
         if is_weights and (self.room.is_tight or not self.cells.formulas):
             return label([Row([Cell(formula, align="middle", fact=fact)])])
         is_written = self.cells.formulas or self.room.is_bare
-        if isinstance(share, ToLogits) and is_written and not self._has_softmax:
-            p, y = share.asides(self.write)
-            meaning = f"{p.left} = {p.sides[0][0]}, and {y.left} is 1 for the right class, else 0"
-            self.cells.meanings.append(Meaning(meaning))
-            self._has_softmax = True  # one line serves for every step of a recurrence
+        if share.jacobian and formula and is_written and not self._has_softmax:
+            for alias in equations.aliases([share.jacobian]):
+                name, *sides = self.write.sides(alias)
+                self.cells.meanings.append(Meaning(f"{name} = {sides[0]}"))
+                self._has_softmax = True  # one line serves for every step of a recurrence
         if self.room.is_bare and sides:
             return label([Row([Cell(sides[-1], align="middle", fact=fact)])])
         if not self.cells.formulas or (self.room.is_bare and not sides):
             return label(numbers)
-        remark = "direct" * self.tensors.has_detour(source, user)
+        remark = "direct" * self.network.has_detour(source, user)
         top = equation(self.cells, user.name, source.name, remark, sides, fact)
         if not sides and not self.room.equations and self._is_weights(source):
             largest = self.cells.text(max(abs(link.local) for link in links))
@@ -255,7 +262,7 @@ class _Layers:
         self, user: Tensor, source: Tensor, links: list[Link], one_each: bool, fact: Fact
     ) -> list[Row]:
         """One for each entry of the source, if that has only one. Else the whole Jacobian."""
-        position, count = self.tensors.position, len(source.nodes)
+        position, count = self.network.position, len(source.nodes)
         rows, columns = source.shape if one_each else (len(user.nodes), count)
         rows, columns = (columns, 1) if rows == 1 else (rows, columns)
         entries: dict[int, float] = {}

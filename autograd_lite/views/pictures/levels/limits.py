@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from ....chain.derivations.units import DETAILS
+from ....chain.derivations.derivation import DETAILS
 from ....chain.graph.boxes import MOST_OPERATIONS
 from ....core import rules
 from ....core.support.groups import group_of

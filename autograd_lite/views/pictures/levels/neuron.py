@@ -5,15 +5,16 @@ In a batch a neuron is drawn once, with a column for each row of data.
 
 from collections.abc import Sequence
 
-from ....chain.derivations.tensors import Tensor, Tensors
 from ....chain.formulas.names import Name
-from ....chain.formulas.terms import Call, Number, Symbol, Term, mapped
-from ....chain.graph import reasons
+from ....chain.formulas.terms import Call, Number, Symbol, Term, mapped, replaced
+from ....chain.graph import equations, reasons
 from ....chain.graph.boxes import Link
 from ....chain.graph.neurons import Neuron
 from ....chain.graph.paths import counted
+from ....chain.network.network import Network
+from ....chain.network.tensor import Tensor
 from ....core.value import Value
-from ..numbers import Writer, replaced
+from ..numbers import Writer
 from ..picture import Card, Cell, Fact, Picture, Row, Wire
 from . import tables
 from .cards import example, heading, in_lines, in_reading_order, node_card
@@ -23,14 +24,14 @@ MOST_COLUMNS = 6  # of a batch. The shares of the other rows are added up.
 Port = tuple[Card, Row | None]
 
 
-def by_neuron(cells: Writer, tensors: Tensors, upright: bool) -> Picture:
+def by_neuron(cells: Writer, network: Network, upright: bool) -> Picture:
     """In an `upright` picture the wires run up or down, and so cannot land on rows."""
-    return _Neurons(cells, tensors).picture(upright)
+    return _Neurons(cells, network).picture(upright)
 
 
 class _Neurons:
-    def __init__(self, cells: Writer, tensors: Tensors) -> None:
-        self.cells, self.tensors = cells, tensors
+    def __init__(self, cells: Writer, network: Network) -> None:
+        self.cells, self.network = cells, network
         self.graph, self.numbers = cells.graph, cells.numbers
         self.cards: list[Card] = []
         self.ports: dict[Value, Port] = {}  # where each node's wires start
@@ -38,12 +39,14 @@ class _Neurons:
         self.count, self.has_shares = 0, False
 
     def picture(self, upright: bool) -> Picture:
-        for tensor in self.tensors.all:
-            for i in range(len(tensor.nodes) // _width(tensor)):
+        for tensor in self.network.tensors:
+            for i in range(len(tensor.boxes) // _width(tensor)):
                 nodes = _entry(tensor, i)
                 if not nodes[0].op or nodes[0] in self.ports:
                     continue  # a leaf gets a card when a wire needs one
-                if tensor.layers and not self.numbers.nodes.isdisjoint(self._outputs(tensor, i)):
+                if tensor in self.network.layers and not self.numbers.nodes.isdisjoint(
+                    self._outputs(tensor, i)
+                ):
                     self._add_neuron(tensor, i)
                 elif not self.numbers.nodes.isdisjoint(nodes):
                     self._add_other(tensor, i)
@@ -67,12 +70,15 @@ class _Neurons:
         return self.cells.picture(self.cards, wires, "neuron", size, rule)
 
     def _outputs(self, z: Tensor, i: int) -> list[Value]:
-        return [layer.neurons[i].output for layer in z.layers]
+        return [neurons[i].output for neurons in self.network.layers[z].uses]
 
     def _port(self, node: Value) -> Port:
         if node not in self.ports:
-            tensor = self.tensors.of[node]
-            self._add_other(tensor, self.tensors.position[node] // _width(tensor))
+            tensor = self.network.of[node]
+            i = self.network.position[node] // _width(tensor)
+            if len(tensor.boxes) < len(tensor.nodes):
+                i = list(map(id, tensor.boxes)).index(id(node))
+            self._add_other(tensor, i)
         return self.ports[node]
 
     def _by_port(self, links: Sequence[Link]) -> dict[Port, list[Link]]:
@@ -83,30 +89,26 @@ class _Neurons:
 
     def _name(self, node: Value) -> Name:
         """In a batch, one name for all its rows."""
-        tensor = self.tensors.of[node]
+        tensor = self.network.of[node]
         if not tensor.is_batch:
             return self.graph.name(node)
         if tensor.shape[0] == 1 and not (node.label or node in self.graph.roles):
-            return Name("…".join(str(self.graph.name(tensor.nodes[k])) for k in (0, -1)))
+            return Name("…".join(str(self.graph.name(tensor.boxes[k])) for k in (0, -1)))
         if tensor.shape[0] == 1:
             return tensor.name
-        i = self.tensors.position[node] // tensor.shape[1] + 1
-        index = ",".join(filter(None, [tensor.name.subscript, str(i)]))
-        name = tensor.name._replace(subscript=index)
-        is_taken = any(block.name == name for block in self.tensors.structure.blocks)  # by a row
-        return Name(f"{tensor.name}[{i}]") if is_taken else name
+        return tensor.entry_name(self.network.position[node] // tensor.shape[1])
 
     # ---- Neurons
 
     def _add_neuron(self, z: Tensor, i: int) -> None:
-        uses = [layer.neurons[i] for layer in z.layers]
+        uses = [neurons[i] for neurons in self.network.layers[z].uses]
         first = uses[0]
         into = [self._links_by_source(neuron.z) for neuron in uses]
         columns = self._share_columns(uses)
         self.has_shares |= bool(columns)
         header = [Cell("value", align="end"), *(Cell(c, "gradient", "end") for c in columns)]
         header.append(Cell(self.cells.derivative_name(), "gradient", "end"))
-        index = self.tensors.structure.index(first) or str(i + 1) * (z.shape[0] > 1)
+        index = self.network.index(first) or str(i + 1) * (z.shape[0] > 1)
         rows = [Row([Cell(f"neuron {index}".strip(), bold=True), *header], "step_fill")]
         card = Card(rows, order=(z, i), node=None if z.is_batch else first.output)
         for j, parameter in enumerate(first.parameters):
@@ -114,21 +116,23 @@ class _Neurons:
             rows.append(self._parameter_row(parameter, links, columns))
             if parameter is first.bias:
                 continue
-            if len(uses) == 1 and type(first.inputs[j]) is float:
-                rows[-1].cells[0].text += f" (input {self.cells.write.number(first.inputs[j])})"
+            if len(uses) == 1 and isinstance(given := first.inputs[j], float):
+                rows[-1].cells[0].text += f" (input {self.cells.write.number(given)})"
             # An input that a neuron takes twice has a link for each time.
             fed = [
                 found[x][min(len(found[x]) - 1, sum(y is x for y in neuron.inputs[:j]))]
                 if len(found[x]) > 1
                 else found[x][0]
                 for neuron, found in zip(uses, into, strict=True)
-                if (x := neuron.inputs[j]) in self.numbers.nodes
+                if isinstance(x := neuron.inputs[j], Value) and x in self.numbers.nodes
             ]
             self.landings.append((card, rows[-1], fed))
         for j, weight in enumerate(first.weights if z.is_batch else ()):
             data = [neuron.inputs[j] for neuron in uses[:MOST_COLUMNS]]
             if all(type(x) is float for x in data):  # no card has these numbers
-                numbers = [Cell(self.cells.text(x), align="end") for x in data]
+                numbers = [
+                    Cell(self.cells.text(x), align="end") for x in data if isinstance(x, float)
+                ]
                 rows.append(_per_row(f"input of {self.graph.name(weight)}", numbers, len(columns)))
         rows += (self._batch_rows if z.is_batch else self._own_rows)(uses, len(columns))
         if first.a is not None:
@@ -224,7 +228,7 @@ class _Neurons:
         write, z = self.cells.write, Symbol(Name("z"))
 
         def brief(term: Term) -> Term:
-            if isinstance(term, Symbol) and term.node in self.tensors.structure.neuron_of:
+            if isinstance(term, Symbol) and term.node in self.network.neuron_of:
                 return z if term.node is neuron.z else Symbol(Name("a"))
             return mapped(term, brief)
 
@@ -259,7 +263,7 @@ class _Neurons:
                     quantities, [f"row {k + 1}" for k in range(len(nodes))]
                 )
         else:
-            over_rows = first.op and any(x.is_batch for x in self.tensors.sources[tensor])
+            over_rows = first.op and any(x.is_batch for x in self.network.sources[tensor])
             formula = self._definition(tensor) if over_rows else None
             card = node_card(cells, first, small=not first.op, formula=formula)
         card.order = tensor, i
@@ -274,9 +278,9 @@ class _Neurons:
 
     def _definition(self, tensor: Tensor) -> Term | None:
         """One for all rows of a batch, if each of its symbols has one card here."""
-        parts = [tensor, *self.tensors.sources[tensor]]
-        is_plain = all(x.shape[0] == 1 and x.name == self._name(x.nodes[0]) for x in parts)
-        return self.tensors.definition(tensor) if is_plain else None
+        parts = [tensor, *self.network.sources[tensor]]
+        is_plain = all(x.shape[0] == 1 and x.name == self._name(x.boxes[0]) for x in parts)
+        return self.network.definition(tensor) if is_plain else None
 
     def _slope_row(self, links: list[Link]) -> Row:
         cells, first = self.cells, links[0]
@@ -286,7 +290,7 @@ class _Neurons:
             text = " = ".join(cells.slope_sides(first))
         else:
             name = cells.write.derivative(self._name(first.node), self._name(first.source))
-            remarks = {reasons.link_remark(self.graph, link) for link in links} - {""}
+            remarks = {equations.link_remark(self.graph, link) for link in links} - {""}
             name += cells.write.remark("direct") * bool(remarks)
             text = ", ".join(cells.text(link.local) for link in links[:MOST_COLUMNS])
             text += ", …" * (len(links) > MOST_COLUMNS)
@@ -310,4 +314,4 @@ def _width(tensor: Tensor) -> int:
 
 def _entry(tensor: Tensor, i: int) -> list[Value]:
     """One node, or its like in each row of the batch."""
-    return tensor.nodes[i * _width(tensor) : (i + 1) * _width(tensor)]
+    return tensor.boxes[i * _width(tensor) : (i + 1) * _width(tensor)]

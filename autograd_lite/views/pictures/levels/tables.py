@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
+from ....chain.formulas.matrices import ABSENT, positions
+from ....chain.network.tensor import Tensor
 from ....core.value import Value
 from ..numbers import Writer
 from ..picture import Cell, Fact, Heat, Row
@@ -55,6 +57,20 @@ class Quantity(NamedTuple):
     @property
     def ink(self) -> str:
         return "gradient" if self.fact.kind in ("grad", "contribution") else "text"
+
+
+def entries(cells: Writer, name: str, tensor: Tensor, is_value: bool) -> Quantity:
+    """The values or the derivatives of a tensor, which may hold plain numbers."""
+    if len(tensor.boxes) == len(tensor.nodes):
+        return (values if is_value else derivatives)(cells, name, tensor.boxes)
+    matrix = tensor.values if is_value else tensor.by_node(cells.numbers.derivative)
+    numbers = [matrix.entry(*at) for at in positions(tensor.shape)]
+    fact = Fact("value" if is_value else "grad", tensor.boxes)
+
+    def cell(k: int) -> Cell:
+        return Cell("•", "muted", "end") if numbers[k] is ABSENT else cells.number(numbers[k], fact)
+
+    return Quantity(name, [0.0 if x is ABSENT else x for x in numbers], fact, cell)
 
 
 def values(cells: Writer, name: str, nodes: Sequence[Value]) -> Quantity:
@@ -130,7 +146,9 @@ def _map_of(
     heat, largest = _scaled(rows, q.numbers, room)
     if down > 1 or across > 1:
         return heat._replace(is_sample=True), largest
-    is_clickable = q.fact.kind in ("value", "grad") and len(q.numbers) <= MOST_CLICKABLE
+    is_clickable = (
+        q.fact.kind in ("value", "grad") and len(q.fact.nodes) == len(q.numbers) <= MOST_CLICKABLE
+    )
     return heat._replace(nodes=q.fact.nodes if is_clickable else ()), largest
 
 

@@ -3,8 +3,10 @@
 import math
 from collections.abc import Sequence
 
-from ....chain.derivations.tensors import Tensor, Tensors
+from ....chain.formulas.terms import worked_sum
 from ....chain.graph.boxes import Link
+from ....chain.network.network import Network
+from ....chain.network.tensor import Tensor
 from ....core.support.groups import group_of
 from ....core.value import Value
 from ..numbers import Writer
@@ -17,12 +19,12 @@ MOST_SHARES = 4  # matrices for the rows of a batch. The last may stand for all 
 
 
 class Weights:
-    def __init__(self, cells: Writer, tensors: Tensors, room: Room) -> None:
-        self.cells, self.tensors, self.room = cells, tensors, room
+    def __init__(self, cells: Writer, network: Network, room: Room) -> None:
+        self.cells, self.network, self.room = cells, network, room
         self.graph, self.numbers = cells.graph, cells.numbers
         self.has_shares = False
         self._drawn: set[Value] = set()  # the first weight of each matrix
-        shapes = [tensors.weights(z).shape for z in tensors.all if z.layers]
+        shapes = [(z.shape[0], len(x.uses[0][0].weights)) for z, x in network.layers.items()]
         # Numbers for all layers or for none.
         is_tiny = all(math.prod(shape) <= 2 for shape in shapes)  # maps would take more room
         are_small = all(
@@ -31,21 +33,28 @@ class Weights:
         )
         self._in_numbers = is_tiny or (room.matrices and are_small)
 
-    @staticmethod
-    def of(z: Tensor) -> list[Value]:
+    def of(self, z: Tensor) -> list[Value]:
         """The parameters of a layer, neuron by neuron."""
-        return [parameter for neuron in z.layers[0].neurons for parameter in neuron.parameters]
+        return [
+            parameter
+            for neuron in self.network.layers[z].uses[0]
+            for parameter in neuron.parameters
+        ]
 
     def card(self, z: Tensor) -> tuple[Card, list[Link]]:
         """The card, and the links from it into z."""
         cells, nodes = self.cells, self.of(z)
-        weights, bias = self.tensors.weights(z), self.tensors.bias(z)
-        title = "{} ({}×{})".format(weights.name, *weights.shape)
-        title += f" and {bias.name}" if bias else ""
+        layer = self.network.layers[z]
+        neurons, bias = layer.uses[0], layer.bias
+        size = len(neurons), len(neurons[0].weights)
+        weights = [weight for neuron in neurons for weight in neuron.weights]
+        matrix = cells.write.formula(self.network.term_of(weights, size, "w"))
+        title = "{} ({}×{})".format(matrix, *size)
+        title += f" and {', '.join(str(b.name) for b in bias)}" if bias else ""
         own = set(nodes)
-        links = [link for x in z.nodes for link in self.graph.links[x] if link.source in own]
+        links = [link for x in z.boxes for link in self.graph.links[x] if link.source in own]
         is_shared = z.is_batch or any(
-            self.tensors.users[x] != [z] for x in set(map(self.tensors.of.__getitem__, nodes))
+            self.network.users[x] != [z] for x in set(map(self.network.of.__getitem__, nodes))
         )
         shares = self._shares(z, nodes) if is_shared and self.numbers.seed is None else []
         if self.room.is_core and len(shares) > 1:
@@ -58,10 +67,10 @@ class Weights:
         self._drawn.add(nodes[0])
         if self.room.is_bare and len(shares) <= 1:
             (q,), shape = shares or whole[1:], (z.shape[0], len(nodes) // z.shape[0])
-            q = q._replace(name=f"{weights.name} {q.name}")
+            q = q._replace(name=f"{matrix} {q.name}")
             row = tables.as_line(cells, q, shape, self.room.side, most=self.room.side * 2 // 3)
             return Card([row], "parameter_border"), links
-        header = [str(j + 1) for j in range(weights.shape[1])] + ["b"] * bool(bias)
+        header = [str(j + 1) for j in range(size[1])] + ["b"] * bool(bias)
         if z.shape[0] == 1 and all(node.label and not group_of(node) for node in nodes):
             header = [str(self.graph.name(node)) for node in nodes]
         rows = self._rows(nodes, header, whole, shares)
@@ -106,7 +115,8 @@ class Weights:
         """The sum of the shares in numbers, for the largest gradient."""
         cells, derivative = self.cells, self.numbers.derivative
         k = max(range(len(nodes)), key=lambda k: abs(derivative(nodes[k])))
-        sides = cells.write.sum_sides([share.numbers[k] for share in shares], derivative(nodes[k]))
+        worked = worked_sum([share.numbers[k] for share in shares], derivative(nodes[k]))
+        sides = list(dict.fromkeys(map(cells.write.side, worked)))
         name = cells.derivative_name(self.graph.name(nodes[k]))
         lines = [" = ".join([name, sides[-1]]), *(f"= {side}" for side in sides[:-1])]
         text = "\n".join(map(in_lines, lines))
