@@ -176,8 +176,9 @@ class Frame(Layout):
             if not isinstance(stage, list):
                 cut.append(stage)
                 continue
-            for start in range(0, len(stage), STAGE):
-                cut.append(run := stage[start : start + STAGE])
+            length = STAGE * (3 if self.lanes > 1 else 1)  # a vector costs more to put in a slot
+            for start in range(0, len(stage), length):
+                cut.append(run := stage[start : start + length])
                 own = set(run)
                 for kind, operands, _ in map(code.__getitem__, run):
                     for x in operands:

@@ -18,6 +18,7 @@ from .writer import FLOAT, INT, POINTER, Function, Index, Register, Unit
 
 MOST_UNSTOPPABLE = 2**23  # operations of a loop that Ctrl-C waits for
 MOST_INLINED = 12  # arrays; more share the code that moves their rows
+MOST_WIDE = 1000  # instructions of a body that runs on a whole tile at once
 AHEAD = 256  # floats to prefetch
 CACHE, MOST_WORK = 2**15, 2**23  # floats: what stays close to the core, and the most for a tile
 # In vectors of rows: a batch up to the first size is one tile, and any other is cut to the second.
@@ -38,7 +39,9 @@ def _tile(program: Program, batch: int | None) -> tuple[int, int]:
         return lanes * (vectors if vectors <= WHOLE_BATCH else TILE), lanes
     if any(kind in ("product", "nest") for kind, _, _ in program.code):
         return lanes * max(2, min(TILE, CACHE // (lanes * size))), lanes
-    return 8 * lanes, 2 * lanes  # two vectors hide each other's latency
+    # Vectors side by side hide each other's latency, but each adds to the time to compile.
+    rows = lanes * (TILE if len(program.code) <= MOST_WIDE else 2)
+    return rows, rows
 
 
 class RowLoop:
