@@ -74,10 +74,13 @@ class Symbolic:
 
     def jacobian(self) -> Sequence[Sequence[Leaf]]:
         """A row for each output. That takes a sweep for each output, or one for each variable."""
-        if len(self.outputs) <= len(self.variables):
+        if not self.prefers_forward():
             return self.for_each_direction(self.backward, len(self.outputs))
         columns = self.for_each_direction(self.forward, len(self.variables))
         return [[column[i] for column in columns] for i in range(len(self.outputs))]
+
+    def prefers_forward(self) -> bool:
+        return len(self.outputs) > len(self.variables)
 
     def for_each_direction(
         self, sweep: Callable[[Sequence[Leaf]], list[Leaf]], count: int

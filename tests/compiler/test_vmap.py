@@ -112,3 +112,19 @@ def test_a_shared_argument_may_set_the_shape_of_the_result(no_eager):
         assert powers([2, 3], n).tolist() == [[1, 2, 4][:n], [1, 3, 9][:n]]
     with pytest.raises(TypeError, match="same shape for every row"):
         ag.vmap(lambda n: [1] * n)([1, 2])
+
+
+def test_rows_that_leave_a_while_loop_at_different_turns_have_their_gradients():
+    def root(x, a):
+        """The w with w·e^(aw) = x, by Newton's method."""
+        w, step = x, 1.0
+        while abs(step) > 1e-13:
+            step = (w - x * ag.exp(-a * w)) / (1 + a * w)
+            w -= step
+        return w
+
+    x, a = np.random.default_rng(0).uniform(0.1, 2, (2, 500))
+    w, (by_x, by_a) = ag.vmap(ag.value_and_grad(root, (0, 1)))(x, a)
+    assert w * np.exp(a * w) == pytest.approx(x, rel=1e-12)
+    assert by_x == pytest.approx(w / (x * (1 + a * w)), rel=1e-10)
+    assert by_a == pytest.approx(-w * w / (1 + a * w), rel=1e-10)

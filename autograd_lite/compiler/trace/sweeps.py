@@ -37,6 +37,7 @@ _new: Any = tuple.__new__  # three times as quick as a named tuple's own
 T = TypeVar("T")
 Sweep = Callable[[Sequence[Any]], list[Any]]
 MOST_FUSED = 200_000  # instructions
+MOST_FORWARD = 3  # variables for which forward sweeps pay on branching rows
 MOST_WRITTEN_OUT = 12  # sweeps for a Jacobian; more become a loop over the unit vectors
 
 
@@ -59,6 +60,15 @@ class Sweeps(Symbolic):
         self._kinds = {type(node) for node in (*self.between, *variables)}
         has_flags = self.is_exact or any(node.op is rules.where for node in self.between)
         self._is_simple = not has_flags and self._kinds.isdisjoint((LoopNode, ArrayNode))
+        self._is_one_of_many_paths = recorder.memo is not None and len(recorder.branches) > 2
+
+    def prefers_forward(self) -> bool:
+        """The paths of a `while` loop begin alike, and so share their forward sweeps.
+
+        Each would need a backward sweep of its own, and every row runs them all.
+        """
+        is_shared = self._is_one_of_many_paths and self._is_simple
+        return super().prefers_forward() or (is_shared and len(self.variables) <= MOST_FORWARD)
 
     def backward(self, seeds: Sequence[Any]) -> list[Any]:
         self._reached, self._is_backward = {}, True
