@@ -41,7 +41,7 @@ _HOMES = {
     ".views.player.stepper": "Stepper",
     ".views.text.trace_table": "table",
     ".views.player.player": "Player",
-    ".homework.answers": "check_answers",
+    ".homework.checking": "check_answers",
     ".homework.homework": "Homework",
 }
 _HOME = {name: module for module, names in _HOMES.items() for name in names.split()}
@@ -55,7 +55,7 @@ if TYPE_CHECKING:  # the same names, spelled out for editors and type checkers
     from .compiler.vmap import vmap as vmap
     from .compiler.vsum import vsum as vsum
     from .core.operations.operation import Operation
-    from .homework.answers import check_answers as check_answers
+    from .homework.checking import check_answers as check_answers
     from .homework.homework import Homework as Homework
     from .transforms.checking import gradcheck as gradcheck
     from .transforms.derivatives import (

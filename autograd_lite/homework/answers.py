@@ -1,135 +1,117 @@
-"""`check_answers`: find the first wrong number in a backward pass done by hand, and say why."""
+"""Reading a number as a student types it.
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+A sheet gets `GRAMMAR` as data, so that it reads each entry as `mark` will. The patterns must
+therefore mean the same in Python and in JavaScript.
+"""
 
-from ..chain.formulas.notation import Notation
-from ..chain.graph import reasons
-from ..chain.graph.graph import Graph
-from ..chain.graph.paths import Readable, counted
-from ..core.value import Value
-from ..views.text.explanation import Explanation
-from .exercise import CARRIED, Exercise, Finding, agrees
-from .questions import Question, pose, working_order
-from .typed import Answer, read_answers
+import math
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import NamedTuple
+from unicodedata import normalize
 
-MOST_CAUSES = 5
+LONGEST = 60  # characters
+
+_DECIMAL = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]{1,3})?"
+_DATE = r"[0-9]{1,2}[-. ]+[a-z]{3}|[a-z]{3}[-. ]+[0-9]{1,2}|[0-9]+([-./])[0-9]+\1[0-9]+"
+# Each rewrite is a pattern and its replacement. These two go before Unicode's NFKC form, which
+# would turn 1½ into 11/2 and 2² into 22.
+_SEPARATIONS = [("([¼-¾⅐-⅞])", r" \1"), ("([⁺⁻]?[⁰¹²³⁴-⁹]+)", r"^\1")]
+_REWRITES = [
+    ("⁄", "/"),
+    ("[−–—‐]", "-"),
+    ("∞|infinity", "inf"),
+    ("undefined", "nan"),
+    (r"^['=≈~\s]+|\s+$", ""),
+    (r"\s+", " "),
+    (r" ?([-+/()^*×·]) ?", r"\1"),
+    (r"(^|[^0-9.,)])\(([-+]?[0-9.,]+)\)(?=[/)]|$)", r"\1\2"),  # (−3)/2, but not 2(3)
+    (r"^([-+]?)\(([^()]*)\)$", r"\1\2"),
+    (r"[*×·x]10(\^|\*\*)", "e"),
+    (r"^--", ""),
+    # Thousands may be set apart if decimals follow: 1,234.5 or 1.234,5.
+    (r"^([-+]?[1-9][0-9]{0,2})([,. ])([0-9]{3})(?:\2([0-9]{3}))?(?!\2)(?=[.,][0-9]+$)", r"\1\3\4"),
+]
+_THOUSANDS = r"^[-+]?[1-9][0-9]{0,2},[0-9]{3}$"  # 1,234 can be read in two ways
+# The groups are a mixed number's whole part, the numerator and the denominator.
+_NUMBER = rf"^(?:([-+]?[0-9]+) (?=[0-9]+/[0-9]+$))?({_DECIMAL}|[-+]?inf|nan)(?:/({_DECIMAL}))?$"
+_NO_NUMBER = "write a number, such as -0.5 or -1/2"
+_AMBIGUOUS = "its comma could mean thousands; write a decimal point"
+
+GRAMMAR = {
+    "separations": _SEPARATIONS,
+    "rewrites": _REWRITES,
+    "thousands": _THOUSANDS,
+    "number": _NUMBER,
+    "noNumber": _NO_NUMBER,
+    "ambiguous": _AMBIGUOUS,
+}
 
 
-class Verdict(NamedTuple):
-    name: str
-    answer: str
-    right: float
-    ok: bool
-    causes: list[str]  # every known slip that gives this answer
-    working: str  # how to get the right one
+class Answer(NamedTuple):
+    """What a student wrote for one question."""
 
-    def diagnosis(self) -> str:
-        if not self.causes:
-            return "The cause is unknown: no usual slip gives that number."
-        if len(self.causes) == 1:
-            return f"Likely cause: {self.causes[0]}."
-        more = len(self.causes) - MOST_CAUSES
-        causes = [*self.causes[:MOST_CAUSES], f"and {more} more"] if more > 1 else self.causes
-        listing = "".join(f"\n  - {cause}" for cause in causes)
-        return f"The cause is ambiguous. Each of these is possible:{listing}"
-
-
-@dataclass(repr=False)
-class Report(Readable):
-    """A verdict on each answer, in the order in which one works them out."""
-
-    verdicts: list[Verdict]
-    warning: str | None
-    unreadable: dict[str, str] = field(default_factory=dict)  # for an answer's name, the trouble
-    slips: list[str] = field(default_factory=list)  # the kinds that are likely, each once
+    text: str  # as typed; empty for a blank
+    number: float = math.nan
+    places: int = 0  # decimal places; 0 for a fraction
+    figures: int = 0  # significant digits; 0 for a fraction
+    problem: str = ""  # why it cannot be read
 
     @property
-    def ok(self) -> bool:
-        return all(verdict.ok for verdict in self.verdicts)
+    def readable(self) -> bool:
+        return bool(self.text) and not self.problem
 
     @property
-    def carried(self) -> list[str]:
-        """The answers that follow rightly from an earlier slip."""
-        return [verdict.name for verdict in self.verdicts if verdict.causes == [CARRIED]]
-
-    def __bool__(self) -> bool:
-        return self.ok
-
-    def __repr__(self) -> str:
-        wrong = [verdict for verdict in self.verdicts if not verdict.ok]
-        blank = [verdict.name for verdict in wrong if not verdict.answer]
-        apart = {*blank, *self.carried, *self.unreadable}
-        slips = [verdict for verdict in wrong if verdict.name not in apart]
-        total = len(self.verdicts)
-        parts = [f"{total - len(wrong)} of {counted(total, 'answer')} right."]
-        for verdict in slips:
-            lead = "First wrong number" if verdict is slips[0] else "Another slip"
-            claim = f"{verdict.name} is {Notation().number(verdict.right)}, not {verdict.answer}"
-            parts.append(f"{lead}: {claim}.\n{verdict.diagnosis()}\n{verdict.working}")
-        for lead, names in (("Wrong only as a result", self.carried), ("Left blank", blank)):
-            parts += [f"{lead}: {', '.join(names)}."] * bool(names)
-        parts += (f"Unreadable: {name}: {trouble}." for name, trouble in self.unreadable.items())
-        return "\n\n".join(filter(None, [*parts, self.warning]))
+    def half_unit(self) -> float:
+        """Half a unit in the last digit that is written. A fraction is exact."""
+        return float(f"0.5e{-self.places}") if self.figures else 0.0
 
 
-def check_answers(
-    root: Value,
-    values: Mapping[Any, Any] | None = None,
-    edges: Mapping[Any, Any] | None = None,
-    grads: Mapping[Any, Any] | None = None,
-    *,
-    fold: bool = True,
-) -> Report:
-    """Check a worked exercise. Keys are nodes or labels; an edge's key is (node, source).
-
-    An answer is right if rounding each step, to the digits that the student uses, could give it.
-    """
-    values, edges, grads = (dict({} if part is None else part) for part in (values, edges, grads))
-    if not (values or edges or grads):
-        raise ValueError('There is nothing to check. Pass answers, as in grads={"x": "-4"}.')
-    graph, asked = pose(root, values, edges, grads, fold)
-    typed = [*values.values(), *edges.values(), *grads.values()]
-    answers = dict(zip(asked, read_answers(typed), strict=True))
-    return report_on(graph, {q: _with_twins(graph, q, answer) for q, answer in answers.items()})
+def read_answers(cells: Sequence[object], decimal_comma: bool = False) -> list[Answer]:
+    """Read one student's answers. `decimal_comma`, or a 0,25 among them, makes 1,234 a decimal."""
+    texts = [" ".join(_as_text(cell).split()) for cell in cells]
+    answers = [_read(text, decimal_comma) for text in texts]
+    if any(answer.readable and "," in _plain(answer.text) for answer in answers):
+        return [_read(text, decimal_comma=True) for text in texts]
+    return answers
 
 
-def _with_twins(graph: Graph, question: Question, answer: Answer) -> Answer:
-    """A drawing shows x * x with two equal edges, so the number on either one is right too."""
-    links = question.links(graph)
-    alike = len(links) > 1 and all(link.local == links[0].local for link in links)
-    if alike and agrees(answer, links[0].local):
-        return Answer(answer.text, question.right(graph))
-    return answer
+def _read(text: str, decimal_comma: bool) -> Answer:
+    if not text:
+        return Answer("")
+    if len(text) > LONGEST:
+        return Answer(text[:LONGEST] + "…", problem="it is too long for a number")
+    plain = _plain(text)
+    if re.match(_THOUSANDS, plain) and not decimal_comma:
+        return Answer(text, problem=_AMBIGUOUS)
+    if re.fullmatch(_DATE, plain):
+        return Answer(text, problem="a spreadsheet may have turned a fraction into this date")
+    parts = re.match(_NUMBER, plain.replace(",", "."))
+    if not parts or float(parts[3] or 1) == 0:
+        return Answer(text, problem=_NO_NUMBER)
+    whole, numerator, denominator = parts.groups("")
+    number = float(numerator) / float(denominator or 1)
+    if denominator or not math.isfinite(number):
+        return Answer(text, float(whole or 0) + (-number if whole.startswith("-") else number))
+    _, digits, exponent = Decimal(numerator).as_tuple()
+    return Answer(text, number, -int(exponent), len(digits))
 
 
-def report_on(graph: Graph, answers: Mapping[Question, Answer]) -> Report:
-    asked = sorted(answers, key=working_order)
-    answers = {question: answers[question] for question in asked}
-    exercise = Exercise(graph, asked)
-    findings = exercise.judge(answers)
-    report = Report([], "".join(reasons.warnings(graph)))
-    for question, answer in answers.items():
-        ok, causes, kind, rivals = findings.get(question, Finding(False))
-        name = question.title(graph)
-        working = "" if ok and question.kind == "grad" else solution(graph, question)
-        if rivals:
-            working = f"By chance this fits too: {'; '.join(rivals[:MOST_CAUSES])}.\n{working}"
-        right = exercise.right[question]
-        report.verdicts.append(Verdict(name, answer.text, right, ok, list(causes), working))
-        if answer.problem:
-            report.unreadable[name] = f"cannot read {answer.text!r}; {answer.problem}"
-        if kind and kind not in report.slips:
-            report.slips.append(kind)
-    return report
+def _plain(text: str) -> str:
+    """Return the plain spelling: −(3⁄2) becomes -3/2, and 2×10⁻³ becomes 2e-3."""
+    for pattern, replacement in _SEPARATIONS:
+        text = re.sub(pattern, replacement, text)
+    text = normalize("NFKC", text).lower()
+    for pattern, replacement in _REWRITES:
+        text = re.sub(pattern, replacement, text)
+    return text
 
 
-def solution(graph: Graph, question: Question) -> str:
-    """How to get the right answer."""
-    write = Notation()
-    if question.kind == "value":
-        return " = ".join(reasons.definition(graph, question.node, write))
-    if question.kind == "grad":
-        return str(Explanation(graph, [question.node], max_paths=8, digits=4))
-    return "\n".join(" = ".join(reasons.equation(graph, k, write)) for k in question.links(graph))
+def _as_text(cell: object) -> str:
+    """Return "" for None and for pandas' blanks, and a float without its rounding noise."""
+    if isinstance(cell, str):
+        return cell
+    if cell is None or str(cell) in ("nan", "<NA>"):
+        return ""
+    return f"{cell:.12g}" if isinstance(cell, float) else str(cell)

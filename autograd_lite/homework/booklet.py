@@ -1,14 +1,20 @@
 """All the sheets of a class as one PDF, with an A4 page for each.
 
-Graphviz prints each stencil once. A page refers to that, and stamps its own numbers on top in
-Helvetica, which every PDF reader has.
+Graphviz prints each template once. A page refers to that, and stamps its own numbers on top in
+Helvetica, which every PDF reader has. Graphviz also sets any line with letters that Helvetica
+lacks, since it finds a font for them and embeds it.
 """
 
+import html
 import io
+import re
+import unicodedata
+import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
-from pypdf import PdfReader, PdfWriter
+import graphviz
+from pypdf import PageObject, PdfReader, PdfWriter
 from pypdf.generic import (
     ArrayObject,
     ContentStream,
@@ -18,130 +24,172 @@ from pypdf.generic import (
     PdfObject,
 )
 
-from ..chain.formulas.notation import number_text
-from ..views.pictures.drawing import Drawing
-from ..views.pictures.export import printed
-from ..views.pictures.layout import Layout
+from ..chain.formulas.rounding import number_text
+from ..views.pictures.export import FONT, printed
 from ..views.pictures.measure import text_width
-from ..views.pictures.paint import Painter
-from ..views.pictures.picture import Picture, Scene
-from ..views.pictures.themes import THEMES
-from .draws import Draw
-from .sheet import TASK
-from .stencil import HEADER, MARGIN, Stencil
+from ..views.pictures.run_graphviz import TIMEOUT, Deadline, run_graphviz
+from .sheet import Assignment, Sheet
+from .template import HEADER, MARGIN
 
-TIMEOUT = 60  # seconds for a picture
-_HEADING_SIZE, _HEADING_BASELINE = 14, 26  # of a picture's heading; the second is from its top
-_STRIP = 40  # the height of a picture that has only a heading
+_HEADING_SIZE, _TASK_SIZE = 14, 9  # points
+_MINUS = 127  # a code that the Windows encoding leaves free
+_FONT_NAMES = dict.fromkeys(["Hangul", "Cjk", "Hiragana", "Katakana"], "CJK")
 
 
-def booklet(
-    title: str, names: Sequence[str], draws: Sequence[Draw], stencils: Sequence[Stencil]
-) -> bytes:
-    writer = PdfWriter()
-    # Text beyond ASCII needs a font that has its letters, which Graphviz finds and embeds.
-    drawings: dict[object, Drawing] = {stencil: stencil.drawing for stencil in stencils}
-    drawings |= {text: _heading(text) for text in (title, *names) if not text.isascii()}
-    files = printed([drawing.painter for drawing in drawings.values()], "pdf", TIMEOUT)
-    forms = {key: _form(writer, file) for key, file in zip(drawings, files, strict=True)}
-    for name, draw, stencil in zip(names, draws, stencils, strict=True):
-        page = _Page(*stencil.paper)
-        page.heading(title, forms.get(title), MARGIN + 10)
-        page.heading(name, forms.get(name), MARGIN + 30)
-        page.task()
-        page.picture(stencil, forms[stencil], draw.givens)
-        page.add_to(writer, name)
-    writer.add_metadata({"/Title": title})
+class _Form(NamedTuple):
+    """A page that Graphviz printed, as something that other pages can draw."""
+
+    reference: PdfObject
+    width: float
+    height: float
+
+
+def booklet(assignment: Assignment, sheets: Sequence[Sheet]) -> bytes:
+    """Return the PDF. Warn if this machine has no font for some name."""
+    writer = _Writer()
+    templates = list(dict.fromkeys(sheet.template for sheet in sheets))
+    files = printed([template.drawing.painter for template in templates], "pdf", TIMEOUT)
+    pictures = {x: writer.form(_only_page(file)) for x, file in zip(templates, files, strict=True)}
+    for number, sheet in enumerate(sheets, 1):
+        page = _Page(writer, *sheet.template.paper)
+        page.line(assignment.heading, MARGIN + 10, _HEADING_SIZE, bold=True)
+        page.line(sheet.student, MARGIN + 30, _HEADING_SIZE, bold=True)
+        page.line(assignment.task, MARGIN + HEADER - 21, _TASK_SIZE)
+        page.line(sheet.definitions, MARGIN + HEADER - 8, _TASK_SIZE)
+        page.picture(sheet, pictures[sheet.template])
+        footer = f"Student {number} of {len(sheets)} in key.csv. Sheet code {assignment.code}."
+        page.line(footer, page.height - MARGIN + 10, _TASK_SIZE)
+        page.finish(bookmark=sheet.student)
+    if writer.unprintable:
+        letters = (x for text in writer.unprintable for x in text if not x.isascii())
+        scripts = dict.fromkeys(unicodedata.name(x, "?").split()[0].title() for x in letters)
+        fonts = ", ".join(f"Noto Sans {_FONT_NAMES.get(x, x)}" for x in scripts)
+        warnings.warn(
+            f"This machine has no font for {', '.join(writer.unprintable[:5])}, so sheets.pdf has "
+            f"boxes there. Install one, such as {fonts} (`apt install fonts-noto-core "
+            "fonts-noto-cjk`), and save again. The foot of each page gives the student's place in "
+            "key.csv, and the web pages are not affected.",
+            stacklevel=3,
+        )
+    writer.pdf.add_metadata({"/Title": assignment.heading})
     whole = io.BytesIO()
-    writer.write(whole)
+    writer.pdf.write(whole)
     return whole.getvalue()
+
+
+class _Writer:
+    """The PDF, with the forms that its pages share."""
+
+    def __init__(self) -> None:
+        self.pdf = PdfWriter()
+        self.unprintable: list[str] = []  # the lines that have a letter with no font
+        self._lines: dict[str, _Form] = {}
+
+    def form(self, page: PageObject) -> _Form:
+        form = page["/Contents"].clone(self.pdf)
+        assert isinstance(form, DictionaryObject) and form.indirect_reference
+        resources = page.raw_get("/Resources").clone(self.pdf)
+        form.update(
+            _entries({"/Subtype": "/Form", "/BBox": page.mediabox, "/Resources": resources})
+        )
+        return _Form(form.indirect_reference, page.mediabox.width, page.mediabox.height)
+
+    def typeset(self, text: str, size: float, bold: bool) -> _Form:
+        """Return a line of text as Graphviz sets it."""
+        if text not in self._lines:
+            safe = html.escape(text).replace("\\", "\\\\").replace("]", "&#93;")
+            look = {"fontname": FONT, "fontsize": str(size), "fontcolor": "#1f2933"}
+            graph = graphviz.Graph(
+                graph_attr={"pad": "0", "margin": "0", "bgcolor": "none", **look}
+            )
+            graph.attr(label=f"<<b>{safe}</b>>" if bold else f"<{safe}>")
+            page = _only_page(run_graphviz(graph.source, "pdf", Deadline.after(TIMEOUT), True))
+            # A letter that no font has is printed as a box around its hexadecimal code.
+            if _hex_digits(page.extract_text()) >= _hex_digits(text) + 4:
+                self.unprintable.append(text)
+            self._lines[text] = self.form(page)
+        return self._lines[text]
+
+
+def _only_page(file: bytes) -> PageObject:
+    return PdfReader(io.BytesIO(file)).pages[0]
+
+
+def _hex_digits(text: str) -> int:
+    return len(re.findall("[0-9A-F]", text))
 
 
 class _Page:
     """PDF's drawing operators, with heights counted from the top."""
 
-    def __init__(self, width: float, height: float) -> None:
-        self._width, self._height = width, height
+    def __init__(self, writer: _Writer, width: float, height: float) -> None:
+        self._writer, self.width, self.height = writer, width, height
         self._operators = ["0.12 0.16 0.2 rg"]
-        self._forms: dict[str, Any] = {}
+        self._forms: dict[str, PdfObject] = {}
 
-    def heading(self, text: str, form: Any, baseline: float) -> None:
-        width = _heading_width(text) if form else text_width(text, _HEADING_SIZE, True)
-        scale = min(1, (self._width - 2 * MARGIN) / max(width, 1))
-        left = (self._width - width * scale) / 2
+    def line(self, text: str, baseline: float, size: float, bold: bool = False) -> None:
+        """Write a centred line, smaller if it would not fit."""
+        is_latin = text.encode("cp1252", "ignore").decode("cp1252") == text
+        form = None if is_latin else self._writer.typeset(text, size, bold)
+        width = form.width if form else text_width(text, size, bold)
+        scale = min(1, (self.width - 2 * MARGIN) / max(width, 1))
+        left = (self.width - width * scale) / 2
         if form:
-            self._place(form, left, baseline + (_STRIP - _HEADING_BASELINE) * scale, scale)
+            self._place(form, left, baseline + (form.height / 2 - 0.34 * size) * scale, scale)
         else:
-            self._write(text, left, baseline, _HEADING_SIZE * scale, "Bold")
+            self._write(text, left, baseline, size * scale, "Bold" if bold else "Plain")
 
-    def task(self) -> None:
-        self._write(TASK, (self._width - text_width(TASK, 10)) / 2, MARGIN + HEADER - 8, 10)
-
-    def picture(self, stencil: Stencil, form: Any, givens: Sequence[float]) -> None:
-        (width, height), scale = stencil.printed_size, stencil.scale
-        left, top = (self._width - width * scale) / 2, MARGIN + HEADER
+    def picture(self, sheet: Sheet, form: _Form) -> None:
+        """Draw the template, and stamp the student's numbers into its gaps."""
+        template, givens = sheet.template, sheet.exercise.givens
+        (width, height), scale = template.printed_size, template.scale
+        left, top = (self.width - width * scale) / 2, MARGIN + HEADER
         self._place(form, left, top + height * scale, scale)
-        for given, x, y, size in stencil.gaps:
+        for given, x, y, size in template.gaps:
             text = number_text(givens[given])
             start = x - text_width(text, size)
             self._write(text, left + start * scale, top + y * scale, size * scale)
 
-    def _place(self, form: Any, left: float, bottom: float, scale: float) -> None:
+    def _place(self, form: _Form, left: float, bottom: float, scale: float) -> None:
         name = f"/Form{len(self._forms)}"
-        self._forms[name] = form
-        matrix = f"{scale:.5f} 0 0 {scale:.5f} {left:.2f} {self._height - bottom:.2f}"
+        self._forms[name] = form.reference
+        matrix = f"{scale:.5f} 0 0 {scale:.5f} {left:.2f} {self.height - bottom:.2f}"
         self._operators.append(f"q {matrix} cm {name} Do Q")
 
     def _write(self, text: str, x: float, y: float, size: float, font: str = "Plain") -> None:
-        codes = text.replace("−", chr(_MINUS)).encode("latin-1").hex()
-        at = f"{x:.2f} {self._height - y:.2f}"
+        codes = text.replace("−", chr(_MINUS)).encode("cp1252").hex()
+        at = f"{x:.2f} {self.height - y:.2f}"
         self._operators.append(f"BT /{font} {size:.2f} Tf {at} Td <{codes}> Tj ET")
 
-    def add_to(self, writer: PdfWriter, bookmark: str) -> None:
-        page, content = writer.add_blank_page(self._width, self._height), ContentStream(None, None)
+    def finish(self, bookmark: str) -> None:
+        """Add the page to the PDF."""
+        pdf, content = self._writer.pdf, ContentStream(None, None)
         content.set_data("\n".join(self._operators).encode())
+        page = pdf.add_blank_page(self.width, self.height)
         page.replace_contents(content)
-        page.update(_object({"/Resources": {"/Font": _FONTS, "/XObject": self._forms}}))
-        writer.add_outline_item(title=bookmark, page_number=page)
+        page.update(_entries({"/Resources": {"/Font": _FONTS, "/XObject": self._forms}}))
+        pdf.add_outline_item(title=bookmark, page_number=page)
 
 
-def _object(plain: Any) -> Any:
-    """Dicts, lists, whole numbers and names as PDF's own."""
+def _entries(plain: dict[str, object]) -> DictionaryObject:
+    return DictionaryObject({NameObject(key): _object(x) for key, x in plain.items()})
+
+
+def _object(plain: object) -> PdfObject:
+    """Return a dict, a list, a name or a whole number as one of PDF's own objects."""
     if isinstance(plain, PdfObject):
         return plain
     if isinstance(plain, dict):
-        return DictionaryObject({NameObject(key): _object(x) for key, x in plain.items()})
+        return _entries(plain)
     if isinstance(plain, list):
         return ArrayObject(map(_object, plain))
     return NameObject(plain) if isinstance(plain, str) else NumberObject(plain)
 
 
-_MINUS = 128
 _ENCODING = {"/BaseEncoding": "/WinAnsiEncoding", "/Differences": [_MINUS, "/minus"]}
-_FONTS = _object(
+_FONTS = _entries(
     {
         name: {"/Type": "/Font", "/Subtype": "/Type1", "/BaseFont": font, "/Encoding": _ENCODING}
         for name, font in (("/Plain", "/Helvetica"), ("/Bold", "/Helvetica-Bold"))
     }
 )
-
-
-def _form(writer: PdfWriter, file: bytes) -> Any:
-    """The page of a PDF, as something that other pages can draw."""
-    page: Any = PdfReader(io.BytesIO(file)).pages[0]
-    form = page["/Contents"].clone(writer)
-    resources = page.raw_get("/Resources").clone(writer)
-    form.update(_object({"/Subtype": "/Form", "/BBox": page.mediabox, "/Resources": resources}))
-    return form.indirect_reference
-
-
-def _heading_width(text: str) -> int:
-    return round(1.2 * text_width(text, _HEADING_SIZE, True)) + 20  # other scripts run wider
-
-
-def _heading(text: str) -> Drawing:
-    picture = Picture([], [], text, [], heading=[text])
-    layout = Layout({}, width=_heading_width(text), height=_STRIP)
-    return Drawing(
-        Painter(picture, layout, Scene(), THEMES["light"]._replace(background="#ffffff00"))
-    )

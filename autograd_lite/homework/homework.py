@@ -1,23 +1,43 @@
 """`Homework`: one problem, with other numbers for each student, from the sheets to the marks."""
 
+import json
 import math
 import random
-from collections.abc import Callable, Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from ..chain.graph.graph import listed
 from ..core.value import Value
 from ..views.files import PathLike, write_whole
-from .columns import STUDENT, column_for
-from .draws import Problem
+from .answers import Answer
+from .checking import Report, report_on
+from .columns import STUDENT, ColumnsOption, column_for, with_headings
+from .marking import Marker
 from .marks import Marks
-from .sheet import Sheets
-from .stencil import stencils_for
+from .problem import Problem
+from .questions import Exercise
+from .ranges import USUAL_DIGITS, Digits
+from .sheet import Assignment, Sheet
 from .students import Roster, class_list, file_stems, name_of, tidied
-from .tables import Row, read_table, write_table, written_rows
+from .submissions import Submission, TableReader, write_table, written_rows
+from .template import templates_for
 
 SHEETS, BOOKLET, ANSWERS, KEY = "sheets", "sheets.pdf", "answers.csv", "key.csv"
+SETTINGS = "homework.json"
+FIRST_DIGITS = 3  # what sheets asked for before folders had SETTINGS and downloads had a code
+_TABLES = (".csv", ".tsv", ".xlsx", ".zip")
+
+
+class _Saved(NamedTuple):
+    """What a folder says about the sheets that were handed out."""
+
+    problem: Problem
+    key: dict[str, list[Answer]]  # by student
+    digits: int
+    code: str | None
 
 
 class Homework:
@@ -25,7 +45,8 @@ class Homework:
 
     values, edges, grads   what is asked, by label; an edge is (node, source)
     seed                   another one gives every student other numbers
-    practice               the pages mark each entry at once, and so hold the answers
+    practice               the pages have other numbers than graded ones, and mark each entry
+    digits                 the decimal places or significant digits that students must keep
     """
 
     def __init__(
@@ -37,23 +58,31 @@ class Homework:
         title: str = "Homework",
         seed: int | str = 0,
         practice: bool = False,
+        digits: int = USUAL_DIGITS,
     ) -> None:
         if not callable(problem):
             raise TypeError("The problem is a function that takes rng and returns the root.")
         if not isinstance(seed, int | str):
             raise TypeError(f"seed is a whole number or text, not {seed!r}.")
-        pairs = [_pair(edge) for edge in edges]
-        self._problem = Problem(problem, _labels(values), pairs, _labels(grads), seed)
         self.title, self.practice = tidied(str(title)), practice
-        graph, asked = self._problem.sample()
+        self.digits = Digits.of(digits).places
+        pairs = [_pair(edge) for edge in edges]
+        self._problem = Problem(problem, _labels(values), pairs, _labels(grads), seed, False)
+        graph, asked = self._problem.sample
         if not asked:
             raise ValueError('Nothing is asked. Name some nodes, as in grads=["w_{1,1,1}"].')
         self._columns = [column_for(question, graph) for question in asked]
         self._saved_for: list[str] = []
 
+    def _version(self, practice: bool) -> Problem:
+        return replace(self._problem, practice=True) if practice else self._problem
+
     def root(self, student: str | int) -> Value:
-        """That student's graph: the same on every machine and every day."""
-        return self._problem.draw(name_of(student)).graph.root
+        """Return that student's graph, which is the same on every machine and in every release."""
+        return self._version(self.practice).exercise_for(name_of(student)).graph.root
+
+    def __repr__(self) -> str:
+        return f"<Homework {self.title!r}: {', '.join(column.name for column in self._columns)}>"
 
     # ---- Setting
 
@@ -62,101 +91,115 @@ class Homework:
     ) -> None:
         """Write sheets/ with a page each, sheets.pdf, a blank answers.csv, and key.csv.
 
-        An answers.csv that has answers in it is kept.
+        A folder that holds answers keeps them, its students and its digits.
         """
         from .booklet import booklet  # only this needs pypdf
 
-        folder, names = Path(folder), class_list(students)
-        earlier = self._students_in_use(folder)
-        names = list(dict.fromkeys([*earlier, *names]))
-        headings = [column.name for column in self._columns]
-        sheets = Sheets(self.title, headings, self.practice if practice is None else practice)
+        folder, names, digits = Path(folder), class_list(students), self.digits
+        problem = self._version(self.practice if practice is None else practice)
+        saved, answers = self._saved_in(folder, [problem]), next(_answer_files(folder), None)
+        if answers and (folder / KEY).exists():
+            if not saved or saved.code not in (None, problem.code):
+                raise FileExistsError(
+                    f"{answers} may hold answers, and {KEY} shows that they are to other "
+                    "questions or numbers than these. Save to another folder."
+                )
+            names = list(dict.fromkeys([*saved.key, *names]))
+        if saved and (answers or not saved.code):
+            digits = saved.digits
 
         # Nothing is written until every sheet has been made.
-        draws = list(map(self._problem.draw, names))
-        stencils, stems = stencils_for(draws), file_stems(names)
-        pdf = booklet(self.title, names, draws, stencils)
-        pages = list(map(sheets.page, names, stems, draws, stencils))
-        key = [
-            [name, *(float(f"{x:.12g}") for x in draw.answers)]
-            for name, draw in zip(names, draws, strict=True)
-        ]
+        headings = [column.name for column in self._columns]
+        assignment = Assignment(self.title, problem.code, digits, problem.practice)
+        exercises = list(map(problem.exercise_for, names))
+        sheets = list(map(Sheet, names, file_stems(names), exercises, templates_for(exercises)))
+        pdf, pages = booklet(assignment, sheets), list(map(assignment.page, sheets))
         (folder / SHEETS).mkdir(parents=True, exist_ok=True)
-        for stem, page in zip(stems, pages, strict=True):
-            write_whole(folder / SHEETS / f"{stem}.html", page.encode())
+        for sheet, page in zip(sheets, pages, strict=True):
+            write_whole(folder / SHEETS / f"{sheet.file_stem}.html", page.encode())
         write_whole(folder / BOOKLET, pdf)
+        settings = {"digits": digits, "code": problem.code}
+        write_whole(folder / SETTINGS, json.dumps(settings).encode())
+        key = [[x.student, *(float(f"{n:.12g}") for n in x.exercise.answers)] for x in sheets]
         write_table(folder / KEY, [[STUDENT, *headings], *key])
-        if not _holds_answers(folder / ANSWERS):
+        if _is_blank(folder / ANSWERS):
             blanks = [[name, *[""] * len(headings)] for name in names]
             write_table(folder / ANSWERS, [[STUDENT, *headings], *blanks])
         self._saved_for += names
 
-    def _students_in_use(self, folder: Path) -> list[str]:
-        if not (_holds_answers(folder / ANSWERS) and (folder / KEY).exists()):
-            return []
-        if (names := self._students_in_key(folder / KEY)) is None:
-            raise FileExistsError(
-                f"{folder / ANSWERS} has answers in it, and {KEY} shows that they answer other "
-                "questions or numbers than these. Save to another folder."
-            )
-        return names
-
-    def _students_in_key(self, path: Path) -> list[str] | None:
-        """None if it is the key of some other homework."""
+    def _saved_in(self, folder: Path, problems: Iterable[Problem]) -> _Saved | None:
+        """Return what the folder says, if its key is that of one of these problems."""
         try:
-            rows = [row for row in read_table(path, self._columns, None) if not row.problem]
-        except ValueError:
+            rows = TableReader(self._columns).read(folder / KEY)
+        except (OSError, ValueError):
             return None
-        # A few rows tell, though a spreadsheet may have cut their digits.
-        for row in rows[:5]:
-            pairs = zip(row.answers, self._problem.draw(row.student).answers, strict=True)
-            if not all(math.isclose(a.number, x, rel_tol=1e-4, abs_tol=1e-9) for a, x in pairs):
-                return None
-        return [row.student for row in rows] or None
+        key = {row.student: row.answers for row in rows if not row.problem}
+        for problem in problems if key else ():
+            if all(_agrees(key[name], problem.exercise_for(name)) for name in list(key)[:5]):
+                return _Saved(problem, key, *_settings_in(folder))
+        return None
 
     # ---- Marking
 
-    def mark(self, answers: PathLike, students: Iterable[str | int] | None = None) -> Marks:
+    def mark(
+        self,
+        answers: PathLike,
+        students: Iterable[str | int] | None = None,
+        *,
+        name_column: str | Sequence[str] | None = None,
+        columns: ColumnsOption | None = None,
+    ) -> Marks:
         """Mark one table, or a folder of the rows that students downloaded.
 
-        The class is `students`, or else is read from a key.csv beside the answers, or else is
-        those whom this object has saved sheets for.
+        students      the class; by default that of the key.csv beside or above the answers, or
+                      else those whom this object has saved sheets for
+        name_column   the heading of the students' column, or those of a name's parts
+        columns       a heading for each question in the order asked, or {question: heading}
         """
         path = Path(answers)
         if not path.exists():
             raise FileNotFoundError(f"There is no table or folder of answers at {path.resolve()}.")
-        names = self._class_of(path) if students is None else class_list(students)
+        near = [x for x in (path, *path.resolve().parents[:2]) if (x / KEY).is_file()]
+        versions = map(self._version, (self.practice, not self.practice))
+        saved = self._saved_in(near[0], versions) if near else None
+        remarks = []
+        if near and not saved:
+            remarks.append(f"{near[0] / KEY} has other questions or numbers than this homework.")
+            if students is None:
+                raise ValueError(
+                    f"{remarks[0]} Its sheets would be marked wrongly, so use the problem and the "
+                    "seed that set them. If that key belongs to another homework, pass students=."
+                )
+        problem, key, digits, code = saved or (self._version(self.practice), {}, self.digits, None)
+        names = list(key or dict.fromkeys(self._saved_for))
+        names = names if students is None else class_list(students)
         roster = Roster(names) if names else None
-        if not path.is_dir():
-            return Marks(read_table(path, self._columns, roster), roster, self._problem.draw)
-        rows: list[Row] = []
-        problems = []
-        for file in sorted(_handed_in(path), key=lambda file: (file.stat().st_mtime, file.stem)):
-            try:
-                rows += read_table(file, self._columns, roster)
-            except (OSError, ValueError) as error:
-                problems.append(str(error))
-        if not rows:
-            raise ValueError(" ".join([f"{path} holds no rows of answers.", *problems[:1]]))
-        return Marks(rows, roster, self._problem.draw, problems)
+        questions = self._columns if columns is None else with_headings(self._columns, columns)
+        reader = TableReader(questions, roster, name_column, [code or problem.code, problem.code])
+        rows, problems = _read_folder(path, reader) if path.is_dir() else (reader.read(path), [])
+        if not saved and rows and all(map(self._is_early_download, rows)):
+            problem, digits = self._problem, FIRST_DIGITS
 
-    def _class_of(self, answers: Path) -> list[str]:
-        keys = [key for key in (answers / KEY, answers.resolve().parent / KEY) if key.is_file()]
-        names = self._students_in_key(keys[0]) if keys else None
-        if keys and not (names or self._saved_for):
-            raise ValueError(
-                f"{keys[0]} has other questions or numbers than this homework, so its sheets "
-                "would be marked wrongly. Use the problem and the seed that set them. If that key "
-                "belongs to another homework, pass students=."
-            )
-        return names or self._saved_for
+        def mark_row(student: str, row: Submission) -> Report:
+            exercise = problem.exercise_for(student)
+            if student in key and not _agrees(key[student], exercise):
+                raise ValueError(f"the problem no longer gives the answers that {KEY} has")
+            return report_on(Marker(exercise, Digits.of(digits)), row.answers)
 
-    def __repr__(self) -> str:
-        return f"<Homework {self.title!r}: {', '.join(column.name for column in self._columns)}>"
+        if digits != self.digits:
+            remarks.append(f"Marked at the {digits} digits that these sheets asked for.")
+        if not roster:
+            remarks.append("To list missing and unknown students, pass students=.")
+        return Marks(rows, roster, mark_row, problems, remarks)
+
+    def _is_early_download(self, row: Submission) -> bool:
+        """Return whether a row is in a file such as sheets wrote before they had a code."""
+        title = " ".join(re.findall(r"\w+", self.title[:30]))
+        return not row.code and f"{title} {file_stems([row.student])[0]}" in row.file.name
 
 
-def _labels(labels: Any) -> list[str]:
-    found = list(listed(labels))
+def _labels(labels: object) -> list[str]:
+    found = listed(labels)
     for label in found:
         if not isinstance(label, str):
             raise TypeError(
@@ -165,7 +208,7 @@ def _labels(labels: Any) -> list[str]:
     return found
 
 
-def _pair(edge: Any) -> tuple[str, str]:
+def _pair(edge: object) -> tuple[str, str]:
     if isinstance(edge, str) or len(labels := _labels(edge)) != 2:
         raise TypeError(
             f'edges is a list of pairs (node, source), such as [("ŷ", "a")], not {edge!r}.'
@@ -173,17 +216,57 @@ def _pair(edge: Any) -> tuple[str, str]:
     return labels[0], labels[1]
 
 
-def _holds_answers(table: Path) -> bool:
-    """Whether it is anything but a blank table as we write it."""
-    rows = written_rows(table) if table.is_file() else []
-    ours = not rows or rows[0][:1] == [STUDENT]
-    return not (ours and all(len(row) > 1 and not any(row[1:]) for row in rows[1:]))
+# ---- The folder
+
+
+def _agrees(key: Sequence[Answer], exercise: Exercise) -> bool:
+    """Return whether a key's row has the exercise's answers, though a spreadsheet cut digits."""
+    pairs = zip(key, exercise.answers, strict=True)
+    return all(math.isclose(a.number, x, rel_tol=1e-4, abs_tol=1e-9) for a, x in pairs)
+
+
+def _settings_in(folder: Path) -> tuple[int, str | None]:
+    """Return the digits that a folder's sheets asked for, and their code."""
+    if not (path := folder / SETTINGS).exists():
+        return FIRST_DIGITS, None
+    try:
+        settings = json.loads(path.read_text("utf-8-sig"))
+        return Digits.of(settings["digits"]).places, settings["code"]
+    except (ValueError, LookupError, TypeError) as error:
+        raise ValueError(
+            f"{path} is damaged ({error!r}). Save this homework to a new folder, and copy the "
+            "file from there."
+        ) from None
+
+
+def _is_blank(table: Path) -> bool:
+    """Return whether there is no such file, or only a blank table as `save` writes it."""
+    header, *rows = written_rows(table) or [[STUDENT]]
+    return header[:1] == [STUDENT] and all(len(row) > 1 and not any(row[1:]) for row in rows)
 
 
 def _handed_in(folder: Path) -> Iterator[Path]:
-    """The files in and below a folder, but for hidden ones and those that `save` wrote."""
+    """Yield the files in and below a folder, but for hidden ones and those that `save` wrote."""
     for path in folder.rglob("*"):
         parts = path.relative_to(folder).parts
-        ours = (parts[0], path.suffix) == (SHEETS, ".html") or path.name in (KEY, BOOKLET)
+        ours = (parts[0], path.suffix) == (SHEETS, ".html") or path.name in (KEY, BOOKLET, SETTINGS)
         if path.is_file() and not ours and not any(part.startswith(".") for part in parts):
             yield path
+
+
+def _answer_files(folder: Path) -> Iterator[Path]:
+    """Yield the files in and below a folder that may hold answers."""
+    return (x for x in _handed_in(folder) if x.suffix.lower() in _TABLES and not _is_blank(x))
+
+
+def _read_folder(folder: Path, reader: TableReader) -> tuple[list[Submission], list[str]]:
+    """Return the rows of all files, oldest file first, and why any file could not be read."""
+    rows, problems = [], []
+    for file in sorted(_handed_in(folder), key=lambda file: (file.stat().st_mtime, file.stem)):
+        try:
+            rows += reader.read(file)
+        except (OSError, ValueError) as error:
+            problems.append(str(error))
+    if not rows:
+        raise ValueError(" ".join([f"{folder} holds no rows of answers.", *problems[:1]]))
+    return rows, problems

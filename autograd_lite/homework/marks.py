@@ -1,69 +1,67 @@
-"""A class's results: scores, feedback, the commonest slips, and whatever could not be marked."""
+"""A class's results: scores, feedback, the commonest mistakes, and whatever could not be marked."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from ..chain.graph.paths import Readable, counted
 from ..views.files import PathLike
-from .answers import Report, report_on
+from .checking import Report
 from .columns import STUDENT
-from .draws import Draw
-from .students import ByStudent, Roster, identity
-from .tables import Row, write_table, written_rows
+from .students import ByStudent, Roster, identity, nearest
+from .submissions import Submission, newest, write_table, written_rows
 
 MOST_LISTED = 10
 HEADINGS = [STUDENT, "right", "asked", "credit", "slips", "note", "feedback"]
+_UNDATED = (
+    "the times of these rows do not show which is newest. Write them as 2026-10-01 14:30, or "
+    "delete the older rows"
+)
+
+MarkRow = Callable[[str, Submission], Report]  # raises ValueError if the row cannot be marked
 
 
 class Marks(Readable):
-    """
+    """The results of `Homework.mark`.
+
     scores     for each student who has a row, (right, asked)
-    credit     the right answers, and those that follow rightly from an earlier slip
+    credit     the right answers, and those that follow rightly from an earlier mistake
     reports    what `check_answers` would say
-    slips      (slip, how many students made it), the commonest first
+    slips      (mistake, how many students made it), the commonest first
     unknown    names that were given no sheet; their rows are not marked
-    repeated   students with several rows; the last that holds answers is marked
-    missing    students with no row, or only an empty one
-    problems   the rows and files that could not be read, and why
+    repeated   students with several rows; the newest that holds answers is marked
+    missing    students with no row that could be marked, or only an empty one
+    problems   the rows and files that were not marked, and why
     """
 
     def __init__(
         self,
-        rows: Iterable[Row],
+        rows: Iterable[Submission],
         roster: Roster | None,
-        draw: Callable[[str], Draw],
-        problems: Sequence[str] = (),
+        mark_row: MarkRow,
+        problems: Sequence[str],
+        remarks: Sequence[str],
     ) -> None:
-        self.problems = list(problems)
-        self._notes: dict[str, str] = {}
-        self._has_roster = roster is not None
-        handed_in, self.unknown = self._sorted(rows, roster)
-        self._students = list(roster.names if roster else handed_in)
         self.scores: ByStudent[tuple[int, int]] = ByStudent()
         self.credit: ByStudent[int] = ByStudent()
         self.reports: ByStudent[Report] = ByStudent()
         self.repeated: list[str] = []
         self.missing: list[str] = []
+        self.problems, self._remarks = list(problems), remarks
+        self._notes: dict[str, list[str]] = defaultdict(list)
+        self._doubtful: list[str] = []
+        handed_in, self.unknown = self._by_student(rows, roster)
+        self._students = roster.names if roster else list(handed_in)
         for student in self._students:
-            own = handed_in.get(student, [])
-            filled = [row for row in own if any(answer.text for answer in row.answers)]
-            if len(filled) > 1:
-                self.repeated.append(student)
-                self._notes[student] = f"{len(filled)} rows; marked {filled[-1].place}"
-            elif not filled:
-                self.missing.append(student)
-                self._notes.setdefault(student, "no answers")
-            if own:
-                self._mark(student, (filled or own)[-1], draw(student))
+            self._mark(student, handed_in.get(student, []), mark_row)
         counts = Counter(slip for report in self.reports.values() for slip in report.slips)
         self.slips = counts.most_common()
 
-    def _sorted(
-        self, rows: Iterable[Row], roster: Roster | None
-    ) -> tuple[dict[str, list[Row]], list[str]]:
-        """Each student's rows, and the names that are nobody's."""
-        handed_in: dict[str, list[Row]] = {}
+    def _by_student(
+        self, rows: Iterable[Submission], roster: Roster | None
+    ) -> tuple[dict[str, list[Submission]], list[str]]:
+        """Return each student's rows, and the names that are nobody's."""
+        handed_in: dict[str, list[Submission]] = {}
         unknown: dict[str, None] = {}
         spellings: dict[str, str] = {}
         for row in rows:
@@ -73,48 +71,66 @@ class Marks(Readable):
                 else spellings.setdefault(identity(row.student), row.student)
             )
             if row.problem:
-                who = f" ({student})" if student else ""
-                self.problems.append(f"{row.place}{who}: {row.problem}.")
-                if student:
-                    self._notes[student] = f"not marked: {self.problems[-1]}"
+                self._refuse(student, row.place, row.problem)
             elif student is None:
                 unknown[row.student] = None
             else:
                 handed_in.setdefault(student, []).append(row)
         return handed_in, list(unknown)
 
-    def _mark(self, student: str, row: Row, draw: Draw) -> None:
-        report = report_on(draw.graph, dict(zip(draw.asked, row.answers, strict=True)))
+    def _refuse(self, student: str | None, place: str, why: str) -> None:
+        self.problems.append(f"{place} ({student}): {why}." if student else f"{place}: {why}.")
+        if student:
+            self._notes[student].append(f"not marked: {place}: {why}")
+
+    def _mark(self, student: str, rows: Sequence[Submission], mark_row: MarkRow) -> None:
+        filled = [row for row in rows if not row.is_blank]
+        notes = self._notes[student]
+        if not filled:
+            self.missing.append(student)
+            notes.append("no answers")
+        if not rows:
+            return
+        try:
+            if (row := newest(filled or rows)) is None:
+                raise ValueError(_UNDATED)
+            report = mark_row(student, row)
+        except ValueError as error:
+            self._refuse(student, " and ".join(x.place for x in filled or rows), str(error))
+            return
         right = sum(verdict.ok for verdict in report.verdicts)
-        # One wrong 0 makes all that follows 0, with no work to give credit for.
-        pairs = zip(draw.asked, row.answers, strict=True)
-        zeros = {question.title(draw.graph) for question, answer in pairs if answer.number == 0}
-        self.reports[student] = report
-        self.scores[student] = right, len(draw.asked)
-        self.credit[student] = right + len(set(report.carried) - zeros)
+        self.reports[student], self.credit[student] = report, report.credit
+        self.scores[student] = right, len(report.verdicts)
+        if len(filled) > 1:
+            self.repeated.append(student)
+            notes.append(f"{len(filled)} rows; marked {row.place}")
+        if filled and not (right or row.code):
+            self._doubtful.append(student)
+            notes.append("no answer is right; check that the row is for this student's sheet")
+        if report.unreadable:
+            notes.append(f"unreadable: {', '.join(report.unreadable)}")
+
+    def _hint(self, unknown: str) -> str:
+        name = nearest(unknown, self.missing)
+        return f" (nearest: {name}; correct the table, or pass name_column=)" if name else ""
 
     def save(self, path: PathLike) -> None:
         """Write a CSV table with each student's score and feedback."""
         if Path(path).suffix.lower() not in (".csv", ""):
             raise ValueError(f"The marks are a CSV table, so end {path} in .csv.")
-        old = written_rows(Path(path)) if Path(path).is_file() else []
+        old = written_rows(Path(path))
         if len(old) > 1 and old[0][: len(HEADINGS)] != HEADINGS:
             raise FileExistsError(
                 f"{path} holds a table that is not earlier marks, so it is left as it is. Give "
                 "another file name."
             )
-        unknown = [
-            [name, "", "", "", "", "not marked: was given no sheet", ""] for name in self.unknown
-        ]
-        write_table(path, [HEADINGS, *map(self._row, self._students), *unknown])
+        rows = [self._row(name, "; ".join(self._notes[name])) for name in self._students]
+        rows += (self._row(name, "not marked: was given no sheet") for name in self.unknown)
+        write_table(path, [HEADINGS, *rows])
 
-    def _row(self, student: str) -> list[object]:
-        note = self._notes.get(student, "")
-        if student not in self.reports:
+    def _row(self, student: str, note: str) -> list[object]:
+        if (report := self.reports.get(student)) is None:
             return [student, "", "", "", "", note, ""]
-        report = self.reports[student]
-        if report.unreadable:
-            note = "; ".join(filter(None, [note, f"unreadable: {', '.join(report.unreadable)}"]))
         slips = "; ".join(report.slips)
         return [student, *self.scores[student], self.credit[student], slips, note, str(report)]
 
@@ -129,18 +145,18 @@ class Marks(Readable):
             lines[0] += f" Mean: {right:.1f} of {asked} right, {credit:.1f} with follow-through."
         if self.slips:
             lines += ["Commonest slips:", *(f"{n:5}  {slip}" for slip, n in self.slips[:5])]
+        unknown = [x + self._hint(x) if i < MOST_LISTED else x for i, x in enumerate(self.unknown)]
         for lead, names in (
             ("Missing", self.missing),
-            ("Unknown, so not marked", self.unknown),
-            ("Repeated, so the last row is marked", self.repeated),
+            ("Unknown, so not marked", unknown),
+            ("Repeated, so the newest row is marked", self.repeated),
             ("With unreadable answers", [s for s in marked if self.reports[s].unreadable]),
+            ("With no right answer, so perhaps for another sheet", self._doubtful),
         ):
             lines += [f"{lead}: {', '.join(_shortened(names))}."] * bool(names)
         if self.problems:
-            lines += ["Not read:", *(f"  {problem}" for problem in _shortened(self.problems))]
-        if not self._has_roster:
-            lines.append("To list missing and unknown students, pass students=.")
-        return "\n".join(lines)
+            lines += ["Not marked:", *(f"  {problem}" for problem in _shortened(self.problems))]
+        return "\n".join([*lines, *self._remarks])
 
 
 def _shortened(items: Sequence[str]) -> list[str]:

@@ -1,16 +1,20 @@
 """What can be asked of a graph: a node's value, an edge, a node's gradient."""
 
-from collections.abc import Iterable
-from typing import Any, Literal, NamedTuple
+from collections.abc import Collection, Sequence
+from typing import Literal, NamedTuple
 
 from ..chain.formulas.notation import Notation
 from ..chain.graph import reasons
 from ..chain.graph.boxes import Link
-from ..chain.graph.graph import Graph
+from ..chain.graph.graph import Graph, NodeOrLabel
 from ..core.value import Value
+
+ZERO = 1e-12  # a smaller number, such as sin π, is 0 but for the floats' own rounding
 
 
 class Question(NamedTuple):
+    """A node's value, the local derivative ∂node/∂source on an edge, or a node's gradient."""
+
     kind: Literal["value", "edge", "grad"]
     node: Value
     source: Value | None = None  # of an edge
@@ -21,10 +25,11 @@ class Question(NamedTuple):
         return self.node if self.source is None else self.source
 
     def links(self, graph: Graph) -> list[Link]:
-        """The links that an edge adds up. There are two in x * x."""
+        """Return the links that an edge adds up. There are two in x * x."""
         return [link for link in graph.links[self.node] if link.source is self.source]
 
     def right(self, graph: Graph) -> float:
+        """Return the exact answer."""
         if self.kind == "value":
             return graph.numbers[self.node]
         if self.kind == "grad":
@@ -32,10 +37,11 @@ class Question(NamedTuple):
         return sum((link.local for link in self.links(graph) if not link.blocked), 0.0)
 
     def title(self, graph: Graph) -> str:
+        """Return what feedback calls the question."""
         return "the edge " * (self.kind == "edge") + self.name(graph)
 
     def name(self, graph: Graph) -> str:
-        """ŷ, ∂ŷ/∂a or ∂J/∂w."""
+        """Return ŷ, ∂ŷ/∂a or ∂J/∂w. Stored tables of answers have these as their headings."""
         write = Notation()
         if self.kind == "value":
             return str(graph.name(self.node))
@@ -48,10 +54,30 @@ class Question(NamedTuple):
         return whole + write.remark("direct") * graph.is_direct(link)
 
 
+class Exercise(NamedTuple):
+    """A graph, and the questions that are asked of it."""
+
+    graph: Graph
+    asked: Sequence[Question]
+
+    @property
+    def givens(self) -> list[float]:
+        """The leaves' numbers, which a sheet shows."""
+        return [number for node, number in self.graph.numbers.items() if node.op is None]
+
+    @property
+    def answers(self) -> list[float]:
+        return [question.right(self.graph) for question in self.asked]
+
+
 def pose(
-    root: Value, values: Iterable[Any], edges: Iterable[Any], grads: Iterable[Any], fold: bool
-) -> tuple[Graph, list[Question]]:
-    """The graph behind `root`, and a question for each key, in the order given."""
+    root: Value,
+    values: Collection[NodeOrLabel],
+    edges: Collection[tuple[NodeOrLabel, NodeOrLabel]],
+    grads: Collection[NodeOrLabel],
+    fold: bool,
+) -> Exercise:
+    """Return the graph behind `root`, with a question for each key, in the order given."""
     for key in edges:
         if not isinstance(key, tuple) or len(key) != 2:
             raise TypeError(f"The key of an edge is the pair (node, source), not {key!r}.")
@@ -71,17 +97,28 @@ def pose(
         if question in seen:
             raise ValueError(f"{question.name(graph)} is given twice. Keep one of its keys.")
         seen.add(question)
-    return graph, asked
+    return Exercise(graph, asked)
 
 
-def working_order(question: Question) -> tuple[int, int, bool]:
-    """Values go forwards. Then, from the root back, come each node's gradient and its edges."""
-    if question.kind == "value":
-        return 0, question.node.order, False
-    return 1, -question.node.order, question.kind == "edge"
+def in_working_order(exercise: Exercise) -> list[Question]:
+    """Return the questions in the order in which one works them out.
+
+    Values go forwards. Then, from the root back, come each node's gradient, its edges, and the
+    gradients of the leaves that it completes, with a bias before the weights.
+    """
+
+    def turn(question: Question) -> tuple[int, ...]:
+        node, uses = question.node, exercise.graph.uses[question.node]
+        if question.kind == "value":
+            return 0, node.order
+        if node.op or not uses:
+            return 1, -node.order, question.kind == "edge"
+        return 1, -uses[0].node.order, 2, uses[0].local != 1, -node.order
+
+    return sorted(exercise.asked, key=turn)
 
 
-def _box(graph: Graph, key: Any) -> Value:
+def _box(graph: Graph, key: NodeOrLabel) -> Value:
     node = graph.resolve(key)
     if node not in graph.links:
         raise ValueError(f"{node!r} is not in the graph behind the root.")

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import math
+from decimal import ROUND_DOWN, ROUND_HALF_UP, Decimal
 
 import autograd_lite as ag
 from autograd_lite import nn
@@ -22,7 +23,7 @@ ACTIVATIONS = {
     "swish": (lambda z: z * sigmoid(z), lambda z, a: a + sigmoid(z) * (1 - a)),
     "softsign": (lambda z: z / (1 + abs(z)), lambda z, a: (1 + abs(z)) ** -2),
 }
-# The twelve slips, each with words that its cause must have.
+# The known mistakes, each with words that its cause must have.
 SLIPS = {
     "z(1 − z)": "z(1 − z)",
     "slope at a": "′(a) is used",
@@ -36,7 +37,26 @@ SLIPS = {
     "half": "½",
     "added": "added",
     "new weight": "new weight",
+    "no biases": "biases are forgotten",
+    "no weights": "left out",
 }
+SIGMOID_SLIPS = {"exponent": "exponent", "tanh′": "tanh′ is used", "1 − a²": "tanh′ is used"}
+
+
+class Pencil:
+    """Cuts a number to some decimal places or significant digits, by rounding or truncating."""
+
+    def __init__(self, digits, significant=False, truncate=False):
+        self.digits, self.significant = digits, significant
+        self.way = ROUND_DOWN if truncate else ROUND_HALF_UP
+
+    def text(self, x):
+        exact = Decimal(f"{x:.12g}")
+        last = (exact.adjusted() + 1 if self.significant else 0) - self.digits
+        return f"{exact.quantize(Decimal(1).scaleb(last), self.way):f}"
+
+    def __call__(self, x):
+        return float(self.text(x))
 
 
 class Network:
@@ -82,12 +102,14 @@ class Network:
         small = r if fine else lambda x: x
         if fine and self.activation == "sigmoid":
             f = lambda z: 1 / r(1 + r(math.exp(-z)))  # noqa: E731
+        if slip == "exponent":
+            f = lambda z: sigmoid(-z)  # noqa: E731
         values, grads, zs, activations = {}, {}, [self.x], [self.x]
         for k, (rows, biases) in enumerate(zip(self.w, self.b, strict=True), 1):
             sums = [
                 sum(small(w * x) for w, x in zip(row, activations[-1], strict=True)) for row in rows
             ]
-            zs.append([r(s + b) for s, b in zip(sums, biases, strict=True)])
+            zs.append([r(s + b * (slip != "no biases")) for s, b in zip(sums, biases, strict=True)])
             activations.append([r(f(z)) for z in zs[-1]])
             for i, (z, a) in enumerate(zip(zs[-1], activations[-1], strict=True), 1):
                 values |= {f"z_{{{k},{i}}}": z, f"a_{{{k},{i}}}": a}
@@ -99,6 +121,8 @@ class Network:
             "slope at a": lambda z, a: ACTIVATIONS[self.activation][1](a, f(a)),
             "a for slope": lambda z, a: a,
             "no slope": lambda z, a: 1,
+            "tanh′": lambda z, a: 1 - math.tanh(z) ** 2,
+            "1 − a²": lambda z, a: 1 - a * a,
         }.get(slip, slope_of)
         times = (lambda p, q: p + q) if slip == "added" else (lambda p, q: p * q)
         upstream = [miss * (2 if slip == "half" else 1) for miss in misses]
@@ -108,6 +132,7 @@ class Network:
                 delta = r(times(upstream[i], r(slope_of(zs[k][i], activations[k][i]))))
                 deltas.append(delta)
                 grads |= {f"a_{{{k},{i + 1}}}": upstream[i], f"z_{{{k},{i + 1}}}": delta}
+                grads[f"b_{{{k},{i + 1}}}"] = delta
                 for j, w in enumerate(row):
                     inputs = {"weight for input": row, "z for input": zs[k - 1]}
                     gradient = r(times(delta, inputs.get(slip, activations[k - 1])[j]))
@@ -115,7 +140,7 @@ class Network:
                     grads[f"w_{{{k},{i + 1},{j + 1}}}"] = (
                         stepped if slip == "new weight" else gradient
                     )
-                    row[j] = stepped if slip == "updated" else w
+                    row[j] = {"updated": stepped, "no weights": 1}.get(slip, w)
             columns = list(zip(*rows, strict=True))
             if slip == "not transposed" and len(rows) == len(columns):
                 columns = rows
@@ -140,7 +165,8 @@ class Network:
 
 
 def written(numbers, form=".3f"):
-    return {label: format(number, form) for label, number in numbers.items()}
+    text = form.text if isinstance(form, Pencil) else lambda number: format(number, form)
+    return {label: text(number) for label, number in numbers.items()}
 
 
 def weights_only(grads):

@@ -26,7 +26,8 @@ def test_right_answers_as_people_type_them(answer):
         ("2.2233", True),
         ("2.2", True),
         ("2.3", False),
-        ("2.20", False),
+        ("2.20", True),  # three steps that are each 0.01 off
+        ("2.200", False),
         ("2", False),
     ],
 )
@@ -79,7 +80,10 @@ def test_a_forward_slip_explains_all_that_follows_from_it():
         values={"ŷ": "3", "J": "1"}, grads={"ŷ": "-2", "w_{1,1}": "-8", "b_{1,1}": "4", "x1": ""}
     )
     text = str(report)
-    assert "ŷ is 3.5, not 3.\nLikely cause: the term with b₂,₁ is left out." in text
+    assert (
+        "ŷ is 3.5, not 3.\nLikely cause: the bias is forgotten: the term with b₂,₁ is left out."
+        in text
+    )
     assert "Wrong only as a result: J, ∂J/∂ŷ, ∂J/∂w₁,₁." in text
     assert "the sign is wrong, on top of an earlier slip" in text
     assert "Left blank: ∂J/∂x₁." in text

@@ -56,6 +56,8 @@ def test_tables_as_people_save_them(change, dialect, mark):
         ["Name", "yhat", "dyhat/da11", "w111"],
         ["Student ID", "y_hat", "dŷ/da_{1,1}", "dJ/dw_{1,1,1}"],
         ["Who are you?", "\\hat{y}", "a11 -> yhat", "grad w_1_1_1"],
+        ["name", "123: ŷ", "124: ∂ŷ/∂a₁,₁", "125: dJ/dw111"],
+        ["1. Student number", "2. ŷ", "Q3 dyhat/da11", "Question 4) w111"],
         ["", "ŷ (3 places)", "edge dy^/da11", "dL/dw111"],
     ],
 )
@@ -79,8 +81,9 @@ def test_a_bare_name_is_the_value_where_both_are_asked(tmp_path):
     [
         ([HEADINGS[:3], ["ann", 1, 2]], {}, "no column for ∂J/∂w₁,₁,₁"),
         ([[*HEADINGS, "ŷ"], ["ann", 1, 2, 3, 4]], {}, "not clear which column is ŷ"),
-        ([HEADINGS[1:], [1, 2, 3]], {}, "no column of students"),
-        ([["ann", 1, 2, 3]], {}, "no line of headings"),
+        ([HEADINGS[1:], [1, 2, 3]], {}, "no column of students.*name_column="),
+        ([["name", "What is ŷ?", *HEADINGS[2:]]], {}, "nearest is 'What is ŷ.*columns="),
+        ([["ann", 1, 2, 3]], {}, "no line of headings.*columns="),
         ([], {}, "no line of headings"),
         ([HEADINGS], {"encoding": "utf-16"}, "CSV UTF-8"),
     ],
@@ -211,3 +214,119 @@ def test_exact_work_from_the_rounded_numbers_on_a_sheet_is_right(tmp_path):
         shown = round(ag.find(homework.root(student), "w").data, 4)
         table.append([student, f"{ag.sin(40 * shown):.7f}"])
     assert set(homework.mark(write(tmp_path / "a.csv", table)).scores.values()) == {(1, 1)}
+
+
+def answers_of(student):
+    return by_hand(week().root(student))
+
+
+def form_export(heading):
+    """As from Microsoft Forms, whose ID counts the responses. Student 3 tries twice."""
+    order = [3, 1, 2, 10, 4, 9, 5, 8, 6, 7, 3]
+    lines = [
+        [i, f"10/{i + 5}/26 9:05:00", "anonymous", "", student, *answers_of(student)]
+        for i, student in enumerate(order, 1)
+    ]
+    lines[0][-1] = 999
+    return [["ID", "Completion time", "Email", "Name", heading, *HEADINGS[1:]], *lines]
+
+
+@pytest.mark.parametrize("students", [range(1, 11), None])
+def test_a_response_counter_is_not_the_student(students, mark):
+    marks = mark(form_export("Student number"), students)
+    assert marks.scores == {str(i): (3, 3) for i in range(1, 11)}
+    assert marks.repeated == ["3"]
+
+
+def test_columns_that_could_both_name_the_students_are_not_guessed_between(tmp_path):
+    for heading in "Matrikel", "Number":
+        table = write(tmp_path / "form.csv", form_export(heading))
+        with pytest.raises(ValueError, match="name_column="):
+            week().mark(table, range(1, 11))
+        marks = week().mark(table, range(1, 11), name_column=heading)
+        assert set(marks.scores.values()) == {(3, 3)}
+    with pytest.raises(ValueError, match="one of the headings"):
+        week().mark(table, name_column="Who")
+
+
+@pytest.mark.parametrize(
+    ("heading", "newer", "older"),
+    [
+        ("submitted", "2026-10-02 09:00:00 UTC", "2026-09-11 17:00:00 UTC"),
+        ("downloaded", "2026-10-02T09:00:00.000Z", "2026-10-02T10:00:00+02:00"),
+        ("Timestamp", "2026/10/02 1:05:03 PM GMT+1", "2026/10/02 11:05:03 AM GMT+1"),
+        ("Completion time", "10/1/26 9:05", "9/30/26 9:05"),
+        ("Zeitstempel", "01.10.2026 09:05:03", "02.09.2026 09:05:03"),
+        ("Completed", "1 October 2026 9:05 AM", "9 September 2026 9:05 AM"),
+        ("attempt", "10", "9"),
+    ],
+)
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_newest_attempt_is_marked(heading, newer, older, order, mark):
+    attempts = [[newer, *rows()[0]], [older, "ann", 9, 9, 9]][::order]
+    marks = mark([[heading, *HEADINGS], *attempts])
+    assert (marks.scores, marks.repeated) == ({"ann": (3, 3)}, ["ann"])
+
+
+@pytest.mark.parametrize("other", ["2/1/2026 9:00", ""])
+def test_times_that_leave_the_order_open_are_reported(other, mark):
+    ann, bo, _ = rows()
+    attempts = [["1/2/2026 9:00", *ann], [other, "ann", 9, 9, 9], ["1/1/2026 9:00", *bo]]
+    marks = mark([["Timestamp", *HEADINGS], *attempts])
+    assert marks.scores == {"Bo Li": (3, 3)}
+    assert "(ann): the times of these rows do not show which is newest" in str(marks)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        ["Response 3", "Response 1", "Response 2"],
+        {"ŷ": "Response 3", ("ŷ", "a_{1,1}"): "Response 1", "w_{1,1,1}": "Response 2"},
+        {"∂J/∂w₁,₁,₁": "Response 2", "yhat": "Response 3", "∂ŷ/∂a₁,₁": "Response 1"},
+    ],
+)
+def test_columns_names_the_headings_that_say_nothing(columns, tmp_path):
+    lines = [[name, edge, gradient, value] for name, value, edge, gradient in rows()]
+    headings = ["Username", "Response 1", "Response 2", "Response 3"]
+    table = write(tmp_path / "a.csv", [headings, *lines])
+    with pytest.raises(ValueError, match=r"Response 1.*columns="):
+        week().mark(table, CLASS)
+    assert week().mark(table, CLASS, columns=columns).scores == FULL
+    for bad in ["Response 1"], {"J": "Response 1"}, ["Response 1"] * 3:
+        with pytest.raises(ValueError, match="columns="):
+            week().mark(table, CLASS, columns=bad)
+
+
+def test_names_as_other_systems_spell_them(tmp_path):
+    typed = {
+        "José Núñez": ["Jose", "Nunez"],
+        "O'Neil, Pat": ["Pat", "O’Neil"],
+        "Anne-Marie Roy": ["Anne Marie", "ROY"],
+        "Katherine Wu": ["Katharine", "Wu"],
+    }
+    lines = [[*parts, *answers_of(name)] for name, parts in typed.items()]
+    for parts, option in (["First name", "Surname"], None), (["A", "B"], ["A", "B"]):
+        table = write(tmp_path / "a.csv", [[*parts, *HEADINGS[1:]], *lines])
+        marks = week().mark(table, typed, name_column=option)
+        assert marks.scores == dict.fromkeys([*typed][:3], (3, 3))
+        assert "Katharine Wu (nearest: Katherine Wu;" in str(marks)
+
+
+def test_a_name_that_fits_two_students_is_given_to_neither(mark):
+    marks = mark([HEADINGS, ["Rene", 1, 2, 3], ["rené", *answers_of("René")]], ["René", "Renè"])
+    assert (marks.scores, marks.unknown) == ({"René": (3, 3)}, ["Rene"])
+
+
+def test_a_row_with_no_right_answer_is_pointed_out(mark):
+    marks = mark([HEADINGS, ["ann", *by_hand(week(seed=1).root("ann"))]])
+    assert "perhaps for another sheet: ann." in str(marks)
+
+
+def test_a_student_whose_numbers_have_changed_is_not_marked(tmp_path):
+    week().save(tmp_path, range(7))
+    key = read(tmp_path / "key.csv")
+    table = write(tmp_path / "answers.csv", key)
+    write(tmp_path / "key.csv", [*key[:-1], ["6", 1, 2, 3]])
+    marks = week().mark(table)
+    assert list(marks.scores) == list("012345")
+    assert "(6): the problem no longer gives" in str(marks)

@@ -1,4 +1,5 @@
 import html
+import json
 import math
 import random
 import re
@@ -117,6 +118,7 @@ def test_a_hopeless_problem_is_refused_and_nothing_is_written(problem, words, tm
         ({"grads": ["x", "x"]}, "twice"),
         ({"grads": [V(1)]}, "by its label"),
         ({"edges": ("q", "x")}, "list of pairs"),
+        ({"grads": ["x"], "digits": 0}, "digits is a whole number"),
     ],
 )
 def test_bad_questions_are_named(asked, words):
@@ -177,8 +179,60 @@ def test_only_a_practice_page_holds_the_answers(tmp_path):
     for practice in False, True:
         Sigmoids(practice=practice).homework.save(tmp_path, ["ann"])
         page = (tmp_path / "sheets/ann.html").read_text("utf-8")
+        numbers = [float(x) for x in re.findall(r"-?[0-9]+\.[0-9]{4,}", page)]
         for answer in read(tmp_path / "key.csv")[1][1:]:
-            assert (answer.lstrip("-")[:6] in page) is practice
+            assert any(abs(x - float(answer)) < 0.01 for x in numbers) is practice
+
+
+def test_practice_has_other_numbers_and_says_so(tmp_path):
+    homework = ag.Homework(lambda rng: V(rng.randint(2, 4), "x") ** 2, grads=["x"])
+    keys = []
+    for practice in False, True:
+        homework.save(tmp_path, CLASS, practice=practice)
+        keys.append(read(tmp_path / "key.csv")[1:])
+        page = (tmp_path / "sheets/s000.html").read_text("utf-8")
+        printed = PdfReader(tmp_path / "sheets.pdf").pages[0].extract_text()
+        assert ("<h1>Practice" in page) == ("Practice" in printed) == practice
+        assert set(homework.mark(tmp_path / "key.csv").scores.values()) == {(1, 1)}
+    assert all(graded != practised for graded, practised in zip(*keys, strict=True))
+
+
+def test_a_sheet_states_its_digits_and_defines_the_sigmoid(tmp_path):
+    Sigmoids(digits=5).homework.save(tmp_path, ["ann"])
+    printed = PdfReader(tmp_path / "sheets.pdf").pages[0].extract_text()
+    for text in printed, (tmp_path / "sheets/ann.html").read_text("utf-8"):
+        assert "5 decimal places, or 5 significant digits" in text
+        assert "σ(z) = 1/(1 + exp(−z))" in text
+
+
+def test_a_name_with_no_font_is_reported_and_its_page_can_be_told_apart(tmp_path):
+    name = "\U00016fe3\U0001e7e0"  # letters that hardly any font has
+    with pytest.warns(UserWarning, match=f"no font for {name}.*Noto Sans"):
+        week().save(tmp_path, ["José", name])
+    first, second = (page.extract_text() for page in PdfReader(tmp_path / "sheets.pdf").pages)
+    assert "José" in first
+    assert "Student 2 of 2" in second
+
+
+def test_sheet_codes_never_change_and_tell_homework_apart(tmp_path):
+    def code(homework):
+        homework.save(tmp_path, ["ann"])
+        return json.loads((tmp_path / "homework.json").read_text())["code"]
+
+    assert code(week()) == code(week(title="Reissued")) == "tbhmehbr"
+    others = [week(seed=1), week(practice=True), ag.Homework(three_neurons, grads=ASKED["grads"])]
+    assert len({"tbhmehbr", *map(code, others)}) == 4
+
+
+def test_downloaded_rows_keep_their_key(tmp_path):
+    week().save(tmp_path, CLASS)
+    (tmp_path / "rows").mkdir()
+    write(tmp_path / "rows/s001.csv", [HEADINGS, ["s001", 1, 2, 3]])
+    key = (tmp_path / "key.csv").read_bytes()
+    for other in week(seed=1), week(practice=True):
+        with pytest.raises(FileExistsError, match=r"s001\.csv.*another folder"):
+            other.save(tmp_path, CLASS)
+    assert (tmp_path / "key.csv").read_bytes() == key
 
 
 def test_graphs_may_differ_in_shape_and_share_a_model(tmp_path):
@@ -250,9 +304,11 @@ def test_a_formula_that_would_lose_its_numbers_is_refused(tmp_path):
         ag.Homework(problem, ["z"]).save(tmp_path, ["ann"])
 
 
+@pytest.mark.filterwarnings("ignore:This machine has no font")
 def test_names_stay_text(tmp_path):
     names = ["../../evil", "a/b", "a_b", "A_B", "C:\\x", "..", "CON", "nul.txt", "-rf", "é" * 200]
     names += ["=1+1", "'=2", "@x", "+1", 'O"Neil, Pat', "</script><b>", "Łukasz 李", "$title (\\"]
+    names += ["Ł <b>&amp;\\N]"]
     homework = week(title="<i>$x</i> — ü")
     homework.save(tmp_path / "a/week", names)
     sheets = list(tmp_path.rglob("*.html"))
@@ -263,8 +319,9 @@ def test_names_stay_text(tmp_path):
         assert not re.match(r"[-.]|(con|nul)\.", sheet.name, re.IGNORECASE)
         assert not re.search("<[bi]>", sheet.read_text("utf-8"))
     pages = PdfReader(tmp_path / "a/week/sheets.pdf").pages
-    assert "$title (\\" in pages[-1].extract_text()
-    assert "Łukasz" in pages[-2].extract_text()
+    assert "$title (\\" in pages[-2].extract_text()
+    assert names[-1] in pages[-1].extract_text()
+    assert "Łukasz" in pages[-3].extract_text()
 
     marks = homework.mark(tmp_path / "a/week/key.csv")
     assert marks.scores == dict.fromkeys(names, (3, 3))

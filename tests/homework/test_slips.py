@@ -5,7 +5,7 @@ import pytest
 import autograd_lite as ag
 from autograd_lite import nn
 from tests.homework.measure import random_answer
-from tests.homework.paper import SLIPS, Network, weights_only, written
+from tests.homework.paper import SIGMOID_SLIPS, SLIPS, Network, weights_only, written
 
 
 def causes(report):
@@ -25,7 +25,7 @@ def causes(report):
 def test_each_slip_is_named_on_a_sheet_and_in_one_answer(slip, sizes, activation, style):
     network = Network(random.Random(3), sizes, activation, places=2)
     root, grads = network.root(style), weights_only(network.solve(slip=slip)[1])
-    report = ag.check_answers(root, grads=written(grads, ".4f"))
+    report = ag.check_answers(root, grads=written(grads, ".5f"))
     assert len(report.slips) == 1
     assert all(SLIPS[slip] in v.causes[0] for v in report.verdicts if len(v.causes) == 1)
 
@@ -58,7 +58,8 @@ def test_labels_do_not_matter(slip, activation, labelled, plain):
     a = [x if plain else ag.Value(x, "w" * labelled or None) for x in network.x]
     for k, (rows, biases) in enumerate(zip(network.w, network.b, strict=True), 1):
         inputs, a = a, []
-        for i, (row, z) in enumerate(zip(rows, biases, strict=True), 1):
+        for i, (row, bias) in enumerate(zip(rows, biases, strict=True), 1):
+            z = ag.Value(bias) if slip == "no biases" else bias
             for j, (w, x) in enumerate(zip(row, inputs, strict=True), 1):
                 weights[f"w_{{{k},{i},{j}}}"] = w = ag.Value(w, "x" * labelled or None)
                 z = z + x * w
@@ -101,3 +102,31 @@ def test_a_rounded_sheet_with_one_slip_has_the_rest_carried_on():
 
 def test_few_random_numbers_get_a_confident_cause():
     assert sum("Likely cause" in str(random_answer(seed)) for seed in range(200)) < 200 / 50
+
+
+@pytest.mark.parametrize("slip", SIGMOID_SLIPS)
+@pytest.mark.parametrize("style", ["model", "arithmetic"])
+def test_mistakes_with_the_sigmoid_are_named(slip, style):
+    network = Network(random.Random(3), places=2)
+    values, grads = (written(part, ".4f") for part in network.solve(slip=slip))
+    for answers in {"values": values, "grads": grads}, {"grads": weights_only(grads)}:
+        (kind,) = ag.check_answers(network.root(style), **answers).slips
+        assert SIGMOID_SLIPS[slip] in kind
+
+
+@pytest.mark.parametrize("style", ["model", "arithmetic"])
+@pytest.mark.parametrize(
+    ("first", "then"),
+    [("b_{2,1}", "w_{2,1,1}"), ("w_{2,1,2}", "w_{2,1,1}"), ("b_{2,1}", "w_{1,1,1}")],
+)
+def test_a_wrong_gradient_shows_the_one_that_was_not_asked(first, then, style):
+    """With one output, every gradient is a multiple of ∂J/∂z₂,₁, which the student has wrong."""
+    network = Network(random.Random(3), (2, 2, 1), places=2)
+    root, grads = network.root(style), network.solve()[1]
+    answers = {first: f"{3.7 * grads[first]:.4f}", then: f"{3.7 * grads[then]:.4f}"}
+    report = ag.check_answers(root, grads=answers)
+    assert (report.carried, report.credit) == ([report.verdicts[1].name], 1)
+    assert "Another slip" not in str(report)
+
+    answers[then] = f"{5.1 * grads[then]:.4f}"
+    assert ag.check_answers(root, grads=answers).carried == []

@@ -152,8 +152,13 @@ def unnamed_nodes(nodes: Iterable[Value], keep: Iterable[Value] = ()) -> set[Val
     return {node for node in nodes if node.op and not (node.label or group_of(node))} - set(keep)
 
 
-def find_neurons(nodes: Sequence[Value], unnamed: Collection[Value]) -> list[Neuron]:
-    """Return the neurons among `nodes`, oldest first. Only `unnamed` nodes may lie inside one."""
+def find_neurons(
+    nodes: Sequence[Value], unnamed: Collection[Value], loosely: bool = False
+) -> list[Neuron]:
+    """Return the neurons among `nodes`, oldest first. Only `unnamed` nodes may lie inside one.
+
+    `loosely` also takes sums with a plain number for a bias, and those like 2x + y.
+    """
     users = users_of(nodes)
     inner = {node for node in unnamed if len(users[node]) == 1}
     sums: dict[Value, Neuron] = {}
@@ -162,7 +167,7 @@ def find_neurons(nodes: Sequence[Value], unnamed: Collection[Value]) -> list[Neu
     for node in reversed(nodes):
         if node.op in (*SUMS, *PRODUCTS) and node not in seen:
             neuron = Neuron(node)
-            if _read_sum(neuron, inner, habit > 0):
+            if _read_sum(neuron, inner, habit > 0, loosely):
                 sums[node] = neuron
                 products = (x for x in (node, *neuron.inner) if x.op is rules.mul)
                 sides = [[weightiness([x]) for x in product.inputs] for product in products]
@@ -177,7 +182,7 @@ def find_neurons(nodes: Sequence[Value], unnamed: Collection[Value]) -> list[Neu
         neuron
         for neuron in reversed(sums.values())
         if neuron.a is not None or neuron.z not in inner or neuron.z.op is not rules.mul
-        if not _only_scales(neuron, uses[neuron.weights[0]])
+        if loosely or not _only_scales(neuron, uses[neuron.weights[0]])
     ]
 
 
@@ -209,7 +214,9 @@ def _only_scales(neuron: Neuron, rows: int) -> bool:
     return neuron.bias is None or (neuron.a is None and rows < FEWEST_ROWS)
 
 
-def _read_sum(neuron: Neuron, unnamed: Collection[Value], weights_right: bool) -> bool:
+def _read_sum(
+    neuron: Neuron, unnamed: Collection[Value], weights_right: bool, loosely: bool
+) -> bool:
     """Fill in the weights, inputs and bias, if z is such a sum however it was spelled.
 
     In a product of two like leaves, the weight is on the side where later layers have theirs.
@@ -240,7 +247,7 @@ def _read_sum(neuron: Neuron, unnamed: Collection[Value], weights_right: bool) -
         neuron.weights += left
         neuron.inputs += right
         waiting += inputs[2 * half :]
-    biases = [b for b in biases if isinstance(b, Value) or b != 0]
+    biases = [b for b in biases if isinstance(b, Value) or (b != 0 and not loosely)]
     if len(biases) > 1 or not all(isinstance(b, Value) for b in biases):
         return False
     neuron.bias = next((b for b in biases if isinstance(b, Value)), None)

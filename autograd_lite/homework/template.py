@@ -12,11 +12,11 @@ from ..views.pictures.drawing import Drawing, TooBig
 from ..views.pictures.measure import text_width
 from ..views.pictures.picture import TEXT_SIZE, Cell
 from ..views.pictures.worksheet import Worksheet, worksheet
-from .draws import Draw
+from .questions import Exercise
 
 PORTRAIT, LANDSCAPE = (595.28, 841.89), (841.89, 595.28)  # A4, in points
 MARGIN = 28
-HEADER = 56  # above the picture
+HEADER = 68  # above the picture
 AMPLE_TEXT, WANTED_TEXT, SMALLEST_TEXT = 9, 7.5, 6  # points
 _READABLE = 10  # what `worksheet` wants its text to measure in the frame that it is given
 _MARK = "\U0010fffd"  # the last character for private use, which no label should hold
@@ -33,20 +33,20 @@ class Gap(NamedTuple):
     size: int
 
 
-class Stencil:
-    """Laid out with room for the widest number that any of `draws` has in each place.
+class SheetTemplate:
+    """A sheet's picture, with room in each place for the widest number of any of `exercises`.
 
     For the screen: `svg`, its `size`, and the `blanks` where the answers go.
     For `paper`: a `drawing` with `gaps` for the given numbers, its `printed_size` and `scale`.
     """
 
-    def __init__(self, draws: Sequence[Draw]) -> None:
-        graph, asked = copy(draws[0].graph), draws[0].asked
+    def __init__(self, exercises: Sequence[Exercise]) -> None:
+        graph, asked = copy(exercises[0].graph), exercises[0].asked
         leaves = [node for node in graph.everything if node.op is None]
-        columns = zip(*(draw.givens for draw in draws), strict=True)
+        columns = zip(*(exercise.givens for exercise in exercises), strict=True)
         widest = (max({*xs}, key=lambda x: (text_width(number_text(x)), x)) for xs in columns)
         graph.numbers = graph.numbers | dict(zip(leaves, widest, strict=True))
-        on_screen, self.paper, on_paper = _laid_out(Draw(graph, asked))
+        on_screen, self.paper, on_paper = _laid_out(Exercise(graph, asked))
         if _cuts_numbers(on_screen, graph) or _cuts_numbers(on_paper, graph):
             raise ValueError(
                 "A formula is too long for its box on the sheet, so some of its numbers would be "
@@ -72,24 +72,26 @@ class Stencil:
             cell.text = ""
         self.drawing = Drawing(painter)
 
-    def svg(self, draw: Draw) -> str:
-        pieces, givens = list(self._pieces), draw.givens
+    def svg(self, exercise: Exercise) -> str:
+        """Return the picture with one student's numbers in it."""
+        pieces, givens = list(self._pieces), exercise.givens
         pieces[1::2] = (number_text(givens[int(place)]) for place in pieces[1::2])
         return "".join(pieces)
 
 
-def stencils_for(draws: Sequence[Draw]) -> list[Stencil]:
-    """The stencil of each draw."""
-    shapes = list(map(_shape, draws))
-    groups: dict[Hashable, list[Draw]] = {}
-    for shape, draw in zip(shapes, draws, strict=True):
-        groups.setdefault(shape, []).append(draw)
-    stencils = {shape: Stencil(group) for shape, group in groups.items()}
-    return [stencils[shape] for shape in shapes]
+def templates_for(exercises: Sequence[Exercise]) -> list[SheetTemplate]:
+    """Return a template for each exercise. Those of one shape share theirs."""
+    shapes = list(map(_shape, exercises))
+    groups: dict[Hashable, list[Exercise]] = {}
+    for shape, exercise in zip(shapes, exercises, strict=True):
+        groups.setdefault(shape, []).append(exercise)
+    templates = {shape: SheetTemplate(group) for shape, group in groups.items()}
+    return [templates[shape] for shape in shapes]
 
 
-def _shape(draw: Draw) -> Hashable:
-    places = {node: place for place, node in enumerate(draw.graph.everything)}
+def _shape(exercise: Exercise) -> Hashable:
+    """Return all that a picture shows of a graph, apart from the leaves' numbers."""
+    places = {node: place for place, node in enumerate(exercise.graph.everything)}
     return tuple(
         (
             str(node.op),
@@ -113,7 +115,7 @@ def _mark_givens(sheet: Worksheet, leaves: Sequence[Value]) -> list[Cell]:
 
 
 def _cuts_numbers(sheet: Worksheet, graph: Graph) -> bool:
-    """Whether a shortened formula has plain numbers, which stand nowhere else."""
+    """Return whether a shortened formula has plain numbers, which stand nowhere else."""
     return any(
         not isinstance(x, Value) and x != 0
         for card in sheet.drawing.painter.picture.cards
@@ -130,17 +132,19 @@ def _too_large(why: str) -> ValueError:
     )
 
 
-def _laid_out(draw: Draw) -> tuple[Worksheet, Paper, Worksheet]:
-    """Landscape for the screen. On paper too, unless the text is small and portrait does better."""
+def _laid_out(exercise: Exercise) -> tuple[Worksheet, Paper, Worksheet]:
+    """Return the picture for the screen, the paper that gives larger text, and its picture."""
     blanks = {
-        q.name(draw.graph): (q.kind, q.node) if q.source is None else ("slope", q.node, q.source)
-        for q in draw.asked
+        q.name(exercise.graph): (q.kind, q.node)
+        if q.source is None
+        else ("local", q.node, q.source)
+        for q in exercise.asked
     }
     tried = []
     for paper in LANDSCAPE, PORTRAIT:
         width, height = (side * _READABLE / WANTED_TEXT for side in _room(paper))
         try:
-            sheet = worksheet(draw.graph, blanks, frame=(width, height))
+            sheet = worksheet(exercise.graph, blanks, frame=(width, height))
         except TooBig:
             raise _too_large("it has too many boxes to draw") from None
         tried.append((TEXT_SIZE * _scale(sheet, paper), paper, sheet))

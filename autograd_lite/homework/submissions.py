@@ -1,0 +1,218 @@
+"""Tables of answers as CSV files: written so that they stay text, read as people save them."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import dateutil.parser
+
+from ..views.files import PathLike, write_whole
+from . import columns
+from .answers import Answer, read_answers
+from .columns import SHEET_CODE, Column
+from .students import LONGEST_NAME, Roster, tidied
+
+DELIMITERS = ",;\t|"
+MOST_TITLE_LINES = 50
+_FORMULA = r"'*\s*[-+=@]"
+_DAY_AND_MONTH = r"([0-9]{1,2})[-/.]([0-9]{1,2})[-/.][0-9]{2}"
+
+
+class Submission(NamedTuple):
+    """One row of a table of answers."""
+
+    file: Path
+    line: int
+    student: str  # as typed
+    answers: list[Answer]
+    code: str  # of the sheet that it answers, if it says
+    attempt: str | None  # its number or time, if the table has a column for that
+    day_first: Sequence[bool]  # the ways in which the table's dates can be read
+    problem: str  # why it cannot be marked
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}, line {self.line}"
+
+    @property
+    def is_blank(self) -> bool:
+        return not any(answer.text for answer in self.answers)
+
+
+class _Record(NamedTuple):
+    line: int
+    cells: list[str]
+    problem: str = ""
+
+
+# ---- Writing
+
+
+def as_text(cell: str) -> str:
+    """Return the cell with an apostrophe in front, if a spreadsheet would run it as a formula."""
+    return "'" + cell if re.match(_FORMULA, cell) else cell
+
+
+def write_table(path: PathLike, rows: Iterable[Sequence[object]]) -> None:
+    text = io.StringIO()
+    csv.writer(text).writerows([as_text(c) if isinstance(c, str) else c for c in r] for r in rows)
+    write_whole(path, text.getvalue().encode("utf-8-sig"))  # Excel needs the mark to read ∂ and ŷ
+
+
+def written_rows(path: Path) -> list[list[str]]:
+    """Return the rows of a file, as far as it is still in the form that `write_table` gave it."""
+    lines = path.read_text("utf-8-sig", errors="replace").splitlines() if path.is_file() else []
+    return [record.cells for record in _records(lines, ",") if any(record.cells) or record.problem]
+
+
+# ---- Reading
+
+
+@dataclass
+class TableReader:
+    """Reads the tables of one homework. `codes` are those that its downloads may carry."""
+
+    questions: Sequence[Column]
+    roster: Roster | None = None
+    name_column: str | Sequence[str] | None = None
+    codes: Sequence[str] = ()
+
+    def read(self, path: Path) -> list[Submission]:
+        """Return the rows that hold something, or raise `ValueError` if none can be read."""
+        try:
+            with path.open(encoding="utf-8-sig", newline="") as file:
+                return list(self._submissions(path, list(file)))
+        except UnicodeDecodeError:
+            trouble = 'it is not UTF-8 text. In the spreadsheet, save it as "CSV UTF-8"'
+        except ValueError as error:
+            trouble = str(error)
+        raise ValueError(f"Cannot read {path}: {trouble}.")
+
+    def _submissions(self, path: Path, lines: Sequence[str]) -> Iterator[Submission]:
+        delimiter, header = self._header(lines)
+        headings, width = header.cells, len(header.cells)
+
+        def records(answer_places: Sequence[int]) -> list[_Record]:
+            below = (x for x in _records(lines, delimiter, answer_places) if x.line > header.line)
+            return [x for x in below if x.cells != headings and (any(x.cells) or x.problem)]
+
+        def column(place: int) -> list[str]:
+            return ["".join(row.cells[place : place + 1]) for row in rows]
+
+        def codes() -> list[str]:
+            has_codes = SHEET_CODE in (lower := [heading.lower() for heading in headings])
+            cells = column(lower.index(SHEET_CODE)) if has_codes else [""] * len(rows)
+            return [cell.lower() for cell in cells]
+
+        # Another sheet's download may have other questions, so look at its code first.
+        rows = records(())
+        is_foreign = bool(rows) and all(code and code not in self.codes for code in codes())
+        places = [] if is_foreign else columns.answer_places(self.questions, headings)
+        if not (rows := records(places)):
+            return
+        others = [(x, column(i)) for i, x in enumerate(headings) if i not in places]
+        others = [(heading, cells) for heading, cells in others if heading or any(cells)]
+        if self.name_column is None or (SHEET_CODE in headings and headings[0] == columns.STUDENT):
+            students = columns.find_students(others, self.roster)
+        else:
+            students = columns.named_students(others, self.name_column)
+        attempts, typed = columns.find_attempts(others), list(map(column, places))
+        day_first = _date_orders(attempts or ())
+        for i, ((line, cells, problem), code) in enumerate(zip(rows, codes(), strict=True)):
+            if any(cells[width:]):
+                problem = (
+                    f"it has {len(cells)} cells under {width} headings; a decimal comma, or one in "
+                    "a name, needs quotes around its cell"
+                )
+            elif code and code not in self.codes:
+                problem = f"it answers another sheet, with the code {code} and not {self.codes[0]}"
+            elif not (problem or 0 < len(students[i]) <= LONGEST_NAME):
+                problem = "it names no student"
+            answers = read_answers([each[i] for each in typed], decimal_comma=delimiter == ";")
+            answers = list(map(_as_in_a_spreadsheet, answers))
+            attempt = attempts[i] if attempts else None
+            yield Submission(path, line, students[i], answers, code, attempt, day_first, problem)
+
+    def _header(self, lines: Sequence[str]) -> tuple[str, _Record]:
+        """Return the delimiter and the first line that have the most of the expected headings."""
+        found = [
+            (columns.count_known(self.questions, record.cells), -record.line, delimiter, record)
+            for delimiter in DELIMITERS
+            for record in _records(lines[:MOST_TITLE_LINES], delimiter)
+            if len(record.cells) > 1
+        ]
+        if not found or not any(max(found)[0]):
+            names = [column.heading or column.name for column in self.questions]
+            raise ValueError(
+                f"it has no line of headings for this homework, which asks {names}. If its "
+                "headings are other ones, list them with columns="
+            )
+        return max(found, key=lambda each: each[:2])[2:]
+
+
+def _records(lines: Sequence[str], delimiter: str, places: Sequence[int] = ()) -> Iterator[_Record]:
+    """Yield each record. A line with a quote left open takes no other line with it.
+
+    A cell may span lines, unless it is at one of `places`.
+    """
+    start = 0
+    while start < len(lines):
+        rest = (lines[i] for i in range(start, len(lines)))
+        reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True, strict=True)
+        try:
+            cells = next(reader)
+            if any(re.search(r"[\r\n].*\S", cell) for i, cell in enumerate(cells) if i in places):
+                raise csv.Error("an answer runs on into the next line")
+        except csv.Error as error:
+            yield _Record(start + 1, [], f"its quotes do not pair up, or it is not text ({error})")
+            start += 1
+        else:
+            texts = map(tidied, cells)
+            yield _Record(start + 1, [x[1:] if re.match("'" + _FORMULA, x) else x for x in texts])
+            start += reader.line_num
+
+
+def _as_in_a_spreadsheet(answer: Answer) -> Answer:
+    if re.fullmatch(r"\([0-9.,]+\)", answer.text):
+        return Answer(answer.text, problem="in a spreadsheet, brackets can stand for a minus sign")
+    return answer._replace(text=answer.text.removeprefix("'"))  # which only marks it as text
+
+
+# ---- A student's several rows
+
+
+def newest(rows: Sequence[Submission]) -> Submission | None:
+    """Return the newest of a student's rows, or None if their times leave that open.
+
+    Rows that have no time or attempt number count in the order given.
+    """
+    if any(row.attempt is None for row in rows) or all(x.answers == rows[0].answers for x in rows):
+        return rows[-1]
+    try:
+        picks = {
+            max((_when(row.attempt or "", row.day_first[way]), i) for i, row in enumerate(rows))[1]
+            for way in (0, -1)
+        }
+    except (ValueError, OverflowError):
+        return None
+    return rows[picks.pop()] if len(picks) == 1 else None
+
+
+def _when(attempt: str, day_first: bool) -> float:
+    if attempt.isdecimal():
+        return int(attempt)
+    # A zone's name, such as EST, is the same throughout a table, so only offsets matter.
+    time = dateutil.parser.parse(attempt, dayfirst=day_first, tzinfos=lambda _, offset: offset or 0)
+    return time.timestamp()
+
+
+def _date_orders(times: Iterable[str]) -> list[bool]:
+    """Return whether the day comes first in dates such as 1/10/2026: no, yes, or both."""
+    dates = [found for time in times if (found := re.match(_DAY_AND_MONTH, time))]
+    if not dates or any(int(date[2]) > 12 for date in dates):
+        return [False]
+    return [True] if any(int(date[1]) > 12 or "." in date[0] for date in dates) else [False, True]
