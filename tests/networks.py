@@ -1,6 +1,10 @@
 """The networks that a picture must show well. Each function gives the root of one."""
 
+import math
 import random
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 import autograd_lite as ag
 from autograd_lite import Value, nn
@@ -138,6 +142,48 @@ def with_weight_decay():
     return (loss + 0.01 * sum(p * p for p in model.parameters())).named("J")
 
 
+def grid(label, rows):
+    return ag.group(label, np.array([[Value(x) for x in row] for row in rows]))
+
+
+def attention():
+    X = grid("X", [[1, 0], [0.5, 1], [-1, 0.5]])
+    Q = ag.group("Q", X @ grid("W_Q", [[1, 0.5], [0, 1]]))
+    K = ag.group("K", X @ grid("W_K", [[0.5, -1], [1, 0]]))
+    V = ag.group("V", X @ grid("W_V", [[1, 2], [-1, 0]]))
+    S = ag.group("S", Q @ K.T / math.sqrt(2))
+    A = ag.group("A", np.exp(S) / np.exp(S).sum(axis=1, keepdims=True))
+    return (ag.group("O", A @ V) ** 2).sum().named("J")
+
+
+def correlate(X, K):
+    return (sliding_window_view(X, K.shape) * K).sum(axis=(2, 3))
+
+
+def convolution():
+    X, K = grid("X", [[1, 2, 0], [0, 1, 3], [2, 1, 1]]), grid("K", [[1, -1], [0.5, 2]])
+    return ((ag.group("Y", correlate(X, K)) ** 2).sum() / 2).named("J")
+
+
+def pooled_convolution(size=5):
+    X, K = grid("X", [numbers(size, i) for i in range(size)]), grid("K", [[1, -1], [0.5, 2]])
+    Y, half = ag.group("Y", correlate(X, K)), size // 2
+    P = ag.group("P", ag.array(Y).reshape(half, 2, half, 2).max(axis=(1, 3)))
+    return (P**2).sum().named("J")
+
+
+def layer_norm():
+    def vector(label, entries):
+        return ag.group(label, np.array([Value(x) for x in entries]))
+
+    x = vector("x", [1, 2, 4])
+    mean = (x.sum() / 3).named("μ")
+    variance = (((x - mean) ** 2).sum() / 3).named(r"\sigma^2")
+    n = ag.group("n", (x - mean) / (variance + 1e-5).sqrt())
+    o = ag.group("o", vector("γ", [1, 2, 0.5]) * n + vector("β", [0, 0.1, 0.2]))
+    return ((o - [0, 1, 0]) ** 2).sum().named("J")
+
+
 NETWORKS = {
     "2-2-2": lambda: mlp(2, 2, 2, activation="sigmoid", output_activation="sigmoid"),
     "3-3-2-1": lambda: mlp(3, 3, 2, 1),
@@ -172,4 +218,10 @@ NETWORKS = {
     "cross-entropy": lambda: nn.cross_entropy(ag.group("z", [Value(2), Value(1), Value(0.1)]), 0),
     "by hand": lambda: by_hand(3, 4, 4, 1),
     "weight decay": with_weight_decay,
+    "attention": attention,
+    "convolution": convolution,
+    "pooled convolution": pooled_convolution,
+    "a pooled image": lambda: pooled_convolution(13),
+    "layer norm": layer_norm,
+    "eight sigmoid layers": lambda: mlp(*[4] * 9, activation="sigmoid"),
 }

@@ -28,6 +28,11 @@ def box_of(rect):
     return Box(x, y, x + width, y + height)
 
 
+def texts_in(group):
+    """Subscripts and superscripts run on in their line: W_Q reads WQ."""
+    return list(filter(None, ("".join(text.itertext()) for text in group.iter(f"{SVG}text"))))
+
+
 def number(text):
     """The number at the end of a text."""
     return float(text.split(" (")[0].split()[-1].replace("−", "-").replace("∞", "inf").lstrip("±"))
@@ -44,7 +49,7 @@ class Card:
         self.element, self.box = group, box_of(group[0])
         self.is_dashed = bool(group[0].get("stroke-dasharray"))
         rows = group.findall(f"{SVG}g")
-        self.rows = [[t.text for t in row.iter(f"{SVG}text") if t.text] for row in rows]
+        self.rows = list(map(texts_in, rows))
         self.bands = [box_of(row[0]) for row in rows if row[0].tag == f"{SVG}rect"]
         self.texts = [text for row in self.rows for text in row]
         self.title = self.texts[0] if self.texts else ""
@@ -109,7 +114,7 @@ class Reading:
         self.root = ET.fromstring(drawing.svg.encode())
         _, _, self.width, self.height = map(float, self.root.get("viewBox").split())
         self.cards, self.labels = (list(map(Card, self._groups(k))) for k in ("card", "label"))
-        self.caption = " ".join(t.text for g in self._groups("caption") for t in g)
+        self.caption = " ".join(text for g in self._groups("caption") for text in texts_in(g))
 
     def _groups(self, kind):
         return [group for group in self.root.findall(f"{SVG}g") if group.get("class") == kind]

@@ -136,37 +136,39 @@ def test_by_layer_a_network_has_numpys_numbers(seed):
 def test_heat_maps_have_each_entrys_sign_and_size(seed):
     net = Backpropagation(seed, sizes=[9, 12, 8])
     picture = read(net.root, detail="layer", digits=5)
+    largest = max(abs(gradients).max() for gradients in net.shares)
     for k, W in enumerate(net.W):
         card = layer_cards(picture, k)[1]
-        for patches, scale, matrix in zip(
-            card.maps(), card.rows[3], [W, net.shares[k][:, :, 0]], strict=True
+        matrices, scales = [W, net.shares[k][:, :, 0]], [abs(W).max(), largest]
+        for patches, size, matrix, scale in zip(
+            card.maps(), card.rows[3], matrices, scales, strict=True
         ):
-            assert number(scale) == pytest.approx(abs(matrix).max(), rel=1e-4)
+            assert number(size) == pytest.approx(abs(matrix).max(), rel=1e-4)
             shown = np.array([patches.get(at, 0) for at in np.ndindex(matrix.shape)])
             assert (np.sign(shown) == np.sign(matrix.ravel())).all()
-            assert np.allclose(shown, matrix.ravel() / abs(matrix).max(), atol=1 / 8)
+            assert np.allclose(shown, matrix.ravel() / scale, atol=1 / 16)
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_a_batch_is_drawn_once_with_each_rows_share(seed):
+def test_a_batch_is_drawn_once_with_each_examples_contribution(seed):
     net = Backpropagation(seed, rows=4, sizes=[2, 2, 2])
     picture = read(net.root, detail="neuron", digits=7)
     for k, i in net.neurons():
         header, *rows, z, delta, slope, a, by_a = picture.card(f"neuron {k + 1},{i + 1}").rows
-        assert header[1:] == ["value", "row 1", "row 2", "row 3", "row 4", "∂J/∂·"]
+        assert header[1:] == ["value", "ex. 1", "ex. 2", "ex. 3", "ex. 4", "∂J/∂·"]
         shares = net.shares[k][i]
         assert agree([row[1:] for row in rows], np.c_[net.W[k][i], shares, shares.sum(1)])
         numbers = net.z[k], net.delta[k], net.slope[k], net.a[k + 1], net.by_a[k + 1]
         assert agree([row[-4:] for row in (z, delta, slope, a, by_a)], [x[i] for x in numbers])
 
 
-def test_by_layer_the_rows_of_a_large_batch_add_up():
+def test_by_layer_the_examples_of_a_large_batch_add_up():
     net = Backpropagation(1, rows=9, sizes=[3, 8, 2])
     card = layer_cards(read(net.root, detail="layer", digits=3), 0)[1]
-    assert card.rows[4] == ["row 1", "row 2", "row 3", "the rest"]
+    assert card.rows[4] == ["ex. 1", "ex. 2", "ex. 3", "the rest"]
     shares = net.shares[0].reshape(-1, 9)
     largest = shares[abs(shares.sum(1)).argmax()]
-    total, *terms = card.rows[-1]
+    total, *terms = card.rows[7]
     terms = " ".join(terms).removeprefix("= ").replace("+ ", "").replace("− ", "−").split()
     assert number(total) == pytest.approx(largest.sum(), abs=1e-3)
     assert list(map(number, terms)) == pytest.approx([*largest[:3], largest[3:].sum()], abs=1e-3)
@@ -235,7 +237,7 @@ def test_inputs_are_left_out_only_with_a_word_and_never_when_asked_for():
     root = networks.loss_at_every_step(8, 4)
     picture = read(root)
     assert "Inputs and targets are left out" in picture.caption
-    assert sum("W₁ share" in card.texts for card in picture.cards) == 8
+    assert sum("W₁ this use" in card.texts for card in picture.cards) == 8
     first_input = next(node for node in root.ancestry() if (node.label or "").startswith("x"))
     assert "left out" not in read(root, detail="layer", wrt=first_input).caption
 
@@ -291,7 +293,7 @@ def test_weights_with_names_of_their_own_head_their_columns():
 
 
 def test_a_recurrence_with_two_matrices_reads_as_in_a_textbook():
-    picture = read(networks.two_matrices(), detail="layer")
+    picture = read(networks.two_matrices(steps=2), detail="layer")
     assert picture.card("z₂").title == "z₂ = Wh₁ + Ux₂"
     assert labels(picture)["z₂", "x₂"] == "∂z₂ ∂x₂ = U"
     assert "δ₁ = (Wᵀδ₂) ⊙ tanh′(z₁)" in str(ag.explain(networks.two_matrices(), detail="layer"))
@@ -353,7 +355,7 @@ def test_a_recurrence_is_unrolled_and_its_steps_add_up():
     assert all(a.right < b.left and abs(a.top - b.top) < 2 for a, b in itertools.pairwise(states))
     copies = [card for card in picture.cards if card.name == "w"]
     assert [card.row("∂h₄/∂w") for card in copies] == [["0.4054"]] * 4
-    shares = [number(card.row("share here")[0]) for card in copies]
+    shares = [number(card.row("this use")[0]) for card in copies]
     assert sum(shares) == pytest.approx(0.40538, abs=1e-4)
 
 
@@ -369,6 +371,81 @@ def test_a_residuals_direct_edge_is_not_written_as_the_whole_derivative(detail):
 def test_a_residual_layers_direct_jacobian_is_marked():
     edges = labels(read(networks.residual_layers(), detail="layer"))
     assert (edges["h", "x"], edges["h", "z₁"]) == ("∂h ∂x (direct) = I", "∂h ∂a₁ = I")
+
+
+def matrices_on(card):
+    """A matrix's values and its gradient, which stand one under the other."""
+    rows = [row for row in card.rows if len(row) > 1]
+    width = min(map(len, rows))
+    return np.split(np.vectorize(number)([row[-width:] for row in rows]), 2)
+
+
+def test_an_attention_head_has_each_matrix_with_its_numbers_and_its_equation():
+    drawing = ag.draw(networks.attention(), digits=4)
+    picture = Reading(drawing)
+    titles = {"Q = XWQ", "K = XWK", "V = XWV", "S = QKᵀ/√2", "A = softmax(S)", "O = AV"}
+    assert {card.title for card in picture.cards} == {*titles, "X", "WQ", "WK", "WV", "J = ΣO²"}
+    assert picture.smallest_text() >= 10 and "W_" not in drawing.svg
+    assert picture.card("Q").box.top < picture.card("K").box.top < picture.card("V").box.top
+    value, gradient = matrices_on(picture.card("WK"))
+    assert value.tolist() == [[0.5, -1], [1, 0]]
+    assert np.allclose(gradient, [[-0.2308, -2.7943], [-0.0707, 0.0994]], atol=1e-4)
+    assert picture.card("WK").texts[-1] == "∂J/∂WK = Xᵀ·∂J/∂K"
+    assert picture.card("V").texts[-1] == "∂J/∂V = Aᵀ·∂J/∂O"
+    (A, _), (_, by_O), (_, by_V) = (matrices_on(picture.card(name)) for name in "AOV")
+    assert np.allclose(A.sum(1), 1, atol=1e-3) and np.allclose(A.T @ by_O, by_V, atol=1e-3)
+
+
+def test_a_convolution_keeps_its_grids():
+    picture = read(networks.convolution())
+    assert picture.card("Y").title == "Y = X ⋆ K" and "slides" in picture.caption
+    assert matrices_on(picture.card("Y"))[0].tolist() == [[1, 8.5], [2, 0.5]]
+    assert matrices_on(picture.card("K"))[1].tolist() == [[18.5, 5.5], [13, 29]]
+    by_X = [[1, 7.5, -8.5], [2.5, 4.75, 16.5], [1, 4.25, 1]]
+    assert matrices_on(picture.card("X"))[1].tolist() == by_X
+    assert picture.card("K").texts[-1] == "∂J/∂K = X ⋆ ∂J/∂Y"
+
+
+def test_max_pooling_sends_its_gradient_to_the_winners():
+    values, gradient = matrices_on(read(networks.pooled_convolution()).card("Y"))
+    tops = np.kron(values.reshape(2, 2, 2, 2).max(axis=(1, 3)), np.ones((2, 2)))
+    assert np.allclose(gradient, 2 * tops * (values == tops))
+    _, image = read(networks.pooled_convolution(13)).card("X").maps()
+    assert [max(axis) for axis in zip(*image, strict=True)] == [12, 12]
+
+
+def test_layer_norm_keeps_its_names():
+    picture = read(networks.layer_norm(), digits=4, detail="layer")
+    assert {card.name for card in picture.cards} == {"x", "μ", "σ²", "n", "γ", "β", "o", "J"}
+    gradient = [number(row[-1]) for row in picture.card("x").rows[2:5]]
+    assert gradient == pytest.approx([1.5814, -2.3721, 0.7907], abs=1e-4)
+    assert labels(picture)["σ²", "μ"].endswith("= 0")
+    assert ag.draw(networks.layer_norm()).detail == "layer"
+
+
+def test_a_vanishing_gradient_fades_from_map_to_map():
+    picture = read(NETWORKS["eight sigmoid layers"]())
+    darkest = [max(map(abs, layer_cards(picture, k)[1].maps()[1].values())) for k in (0, 3, 6)]
+    last = next(card for card in picture.cards if card.title.startswith("W₈"))
+    assert darkest[0] <= darkest[1] < 0.1 < darkest[2] < max(map(abs, last.maps()[1].values())) == 1
+
+
+def test_a_layers_weights_keep_the_shapes_that_the_user_gave_them():
+    W = networks.grid("W", [[1, 2, 3], [4, 5, 6]])
+    x = ag.group("x", np.array([V(1), V(-1)]))
+    picture = read(ag.group("z", x @ W).sum().named("J"), detail="layer")
+    assert picture.card("W (2×3)").row("value") == ["1", "2", "3"]
+    texts = {
+        text for card in read(networks.two_matrices(), detail="layer").cards for text in card.texts
+    }
+    assert {"W (3×3)", "U (3×2)"} <= texts
+
+
+def test_plain_numbers_in_a_group_keep_their_places():
+    X = ag.group("X", [[V(1), 0], [V(2), V(3)]])
+    Y = ag.group("Y", np.array(X) @ networks.grid("W", [[1, 2], [3, 4]]))
+    card = read(Y.sum().named("J"), detail="layer").card("X")
+    assert card.rows[1:5] == [["value", "1", "0"], ["2", "3"], ["∂J/∂X", "3", "•"], ["3", "7"]]
 
 
 def test_forward_mode():

@@ -13,7 +13,7 @@ import graphviz
 
 from ...chain.formulas.names import printable
 from .measure import Box, runs, text_width, wrapped
-from .paint import Attributes, Painter, Shape
+from .paint import OPACITIES, SHADES, Attributes, Painter, Shape, shade_of
 from .picture import TEXT_SIZE, Card, Cell
 from .run_graphviz import Deadline, run_graphviz
 
@@ -27,7 +27,7 @@ _TABLE = 'border="0" cellpadding="0" cellspacing="0"'
 Text = tuple[str, bool]  # and whether it is bold
 
 
-def _escaped(text: str, bold: bool = False) -> str:
+def escaped(text: str, bold: bool = False) -> str:
     """Return text for an HTML-like label, where Graphviz reads backslashes and wants no void."""
     safe = ""
     for at, run in runs(printable(text)):
@@ -69,7 +69,7 @@ def digraph(painter: Painter) -> graphviz.Digraph:
     """Return the picture as a graph with its real labels, at the SVG's positions."""
     picture, layout, scene, theme = painter
     font = {"fontname": FONT, "fontsize": str(TEXT_SIZE)}
-    caption = "<br/>".join(map(_escaped, wrapped(scene.caption, layout.caption.width) or [""]))
+    caption = "<br/>".join(map(escaped, wrapped(scene.caption, layout.caption.width) or [""]))
     graph = graphviz.Digraph(
         graph_attr={**_pinned(painter), **font, "outputorder": "edgesfirst"},
         node_attr={"shape": "plain", **font},
@@ -116,15 +116,16 @@ def _table(painter: Painter, card: Card) -> str:
 def _content(painter: Painter, cell: Cell) -> str:
     hidden = cell in painter.scene.texts
     text = painter.scene.texts.get(cell, cell.text) + "_" * round(cell.blank / 7)
-    lines = [_escaped(line, cell.bold) for line in (cell.lead + text).split("\n")]
+    lines = [escaped(line, cell.bold) for line in (cell.lead + text).split("\n")]
     content, rows = "<br/>".join(lines), []
     if cell.fraction:
         rows = [f'<td border="1" sides="B">{lines[0]}</td>', f"<td>{lines[1]}</td>"]
     elif cell.heat and not hidden:
         size = f'width="{cell.heat.width:.0f}" height="{cell.heat.height:.0f}"'
+        shades = [[shade_of(x, cell.heat.scale) for x in row] for row in cell.heat.rows]
         rows = [
-            "".join(f'<td bgcolor="{_patch_color(painter, x)}" {size}></td>' for x in row)
-            for row in cell.heat.rows
+            "".join(f'<td bgcolor="{_patch_color(painter, shade)}" {size}></td>' for shade in row)
+            for row in shades
         ]
     if rows:
         content = f"<table {_TABLE}><tr>{'</tr><tr>'.join(rows)}</tr></table>"
@@ -132,9 +133,11 @@ def _content(painter: Painter, cell: Cell) -> str:
     return f'<font color="{color}" point-size="{cell.size}">{content}</font>'
 
 
-def _patch_color(painter: Painter, x: float) -> str:
-    color = painter.theme.positive if x > 0 else painter.theme.negative
-    return f"{color}{round(255 * abs(x)):02x}" if abs(x) <= 1 else painter.theme.undefined
+def _patch_color(painter: Painter, shade: int) -> str:
+    color = painter.theme.positive if shade > 0 else painter.theme.negative
+    if shade > SHADES:
+        return painter.theme.undefined
+    return f"{color}{round(255 * OPACITIES[abs(shade)]):02x}"
 
 
 # ---- PNG and PDF
@@ -144,11 +147,10 @@ def printed(painters: Sequence[Painter], format: str, timeout: float | None) -> 
     """Return each picture as a "png" or a "pdf" file. Each may take `timeout` seconds."""
     pages = [[shape for top in each.shapes() for shape in top.walk()] for each in painters]
     texts = {_text_of(s.attributes) for page in pages for s in page if s.attributes.get("text")}
-    widths = _widths_here(sorted(texts), Deadline.after(timeout))
-    return [
-        run_graphviz(_page(painter, shapes, widths, format), format, Deadline.after(timeout))
-        for painter, shapes in zip(painters, pages, strict=True)
-    ]
+    deadline = Deadline.after(timeout and timeout * len(pages))
+    widths = _widths_here(sorted(texts), deadline)
+    sources = [_page(*page, widths, format) for page in zip(painters, pages, strict=True)]
+    return run_graphviz(sources, format, deadline)
 
 
 def _text_of(element: Attributes) -> Text:
@@ -157,9 +159,9 @@ def _text_of(element: Attributes) -> Text:
 
 def _widths_here(texts: Sequence[Text], deadline: Deadline) -> dict[Text, float]:
     """Return the width of each text in this machine's font, in font sizes."""
-    nodes = (f"t{i} [label=<{_escaped(*text)}>]" for i, text in enumerate([*texts, ("x", False)]))
+    nodes = (f"t{i} [label=<{escaped(*text)}>]" for i, text in enumerate([*texts, ("x", False)]))
     style = f'layout=nop2; node [shape=plain, pos="0,0", fontname="{FONT}", fontsize={PROBE_SIZE}]'
-    answer = run_graphviz(f"graph {{ {style}; {'; '.join(nodes)} }}", "json0", deadline)
+    (answer,) = run_graphviz([f"graph {{ {style}; {'; '.join(nodes)} }}"], "json0", deadline)
     *measured, sample = json.loads(answer, strict=False)["objects"]
     if 72 * float(sample["height"]) < PROBE_SIZE / 2:  # the boxes for missing letters stay small
         raise RuntimeError(
@@ -197,7 +199,7 @@ def _text(painter: Painter, element: Attributes, width: float, shrink: float) ->
     to_middle = {"": 0.5, "middle": 0, "end": -0.5}[element["text-anchor"]] * width * printed_size
     middle = complex(float(element["x"]) + to_middle, float(element["y"]) - 0.34 * size)
     font = f'fontsize={printed_size:.2f}, fontcolor="{element["fill"]}"'
-    return f'pos="{_points(painter, [middle])}", {font}, label=<{_escaped(text, bold)}>'
+    return f'pos="{_points(painter, [middle])}", {font}, label=<{escaped(text, bold)}>'
 
 
 def _xdot(painter: Painter, shape: Shape) -> Iterator[str]:

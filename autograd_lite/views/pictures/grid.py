@@ -97,8 +97,10 @@ class Grid:
     def _ask(self, statements: Sequence[str], attribute: str, size: int) -> dict[str, str]:
         """Run dot on a graph of `size` edges, and return one attribute of each node by name."""
         source = f'digraph {{ node [shape=plain, label=""]; {"; ".join(statements)} }}'
-        answer = json.loads(run_graphviz(source, "json0", self._deadline, size <= QUICK_EDGES))
-        return {node["name"]: node[attribute] for node in answer["objects"] if "pos" in node}
+        (answer,) = run_graphviz([source], "json0", self._deadline, size <= QUICK_EDGES)
+        return {
+            node["name"]: node[attribute] for node in json.loads(answer)["objects"] if "pos" in node
+        }
 
     # ---- Ranks
 

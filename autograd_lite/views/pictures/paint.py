@@ -4,6 +4,7 @@ A part gives the same shapes under the same ids in every scene: only their attri
 """
 
 import html
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -14,8 +15,9 @@ from .measure import BLANK_HEIGHT, LINE, RULE, SCRIPT, Box, runs, text_width, wr
 from .picture import TEXT_SIZE, Card, Cell, Heat, Part, Picture, Row, Scene, State, Wire
 from .themes import Theme
 
-FONT = "'Liberation Sans',Arial,Helvetica,'Nimbus Sans',sans-serif"
-SHADES = 8  # of each colour in a heat map
+FONT = "'Liberation Sans',Arial,Helvetica,'Nimbus Sans','DejaVu Sans',sans-serif"
+OPACITIES = (0, 0.05, *(k / 8 for k in range(1, 9)))  # of the shades of a colour in a heat map
+SHADES = len(OPACITIES) - 1
 ARROW = 9
 _PINNED = 28  # a wider text is held to its measured width, whichever font the reader has
 _ACROSS = {"start": 0, "middle": 0.5, "end": 1}
@@ -245,14 +247,14 @@ class Painter(NamedTuple):
         for i, row in enumerate(() if cell in self.scene.texts else heat.rows):
             for j, x in enumerate(row):
                 corner = area.x + j * heat.width, area.y + i * heat.height
-                patches[_shade(x)].append(Box(*corner, heat.width, heat.height))
+                patches[shade_of(x, heat.scale)].append(Box(*corner, heat.width, heat.height))
         del patches[0]
         for shade, found in patches.items():
             color = "undefined" if shade > SHADES else "positive" if shade > 0 else "negative"
             attributes = {
                 "d": "".join(f"M{_n(x)},{_n(y)}{patch}" for x, y, _, _ in found),
                 "fill": self._color(color),
-                "fill-opacity": f"{min(abs(shade) / SHADES, 1):g}",
+                "fill-opacity": f"{OPACITIES[min(abs(shade), SHADES)]:g}",
                 "shape-rendering": "crispEdges",
             }
             yield Shape("path", f"{name}s{shade + SHADES}", attributes, boxes=found)
@@ -261,11 +263,11 @@ class Painter(NamedTuple):
         yield _rect(f"{name}f", area, "none", self.theme.label_border, **grid)
 
 
-def _shade(x: float) -> int:
-    """Return the signed shade of a number from −1 to 1. Only 0 is blank, and NaN has its own."""
-    if not abs(x) <= 1:
+def shade_of(x: float, scale: float) -> int:
+    """Return the signed shade of a number. Only 0 is blank, and ∞ and NaN have one of their own."""
+    if not math.isfinite(x):
         return SHADES + 1
-    return (max(1, round(abs(x) * SHADES)) if x else 0) * (1 if x > 0 else -1)
+    return (1 + round(abs(x) / scale * (SHADES - 1))) * (1 if x > 0 else -1) if x else 0
 
 
 def _path(route: Route) -> str:

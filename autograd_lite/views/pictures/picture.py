@@ -21,6 +21,7 @@ TEXT_SIZE = 12  # no text is smaller
 # These characters mark a subscript or a superscript in a text, where Unicode has no small letters.
 LOWER, RAISE, LEVEL = "\ufff9", "\ufffa", "\ufffb"
 
+Align = Literal["start", "middle", "end"]
 # Whether a gradient passes: as usual, not at all, barely, or as NaN.
 State = Literal["", "dead", "faint", "undefined"]
 
@@ -35,6 +36,10 @@ class Fact(NamedTuple):
     kind: Literal["value", "grad", "local", "contribution"]
     nodes: Sequence[Value]
     sources: Sequence[Value] = ()
+
+    @property
+    def is_gradient(self) -> bool:
+        return self.kind in ("grad", "contribution")
 
     @property
     def is_given(self) -> bool:
@@ -61,11 +66,12 @@ class Meaning(NamedTuple):
 
 
 class Heat(NamedTuple):
-    """A heat map: numbers from −1 to 1, row by row, and the size of each one's patch."""
+    """A heat map: numbers row by row, and the size of each one's patch."""
 
     rows: Sequence[Sequence[float]]
     width: float
     height: float
+    scale: float  # a number of this size has the full colour
     nodes: Sequence[Value] = ()  # of the patches, where each has just one and they are few
     is_sample: bool = False  # of a larger matrix
 
@@ -76,7 +82,7 @@ class Cell:
 
     text: str = ""  # may have several lines
     ink: str = "text"
-    align: Literal["start", "middle", "end"] = "start"
+    align: Align = "start"
     bold: bool = False
     size: int = TEXT_SIZE
     fact: Fact | None = None

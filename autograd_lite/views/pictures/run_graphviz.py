@@ -4,8 +4,11 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import threading
 import time
+from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 TIMEOUT = 60.0  # seconds
@@ -13,8 +16,9 @@ TIMEOUT = 60.0  # seconds
 _LOCK = threading.Lock()  # Graphviz keeps its state in global variables
 _CHILD = """
 import sys, pygraphviz
-graph = pygraphviz.AGraph(string=sys.stdin.buffer.read().decode())
-sys.stdout.buffer.write(graph.draw(format=sys.argv[1], prog="dot"))
+format, *files = sys.argv[1:]
+for file in files:
+    pygraphviz.AGraph(filename=file).draw(f"{file}.{format}", format=format, prog="dot")
 """
 
 
@@ -43,13 +47,15 @@ class Deadline(NamedTuple):
         )
 
 
-def run_graphviz(source: str, format: str, deadline: Deadline, quick: bool = False) -> bytes:
-    """Lay out DOT source, and return Graphviz's output in a format such as "json0" or "png".
+def run_graphviz(
+    sources: Sequence[str], format: str, deadline: Deadline, quick: bool = False
+) -> list[bytes]:
+    """Lay out DOT sources, and return Graphviz's output in a format such as "json0" or "png".
 
     A library call cannot be interrupted, so only a job that is known to be `quick` runs in this
     process. Any other gets a child process, which the deadline or Ctrl-C ends.
     """
-    timeout = deadline.remaining()
+    deadline.remaining()  # raises if the time is up
     if sys.platform == "emscripten":
         import js  # Pyodide's view of JavaScript's globals
 
@@ -58,7 +64,7 @@ def run_graphviz(source: str, format: str, deadline: Deadline, quick: bool = Fal
                 "In a browser, pictures are SVG only, and need the npm package @viz-js/viz. Run "
                 "`globalThis.viz = await instance()` in JavaScript before you draw."
             )
-        return str(js.viz.renderString(source, format=format)).encode()
+        return [str(js.viz.renderString(source, format=format)).encode() for source in sources]
     try:
         import pygraphviz
     except (ImportError, OSError) as error:
@@ -68,25 +74,35 @@ def run_graphviz(source: str, format: str, deadline: Deadline, quick: bool = Fal
                 "'pygraphviz>=2'`, or install the dot program: `apt install graphviz`, `brew "
                 "install graphviz` or `winget install graphviz`. The text views work without it."
             ) from None
-        command = [dot, f"-T{format}"]
-    else:
-        if quick:
-            with _LOCK:
-                return bytes(pygraphviz.AGraph(string=source).draw(format=format, prog="dot"))
-        command = [sys.executable, "-P", "-c", _CHILD, format]
-    # The child looks for packages where this process does, but not in the current folder.
+        return _in_child([dot, f"-T{format}", "-O"], sources, format, deadline)
+    if not quick:
+        return _in_child([sys.executable, "-c", _CHILD, format], sources, format, deadline)
+    with _LOCK:
+        return [pygraphviz.AGraph(string=x).draw(format=format, prog="dot") for x in sources]
+
+
+def _in_child(
+    command: list[str], sources: Sequence[str], format: str, deadline: Deadline
+) -> list[bytes]:
+    """Run a command that takes the names of DOT files, and writes NAME.FORMAT for each."""
     packages = os.pathsep.join(os.path.abspath(entry) for entry in sys.path if entry)
-    try:
-        result = subprocess.run(
-            command,
-            input=source.encode(),
-            env={**os.environ, "PYTHONPATH": packages},
-            capture_output=True,
-            timeout=timeout,
-        )
-    except subprocess.TimeoutExpired:
-        raise deadline.error() from None
-    if result.returncode:
-        complaint = result.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        raise RuntimeError(f"Graphviz could not draw this graph: {complaint or result.returncode}")
-    return result.stdout
+    with tempfile.TemporaryDirectory() as folder:
+        names = [str(number) for number in range(len(sources))]
+        for name, source in zip(names, sources, strict=True):
+            Path(folder, name).write_text(source, encoding="utf-8")
+        try:
+            result = subprocess.run(
+                [*command, *names],
+                cwd=folder,
+                env={**os.environ, "PYTHONPATH": packages},  # to find pygraphviz where we did
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=deadline.remaining(),
+            )
+        except subprocess.TimeoutExpired:
+            raise deadline.error() from None
+        if result.returncode:
+            complaint = result.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+            complaint = complaint or f"exit status {result.returncode}"
+            raise RuntimeError(f"Graphviz could not draw this graph: {complaint}")
+        return [Path(folder, f"{name}.{format}").read_bytes() for name in names]

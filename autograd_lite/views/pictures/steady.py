@@ -8,8 +8,8 @@ from .drawing import Drawing, caption_of
 from .layout import SCREEN, Frame, Layout, lay_out, plans_of
 from .levels import Levels, Options, Style, choose
 from .levels.limits import refuse_early
+from .levels.numbers import STATE_NOTES, Writer
 from .measure import wrapped
-from .numbers import STATE_NOTES, Writer
 from .paint import Painter
 from .picture import Picture, Scene
 from .themes import THEMES

@@ -1,8 +1,8 @@
 """The three levels of one graph, and the choice among them: the finest that is readable.
 
 edge, neuron, layer   the picture at each level
-cards                 what several levels draw alike
-tables, weights       a layer's vectors and matrices, in numbers or as heat maps
+numbers               the numbers of a pass, and writing them as cells
+cards, grids          what several levels draw alike: nodes and labels, vectors and matrices
 limits                how large a picture may be
 """
 
@@ -15,18 +15,16 @@ from ....chain.derivations.derivation import DETAILS
 from ....chain.formulas.rounding import checked_digits
 from ....chain.graph.boxes import MOST_OPERATIONS
 from ....chain.graph.graph import Graph, Nodes
-from ....chain.graph.neurons import FEWEST_ROWS
 from ....chain.network.network import Network
 from ....core.value import Value
 from ..layout import SCREEN, Frame, Layout, lay_out
-from ..numbers import Numbers, Writer
 from ..picture import Picture
 from ..run_graphviz import TIMEOUT, Deadline
 from .edge import by_edge
-from .layer import by_layer
+from .layer import Look, by_layer, is_matrix
 from .limits import EDGES_PER_NODE, MAX_NODES, longest_chain, too_big
-from .neuron import MOST_COLUMNS, by_neuron
-from .tables import ROOMS, Room
+from .neuron import MOST_EXAMPLES, by_neuron, count_entries, entry_of
+from .numbers import Numbers, Writer
 
 # No frame has room for more wires than this at a readable size.
 MOST_READABLE = {"edge": 150, "neuron": 300, "layer": 200}
@@ -49,7 +47,7 @@ class Options:
     among: Sequence[str] = DETAILS  # the levels that "auto" may take
     frame: Frame = SCREEN
     roles: bool = False  # whether unlabelled nodes may be named w, z and so on, in place of v
-    network: Network | None = None  # of this graph and `wrt`, if they are known already
+    network: Network | None = None  # of this graph and `wrt`, if it is known already
 
     def __post_init__(self) -> None:
         if self.detail not in ("auto", *DETAILS):
@@ -69,9 +67,11 @@ class Options:
 
 
 class Style(NamedTuple):
+    """One way to draw a graph."""
+
     detail: str
     formulas: bool
-    room: Room = ROOMS[0]
+    look: Look = Look.NUMBERS
 
 
 class Levels:
@@ -84,6 +84,8 @@ class Levels:
         self._wrt = None if options.wrt is None else resolve(options.wrt)
         self._params = None if options.params is None else set(resolve(options.params))
         self._seed = None if options.tangents is None else graph.resolve(options.tangents)
+        # Whether the caller points at some nodes, which may be inputs.
+        self._is_pointed = bool(self._wrt or options.keep) or self._seed is not None
         if self._seed is not None and self._seed not in graph.links:
             root = graph.name(graph.root)
             raise ValueError(f"tangents= takes a node that {root} depends on, not {self._seed!r}.")
@@ -102,35 +104,38 @@ class Levels:
         return Numbers(self._network.graph, self._wrt, self._params, self._seed)
 
     def styles(self) -> list[Style]:
-        """From the finest to the coarsest."""
+        """Return the styles that suit this graph and its options, the finest first."""
         options, levels = self.options, list(self.options.levels)
         formulas = options.formulas is not False
         edge, neuron = [Style("edge", formulas)], [Style("neuron", formulas)]
-        is_pointed = self._wrt or options.keep or self._seed is not None  # perhaps at an input
-        rooms = [room for room in ROOMS if not (room.is_core and is_pointed)]
-        layer = [Style("layer", formulas, room) for room in rooms]
+        layer = [Style("layer", formulas, look) for look in Look]
         if options.detail != "auto":
             return [style for style in edge + neuron + layer if style.detail in levels]
         compact = [Style("edge", False)] * (options.formulas is None)
         if levels == ["edge"]:
             return edge + compact
         network = self._network
-        rows = max((len(layer.uses) for layer in network.layers.values()), default=0)
+        examples = max((len(layer.uses) for layer in network.layers.values()), default=0)
         # A batch is drawn once. Two like products are not yet a batch, unless they are grouped.
-        is_batch = rows >= (2 if network.is_grouped else FEWEST_ROWS)
-        if is_batch and not (self._wrt or options.keep):
+        is_batch = examples >= (2 if network.is_grouped else 3)
+        has_grids = "layer" in levels and any(
+            x.group and x.is_computed and is_matrix(x) for x in network.tensors
+        )
+        if (is_batch or has_grids) and not (self._wrt or options.keep):
             edge = compact = []
-        if not network.neurons or (rows > MOST_COLUMNS and "layer" in levels):
+        if has_grids or not network.neurons or (examples > MOST_EXAMPLES and "layer" in levels):
             neuron = []
         if not (network.neurons or network.is_grouped):
             # Vectors that nobody grouped keep their entries' names, and a chain is not one box.
             layer = layer[: longest_chain(self.graph.everything) <= 2 * MOST_OPERATIONS]
         middle = neuron + compact if len(network.neurons) > 1 else compact + neuron
+        if network.is_grouped and not network.neurons:  # the user's vectors say more than numbers
+            middle, layer = layer[:1] + middle, layer[1:]
         styles = [style for style in edge + middle + layer if style.detail in levels]
         return styles or [Style(levels[0], formulas)]
 
     def size(self, detail: str) -> tuple[int, int]:
-        """About how many boxes and arrows this level has, without making them."""
+        """Return about how many boxes and arrows a level has, without making them."""
         if detail not in self._sizes:
             self._sizes[detail] = self._count(detail)
         return self._sizes[detail]
@@ -143,25 +148,20 @@ class Levels:
             numbers = self._plain
             return len(numbers.nodes), sum(len(numbers.links(node)) for node in numbers.nodes)
         network, shown = self._network, self._grouped.nodes
-        parameters = network.parameters
+        merged = network.parameters | {layer.a for layer in network.layers.values()}
         boxes = arrows = 0
         for tensor in network.tensors:
-            if tensor in parameters or shown.isdisjoint(tensor.nodes):
+            if tensor in merged or shown.isdisjoint(tensor.boxes):
                 continue
-            sources = [x for x in network.sources[tensor] if not shown.isdisjoint(x.nodes)]
-            if len(sources) == 1 and network.activation(sources[0]) is tensor:
-                continue
+            own = network.parameters if tensor in network.layers else set()
             if detail == "layer":
-                boxes, arrows = boxes + 1, arrows + len(sources) - 2 * (tensor in network.layers)
+                sources = (x for x in network.sources[tensor] if not shown.isdisjoint(x.boxes))
+                boxes, arrows = boxes + 1, arrows + sum(x not in own for x in sources)
                 continue
-            first = tensor.boxes[:: tensor.shape[1] if tensor.is_batch else 1]
-            for node in filter(shown.__contains__, first):
-                links = self._grouped.links(node)
-                boxes += 1
-                arrows += sum(
-                    tensor not in network.layers or network.of[k.source] not in parameters
-                    for k in links
-                )
+            firsts = (x for i in range(count_entries(tensor)) for x in entry_of(tensor, i)[:1])
+            for node in filter(shown.__contains__, firsts):
+                sources = (network.of[link.source] for link in self._grouped.links(node))
+                boxes, arrows = boxes + 1, arrows + sum(x not in own for x in sources)
         return boxes, arrows
 
     def is_allowed(self, detail: str) -> bool:
@@ -181,7 +181,7 @@ class Levels:
         elif style.detail == "neuron":
             picture = by_neuron(cells, self._network, self.options.rankdir in ("TB", "BT"))
         else:
-            picture = by_layer(cells, self._network, style.room)
+            picture = by_layer(cells, self._network, style.look, self._is_pointed)
         picture.rankdir = self.options.rankdir
         return picture
 
@@ -197,7 +197,7 @@ def choose(
     options: Sequence[Options],
     prepare: Callable[[list[Picture]], None],
 ) -> Chosen:
-    """Graphs of one shape in the finest readable style, or else in that with the largest text.
+    """Lay out graphs of one shape in the finest readable style, or that with the largest text.
 
     `prepare` makes room in the pictures for all that they will show. It may get only the first.
     """

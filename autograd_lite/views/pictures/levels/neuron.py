@@ -1,25 +1,26 @@
-"""A card for each neuron, with a row for each weight. Each wire lands on its own derivative.
+"""The middle level: a card for each neuron, with a row for each weight.
 
-In a batch a neuron is drawn once, with a column for each row of data.
+Each wire lands on the row that has its local derivative. In a batch a neuron is drawn once, with a
+column for each example.
 """
 
 from collections.abc import Sequence
 
 from ....chain.formulas.names import Name
 from ....chain.formulas.terms import Call, Number, Symbol, Term, mapped, replaced
-from ....chain.graph import equations, reasons
+from ....chain.graph import equations
 from ....chain.graph.boxes import Link
 from ....chain.graph.neurons import Neuron
 from ....chain.graph.paths import counted
 from ....chain.network.network import Network
-from ....chain.network.tensor import Tensor
+from ....chain.network.tensor import Layer, Tensor
 from ....core.value import Value
-from ..numbers import Writer
 from ..picture import Card, Cell, Fact, Picture, Row, Wire
-from . import tables
-from .cards import example, heading, in_lines, in_reading_order, node_card
+from . import grids
+from .cards import first_entry, heading, in_reading_order, node_card
+from .numbers import Writer
 
-MOST_COLUMNS = 6  # of a batch. The shares of the other rows are added up.
+MOST_EXAMPLES = 6  # that have a column each. The contributions of the others are added up.
 
 Port = tuple[Card, Row | None]
 
@@ -29,29 +30,38 @@ def by_neuron(cells: Writer, network: Network, upright: bool) -> Picture:
     return _Neurons(cells, network).picture(upright)
 
 
+def entry_of(tensor: Tensor, i: int) -> list[Value]:
+    """Return the node of a tensor's entry `i` or, in a batch, that node in each example."""
+    width = tensor.shape[1] if tensor.is_batch else 1
+    return [x for x in tensor.nodes[i * width : (i + 1) * width] if isinstance(x, Value)]
+
+
+def count_entries(tensor: Tensor) -> int:
+    return tensor.shape[0] if tensor.is_batch else len(tensor.nodes)
+
+
 class _Neurons:
     def __init__(self, cells: Writer, network: Network) -> None:
         self.cells, self.network = cells, network
         self.graph, self.numbers = cells.graph, cells.numbers
-        self.cards: list[Card] = []
-        self.ports: dict[Value, Port] = {}  # where each node's wires start
-        self.landings: list[tuple[Card, Row, list[Link]]] = []
-        self.count, self.has_shares = 0, False
+        self._cards: list[Card] = []
+        self._ports: dict[Value, Port] = {}  # where each node's wires start
+        self._landings: list[tuple[Card, Row, list[Link]]] = []
+        self._count, self._has_contributions = 0, False
 
     def picture(self, upright: bool) -> Picture:
-        for tensor in self.network.tensors:
-            for i in range(len(tensor.boxes) // _width(tensor)):
-                nodes = _entry(tensor, i)
-                if not nodes[0].op or nodes[0] in self.ports:
+        for tensor in filter(lambda tensor: tensor.is_computed, self.network.tensors):
+            layer = self.network.layers.get(tensor)
+            for i in range(count_entries(tensor)):
+                nodes = entry_of(tensor, i)
+                if not (nodes and nodes[0].op) or nodes[0] in self._ports:
                     continue  # a leaf gets a card when a wire needs one
-                if tensor in self.network.layers and not self.numbers.nodes.isdisjoint(
-                    self._outputs(tensor, i)
-                ):
-                    self._add_neuron(tensor, i)
+                if layer and any(neurons[i].output in self.numbers.nodes for neurons in layer.uses):
+                    self._add_neuron(layer, i)
                 elif not self.numbers.nodes.isdisjoint(nodes):
                     self._add_other(tensor, i)
         wires = []
-        for card, row, links in self.landings:
+        for card, row, links in self._landings:
             for (tail, start), some in self._by_port(links).items():
                 wires.append(Wire(tail, card, tail_row=start, head_row=row))
                 self.numbers.carry(wires[-1], some)
@@ -60,26 +70,25 @@ class _Neurons:
         rule = ["An arrow's derivative is in the row where it lands: in a neuron, the weight."]
         if upright:
             rule = ["The derivative of an arrow into a neuron is the weight of that input."]
-        if self.numbers.seed is None:
-            delta = self.cells.derivative_name(Name("z"))
-            share = "share" if self.has_shares else "gradient"
-            rule.append(f"δ = {delta}, and a weight's {share} is δ times its input.")
-            rule += ["The shares add up to its gradient."] * self.has_shares
-        rule += ["Grey: the neuron is off."] * any(card.state == "dead" for card in self.cards)
-        size = f"{counted(self.count, 'neuron')}, {counted(len(wires), 'edge')}"
-        return self.cells.picture(self.cards, wires, "neuron", size, rule)
+        if self.numbers.is_reverse:
+            delta = f"δ = {self.cells.derivative_name(Name('z'))}"
+            rule.append(
+                f"{delta}. Each use of a weight contributes δ times its input to its gradient."
+                if self._has_contributions
+                else f"{delta}, and a weight's gradient is δ times its input."
+            )
+        rule += ["Grey: the neuron is off."] * any(card.state == "dead" for card in self._cards)
+        size = f"{counted(self._count, 'neuron')}, {counted(len(wires), 'edge')}"
+        return self.cells.picture(self._cards, wires, "neuron", size, rule)
 
-    def _outputs(self, z: Tensor, i: int) -> list[Value]:
-        return [neurons[i].output for neurons in self.network.layers[z].uses]
+    def _entry_index(self, node: Value) -> int:
+        tensor = self.network.of[node]
+        return self.network.position[node] // (tensor.shape[1] if tensor.is_batch else 1)
 
     def _port(self, node: Value) -> Port:
-        if node not in self.ports:
-            tensor = self.network.of[node]
-            i = self.network.position[node] // _width(tensor)
-            if len(tensor.boxes) < len(tensor.nodes):
-                i = list(map(id, tensor.boxes)).index(id(node))
-            self._add_other(tensor, i)
-        return self.ports[node]
+        if node not in self._ports:
+            self._add_other(self.network.of[node], self._entry_index(node))
+        return self._ports[node]
 
     def _by_port(self, links: Sequence[Link]) -> dict[Port, list[Link]]:
         found: dict[Port, list[Link]] = {}
@@ -88,61 +97,51 @@ class _Neurons:
         return found
 
     def _name(self, node: Value) -> Name:
-        """In a batch, one name for all its rows."""
+        """Return a node's name or, in a batch, one name for that node in all the examples."""
         tensor = self.network.of[node]
         if not tensor.is_batch:
             return self.graph.name(node)
-        if tensor.shape[0] == 1 and not (node.label or node in self.graph.roles):
-            return Name("…".join(str(self.graph.name(tensor.boxes[k])) for k in (0, -1)))
-        if tensor.shape[0] == 1:
+        if tensor.shape[0] > 1:
+            return tensor.entry_name(self._entry_index(node))
+        if node.label or node in self.graph.roles:
             return tensor.name
-        return tensor.entry_name(self.network.position[node] // tensor.shape[1])
+        return Name("…".join(self.cells.name(tensor.boxes[k]) for k in (0, -1)))
 
     # ---- Neurons
 
-    def _add_neuron(self, z: Tensor, i: int) -> None:
-        uses = [neurons[i] for neurons in self.network.layers[z].uses]
-        first = uses[0]
-        into = [self._links_by_source(neuron.z) for neuron in uses]
-        columns = self._share_columns(uses)
-        self.has_shares |= bool(columns)
-        header = [Cell("value", align="end"), *(Cell(c, "gradient", "end") for c in columns)]
-        header.append(Cell(self.cells.derivative_name(), "gradient", "end"))
+    def _add_neuron(self, layer: Layer, i: int) -> None:
+        cells, z = self.cells, layer.z
+        uses = [neurons[i] for neurons in layer.uses]
+        first, columns = uses[0], self._contribution_columns(uses)
+        self._has_contributions |= bool(columns)
+        header = [Cell("value", align="end")]
+        header += (Cell(text, "gradient", "end") for text in [*columns, cells.derivative_name()])
         index = self.network.index(first) or str(i + 1) * (z.shape[0] > 1)
         rows = [Row([Cell(f"neuron {index}".strip(), bold=True), *header], "step_fill")]
         card = Card(rows, order=(z, i), node=None if z.is_batch else first.output)
+        into = [self._links_by_source(neuron.z) for neuron in uses]
         for j, parameter in enumerate(first.parameters):
-            links = [found[parameter][0] for found in into]
-            rows.append(self._parameter_row(parameter, links, columns))
+            rows.append(self._parameter_row(parameter, [x[parameter][0] for x in into], columns))
             if parameter is first.bias:
                 continue
-            if len(uses) == 1 and isinstance(given := first.inputs[j], float):
-                rows[-1].cells[0].text += f" (input {self.cells.write.number(given)})"
-            # An input that a neuron takes twice has a link for each time.
-            fed = [
-                found[x][min(len(found[x]) - 1, sum(y is x for y in neuron.inputs[:j]))]
-                if len(found[x]) > 1
-                else found[x][0]
-                for neuron, found in zip(uses, into, strict=True)
-                if isinstance(x := neuron.inputs[j], Value) and x in self.numbers.nodes
-            ]
-            self.landings.append((card, rows[-1], fed))
-        for j, weight in enumerate(first.weights if z.is_batch else ()):
-            data = [neuron.inputs[j] for neuron in uses[:MOST_COLUMNS]]
-            if all(type(x) is float for x in data):  # no card has these numbers
-                numbers = [
-                    Cell(self.cells.text(x), align="end") for x in data if isinstance(x, float)
-                ]
-                rows.append(_per_row(f"input of {self.graph.name(weight)}", numbers, len(columns)))
+            if not z.is_batch and not isinstance(number := first.inputs[j], Value):
+                rows[-1].cells[0].text += f" (input {cells.write.number(number)})"
+            fed = []
+            for neuron, links in zip(uses, into, strict=True):
+                if isinstance(x := neuron.inputs[j], Value) and x in self.numbers.nodes:
+                    # An input that a neuron takes twice may have a link for each time.
+                    repeat = sum(y is x for y in neuron.inputs[:j]) if links[x][1:] else 0
+                    fed.append(links[x][min(repeat, len(links[x]) - 1)])
+            self._landings.append((card, rows[-1], fed))
         rows += (self._batch_rows if z.is_batch else self._own_rows)(uses, len(columns))
         if first.a is not None:
-            links = [link for neuron in uses for link in self.graph.links[neuron.output]]
-            self.numbers.carry(card, links)
-            card.state = "dead" if all(link.local == 0 for link in links) else ""
+            links_in = [link for neuron in uses for link in self.graph.links[neuron.output]]
+            self.numbers.carry(card, links_in)
+            card.state = "dead" if all(link.local == 0 for link in links_in) else ""
         start = rows[-2] if z.is_batch else rows[-1]
-        self.ports |= {x: (card, start) for neuron in uses for x in (neuron.z, neuron.output)}
-        self.cards.append(card)
-        self.count += 1
+        self._ports |= {x: (card, start) for neuron in uses for x in (neuron.z, neuron.output)}
+        self._cards.append(card)
+        self._count += 1
 
     def _links_by_source(self, node: Value) -> dict[Value, list[Link]]:
         found: dict[Value, list[Link]] = {}
@@ -150,168 +149,154 @@ class _Neurons:
             found.setdefault(link.source, []).append(link)
         return found
 
-    def _share_columns(self, uses: Sequence[Neuron]) -> list[str]:
-        """Their headings. There are none where a parameter's gradient comes all from one place."""
-        users = max(len(self.graph.uses[p]) for p in uses[0].parameters)
-        if self.numbers.seed is not None and len(uses) == 1:
-            return []
+    def _contribution_columns(self, uses: Sequence[Neuron]) -> list[str]:
+        """Return their headings. There are none if a parameter's gradient has just one source."""
+        users = max(len(self.graph.uses[parameter]) for parameter in uses[0].parameters)
         if len(uses) == 1:
-            return ["share"] * (users > 1)
-        shown = min(len(uses), MOST_COLUMNS)
-        return [f"row {k + 1}" for k in range(shown)] + ["the rest"] * (users > shown)
+            return ["this use"] * (users > 1 and self.numbers.is_reverse)
+        shown = min(len(uses), MOST_EXAMPLES)
+        return grids.examples(shown) + ["the rest"] * (users > shown)
 
     def _parameter_row(self, parameter: Value, links: list[Link], columns: list[str]) -> Row:
-        cells, shown = self.cells, links[:MOST_COLUMNS]
-        shares = [cells.share([link], parameter) for link in shown]
-        if len(columns) > len(shown):
-            rest = [link for link in self.graph.uses[parameter] if link not in shown]
-            shares.append(cells.share(rest, parameter))
-        if self.numbers.seed is not None:
-            shares = [Cell() for _ in columns]
-        numbers = [cells.value(parameter), *shares[: len(columns)]]
-        numbers.append(cells.derivative(parameter, bold=bool(columns)))
-        row = Row([Cell(str(self.graph.name(parameter))), *numbers], "parameter_fill", parameter)
+        cells, shown = self.cells, links[:MOST_EXAMPLES]
+        rest = [link for link in self.graph.uses[parameter] if link not in shown]
+        parts = [
+            cells.contribution(some, parameter) if self.numbers.is_reverse else Cell()
+            for some in [*zip(shown), rest][: len(columns)]
+        ]
+        numbers = [cells.value(parameter), *parts, cells.derivative(parameter, bool(columns))]
+        row = Row([Cell(cells.name(parameter)), *numbers], "parameter_fill", parameter)
         self.numbers.carry(row, links)
         row.state = "undefined" if row.state == "undefined" else ""
         return row
 
     def _own_rows(self, uses: Sequence[Neuron], columns: int) -> list[Row]:
-        """z with its δ, the activation's slope, and a."""
+        """Return the rows of z with its δ, of the activation's derivative, and of a."""
         (neuron,), cells = uses, self.cells
 
-        def row(node: Value, **style: object) -> Row:
+        def row(node: Value) -> Row:
             numbers = [cells.value(node), *(Cell() for _ in range(columns))]
-            name = Cell(str(self.graph.name(node)))
-            return Row([name, *numbers, cells.derivative(node, **style)], node=node, stays=True)
+            numbers.append(cells.derivative(node, bold=node is neuron.z))
+            return Row([Cell(cells.name(node)), *numbers], node=node, stays=True)
 
-        rows = [row(neuron.z, bold=True, lead="δ = " * (self.numbers.seed is None))]
+        rows = [row(neuron.z)]
+        rows[0].cells[-1].lead = "δ = " * self.numbers.is_reverse
         if neuron.a is not None:
             (link, *_), (function, formula) = self.graph.links[neuron.a], self._activation(neuron)
+            number = cells.text(self._local(neuron)) + cells.write.remark("off") * link.blocked
             fact = Fact("local", [neuron.a], [neuron.z])
-            text = " = ".join([*formula, cells.text(self._slope(neuron))])
-            text += cells.write.remark("off") * link.blocked
-            slope = Cell(in_lines(text), "muted", "end", fact=fact, lead="∂a/∂z = ")
-            rows += Row([Cell(f"↓ {function}", "muted"), slope], stays=True), row(neuron.a)
+            local = Cell(cells.lines(*formula, number), "muted", "end", fact=fact, lead="∂a/∂z = ")
+            rows += Row([Cell(f"↓ {function}", "muted"), local], stays=True), row(neuron.a)
             self.numbers.carry(rows[1], [link])
             rows[1].state = ""
         return rows
 
-    def _slope(self, neuron: Neuron) -> float:
+    def _local(self, neuron: Neuron) -> float:
         return sum((link.local for link in self.graph.links[neuron.output]), 0.0)
 
     def _batch_rows(self, uses: Sequence[Neuron], columns: int) -> list[Row]:
-        """The same, with a number under each row of the batch."""
-        cells, shown = self.cells, uses[:MOST_COLUMNS]
+        """Return the same rows as `_own_rows`, with a number under each example."""
+        cells, shown = self.cells, uses[:MOST_EXAMPLES]
 
         def row(name: str, numbers: list[Cell], ink: str = "text") -> Row:
-            return _per_row(name, numbers, columns, ink)
+            empty = [Cell() for _ in range(columns - len(numbers) + 1)]
+            return Row([Cell(name, ink), Cell(), *numbers, *empty], stays=True)
 
-        def pair(nodes: list[Value], delta: bool) -> list[Row]:
+        def pair(nodes: list[Value], is_delta: bool) -> list[Row]:
             name = self._name(nodes[0])
-            derivative = "δ" if delta else cells.derivative_name(name)
-            grads = [cells.derivative(node, bold=delta) for node in nodes]
+            grads = [cells.derivative(node, bold=is_delta) for node in nodes]
             return [
-                row(str(name), list(map(cells.value, nodes))),
-                row(derivative, grads, "gradient"),
+                row(cells.name(name), list(map(cells.value, nodes))),
+                row("δ" if is_delta else cells.derivative_name(name), grads, "gradient"),
             ]
 
-        rows = pair([neuron.z for neuron in shown], self.numbers.seed is None)
+        rows = []
+        for j, weight in enumerate(shown[0].weights):
+            inputs = [neuron.inputs[j] for neuron in shown]
+            if not any(isinstance(x, Value) for x in inputs):  # no card has these numbers
+                rows.append(row(f"input of {cells.name(weight)}", list(map(cells.value, inputs))))
+        rows += pair([neuron.z for neuron in shown], self.numbers.is_reverse)
         if shown[0].a is not None:
-            slopes = [cells.number(self._slope(n), Fact("local", [n.output], [n.z])) for n in shown]
-            rows.append(row(f"↓ {self._activation(shown[0])[0]}", slopes, "muted"))
+            local = [cells.number(self._local(n), Fact("local", [n.output], [n.z])) for n in shown]
+            rows.append(row(f"↓ {self._activation(shown[0])[0]}", local, "muted"))
             rows[-1].cells[1] = Cell("∂a/∂z", "muted", "end")
             rows += pair([neuron.output for neuron in shown], False)
         return rows
 
     def _activation(self, neuron: Neuron) -> tuple[str, list[str]]:
-        """Its name, and the formula of its slope in z and a."""
-        write, z = self.cells.write, Symbol(Name("z"))
+        """Return the activation's name, and the formula of its derivative in z and a, if useful."""
+        cells, z, a = self.cells, Symbol(Name("z")), Symbol(Name("a"))
 
         def brief(term: Term) -> Term:
             if isinstance(term, Symbol) and term.node in self.network.neuron_of:
-                return z if term.node is neuron.z else Symbol(Name("a"))
+                return z if term.node is neuron.z else a
             return mapped(term, brief)
 
-        definition = brief(self.graph.definition(neuron.output))
-        simple = isinstance(definition, Call) and definition.arguments == (z,)
-        name = definition.function if simple else f"a = {write.formula(definition)}"  # type: ignore[union-attr]
+        match definition := brief(self.graph.definition(neuron.output)):
+            case Call(name, (argument,)) if argument == z:
+                pass
+            case _:
+                name = cells.lines("a", cells.formula(definition))
         links = self.graph.links[neuron.output]
-        slope = replaced(brief(self.graph.formulas.slope(links[0])), definition, Symbol(Name("a")))
-        useful = self.cells.formulas and len(links) == 1 and not isinstance(slope, Number)
-        return in_lines(name), [write.formula(slope)] * useful
+        local = replaced(brief(self.graph.formulas.slope(links[0])), definition, a)
+        is_useful = cells.formulas and len(links) == 1 and not isinstance(local, Number)
+        return name, [cells.formula(local)] if is_useful else []
 
     # ---- Inputs, losses and whatever else is no neuron
 
     def _add_other(self, tensor: Tensor, i: int) -> None:
-        nodes, cells = _entry(tensor, i), self.cells
+        nodes, cells = entry_of(tensor, i), self.cells
         first = nodes[0]
         if tensor.is_batch:
             border, fill = self.numbers.colors(first)
-            definition = self._definition(tensor)
-            name = self._name(first)
-            card = Card(heading(cells, name, definition, fill, 12), border)
+            name, definition = self._name(first), self._definition(tensor)
+            card = Card(heading(cells, name, definition, fill), border)
             if first.op and definition is None:
-                card.rows.append(example(cells, first, fill))
+                card.rows.append(first_entry(cells, first, fill))
             quantities = [
-                tables.values(cells, "value", nodes),
-                tables.derivatives(cells, cells.derivative_name(name), nodes),
+                grids.values(cells, "value", nodes),
+                grids.derivatives(cells, cells.derivative_name(name), nodes),
             ]
-            if len(nodes) > tables.MOST_ROWS:
-                card.rows += tables.as_strips(cells, quantities, 112)
+            if len(nodes) > grids.MOST_ROWS:
+                card.rows += grids.as_strips(cells, quantities, 112)
             else:
-                card.rows += tables.as_columns(
-                    quantities, [f"row {k + 1}" for k in range(len(nodes))]
-                )
+                card.rows += grids.as_columns(quantities, grids.examples(len(nodes)))
         else:
-            over_rows = first.op and any(x.is_batch for x in self.network.sources[tensor])
-            formula = self._definition(tensor) if over_rows else None
-            card = node_card(cells, first, small=not first.op, formula=formula)
+            is_of_batch = first.op and any(x.is_batch for x in self.network.sources[tensor])
+            definition = self._definition(tensor) if is_of_batch else None
+            card = node_card(cells, first, not first.op, definition)
         card.order = tensor, i
-        self.cards.append(card)
-        self.ports |= dict.fromkeys(nodes, (card, None))
+        self._cards.append(card)
+        self._ports |= dict.fromkeys(nodes, (card, None))
         links = [link for node in nodes if node.op for link in in_reading_order(cells, node)]
         links.sort(key=lambda link: not link.source.op)  # data last, and so below the neurons
         for some in self._by_port(links).values():
             for each in [some] if len({k.source for k in some}) > 1 or nodes[1:] else zip(some):
-                card.rows.append(self._slope_row(list(each)))
-                self.landings.append((card, card.rows[-1], list(each)))
+                card.rows.append(self._local_row(list(each)))
+                self._landings.append((card, card.rows[-1], list(each)))
 
     def _definition(self, tensor: Tensor) -> Term | None:
-        """One for all rows of a batch, if each of its symbols has one card here."""
+        """Return one formula for all examples of a batch, if each of its symbols has one card."""
         parts = [tensor, *self.network.sources[tensor]]
         is_plain = all(x.shape[0] == 1 and x.name == self._name(x.boxes[0]) for x in parts)
         return self.network.definition(tensor) if is_plain else None
 
-    def _slope_row(self, links: list[Link]) -> Row:
+    def _local_row(self, links: list[Link]) -> Row:
+        """Return the row on which these links land, with their local derivatives."""
         cells, first = self.cells, links[0]
-        fact = Fact("local", [k.node for k in links], [k.source for k in links])
         if len(links) == 1:
-            name = reasons.link_name(self.graph, first, cells.write)
-            text = " = ".join(cells.slope_sides(first))
+            name = cells.write.formula(equations.link_symbol(self.graph, first))
+            text = cells.lines(*cells.local_sides(first), width=max(22, 34 - len(name)))
         else:
             name = cells.write.derivative(self._name(first.node), self._name(first.source))
-            remarks = {equations.link_remark(self.graph, link) for link in links} - {""}
-            name += cells.write.remark("direct") * bool(remarks)
-            text = ", ".join(cells.text(link.local) for link in links[:MOST_COLUMNS])
-            text += ", …" * (len(links) > MOST_COLUMNS)
+            is_partial = any(equations.link_remark(self.graph, link) for link in links)
+            name += cells.write.remark("direct") * is_partial
+            numbers = [cells.text(link.local) for link in links[:MOST_EXAMPLES]]
+            numbers += ["…"] * (len(links) > MOST_EXAMPLES)
+            text = cells.lines(cells.write.listed(numbers), width=20)
             if len({link.local for link in links}) == 1:
-                text = f"{cells.text(first.local)} each"
-        text = in_lines(text, 20 if links[1:] else max(22, 34 - len(name)))
+                text = f"{numbers[0]} each"
+        fact = Fact("local", [k.node for k in links], [k.source for k in links])
         row = Row([Cell(text, "muted", fact=fact, lead=f"{name} = ")])
         self.numbers.carry(row, links)
         return row
-
-
-def _per_row(name: str, numbers: list[Cell], columns: int, ink: str = "text") -> Row:
-    """These numbers under the headings of a batch's rows."""
-    empty = [Cell() for _ in range(columns - len(numbers) + 1)]
-    return Row([Cell(name, ink), Cell(), *numbers, *empty], stays=True)
-
-
-def _width(tensor: Tensor) -> int:
-    return tensor.shape[1] if tensor.is_batch else 1
-
-
-def _entry(tensor: Tensor, i: int) -> list[Value]:
-    """One node, or its like in each row of the batch."""
-    return tensor.boxes[i * _width(tensor) : (i + 1) * _width(tensor)]
