@@ -195,6 +195,16 @@ def nanmean(a: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array
     return numpy.divide(nansum(a, axis, keepdims=keepdims), _sum(~numpy.isnan(a), axis, keepdims))
 
 
+def nanvar(
+    a: ArrayLike, axis: Axes = None, *, ddof: float = 0, keepdims: bool = False
+) -> ArrayLike:
+    deviations = numpy.where(numpy.isnan(a), 0, a - nanmean(a, axis, keepdims=True))
+    degrees = _sum(~numpy.isnan(a), axis, keepdims) - ddof
+    return _sum(deviations * deviations, axis, keepdims) / numpy.where(
+        degrees > 0, degrees, math.nan
+    )
+
+
 def ptp(a: ArrayLike, axis: Option = None, *, keepdims: bool = False) -> ArrayLike:
     return numpy.max(a, axis, keepdims=keepdims) - numpy.min(a, axis, keepdims=keepdims)
 
@@ -460,7 +470,8 @@ def _if_options_fit(f: Function) -> Function:
     return checked
 
 
+_STATISTICS = mean, var, average, nansum, nanmean, nanvar, ptp
 FOR_LAZY = COMPOSITE | {
     getattr(numpy, f.__name__): _if_options_fit(f)
-    for f in (mean, var, average, nansum, nanmean, ptp, diff, trapezoid, polyval, trace, einsum)
+    for f in (*_STATISTICS, diff, trapezoid, polyval, trace, einsum)
 }

@@ -10,6 +10,7 @@ M, v = A[0], A[1, 0]
 CALLS = """mean(A); mean(A, (0, 2), keepdims=True); var(A, -1, ddof=1); var(v, correction=1)
     std(A, 0, ddof=1); average(A, 1, [1, 2, 3]); average(v, weights=v); ptp(M, 1)
     nansum(np.where(M > 0, M, np.nan), 0); nanmean(np.where(M > 0, M, np.nan))
+    nanvar(np.where(M > -0.5, M, np.nan), 1, ddof=1)
     diff(A, 2, axis=1); diff(v > 0); trapezoid(M, v); trapezoid(A, dx=0.5, axis=1)
     trapezoid(M, M**2, axis=0); polyval(v, M); polyval([3], v); trace(A, 1, 1, 2)
     einsum('ijk,jk->ki', A, M); einsum('jk,k', M, v); einsum('kj,lj', M, M); einsum('i,j->', v, v)
