@@ -105,7 +105,7 @@ sign = public(
 absolute = define("abs", math.fabs, lambda x, out: (abs_derivative(x),), machine="fabs")
 # The sign, but with no derivative at 0. Otherwise the second derivative of |x|² would be 0 there.
 abs_derivative: Operation = Operation(
-    "abs_slope", sign.value, lambda x, out: (select(x == 0, nan, 0.0),), notation=sign, gate=True
+    "abs′", sign.value, lambda x, out: (select(x == 0, nan, 0.0),), notation=sign, gate=True
 )
 
 # The derivative of tanh is 1 − tanh² x, and that of the sigmoid is σ(x)(1 − σ(x)). Computed that
