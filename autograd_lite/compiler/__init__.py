@@ -1,15 +1,12 @@
-"""From a Python function to machine code. The folders are the stages, in order:
+"""From a Python function to machine code: one driver, and then the stages, which are the folders.
 
-trace     run the function on tracers, and record a program with guards
-program   that program, and the passes over it
-llvm      write it as LLVM's text, and compile that
-run       call the machine code, on all cores
+jit, vmap, vsum, training   the four ways in; `summed` and `dataset` serve the last two
+driver                      their one cache, way to add a path, and fallback to Python
+checks, agreement           Python goes first, and what cannot be watched is not compiled
+rows, steps                 a function of one row or step, and the kernels that run it for many
 
-jit, variant     one call, and the code for one path through it
-vmap, mapped     a result for each row, and its code
-vsum, summed     the sum over rows, and its node in the graph
-training         the loss and the optimiser's rule of `fit`, whose rows are a `dataset`
-calls, rowwise   what those share
-in_python        when a call is left to Python
-pipeline         from a program to code that runs; `progress` shows a slow one, `required` a lack
+trace     run the function on tracers, and record its IR with guards
+ir        that program, and the passes over it
+llvm      write it as LLVM's text, and compile that; `pipeline` joins these stages
+runtime   call the machine code, on all cores
 """

@@ -7,40 +7,40 @@ from typing import Any
 import numpy as np
 
 from ..core.support.errors import located
-from ..data.nests import INTEGER, NUMBER, HoldsValues, Shape, parts_of
-from .runtime.memory import Array
-from .trace.arguments import take_apart
+from ..data.nests import INTEGER, NUMBER, HoldsValues, Nest, Shape, parts_of, split
+from ..data.rows import Rows
+from ..data.tables import Array
 from .trace.guards import Untraceable
 from .trace.indexed import floats_of
 from .trace.tracers import EXACT
 
 MOST_SHAPES = 256
 _NOT_PLAIN = "compiled=True needs rows of plain numbers, with no Values. Use compiled=False."
-Item = Callable[[Any, int], Any]  # one row, as the model or the loss gets it
+Item = Callable[[Rows, int], Nest]  # one row, as the model or the loss gets it
 
 
 class Dataset:
     """`sides` are the rows and the targets.
 
     tables      for each shape of (row, target), a table of its rows and one of its targets
-    group_of    for each row, the number of its shape
-    place_of    and its place in those tables
-    addresses   of all these, as the trainer reads them
+    members     for each shape, the positions of its examples
+    addresses   for the trainer: of each example's shape and place among those, then of the tables
     """
 
-    def __init__(self, sides: Sequence[Any], item: Item) -> None:
+    def __init__(self, sides: Sequence[Rows], item: Item) -> None:
         self.count, self._sides, self._item = len(sides[0]), sides, item
         try:
             read = [_read(side, item, name) for side, name in zip(sides, "Xy", strict=True)]
         except (HoldsValues, Untraceable):
             raise ValueError(_NOT_PLAIN) from None
-        self.group_of, self.place_of = np.zeros(self.count, np.int64), np.arange(self.count)
+        self._group_of, self._place_of = np.zeros(self.count, np.int64), np.arange(self.count)
+        self.members: list[Sequence[int]] = [range(self.count)]
         self.tables: dict[Shape, list[Array]] = {}
         if all(isinstance(shapes, Shape) for shapes, _ in read):
             self.tables[Shape(tuple, (), tuple(x for x, _ in read))] = [x for _, x in read]
         else:
             self._group(read)
-        arrays = [self.group_of, self.place_of] * (len(self.tables) > 1)
+        arrays = [self._group_of, self._place_of] * (len(self.tables) > 1)
         arrays += [table for tables in self.tables.values() for table in tables]
         self.addresses = np.array([x.ctypes.data for x in arrays], float)
 
@@ -54,25 +54,26 @@ class Dataset:
                 f"compiled=True makes a program for each shape of row, up to {MOST_SHAPES}, and "
                 f"these rows have {len(members)}. Pad them to a few lengths, or use compiled=False."
             )
+        self.members = list(members.values())
         for group, (shape, rows) in enumerate(members.items()):
-            self.group_of[rows], self.place_of[rows] = group, range(len(rows))
+            self._group_of[rows], self._place_of[rows] = group, range(len(rows))
             self.tables[shape] = [np.array([side[i] for i in rows], float) for _, side in read]
 
-    def pair(self, i: int) -> list[Any]:
+    def pair(self, i: int) -> list[Nest]:
         return [self._item(side, i) for side in self._sides]
 
 
-def _read(rows: Any, item: Item, name: str) -> tuple[Any, Any]:
+def _read(rows: Rows, item: Item, name: str) -> tuple[Any, Any]:
     """One shape and a table, or else a shape and a list of numbers for each row."""
     if not isinstance(rows, list) and rows.dtype.kind in "biuf":
-        return take_apart(item(rows, 0), []), floats_of(np.asarray(rows)).reshape(len(rows), -1)
+        return split(item(rows, 0), []), floats_of(np.asarray(rows)).reshape(len(rows), -1)
     if isinstance(rows, list) and (found := _as_one_table(rows)):
         return found
     shapes, numbers = [], []
     for i in range(len(rows)):
         parts: list[Any] = []
         with located(f"Row {i} of {name}"):
-            shapes.append(take_apart(item(rows, i), parts))
+            shapes.append(split(item(rows, i), parts))
             if not {float, int}.issuperset(map(type, parts)):
                 if any(own.kind == "object" for own in parts_of(shapes[-1])):
                     raise ValueError(_NOT_PLAIN)
@@ -90,7 +91,7 @@ def _widest(shapes: Sequence[Shape], floats: bool = False) -> Shape:
     """Shapes that differ only in their kinds of number, as one."""
     first = shapes[0]
     if first.kind in ("number", "array") and (floats or len(set(shapes)) > 1):
-        return first._replace(dtype="f" if first.keys else "")
+        return first._replace(dtype="f" if first.keys else "", settings=None)
     children = zip(*(shape.children for shape in shapes), strict=True)
     return first._replace(children=tuple(_widest(some, floats) for some in children))
 

@@ -1,8 +1,10 @@
-"""`jit`: a function as machine code, with a variant for each kind of call and each path."""
+"""`jit`: a function as machine code, with a variant for each shape of arguments and each path."""
 
-import time
-from collections.abc import Callable, Sequence
-from typing import Any
+import math
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate, count
+from operator import itemgetter
+from typing import NamedTuple
 
 from . import required  # noqa: F401
 
@@ -11,183 +13,237 @@ import numpy as np
 
 from ..arrays.lazy import SMALL
 from ..core.support.mode import transform
-from ..data.nests import HoldsValues, Shape, parts_of
-from .calls import Compilable
-from .in_python import LeftToPython, attempt, in_python
+from ..data.nests import NUMBER, HoldsValues, Nest, Part, Shape, container
+from ..data.tables import Array
+from . import progress
+from .checks import Check, HasEffect
+from .driver import Driver, Entry
+from .ir.closing import close
 from .ir.program import Program
-from .llvm import entry
-from .trace.arguments import numbers_of, take_apart
-from .trace.guards import Untraceable
-from .trace.interceptor import Interceptor
-from .trace.paths import MOST_PATHS, MOST_SECONDS, SECONDS_AN_OPERATION, too_many
-from .trace.watch import Watch
-from .variant import MISSED, REDO, Variant
+from .llvm import entry as built_in
+from .pipeline import compile_program
+from .trace.arguments import Arguments, Call, Function, InMemory, Trace
+from .trace.paths import Path
 from .vmap import Vmap
+from .wrappers import Compilable
 
-MOST_KINDS = 1024
-NO_KEYWORDS = Shape(dict)
-Key = tuple[tuple[Shape, ...], Shape]  # of the arguments by position, and of those by name
-
-
-def _key(args: tuple[Any, ...], kwargs: dict[str, Any], parts: list[Any]) -> Key | None:
-    """None if there are nodes among the arguments."""
-    try:
-        by_position = tuple([take_apart(x, parts) for x in args])
-        return by_position, take_apart(kwargs, parts) if kwargs else NO_KEYWORDS
-    except HoldsValues:
-        return None
+MISSED, FAULT = object(), object()  # another variant's call; one that Python must do
+MOST_BOXED = 200  # results; NumPy fills a larger array sooner than a quick call makes its floats
+COSTLY = 20_000  # operations, from which Python is slow to repeat a call
 
 
-class _Kind:
-    """The variants for arguments of one shape, the latest to fit first."""
+class _Place(NamedTuple):
+    """Where a part of the result lies: among the outputs, or at the address that one of them is."""
 
-    def __init__(self, key: Key) -> None:
-        self.shape = Shape(tuple, (), (Shape(tuple, (), key[0]), key[1]))
-        self.parts = list(parts_of(self.shape))
-        self.may_be_quick = key[1] is NO_KEYWORDS
-        self.variants: list[Variant] = []
-        self.watch: Watch | None = None
-        self.seconds = 0.0  # that variants after the first have taken longer than Python would
-        self.is_closed = False  # to more variants
-        self.quick: Callable[..., Any] | None = None
+    output: int
+    dimensions: tuple[int, ...]
+    size: int
+    is_address: bool
+
+
+class Variant:
+    """The machine code for one path through the function."""
+
+    def __init__(self, trace: Trace, path: Path) -> None:
+        recorder, self._places = trace.recorder, list[_Place]()
+        outputs = list(map(recorder.ref, path.leaves))
+        self._scalars = len(outputs)
+        shape = self._with_arrays(path.shape, count(), outputs)
+        outputs += path.guard, path.fault, path.domain_error
+        self.program = close(recorder.builder, [*trace.inputs, *recorder.outside()], outputs)[0]
+        self._code = code = compile_program(self.program, len(trace.inputs))
+        self.branches, self.cost = path.branches, self.program.cost()
+        self._outside, self._is_lenient = trace.outside_now(), trace.on_error == "nan"
+        self._assemble = _assembler(shape, count())
+        self.quick = None
+        is_large = self._scalars > MOST_BOXED and any(x.dimensions for x in self._places)
+        if code.body and not (
+            recorder.nodes or is_large or any(x.is_address for x in self._places)
+        ):
+            code.fill(constants := np.zeros(code.fill.size + 1), self._outside())
+            self.quick = built_in.Quick(
+                code.body, code.constants, constants, code.outputs, _builder(shape)
+            )
+
+    def _with_arrays(self, shape: Shape, numbers: Iterator[int], outputs: list[int]) -> Shape:
+        """Return the result's shape, and note its places. An array in memory adds an output."""
+        if shape.kind == "fixed" and isinstance(array := shape.keys[0], InMemory):
+            self._places.append(_Place(len(outputs), array.shape, math.prod(array.shape), True))
+            outputs.append(array.ref)
+            return Shape("array", array.shape)
+        if shape.kind in ("number", "array"):
+            starts = [next(numbers) for _ in range(shape.size)]
+            self._places.append(_Place(starts[0] if starts else 0, shape.keys, shape.size, False))
+            return shape._replace(columns=None)
+        children = (self._with_arrays(child, numbers, outputs) for child in shape.children)
+        return shape._replace(children=tuple(children))
+
+    def run(self, numbers: Sequence[float]) -> Nest:
+        code = self._code
+        block = code.run(numbers, self._outside())
+        found = block.array.take(code.outputs)
+        holds, fault, domain_error = found[-built_in.FLAGS :].tolist()
+        if not holds or fault:
+            code.memory.give_back(block)
+            return FAULT if holds else MISSED
+        parts, is_finite = list[Part](), _is_finite(found)
+        if domain_error:
+            found[: self._scalars] = math.nan
+        for start, dimensions, size, is_address in self._places:
+            if is_address:
+                start = (int(found[start]) - block.address) // 8
+                part = block.array[start : start + size].reshape(dimensions)
+                parts.append(np.full(dimensions, math.nan) if domain_error else part.copy())
+                is_finite = is_finite and _is_finite(part.ravel())
+            elif dimensions:
+                parts.append(found[start : start + size].reshape(dimensions))
+            else:
+                parts.append(found.item(start))
+        code.memory.give_back(block)
+        return self._assemble(parts) if is_finite or self._is_lenient else FAULT
+
+
+def _is_finite(numbers: Array) -> bool:
+    if len(numbers) < 64:
+        return math.isfinite(sum(numbers.tolist(), 0.0))
+    return bool(np.isfinite(numbers).all())
+
+
+def _assembler(shape: Shape, places: Iterator[int]) -> Callable[[list[Part]], Nest]:
+    """`assemble` for this shape, with its decisions taken once."""
+    if shape.kind in ("number", "array"):
+        return itemgetter(next(places))
+    children = [_assembler(child, places) for child in shape.children]
+    return lambda parts: container(shape, [child(parts) for child in children])
+
+
+def _builder(shape: Shape, start: int = 0) -> Callable[[tuple[float, ...]], Nest]:
+    """`build` for this shape, from a tuple of floats. The usual results are cut in one C call."""
+
+    def cut(part: Shape, start: int) -> int | slice | None:
+        is_flat = part.kind is tuple and all(item == NUMBER for item in part.children)
+        return start if part == NUMBER else slice(start, start + part.size) if is_flat else None
+
+    if (whole := cut(shape, start)) is not None:
+        return itemgetter(whole)
+    if shape.kind == "array":
+        end, dimensions = start + shape.size, shape.keys
+        if len(dimensions) == 1:
+            return lambda numbers: np.array(numbers[start:end])
+        return lambda numbers: np.array(numbers[start:end]).reshape(dimensions)
+    starts = list(accumulate((child.size for child in shape.children), initial=start))
+    cuts = list(map(cut, shape.children, starts))
+    if shape.kind in (list, tuple) and len(cuts) > 1 and None not in cuts:
+        pick = itemgetter(*cuts)
+        return pick if shape.kind is tuple else lambda numbers: list(pick(numbers))
+    children = list(map(_builder, shape.children, starts))
+    return lambda numbers: container(shape, [child(numbers) for child in children])
+
+
+def _apply(f: Function, arguments: Nest, _: Nest) -> Nest:
+    return f(*arguments[0], **arguments[1])
 
 
 class Jit(Compilable):
     # Each one has a __call__ of its own, which may be machine code with no Python in between.
     __slots__ = ("__call__",)
-    __call__: Callable[..., Any]
+    __call__: Callable[..., Nest]
 
-    def __init__(self, f: Callable[..., Any], on_error: str) -> None:
+    def __init__(self, f: Function, on_error: str) -> None:
         super().__init__(f, on_error)
-        self._kinds: dict[Key, _Kind] = {}
-        self._fresh_starts, self._debt = 0, 0.0
+        self._driver = Driver[Variant](on_error)
+        self._with_effects: Entry[Variant] | None = None
         self.__call__ = self._call
 
     def programs(self) -> list[Program]:
-        """That of each variant, to print."""
-        return [variant.program for kind in self._kinds.values() for variant in kind.variants]
+        """Return the IR of each variant, to print."""
+        return [x.program for entry in self._driver.entries.values() for x in entry.variants]
 
-    def _of(self, arguments: Any) -> Any:
-        return self.f(*arguments[0], **arguments[1])
-
-    def _call(self, /, *args: Any, **kwargs: Any) -> Any:
-        parts: list[Any] = []
-        if transform.get() or not (key := _key(args, kwargs, parts)):
+    def _call(self, /, *args: Nest, **kwargs: Nest) -> Nest:
+        driver = self._driver
+        if transform.get():
             return self.inline(lambda: self.f(*args, **kwargs))
-        kind, changed = self._kinds.get(key), "Its arguments"
-        if kind and kind.watch and not kind.watch.holds():
-            changed, kind = kind.watch.what_changed(), None
-            self.__call__ = self._call
-        if kind is None and self._debt > 0:
-            return self._pay_off((args, kwargs), changed)
-        kind = kind or self._start_afresh(key)
-
+        if self._with_effects:  # whatever its arguments, which may be a list that keeps growing
+            return driver.fall_back(
+                self._with_effects, lambda: self.inline(lambda: self.f(*args, **kwargs))
+            )
         try:
-            numbers, _kept = numbers_of(kind.parts, parts)
-        except Untraceable:
-            return self._in_python((args, kwargs))
-        variant: Variant | None
-        for variant in kind.variants:
-            if variant and (result := variant.run(numbers)) is not MISSED:
+            arguments = Arguments((args, kwargs))
+        except HoldsValues:
+            return self.inline(lambda: self.f(*args, **kwargs))
+        entry = driver.entry(arguments.key, arguments.constants)
+        if not arguments.are_exact:
+            return self._in_python(entry, Call(self.f, _apply, arguments))
+        for variant in entry.variants:
+            if (result := variant.run(arguments.numbers)) is not MISSED:
                 break
         else:
-            variant, result = self._add_variant(kind, parts, numbers, (args, kwargs))
-        if result is MISSED or result is REDO:
-            return self._in_python((args, kwargs))
-        if variant and variant is not kind.variants[0]:
-            kind.variants = [variant, *(other for other in kind.variants if other is not variant)]
-        if variant and variant.quick and kind.may_be_quick:
-            self._offer_quick_way(kind, args)
+            return self._add_variant(entry, Call(self.f, _apply, arguments))
+        if result is FAULT:
+            return self._in_python(entry, Call(self.f, _apply, arguments))
+        if variant is not entry.variants[0]:
+            entry.variants = [variant, *(x for x in entry.variants if x is not variant)]
+        if entry.quick:
+            self.__call__ = entry.quick
         return result
 
-    def _in_python(self, arguments: Any) -> Any:
-        return in_python(self._of, arguments, self.on_error)
+    def _in_python(self, entry: Entry[Variant], call: Call) -> Nest:
+        is_long = not entry.variants or any(x.cost > COSTLY for x in entry.variants)
+        return self._driver.fall_back(entry, lambda: self._driver.in_python(entry, call, is_long))
 
-    def _start_afresh(self, key: Key) -> _Kind:
-        with self._lock:
-            self._fresh_starts += 1
-            if len(self._kinds) >= MOST_KINDS:
-                del self._kinds[next(iter(self._kinds))]
-            kind = self._kinds[key] = _Kind(key)
-        return kind
+    def _add_variant(self, entry: Entry[Variant], call: Call) -> Nest:
+        driver, check, variant = self._driver, Check(call, self.on_error, not entry.variants), None
+        if not entry.closed_by:
+            with driver.lock, progress.compiling():
+                trace, known = Trace(call.arguments, self.on_error), entry.variants[::-1]
+                if path := driver.add_path(entry, trace, check, [x.branches for x in known]):
+                    entry.variants = [variant := Variant(trace, path), *entry.variants]
+                    self._offer_quick_call(entry, call.arguments)
+        if isinstance(entry.closed_by, HasEffect):
+            if not check.has_result:
+                driver.refuse_effects(entry, check)
+            self._with_effects = entry
+        result = variant.run(call.arguments.numbers) if variant else MISSED
+        if result is not MISSED and result is not FAULT:
+            return result
+        if check.has_result:
+            return driver.fall_back(entry, lambda: check.result)
+        return self._in_python(entry, call)
 
-    def _pay_off(self, arguments: Any, changed: str) -> Any:
-        """If it keeps compiling afresh, Python gets as much time as compiling has had."""
-        self.warn(
-            f"{self!r} has been compiled afresh {MOST_PATHS} times, so from now on it may run in "
-            f"Python. What keeps changing: {changed}. Pass numbers that change as arguments."
-        )
-        start = time.perf_counter()
-        try:
-            return self._in_python(arguments)
-        finally:
-            self._debt -= time.perf_counter() - start
-
-    def _add_variant(
-        self, kind: _Kind, parts: list[Any], numbers: list[float], arguments: Any
-    ) -> tuple[Variant | None, Any]:
-        is_full = len(kind.variants) >= MOST_PATHS or kind.seconds > MOST_SECONDS
-        if is_full:
-            self.warn(too_many([variant.branches for variant in kind.variants[::-1]]))
-        if is_full or kind.is_closed:
-            return None, REDO
-        with self._lock:
-            recorder, start = Interceptor(), time.perf_counter()
-            variant = attempt(
-                recorder,
-                lambda: Variant(
-                    recorder, self, kind.shape, parts, numbers, lambda: self._in_python(arguments)
-                ),
-            )
-            if isinstance(variant, LeftToPython):
-                result = variant.settle(lambda: self._in_python(arguments))
-                self.warn(variant.warning)
-                kind.is_closed = bool(variant.warning)
-                return None, result
-            if kind.watch and not kind.watch.holds():
-                kind.variants = []
-            if kind.variants:
-                kind.seconds += time.perf_counter() - start - variant.cost * SECONDS_AN_OPERATION
-            kind.variants, kind.watch, kind.quick = [variant, *kind.variants], variant.watch, None
-            if self._fresh_starts >= MOST_PATHS and len(kind.variants) == 1:
-                self._debt = time.perf_counter() - start - variant.cost * SECONDS_AN_OPERATION
-        return variant, variant.run(numbers)
-
-    def _offer_quick_way(self, kind: _Kind, args: tuple[Any, ...]) -> None:
-        """Calls on numbers, arrays of floats, lists of those and what is fixed need no Python."""
-        if kind.quick is None and kind.watch:
-            steps: list[entry.Step] = []
-            kind.may_be_quick = _add_steps(steps, args, kind.shape.children[0].children, 0)
-            if kind.may_be_quick:
-                variants = [variant.quick for variant in kind.variants if variant.quick]
-                checks = kind.watch.checks
-                kind.quick = entry.built_in(self._call, steps, checks, variants, kind.variants)
-        self.__call__ = kind.quick or self.__call__
+    def _offer_quick_call(self, entry: Entry[Variant], arguments: Arguments) -> None:
+        """Calls on numbers, arrays of floats, lists of those and constants need no Python."""
+        (args, kwargs), steps = arguments.nest, list[built_in.Step]()
+        variants = [variant.quick for variant in entry.variants if variant.quick]
+        shapes = arguments.shape.children[0].children
+        if variants and entry.watch and not kwargs and _add_steps(steps, args, shapes, 0):
+            checks = entry.watch.checks
+            entry.quick = built_in.built_in(self._call, steps, checks, variants, entry.variants)
+            self.__call__ = entry.quick
 
 
 def _add_steps(
-    steps: list[entry.Step], items: Sequence[Any], shapes: Sequence[Shape], holder: int
+    steps: list[built_in.Step], items: Sequence[Nest], shapes: Sequence[Shape], holder: int
 ) -> bool:
-    """Whether machine code can take all these items."""
+    """Return whether machine code can take all these items."""
     for place, (x, shape) in enumerate(zip(items, shapes, strict=True)):
         if shape.kind in ("fixed", "object"):
-            action = entry.FIXED
+            action = built_in.FIXED
         elif shape.kind == "number" and (isinstance(x, float) or type(x) is int):
-            action = entry.NUMBER
-        elif type(x) is np.ndarray and shape.kind == "array" and shape.dtype == "f" and x.size:
-            action = entry.ADDRESSED if x.size > SMALL else entry.COPIED
+            action = built_in.NUMBER
+        elif type(x) is np.ndarray and x.dtype == float and x.ndim and x.size:
+            action = built_in.ADDRESSED if x.size > SMALL else built_in.COPIED
         elif type(x) in (list, tuple):
-            action = entry.SEQUENCE
+            action = built_in.SEQUENCE
         else:
             return False
-        steps.append(entry.Step(holder, place, action, x))
-        if action == entry.SEQUENCE and not _add_steps(steps, x, shape.children, len(steps)):
+        steps.append(built_in.Step(holder, place, action, x))
+        if action == built_in.SEQUENCE and not _add_steps(steps, x, shape.children, len(steps)):
             return False
     return True
 
 
-def jit(f: Callable[..., Any], *, on_error: str = "raise") -> Callable[..., Any]:
-    """`f` as machine code. It gives what `f` gives, as plain numbers.
+def jit(f: Function, *, on_error: str = "raise") -> Function:
+    """Compile `f` to machine code. It gives what `f` gives, with each number as a float.
 
     With on_error="nan", an overflow gives ±inf, and a call that would raise gives NaN.
 

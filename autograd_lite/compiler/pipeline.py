@@ -72,7 +72,7 @@ def compile_again(program: Program, own: int) -> Executable:
     return _recent(program, own, machine.HOST)
 
 
-@functools.lru_cache(maxsize=4)
+@functools.lru_cache(maxsize=16)
 def _recent(program: Program, own: int, _: machine.Host) -> Executable:
     return compile_program(program, own)
 

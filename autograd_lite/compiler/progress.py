@@ -1,19 +1,52 @@
-"""A progress bar for a compile that takes more than a few seconds."""
+"""What the user sees while a function compiles: its own output once, and a notice if it is slow."""
 
+import dis
+import inspect
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from typing import Any
+from threading import get_ident
+from types import FrameType
+from typing import Any, TextIO
 
-PATIENCE = 3.0  # seconds
-ADVICE = "Compiling (for a long loop or a sum over rows, ag.scan and ag.vsum are much quicker)"
+PATIENCE = 1.0  # seconds
+ADVICE = "Compiling {}, step by step (ag.scan and ag.vsum keep a loop, and are much quicker)"
+_NOT_THE_USERS = __name__.partition(".")[0], "contextlib", "numpy", "pandas"
+
+
+def users_frames() -> Iterator[FrameType]:
+    """Yield the running frames of the user's code, innermost first, up to the compiled call."""
+    frame, job = inspect.currentframe(), _job.get()
+    while frame and not (job and frame is job.caller):
+        if str(frame.f_globals.get("__name__")).partition(".")[0] not in _NOT_THE_USERS:
+            yield frame
+        frame = frame.f_back
+
+
+def users_line() -> str:
+    frame = next(users_frames(), None)
+    return f"{frame.f_code.co_filename}, line {frame.f_lineno}" if frame else "this function"
+
+
+def _users_loop() -> str:
+    """Name the outermost `for` or `while` that is running, or else the current line."""
+    for frame in reversed(list(users_frames())):
+        code = list(dis.get_instructions(frame.f_code))
+        jumps = (x for x in code if "JUMP_BACKWARD" in x.opname and "INTERRUPT" not in x.opname)
+        if spans := [(x.argval, x.offset) for x in jumps if x.argval <= frame.f_lasti <= x.offset]:
+            start, end = min(spans)
+            lines = (x.positions and x.positions.lineno for x in code if start <= x.offset <= end)
+            return f"the loop at {frame.f_code.co_filename}, line {min(filter(None, lines))}"
+    return users_line()
 
 
 class _Job:
     def __init__(self, is_silent: bool) -> None:
         self.start, self.done, self.is_silent = time.monotonic(), 0, is_silent
+        self.caller, self.stream = next(users_frames(), None), sys.stderr
+        self.place = "this function"
         self.bar: Any = None
 
 
@@ -27,7 +60,7 @@ def is_watched() -> bool:
 
 @contextmanager
 def compiling(silently: bool = False) -> Iterator[None]:
-    """Inside another such stretch, this one is a part of it."""
+    """Time a compilation. Inside another one, it is a part of that."""
     if _job.get():
         yield
         return
@@ -41,16 +74,72 @@ def compiling(silently: bool = False) -> Iterator[None]:
 
 
 def tick(operations: int) -> None:
+    """Count some work. Once it has been slow, show the notice: a bar, or one line in a log."""
     if not (job := _job.get()) or job.is_silent:
         return
     job.done += operations
     if job.bar is not None:
         job.bar.update(operations)
-    elif time.monotonic() - job.start > PATIENCE:
+        return
+    if next(users_frames(), None):  # the later stages run no code of the user's
+        job.place = _users_loop()
+    if time.monotonic() - job.start > PATIENCE:
+        notice = ADVICE.format(job.place)
         if is_watched():
             from tqdm import tqdm
 
-            job.bar = tqdm(desc=ADVICE, initial=job.done, unit_scale=True, leave=False)
+            job.bar = tqdm(
+                None, notice, file=job.stream, initial=job.done, unit_scale=True, leave=False
+            )
         else:
             job.is_silent = True
-            print(ADVICE, file=sys.stderr)
+            print(notice, file=job.stream)
+
+
+class Output:
+    """The output of a call that may run several times. Each run skips what is printed already."""
+
+    def __init__(self, printed: int = 0) -> None:
+        self.printed = printed  # writes to stdout and stderr
+
+    @contextmanager
+    def once(self) -> Iterator[None]:
+        count = [0]
+        streams = {
+            name: _Stream(stream, self.printed, count)
+            for name in ("stdout", "stderr")
+            if (stream := getattr(sys, name))
+        }
+        vars(sys).update(streams)
+        try:
+            yield
+        finally:
+            self.printed = max(self.printed, count[0])
+            for name, stream in streams.items():
+                stream.thread = None
+                # Another thread may have put its own in front meanwhile, and removes both.
+                while isinstance(found := getattr(sys, name), _Stream) and found.thread is None:
+                    setattr(sys, name, found.stream)
+
+
+def muted() -> AbstractContextManager[None]:
+    """Drop what this thread prints."""
+    return Output(sys.maxsize).once()
+
+
+class _Stream:
+    """Drops one thread's first writes to a stream. Other threads' go through."""
+
+    def __init__(self, stream: TextIO, skipped: int, count: list[int]) -> None:
+        self.stream, self._skipped, self._count = stream, skipped, count
+        self.thread: int | None = get_ident()
+
+    def write(self, text: str) -> int:
+        if self.thread == get_ident():
+            self._count[0] += 1
+            if self._count[0] <= self._skipped:
+                return len(text)
+        return self.stream.write(text)
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self.stream, name)

@@ -1,4 +1,4 @@
-"""`vsum` outside compiled code: trace it, run it, and put its totals in the graph.
+"""`vsum` outside compiled code: run it as a kernel, and put its totals in the graph.
 
 Each total is one node, whose edges are the summed derivatives. If those are wanted as nodes too,
 the same trace is differentiated once more.
@@ -6,208 +6,240 @@ the same trace is differentiated once more.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
-from typing import Any
+from itertools import islice
 
 import numpy as np
 
-from ..core.operations.operation import Operand, Operation
+from ..core.operations.operation import Operation
 from ..core.support import mode
 from ..core.support.errors import located
-from ..core.support.seam import at_work
 from ..core.value import Value
-from ..data.nests import build, flatten
+from ..data.nests import HoldsValues, Leaf, Nest, Shape, build, flatten
 from ..transforms.batch import Batch
 from ..transforms.passes import gradients
 from ..transforms.symbolic import history
-from . import progress
-from .in_python import attempt
+from .driver import Driver, Entry
 from .ir.closing import close
 from .ir.program import Ref
 from .llvm.digest import digest
 from .pipeline import compile_again
-from .trace import mapping
-from .trace.guards import Untraceable
-from .trace.indexed import floats_of
-from .trace.interceptor import Interceptor
-from .trace.paths import follow, follow_watched
+from .rows import Examples, RowTrace, examples_of
+from .runtime.executable import Executable
+from .trace.arguments import Arguments, Function, tracer_kind
+from .trace.loops import Read
+from .trace.paths import Path
+from .trace.stored import Stored
 from .trace.sweeps import Sweeps
-from .trace.tracers import EXACT, FloatTracer, IntTracer, Recorder, make_tracer
+from .trace.tracers import BoolTracer, make_tracer
 
-FEW = 8
-
-
-def compiled_sum(function: Any, batch: Batch) -> tuple[Any] | None:
-    """The sum, or None if Python must add up the rows itself."""
-    if recorder := at_work():
-        return mapping.over_rows(recorder, function.of_row, batch, add_up=True)  # type: ignore[no-any-return]
-    if any(column.dtype.kind == "O" for column in batch.columns):  # nodes that differ by row
-        return None
-    with progress.compiling():
-        recorder = Interceptor()
-        found = attempt(recorder, lambda: _Sum(recorder, function, batch))
-        if isinstance(found, _Sum):
-            return found.result()
-    found.settle(lambda: function.in_python(batch.part(range(FEW))))
-    function.warn(found.warning if isinstance(found.cause, Untraceable) else "")
-    return None
+FEW = 8  # failed rows that are tried by themselves, before Python does all
 
 
-class _Sum:
-    def __init__(self, recorder: Recorder, function: Any, batch: Batch) -> None:
-        self._recorder, self._function, self._batch = recorder, function, batch
-        self._since, self._inputs = next(mode.clock), list[Ref]()
-        self._digests: list[bytes] = []
-        self._kept = list(map(floats_of, batch.columns))
-        addresses = [self._input(x.ctypes.data) for x in self._kept]
-        # Numbers that change from call to call are inputs, so that the code is the same.
-        leaves, shape = flatten(batch.shared, fixed=lambda x: not _is_traced(x), keep_whole=True)
-        tracers = list(map(self._tracer, leaves))
+class Summed(RowTrace):
+    """The function behind a `vsum`, for one number of rows."""
 
-        def call() -> Any:
-            tables = [
-                mapping.lazy_argument(recorder, address, x.shape, x.dtype.kind)
-                for address, x in zip(addresses, batch.columns, strict=True)
-            ]
-            traced = batch.with_parts(tables, build(shape, tracers))
-            if found := mapping.over_rows(recorder, function.of_row, traced, add_up=True):
-                return found[0]
-            raise Untraceable
+    def __init__(self, examples: Examples, on_error: str) -> None:
+        super().__init__(examples.arguments, examples.row, on_error, True, examples.size)
+        for variable, x in zip(self.variables, examples.arguments.nodes(), strict=True):
+            variable.order = getattr(x, "order", 0)  # so that a total lists its inputs oldest first
 
-        def plain() -> Any:
-            """What the trace is compared with, if it must be. A few rows are enough for that."""
-            if batch.rows <= FEW:
-                return function.in_python(batch)
-            _Sum(Interceptor(), function, batch.part(range(FEW)))
-            return NotImplemented
+    def totals(self) -> _Totals:
+        return self.compiled("totals", partial(_Totals, self))
 
-        roots = [function.f, batch.shared]
-        self._path, _ = follow_watched(
-            recorder, roots, lambda: follow(recorder, call), plain, "raise"
+    def has_nan_slope(self, path: Path) -> Ref:
+        """The condition that a row's own gradient is undefined."""
+        recorder, nodes = self.recorder, [*self.variables, *self.recorder.nodes]
+        with recorder.having(may_raise=False, numbers_only=True, is_lenient=True):
+            with mode.Transform("jit", "nan"):  # whose sweeps honour every gate
+                sweeps = Sweeps(recorder, path.leaves, nodes, self.loop.since)
+            slopes = sweeps.backward([1.0] * len(path.leaves))
+        total = recorder.builder.sum([recorder.ref(0.0), *map(recorder.ref, slopes)])
+        return recorder.builder.add("ne", total, total)
+
+
+class _Totals:
+    """The traced sums over all rows, for the known paths, and code for their derivatives."""
+
+    def __init__(self, trace: Summed, path: Path) -> None:
+        recorder, loop, rows = trace.recorder, copy.copy(trace.loop), trace.loop.length
+        addresses, variables = (
+            [recorder.input() for _ in trace.row.children],
+            iter(trace.row_variables),
         )
-        nodes = history(self._path.leaves, self._since)
-        self.nodes = [node for node in nodes if node.order < self._since]
-
-    def _input(self, sample: float) -> Ref:
-        self._inputs.append(self._recorder.input(sample))
-        return self._inputs[-1]
-
-    def _tracer(self, x: Any) -> Any:
-        if isinstance(x, Operand) or abs(x) >= EXACT:
-            return x
-        return make_tracer(
-            IntTracer if isinstance(x, int) else FloatTracer, self._recorder, self._input(float(x))
-        )
-
-    def _first_level(self) -> tuple[_Level, bool]:
-        """The totals and their slopes, and whether Python would raise on the way."""
-        path = self._path
-        level = _Level(self, path.leaves, (path.guard, path.fault, path.domain_error))
-        must_be_defined = mode.is_differentiating() and not mode.is_lenient()
-        return level, bool(level.conditions[1] or (level.has_nan_slope and must_be_defined))
-
-    def result(self) -> tuple[Any] | None:
-        (level, raises), running = self._first_level(), mode.transform.get()
-        holds, _, domain_error = level.conditions
-        if raises:
-            self._blame_a_row()
-        if raises or not holds:
-            return None
-        if domain_error and running:
-            running.spoiled = True
-        if running and self.nodes:  # the function may go on to overwrite the data
-            self._digests, deeper = self._contents(), level
-            for _ in range(sum(scope.name == "grad" for scope in running.nesting()) - 1):
-                deeper = deeper.next
-        return (build(self._path.shape, level.as_nodes(self.nodes)),)
-
-    def _contents(self) -> list[bytes]:
-        return list(map(digest, [*self._kept, *(x for _, x in self._recorder.tables.values())]))
-
-    def _blame_a_row(self) -> None:
-        """Raise the first faulty row's error, without running all those before it in Python."""
-        function, batch, rows = self._function, self._batch, range(self._batch.rows)
-        while len(rows) > 1:
-            first, second = rows[: len(rows) // 2], rows[len(rows) // 2 :]
-            half = attempt(
-                recorder := Interceptor(), partial(_Sum, recorder, function, batch.part(first))
+        loop.reads = [
+            Read(
+                list(islice(variables, x.size)),
+                Stored(recorder, ref, rows, x.size, tracer_kind(x)),
+                range(rows),
             )
-            rows = second if isinstance(half, _Sum) and not half._first_level()[1] else first
-        since = next(mode.clock)
-        for result in function.row_in_python(batch, rows[0])[0]:
-            with located(f"Row {rows[0]}"):
-                gradients(result, self.nodes, since)
+            for x, ref in zip(trace.row.children, addresses, strict=True)
+        ]
+        flags = (
+            make_tracer(BoolTracer, recorder, x) for x in (trace.failure(path), path.domain_error)
+        )
+        loop.sums = [*path.leaves, *flags]
+        *self._totals, failures, domain_errors = loop.run()[2]
+        self._trace, self._counts = trace, list(map(recorder.ref, (failures, domain_errors)))
+        self.shape: Shape = path.shape
+        self.nodes = [x for x in history(self._totals, loop.since) if x.order < loop.since]
+        self._inputs, self.outside = (
+            [*addresses, *trace.inputs, *recorder.outside()],
+            trace.outside_now(),
+        )
+        self._code: dict[tuple[int, str], tuple[int, Executable]] = {}
 
-    def slopes(self, totals: Sequence[Any], as_nodes: bool, on_error: str = "raise") -> list[Any]:
-        """Each total's derivative by each node, as one list."""
-        recorder = self._recorder
-        with (
-            recorder.recording(on_error),
-            recorder.having(may_raise=False, numbers_only=not as_nodes),
-        ):
-            sweeps = Sweeps(recorder, totals, self.nodes, self._since)
+    def code(self, order: int, on_error: str) -> tuple[int, Executable]:
+        """Return the number of derivatives of this order, and code for them and the next.
+
+        Its last outputs count the rows that have failed, and those with a domain error.
+        """
+        trace, recorder = self._trace, self._trace.recorder
+        with trace.lock:
+            if (order, on_error) not in self._code:
+                with recorder.recording(on_error):
+                    terms = self._totals
+                    for _ in range(order):
+                        terms = self._slopes(terms, as_nodes=True)
+                    refs = [
+                        *map(recorder.ref, [*terms, *self._slopes(terms, False)]),
+                        *self._counts,
+                    ]
+                program = close(recorder.builder, self._inputs, refs)[0]
+                self._code[order, on_error] = len(terms), compile_again(program, 0)
+        return self._code[order, on_error]
+
+    def _slopes(self, terms: Sequence[Leaf], as_nodes: bool) -> list[Leaf]:
+        recorder = self._trace.recorder
+        if not self.nodes:
+            return []
+        with recorder.having(may_raise=False, numbers_only=not as_nodes, fault=recorder.fault):
+            sweeps = Sweeps(recorder, terms, self.nodes, self._trace.loop.since)
             return [
-                x for row in sweeps.for_each_direction(sweeps.backward, len(totals)) for x in row
+                x for row in sweeps.for_each_direction(sweeps.backward, len(terms)) for x in row
             ]
 
-    def run(self, refs: Sequence[Ref]) -> Any:
-        recorder = self._recorder
-        if self._digests and self._digests != self._contents():
+
+class _Run:
+    """One call of a `vsum`, which may be asked for higher derivatives later."""
+
+    def __init__(self, trace: Summed, examples: Examples) -> None:
+        self.totals, self._examples = trace.totals(), examples
+        addresses = (table.ctypes.data for table in examples.tables)
+        self._given = [*addresses, *examples.arguments.numbers, *self.totals.outside()]
+        real = dict(zip(trace.variables, examples.arguments.nodes(), strict=True))
+        self.nodes: list[Leaf] = [real.get(x, x) for x in self.totals.nodes]
+        self._arrays = [*examples.tables, *(x for _, x in trace.recorder.tables.values())]
+        self._arrays += [
+            x for x in examples.arguments.parts if type(x) is np.ndarray and x.dtype != object
+        ]
+        self._digests: list[bytes] = []
+
+    def protect(self) -> None:
+        """Note the data, which the caller may go on to overwrite."""
+        self._digests = list(map(digest, self._arrays))
+
+    def derivatives(
+        self, order: int, on_error: str
+    ) -> tuple[list[float], list[list[float]], list[float]]:
+        """Return those of this order, each one's derivatives by the nodes, and the two counts."""
+        if self._digests and self._digests != list(map(digest, self._arrays)):
             raise ValueError(
                 "An array has been changed since vsum went over it, and a higher derivative needs "
                 "it again. Give vsum a copy."
             )
-        inputs = [*self._inputs, *recorder.outside()]
-        code = compile_again(close(recorder.builder, inputs, refs)[0], 0)
-        return code.run((), [recorder.samples.inputs[ref] for ref in inputs]).array[code.outputs]
-
-    def ref(self, x: Any) -> Ref:
-        return self._recorder.ref(x)
+        count, code = self.totals.code(order, on_error)
+        block = code.run((), self._given)
+        found = block.array[code.outputs]
+        code.memory.give_back(block)
+        return (
+            found[:count].tolist(),
+            found[count:-2].reshape(count, len(self.nodes)).tolist(),
+            found[-2:].tolist(),
+        )
 
 
 class _Level:
-    """Some totals and their first derivatives, from one run."""
+    """The derivatives of one order as nodes, whose local derivatives are the next order's."""
 
-    def __init__(self, source: _Sum, totals: Sequence[Any], conditions: Sequence[Ref] = ()) -> None:
-        self._source, self._traced, count = source, totals, len(totals)
+    def __init__(self, run: _Run, order: int = 0) -> None:
+        self.run, self._order = run, order
         # A NaN may come of 0·∞ behind a gate. The sweeps for on_error="nan" honour every gate.
-        for self._on_error in ("raise", "nan"):
-            slopes = source.slopes(totals, False, self._on_error) if source.nodes else []
-            found = source.run([*map(source.ref, [*totals, *slopes]), *conditions])
-            numbers, self.conditions = (
-                found[count : count + len(slopes)],
-                found[count + len(slopes) :].tolist(),
-            )
-            self.has_nan_slope = bool(np.isnan(numbers).any())
-            if not self.has_nan_slope:
+        for on_error in "raise", "nan":
+            self._numbers, self._slopes, counts = run.derivatives(order, on_error)
+            self.has_nan_slope = bool(np.isnan(self._slopes).any())
+            if counts[0] or not self.has_nan_slope:
                 break
-        self._totals, self._slopes = found[:count].tolist(), numbers.reshape(count, -1).tolist()
+        self.failures, self.domain_errors = counts
 
     @cached_property
     def next(self) -> _Level:
-        return _Level(self._source, self._source.slopes(self._traced, True, self._on_error))
+        return _Level(self.run, self._order + 1)
 
-    def as_nodes(self, inputs: Sequence[Any], which: range | None = None) -> list[Any]:
-        which = range(len(self._totals)) if which is None else which
-        return [
-            Value.record(self._operation(i), inputs) if inputs else self._totals[i] for i in which
-        ]
+    def as_nodes(self, inputs: Sequence[Leaf], which: range | None = None) -> list[Leaf]:
+        which = range(len(self._numbers)) if which is None else which
+        return [self._operation(i)(*inputs) if inputs else self._numbers[i] for i in which]
 
     def _operation(self, i: int) -> Operation:
         """It holds at the one point where it was made, as all recorded edges do."""
 
-        def partials(*inputs: Any) -> Sequence[Any]:
+        def partials(*inputs: Leaf) -> Sequence[Leaf]:
             *given, out = inputs
             if not isinstance(out, Value):
-                return self._slopes[i]  # type: ignore[no-any-return]
+                return self._slopes[i]
             return self.next.as_nodes(given, range(i * len(given), (i + 1) * len(given)))
 
-        return Operation("vsum", lambda *_: self._totals[i], partials, arity=None)
+        return Operation("vsum", lambda *_: self._numbers[i], partials, arity=None)
 
 
-def _is_traced(x: Any) -> bool:
-    """Whether this holds numbers or nodes. Anything else stays as it is, and is watched."""
-    is_number = isinstance(x, float | int) and not isinstance(x, bool)
-    is_small = type(x) is np.ndarray and x.dtype.kind in "iuf" and x.size <= 2**16
-    return is_number or is_small or isinstance(x, Value | list | tuple | dict)
+def compiled_sum(
+    driver: Driver[Summed], f: Function, batch: Batch, in_python: Callable[[], Nest]
+) -> Nest:
+    """Return the sum from a kernel, or else from `in_python`."""
+    try:
+        arguments = Arguments(batch.shared, with_nodes=True)
+        examples = examples_of(f, batch, arguments, may_write=True)
+    except (HoldsValues, TypeError):  # such as nodes that differ from row to row
+        return driver.fall_back(Entry(), in_python)
+    key = batch.layout, arguments.key, examples.row, examples.size, driver.on_error
+    entry = driver.entry(key, arguments.constants)
+    if trace := driver.row_trace(entry, examples, partial(Summed, examples, driver.on_error)):
+        level = _Level(_Run(trace, examples))
+        if level.failures and driver.cover(entry, trace, examples):
+            level = _Level(_Run(trace, examples))
+        is_undefined = level.has_nan_slope and mode.is_differentiating() and not mode.is_lenient()
+        if not (level.failures or is_undefined):
+            return _as_result(level)
+        if not entry.closed_by:
+            condition = (
+                ("failed", trace.failure) if level.failures else ("nan", trace.has_nan_slope)
+            )
+            for i in trace.rows_where(*condition, examples)[:FEW].tolist():
+                _raise_error_of_row(examples, i, level.run.nodes)
+    with examples.call(0).output.once():
+        return driver.fall_back(entry, in_python)
+
+
+def _as_result(level: _Level) -> Nest:
+    running, run = mode.transform.get(), level.run
+    if running and level.domain_errors:
+        running.spoiled = True
+    if running and run.nodes:
+        deeper = level
+        for _ in range(sum(scope.name == "grad" for scope in running.nesting()) - 1):
+            deeper = deeper.next
+        run.protect()
+    return build(run.totals.shape, level.as_nodes(run.nodes))
+
+
+def _raise_error_of_row(examples: Examples, i: int, nodes: Sequence[Leaf]) -> None:
+    """Run one row on the eager engine, so that its error need not wait for all rows before it."""
+    call, since = examples.call(i), next(mode.clock)
+    leaves = flatten(call.apply(call.f, call.arguments.nest, call.own()), "The function's result")[
+        0
+    ]
+    for leaf in leaves if mode.is_differentiating() else ():
+        with located(f"Row {i}"):
+            gradients(leaf, [x for x in nodes if isinstance(x, Value)], since)

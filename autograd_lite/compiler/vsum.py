@@ -1,6 +1,7 @@
 """`vsum`: the sum of a function over rows, in one loop, and in the graph as one node."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from ..core import rules
@@ -8,47 +9,62 @@ from ..core.operations.operation import Operation
 from ..core.support.errors import UndefinedGradient, located
 from ..core.support.extras import has_compiler
 from ..core.support.mode import clock, is_differentiating
-from ..core.support.seam import at_work
+from ..core.support.seam import at_work, plain_run
 from ..core.value import Value
-from ..data.nests import build, flatten
+from ..data.nests import Leaf, Nest, Shape, build, flatten
 from ..transforms.batch import Batch
 from ..transforms.passes import gradients
 from ..transforms.symbolic import Symbolic, history
-from .calls import OverRows
+from .wrappers import Axes, OverRows
 
 FEWEST_COMPILED = 100  # rows; Python has added up fewer before they are traced
 
 
 class Vsum(OverRows):
-    def over(self, batch: Batch) -> Any:
+    _driver: Any = None  # made on first use, since it needs the compiler
+
+    def over(self, batch: Batch) -> Nest:
         return self.inline(lambda: self._sum(batch))
 
-    def _sum(self, batch: Batch) -> Any:
-        pays = batch.rows >= (1 if at_work() else FEWEST_COMPILED)
-        if pays and batch.is_regular and has_compiler():
-            from .summed import compiled_sum
+    def _sum(self, batch: Batch) -> Nest:
+        if not batch.is_regular:
+            return self.in_python(batch)
+        if recorder := at_work():
+            found = recorder.over_rows(self.of_row, batch, True)
+            return found[0] if found else self.in_python(batch)
+        if run := plain_run.get():
+            since, row = next(clock), partial(self.row_in_python, batch)
+            if len(first := run.first_rows([self.f, batch.shared], batch.rows, row)) == batch.rows:
+                return _total(first, since)
+        elif batch.rows < FEWEST_COMPILED or not has_compiler():
+            return self.in_python(batch)
+        from .driver import Driver
+        from .summed import compiled_sum
 
-            if found := compiled_sum(self, batch):
-                return found[0]
-        return self.in_python(batch)
+        self._driver = self._driver or Driver("raise", forgives=True)
+        return compiled_sum(self._driver, self.f, batch, partial(self.in_python, batch))
 
-    def in_python(self, batch: Batch) -> Any:
+    def in_python(self, batch: Batch) -> Nest:
         since = next(clock)
-        rows = [self.row_in_python(batch, i) for i in range(batch.rows)]
-        if any(shape != rows[0][1] for _, shape in rows):
-            raise ValueError("The function's result must have the same shape for every row.")
-        columns = zip(*(leaves for leaves, _ in rows), strict=True)
-        totals = [_as_one_node(terms, since) for terms in columns]
-        return build(rows[0][1], totals) if rows else 0.0
+        return _total([self.row_in_python(batch, i) for i in range(batch.rows)], since)
 
-    def row_in_python(self, batch: Batch, i: int) -> Any:
+    def row_in_python(self, batch: Batch, i: int) -> tuple[list[Leaf], Shape]:
         with located(f"Row {i}"):
             return flatten(self.of_row(batch.row(i)), "The function's result")
 
 
-def _as_one_node(terms: Sequence[Any], since: int) -> Any:
+def _total(rows: Sequence[tuple[list[Leaf], Shape]], since: int) -> Nest:
+    if any(shape != rows[0][1] for _, shape in rows):
+        raise ValueError("The function's result must have the same shape for every row.")
+    columns = zip(*(leaves for leaves, _ in rows), strict=True)
+    totals = [_as_one_node(terms, since) for terms in columns]
+    return build(rows[0][1], totals) if rows else 0.0
+
+
+def _as_one_node(terms: Sequence[Leaf], since: int) -> Leaf:
     """The total, with an edge straight to each older node that it depends on."""
-    if type(total := rules.total(*terms)) is not Value:
+    total: Leaf = rules.total(*terms)
+    if type(total) is not Value:
         return total
     if not (nodes := [node for node in history([total], since) if node.order < since]):
         return total
@@ -67,7 +83,9 @@ def _as_one_node(terms: Sequence[Any], since: int) -> Any:
     return Value.record(Operation("vsum", lambda *_: total.number, partials, arity=None), nodes)
 
 
-def vsum(f: Callable[..., Any], in_axes: Any = 0, *, on_error: str = "raise") -> Callable[..., Any]:
+def vsum(
+    f: Callable[..., Any], in_axes: Axes = 0, *, on_error: str = "raise"
+) -> Callable[..., Any]:
     """The sum of `f` over the rows of its arguments. It is differentiable, to any order.
 
     in_axes    the axis that holds the rows, or one for each argument; None shares an argument

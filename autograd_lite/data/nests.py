@@ -53,7 +53,8 @@ class Shape(NamedTuple):
     children: tuple[Shape, ...] = ()
     columns: Names | None = None  # of an array that came from a data frame
     dtype: str = ""  # from `split`: NumPy's letter for the kind of number, or a series' name
-    settings: Hashable = None  # what else rebuilds a container, such as a default_factory
+    # What else rebuilds a container, such as a default_factory. From `split`, a part's exact type.
+    settings: Hashable = None
 
     @staticmethod
     def of(holder: Nest, children: tuple[Shape, ...]) -> Shape:
@@ -276,12 +277,15 @@ class HoldsValues(Exception):
     """`split` has met an operand, such as a Value, where it expects plain data."""
 
 
-def split(nest: Nest, parts: list[Part], what: str = "An argument") -> Shape:
+def split(
+    nest: Nest, parts: list[Part], what: str = "An argument", with_operands: bool = False
+) -> Shape:
     """Append the nest's numbers, whole arrays and unknown objects to `parts`. Return its shape.
 
-    Two nests have equal shapes if one compiled program can serve both. So the shape has the kinds
+    Two nests have equal shapes if one compiled program can serve both. So the shape has the types
     of the numbers, the identity of each object, and all that is no number: None, bools, text,
-    ranges, enums, and those columns of a pandas frame that are not floats.
+    ranges, enums, and those columns of a pandas frame that are not floats. An operand raises
+    `HoldsValues` or, `with_operands`, gives its part the dtype "O".
     """
     import numpy
 
@@ -292,30 +296,46 @@ def split(nest: Nest, parts: list[Part], what: str = "An argument") -> Shape:
             return NUMBER
         if kind is numpy.ndarray and x.ndim and x.dtype.kind in "biuf":
             parts.append(x)
-            return Shape("array", x.shape, (), None, x.dtype.kind)
+            return Shape("array", x.shape, (), None, x.dtype.kind, x.dtype)
         if isinstance(x, Operand):
-            raise HoldsValues
+            return with_values(x)
         if x is None or isinstance(x, bool | numpy.bool_ | str | bytes | Enum | range | complex):
             return Shape("fixed", (bool(x) if isinstance(x, bool) else x,), dtype=kind.__name__)
         if is_number(x):
             is_integer = isinstance(x, Integral) or (hasattr(x, "dtype") and x.dtype.kind in "iu")
             parts.append(int(x) if is_integer else float(x))
-            return INTEGER if is_integer else NUMBER
+            shape = INTEGER if is_integer else NUMBER
+            return (
+                shape if kind is int else shape._replace(settings=(kind, getattr(x, "dtype", None)))
+            )
         if is_pandas(x):
             pieces = [x] if kinds_of(x) <= {"f"} else columns_of(x)
             name = repr(x.name) if x.ndim == 1 else ""  # which compiled code may depend on
             return _frame_shape(x, map(of_columns, pieces))._replace(dtype=name)
         if hasattr(kind, "__array__") and getattr(x, "shape", None) != ():
-            return leaf(real_array(x, what))._replace(columns=names_of(x))
+            try:
+                shape = leaf(array := real_array(x, what))
+            except HoldsValues:
+                return with_values(as_array(x, what))._replace(columns=names_of(x))
+            return shape._replace(columns=names_of(x), settings=(kind, array.dtype))
         parts.append(x)
         return Shape("object", (id(x),))
+
+    def with_values(x: Part) -> Shape:
+        if not with_operands:
+            raise HoldsValues
+        if isinstance(x, Operand):
+            parts.append(x)
+            return Shape("number", dtype="O")
+        parts.append(numpy.asarray(x))
+        return Shape("array", x.shape, dtype="O")
 
     def of_columns(x: Table) -> Shape:
         if kinds_of(x) <= {"f"}:
             return leaf(real_array(x, what))
         items = tuple(x.tolist())  # pandas needs its masks and keys to be real
         if x.dtype == object and any(isinstance(item, Operand) for item in items):
-            raise HoldsValues
+            return with_values(as_array(x, what))
         return Shape("fixed", (_FixedColumn(items, x.dtype),))
 
     return _walk(nest, leaf, _cannot_be_rebuilt)

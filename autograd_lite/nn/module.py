@@ -199,7 +199,8 @@ def _older_computed_nodes(result: object, start: int) -> set[Value]:
                 if isinstance(source, Value) and source.op and source not in seen:
                     seen.add(source)
                     nodes.append(source)
-    return {node for node in nodes if node.order < start and node.op}
+    # Not tracers: the paths of a compiled function share theirs.
+    return {node for node in nodes if node.order < start and node.op and type(node) is Value}
 
 
 def _refuse_outdated(model: Module, older: Collection[Value]) -> None:

@@ -15,6 +15,7 @@ from ..core.support.errors import UndefinedGradient, located
 from ..core.support.mode import clock
 from ..core.support.numbers import as_float
 from ..core.value import Value, number_of
+from ..data.nests import Leaf, Nest
 from ..data.rows import Rows, has_gap, row_of
 from ..nn.layers import is_built_in
 from ..nn.losses import LOSSES, Loss
@@ -32,6 +33,13 @@ def random_below(bound: Any, counter: Any) -> Any:
     z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 & _WORD
     z = (z ^ z >> 27) * 0x94D049BB133111EB & _WORD
     return (z >> 32) * bound >> 32
+
+
+def loss_of(model: Model, loss: Loss, row: Nest, target: Nest) -> Leaf:
+    """Return one example's loss, as a node or a float."""
+    with mode.Transform("fit"):
+        found = loss(model(row), target)
+    return found if isinstance(found, Value) else as_float(found, "fit's loss function")
 
 
 @dataclass
@@ -158,12 +166,7 @@ class Run:
 
     def _row_loss(self, rows: Rows, targets: Rows, i: int) -> Any:
         with located(f"Row {i}"):
-            return self.loss_of(row_of(rows, i), row_of(targets, i))
-
-    def loss_of(self, row: Any, target: Any) -> Any:
-        with mode.Transform("fit"):
-            loss = self.loss(self.model(row), target)
-        return loss if isinstance(loss, Value) else as_float(loss, "fit's loss function")
+            return loss_of(self.model, self.loss, row_of(rows, i), row_of(targets, i))
 
     def _update(self) -> None:
         # A user's own optimiser may stop half way, or step to infinity.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib.util import find_spec
 from itertools import repeat
@@ -61,20 +60,13 @@ class Batch:
         sources = iter(self.shared if shared is None else shared), own
         return assemble(self.shape, [next(sources[is_column]) for is_column in self._is_column])
 
-    def with_parts(self, columns: list[Part], shared: list[Part]) -> Batch:
-        twin = copy.copy(self)
-        twin.columns, twin.shared = columns, shared
-        return twin
-
-    def part(self, rows: range) -> Batch:
-        """Return the batch of just these rows."""
-        twin = self.with_parts([x[rows.start : rows.stop] for x in self.columns], self.shared)
-        twin.rows = len(range(self.rows)[rows.start : rows.stop])
-        return twin
-
     def row(self, i: int) -> Nest:
         """Return the arguments for call i."""
-        return self.arguments([_item(column, i) for column in self.columns])
+        return self.arguments(self.items(i))
+
+    def items(self, i: int) -> list[Part]:
+        """Return row i of each column."""
+        return [_item(column, i) for column in self.columns]
 
     def __iter__(self) -> Iterator[Nest]:
         return map(self.row, range(self.rows))
@@ -116,7 +108,7 @@ class Batch:
         if is_lazy(x) and axis == 0:
             return x
         x = list(x) if isinstance(x, Iterator) else x
-        array = _as_array(x, f"An argument of {self._user}")
+        array = _as_array(x, f"An argument of {self._user}", widens=self._user != "vmap")
         is_sequence = isinstance(x, range) or items_of(x) is not None
         dimensions = int(is_sequence) if array is None else array.ndim
         if type(axis) is not int or not -dimensions <= axis < dimensions:
@@ -145,7 +137,7 @@ def _is_leaf(x: object) -> bool:
     return isinstance(x, Operand) or is_number(x)
 
 
-def _as_array(x: Part, what: str) -> Array | None:
+def _as_array(x: Part, what: str, widens: bool) -> Array | None:
     """Return `x` as an array, or None if it is a list of text or of rows with unequal lengths."""
     if not HAS_NUMPY:
         return None
@@ -160,7 +152,8 @@ def _as_array(x: Part, what: str) -> Array | None:
         raise TypeError(f"{what} must hold real numbers, not {array.dtype.name}.")
     if array.dtype.kind in "SUT":
         return array.astype(object) if is_table(x) else None
-    array = array if array.dtype == bool else as_table(array, what)
+    is_kept = array.dtype == bool or (not widens and array.ndim > 1 and array.dtype != object)
+    array = array if is_kept else as_table(array, what)
     return arrays_module("value_array").wrapped(array)  # type: ignore[no-any-return]
 
 

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from ..core.support.mode import Transform, checked_on_error, clock, transform
 from ..core.support.numbers import is_lazy
-from ..core.support.seam import interceptable
+from ..core.support.seam import plain_run
 from ..data.nests import Leaf, Nest, Shape, build, build_blocks, flatten_like
 from .passes import all_slopes, pull_back, push_forward
 from .recording import Function, Recording
@@ -51,11 +51,15 @@ class Wrapper:
     f: Function
 
 
-@interceptable
 def differentiate(
-    derive: Callable[[Function, tuple[Nest, ...]], Result], f: Function, primals: tuple[Nest, ...]
+    derive: Callable[[Function, tuple[Nest, ...]], Result],
+    f: Function,
+    primals: tuple[Nest, ...],
+    on_error: str,
 ) -> Result:
     """Return `derive(f, primals)`, which records `f(*primals)` and takes its derivatives."""
+    if run := plain_run.get():
+        return run.differentiate(derive, f, primals, on_error)  # type: ignore[no-any-return]
     return derive(f, primals)
 
 
@@ -101,7 +105,7 @@ class Derivative(Wrapper):
             return self.f(*(replaced.get(i, arg) for i, arg in enumerate(args)), **kwargs)
 
         start, primals = next(clock), tuple(args[i] for i in positions)
-        result = differentiate(partial(self._derive, others), of_primals, primals)
+        result = differentiate(partial(self._derive, others), of_primals, primals, self.on_error)
         _suggest_jit(self.f, next(clock) - start)
         return result
 
@@ -201,7 +205,7 @@ def jvp(
             return (*results, call.aux()) if has_aux else results
 
     start = next(clock)
-    results = differentiate(derive, _checked(f), tuple(primals))
+    results = differentiate(derive, _checked(f), tuple(primals), on_error)
     _suggest_jit(f, next(clock) - start)
     return results
 

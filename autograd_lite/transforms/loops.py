@@ -6,7 +6,7 @@ from types import NoneType
 
 from ..core.support.errors import located
 from ..core.support.numbers import arrays_module, is_array, is_lazy, is_number
-from ..core.support.seam import interceptable
+from ..core.support.seam import interceptable, plain_run
 from ..core.value import number_of
 from ..data.nests import Leaf, Nest, Shape, assemble, flatten, parts_of, stack
 from ..data.tables import is_pandas
@@ -52,7 +52,8 @@ def scan_in_python(step: Step, carry: Nest, batch: Batch) -> tuple[Nest, Nest]:
 
 @interceptable
 def run_scan(step: Step, init: Nest, batch: Batch) -> tuple[Nest, Nest]:
-    return scan_in_python(step, init, batch)
+    run = plain_run.get()
+    return (run.scan if run else scan_in_python)(step, init, batch)  # type: ignore[no-any-return]
 
 
 def checked_pair(result: Nest) -> tuple[Nest, Nest]:

@@ -5,9 +5,9 @@ import pytest
 
 import autograd_lite as ag
 from tests.arrays import examples
-from tests.compiler.conftest import few_rows_compile, no_eager  # noqa: F401
+from tests.compiler.conftest import compiles, fallbacks, few_rows_compile  # noqa: F401
 
-pytestmark = pytest.mark.usefixtures("no_eager")
+pytestmark = pytest.mark.usefixtures("compiles")
 ROWS = examples.POINT + np.random.default_rng(0).uniform(-0.25, 0.25, (6, 4))
 
 
@@ -31,7 +31,7 @@ def test_code_that_branches(code):
 
 @pytest.mark.parametrize("start", range(0, len(examples.STRAIGHT), 10))
 def test_other_code_needs_one_variant_for_all_rows(start, monkeypatch):
-    monkeypatch.setattr("autograd_lite.compiler.trace.paths.MOST_PATHS", 1)
+    monkeypatch.setattr("autograd_lite.compiler.driver.MOST_PATHS", 1)
     parts = list(map(weighted, examples.STRAIGHT[start : start + 10]))
     assert_compiles(lambda v: ag.total([part(v) for part in parts]), np.vstack([ROWS, -ROWS]))
 

@@ -5,11 +5,11 @@ import platform
 import pytest
 
 from autograd_lite import nn
+from autograd_lite.compiler.driver import Driver
 from autograd_lite.compiler.llvm import machine
-from autograd_lite.training.run import Run
 from tests.models import numbers
 
-EAGER_STEP, SGD = Run.step, functools.partial(nn.SGD, lr=0.005)
+SGD = functools.partial(nn.SGD, lr=0.005)
 HOSTS = {"this": machine.HOST}
 if platform.machine().lower() in ("x86_64", "amd64"):
     HOSTS["sse2"] = machine.Host("x86-64", "", 2, 16)  # no FMA either
@@ -31,19 +31,27 @@ def few_rows_compile(monkeypatch):
 
 
 @pytest.fixture
-def no_eager(monkeypatch, few_rows_compile):
-    """Fail if machine code leaves a row or a step to the eager engine, which would hide a bug."""
+def fallbacks(monkeypatch, few_rows_compile):
+    """Lists the reason for each call, row or step that is left to Python."""
+    reasons, fall_back = [], Driver.fall_back
 
-    def refuse(*_):
-        pytest.fail("the eager engine ran")
+    def counting(driver, entry, run):
+        reasons.append(entry.closed_by)
+        return fall_back(driver, entry, run)
 
-    for way in ("jit.Jit._in_python", "vmap.Vmap.in_python", "vsum.Vsum.row_in_python"):
-        monkeypatch.setattr(f"autograd_lite.compiler.{way}", refuse)
-    monkeypatch.setattr("autograd_lite.training.run.Run.step", refuse)
+    monkeypatch.setattr(Driver, "fall_back", counting)
+    return reasons
 
 
 @pytest.fixture
-def compare(no_eager, monkeypatch):
+def compiles(fallbacks):
+    """Fail if anything is left to Python, which would give the right answer and hide a bug."""
+    yield
+    assert not fallbacks
+
+
+@pytest.fixture
+def compare(compiles):
     """Train a model compiled and its copy eagerly, and check that they end up the same."""
 
     def compare(model, X, y, loss, optimizer=SGD, part=slice(None), **options):
@@ -51,7 +59,6 @@ def compare(no_eager, monkeypatch):
         fast = nn.fit(
             model, X, y, loss, optimizer(model.parameters()[part]), compiled=True, **options
         )
-        monkeypatch.setattr(Run, "step", EAGER_STEP)
         slow = nn.fit(
             twin, X, y, loss, optimizer(twin.parameters()[part]), compiled=False, **options
         )

@@ -83,7 +83,7 @@ ASKING = [
 
 @SIZES
 @pytest.mark.parametrize("code", STRAIGHT + ASKING)
-def test_numpy_code_compiles_to_the_same(code, size, no_eager):
+def test_numpy_code_compiles_to_the_same(code, size, compiles):
     f = function(code)
     fast = ag.jit(f)
     for seed in (0, 1):
@@ -101,7 +101,7 @@ def test_numpy_code_compiles_to_the_same(code, size, no_eager):
         "x.max() + 2 * np.min(x) + (x[0] * b + x[1] * ~b).max()",
     ],
 )
-def test_a_large_array_stays_a_loop_with_its_gradient(code, no_eager):
+def test_a_large_array_stays_a_loop_with_its_gradient(code, compiles):
     f = function(code)
 
     def slope(x, k, b):
@@ -113,7 +113,7 @@ def test_a_large_array_stays_a_loop_with_its_gradient(code, no_eager):
     assert len(str(large.programs()[0])) < 1.5 * len(str(small.programs()[0]))
 
 
-def test_data_that_is_closed_over_stays_a_loop(no_eager):
+def test_data_that_is_closed_over_stays_a_loop(compiles):
     X, y = np.random.default_rng(0).normal(size=(5000, 3)), data(5000)[2]
 
     def loss(w):
@@ -151,7 +151,7 @@ def test_python_can_take_over_with_an_array_of_bools():
     assert ag.jit(lambda x, b: x * b.sum())(math.inf, np.array([True, False])) == math.inf
 
 
-def test_an_int_is_real_where_it_must_be(no_eager):
+def test_an_int_is_real_where_it_must_be(compiles):
     fast = ag.jit(lambda x, n: (x * np.arange(n)).sum() + pow(n, 5, 7))
     assert [fast(0.5, 3), fast(0.5, 4), fast(2.0, 3)] == [1.5 + 5, 3 + 2, 6 + 5]
     assert len(fast.programs()) == 2
@@ -162,7 +162,7 @@ def test_an_int_is_real_where_it_must_be(no_eager):
     assert ag.vmap(lambda n: np.arange(n).sum())([3, 5, 3]).tolist() == [3, 10, 3]
 
 
-def test_a_hessian_over_large_arrays_of_ints(no_eager):
+def test_a_hessian_over_large_arrays_of_ints(compiles):
     _, k, b = data(300)
     fast = ag.jit(ag.hessian(lambda p, k, b: (k * p[0] * b).sum() * p[1] + p[1] ** 2))
     n = (k * b).sum()
@@ -185,13 +185,13 @@ def test_refusals_name_the_way_out():
 
 
 @pytest.mark.parametrize("make", [Counter, lambda d: defaultdict(float, d)])
-def test_a_dict_keeps_its_default(make, no_eager):
+def test_a_dict_keeps_its_default(make, compiles):
     fast = ag.jit(lambda d: d["a"] + d["other"])
     assert [fast(make({"a": x})) for x in (1.0, 2.0)] == [1, 2]
-    assert ag.jit(lambda d: d.popitem(last=False)[1])(OrderedDict(a=1.0, b=2.0)) == 1
+    assert ag.jit(lambda d: d.copy().popitem(last=False)[1])(OrderedDict(a=1.0, b=2.0)) == 1
 
 
-def test_a_frame_may_have_columns_of_any_kind(no_eager):
+def test_a_frame_may_have_columns_of_any_kind(compiles):
     def f(w, d):
         return (w * d.x[~d.b]).sum() + T[d.k] @ d.x.to_numpy() + d.x[d.name == "p"].sum()
 

@@ -25,7 +25,7 @@ def kinds(monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_groups_give_the_same_bits_as_code(seed, any_host, no_eager, kinds, monkeypatch):
+def test_groups_give_the_same_bits_as_code(seed, any_host, compiles, kinds, monkeypatch):
     g, point = graphs.random_function(seed, length=12)
     f = ag.value_and_grad(lambda v: sum(g(*(x + k / 64 for x in v)) for k in range(11)))
     expected = ag.jit(f)(point)
@@ -37,7 +37,7 @@ def test_groups_give_the_same_bits_as_code(seed, any_host, no_eager, kinds, monk
     assert len(set(kinds)) > 3
 
 
-def test_dots_of_unequal_lengths_give_pythons_bits(any_host, no_eager, kinds):
+def test_dots_of_unequal_lengths_give_pythons_bits(any_host, compiles, kinds):
     def f(v):
         return [ag.dot(v[i : 2 * i + 6], v[: i + 6]) for i in range(70)]
 
@@ -55,7 +55,7 @@ def test_a_fault_in_one_member_is_pythons_error(kinds):
             f(np.where(v == place, 11.0, v))
 
 
-def test_a_function_gives_equal_bits_in_a_group_and_alone(kinds, no_eager):
+def test_a_function_gives_equal_bits_in_a_group_and_alone(kinds, compiles):
     f = ag.jit(lambda v: ([ag.atan(x) for x in v], ag.atan(ag.atan(v[0]) * 0 + v[1])))
     for v in np.random.default_rng(0).normal(size=(20, 40)):
         angles, alone = f(v)
@@ -63,7 +63,7 @@ def test_a_function_gives_equal_bits_in_a_group_and_alone(kinds, no_eager):
     assert kinds == ["atan"]
 
 
-def test_the_slopes_along_a_chain_make_one_group(kinds, no_eager):
+def test_the_slopes_along_a_chain_make_one_group(kinds, compiles):
     def f(x):
         for _ in range(60):
             x = x + 0.1 * ag.sin(x)

@@ -2,7 +2,6 @@ import gc
 import itertools
 import math
 import pickle
-import queue
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from math import inf, nan
@@ -39,7 +38,7 @@ SPECIAL = [
 
 
 @pytest.mark.parametrize("seed", range(15))
-def test_random_graphs_equal_eager(seed, no_eager):
+def test_random_graphs_equal_eager(seed, compiles):
     f, point = graphs.random_function(seed)
     for derivative in (ag.grad, ag.hessian)[: 1 + (seed % 3 == 0)]:
         g = derivative(lambda v: f(*v))
@@ -77,7 +76,7 @@ def test_every_operation_in_its_tails_and_at_singular_points(name):
 
 
 @pytest.mark.parametrize("n", [0, 1, 2, 3, -1, -2, 0.5, -0.5, 1.5, 1 / 3, 7])
-def test_powers(n, no_eager):
+def test_powers(n, compiles):
     assert_same_everywhere(lambda x: x**n, [(x,) for x in SPECIAL])
 
 
@@ -114,7 +113,7 @@ def test_gates_block_an_infinite_slope(on_error):
     assert slope(ag.sqrt, 0) == inf
 
 
-def test_an_unchosen_branch_costs_no_eager_run(no_eager):
+def test_an_unchosen_branch_costs_compiles_run(compiles):
     def f(x):
         return ag.where(
             x > 0, lambda: ag.where(x < 2, lambda: ag.sqrt(2 - x), 1) * ag.log(x), lambda: x**2
@@ -188,7 +187,7 @@ def test_dropped_functions_free_their_code():
     assert sum(isinstance(x, machine.Code) for x in gc.get_objects()) < 45
 
 
-def test_a_long_function_is_cut_into_pieces(no_eager):
+def test_a_long_function_is_cut_into_pieces(compiles):
     def f(x):
         for _ in range(4000):
             x = x + 0.001 * ag.sin(x)
@@ -198,7 +197,7 @@ def test_a_long_function_is_cut_into_pieces(no_eager):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_a_tape_gives_the_same_bits_as_code(seed, no_eager, monkeypatch):
+def test_a_tape_gives_the_same_bits_as_code(seed, compiles, monkeypatch):
     g, point = graphs.random_function(seed, length=30)
     f, rows = (
         ag.grad(lambda v: g(*v) * ag.take(np.arange(5.0), v[0] > 0)),
@@ -209,10 +208,15 @@ def test_a_tape_gives_the_same_bits_as_code(seed, no_eager, monkeypatch):
     assert (ag.jit(f)(point), ag.vmap(f)(rows).tolist()) == expected
 
 
-def test_a_stand_in_is_of_no_use_after_its_call():
-    box = queue.SimpleQueue()  # which nothing can watch
-    assert ag.jit(lambda x: box.put(x) or x)(1.0) == 1
-    stray = box.get()
+def test_a_tracer_is_of_no_use_after_its_call():
+    def raising(x):
+        if type(x) is not float:
+            raise MemoryError(x)
+        return x
+
+    with pytest.raises(MemoryError) as raised:
+        ag.jit(raising)(1.0)
+    (stray,) = raised.value.args
     for use in (lambda: stray + 1, lambda: bool(stray), lambda: ag.jit(lambda y: y + stray)(1.0)):
         with pytest.raises(TypeError, match="outlived"):
             use()
@@ -284,7 +288,7 @@ def total_of_squares(nest, scale=2):
 def test_a_later_call_on_numbers_lists_and_arrays_runs_no_python(make, monkeypatch):
     f = ag.jit(lambda nest, x: (total_of_squares(nest), [x * np.ones((2, 1)), {"x": x}]))
     f(make(1.0), 1.0)
-    monkeypatch.setattr("autograd_lite.compiler.jit._key", None)
+    monkeypatch.setattr("autograd_lite.compiler.jit.Arguments", None)
     total, (array, named) = f(make(3.0), 0.5)
     assert (total, array.tolist()) == (total_of_squares(make(3.0)), [[0.5], [0.5]])
     assert named == {"x": 0.5}

@@ -29,7 +29,7 @@ def logistic(w, x, y):
 
 
 @pytest.mark.parametrize("wrap", [lambda f: f, ag.jit])
-def test_a_likelihood_with_its_gradient_and_hessian(wrap, any_host, no_eager):
+def test_a_likelihood_with_its_gradient_and_hessian(wrap, any_host, compiles):
     loss, p = ag.vsum(logistic, (None, 0, 0)), 1 / (1 + np.exp(-X @ W))
     value, slopes = wrap(ag.value_and_grad(loss))(W, X, LABELS)
     assert close(value, np.sum(np.logaddexp(0, X @ W) - LABELS * (X @ W)))
@@ -168,7 +168,7 @@ PROGRAMS = [
 
 
 @pytest.mark.parametrize("program", PROGRAMS)
-def test_loops_compose_with_every_transform(program, no_eager):
+def test_loops_compose_with_every_transform(program, compiles):
     def f(w):
         return program(w, ag)
 
@@ -195,13 +195,13 @@ def test_they_give_the_same_without_jit(program, fewest, monkeypatch):
         assert close(found, expected)
 
 
-def test_a_later_call_may_take_other_branches(no_eager):
+def test_a_later_call_may_take_other_branches(compiles):
     f = ag.jit(ag.grad(lambda w: huber(w, ag) + bouncing(w, ag)))
     for w in (W / 1000 + [9, 0, 0] * np.array(0.001), W, [90, 1, 0.1]):
         assert close(f(w), ag.grad(lambda w: huber(w, Plainly) + bouncing(w, Plainly))(w))
 
 
-def test_scan_stacks_each_number_of_y(no_eager):
+def test_scan_stacks_each_number_of_y(compiles):
     def f(xs):
         return ag.scan(lambda c, x: (c + x["a"], {"c": c, "v": [x["b"] * 2]}), 0.0, xs)
 
@@ -212,7 +212,7 @@ def test_scan_stacks_each_number_of_y(no_eager):
             assert np.array_equal(ys["v"][0], 2 * X[:count])
 
 
-def test_a_large_array_is_an_array(no_eager):
+def test_a_large_array_is_an_array(compiles):
     def f(A, v):
         B = A * 2
         B[0, 0] = v[0]
@@ -254,7 +254,7 @@ def test_a_sum_and_its_gradient_take_one_pass():
     assert str(program).count("= loop") == 1
 
 
-def test_many_directions_become_a_loop(any_host, no_eager):
+def test_many_directions_become_a_loop(any_host, compiles):
     A, x = RNG.normal(size=(15, 14)), RNG.normal(size=14)
     p = np.exp(A @ x) / np.exp(A @ x).sum()
     f = ag.hessian(lambda x: ag.logsumexp(A @ x) + x @ x / 2)
@@ -300,7 +300,7 @@ def test_bad_input_is_named(call, words):
         call()
 
 
-def test_take_needs_no_variant_for_each_index(no_eager):
+def test_take_needs_no_variant_for_each_index(compiles):
     table, indices = np.arange(600.0).reshape(200, 3), np.arange(-200, 200)
     assert np.array_equal(ag.vmap(lambda i: ag.take(table, i))(indices), table[indices])
     rows = ag.vmap(lambda t, i: ag.take(t, i), (None, 0))
@@ -435,7 +435,7 @@ def test_a_step_with_a_state_of_its_own_is_written_out(f):
     assert ag.jit(f)(0.9) == pytest.approx(plain(0.9), rel=1e-14)
 
 
-def test_a_carry_that_is_changed_in_place_or_put_in_another_order(no_eager):
+def test_a_carry_that_is_changed_in_place_or_put_in_another_order(compiles):
     def step(carry, x):
         carry["v"][0] += x
         return {"n": carry["n"] + 1, "v": carry["v"]}, carry["v"]
@@ -462,12 +462,12 @@ def test_a_buffer_that_is_used_again_changes_no_derivative():
         ag.grad(f)(0.3, V(1))
 
 
-def test_a_second_derivative_through_two_arrays_of_whole_numbers(no_eager):
+def test_a_second_derivative_through_two_arrays_of_whole_numbers(compiles):
     f = ag.hessian(lambda p, k, mask: (k * p**2 * mask).sum())
     assert ag.jit(f)(0.1, np.arange(len(X)), LABELS) == 2 * np.arange(len(X)) @ LABELS
 
 
-def test_a_gate_in_a_vsum_blocks_an_infinite_slope(no_eager):
+def test_a_gate_in_a_vsum_blocks_an_infinite_slope(compiles):
     f = ag.vsum(lambda w, x: ag.sqrt(ag.relu(w * x)), (None, 0))
     assert ag.grad(f)(1.0, [-1, 4]) == 1
     assert ag.hessian(f)(1.0, [-1, 4]) == -0.5

@@ -64,7 +64,7 @@ def test_a_program_prints_without_its_dead_code_and_with_shared_work_outside_its
     assert "= mul" in inside and "atan" not in inside
 
 
-def test_a_look_up_reads_one_row_of_its_matrix(any_host, no_eager):
+def test_a_look_up_reads_one_row_of_its_matrix(any_host, compiles):
     assert matrices(traced(lambda i: ag.take(W, i), 2), 1) == ([(9, 1)], 63)
     f = lambda i: A @ ag.array([1.0 * (i == k) for k in range(9)])  # noqa: E731
     choices = np.array([3, 0, 8, -1, 9, 2.5, 1e300, np.nan])
@@ -86,7 +86,7 @@ def test_a_layer_that_is_used_again_adds_each_use(rows, compare):
 
 @pytest.mark.parametrize("rows", [3, 1000])
 @pytest.mark.parametrize("row", [(), (5,)])
-def test_the_gradient_of_a_look_up_goes_to_its_row_alone(rows, row, any_host, no_eager):
+def test_the_gradient_of_a_look_up_goes_to_its_row_alone(rows, row, any_host, compiles):
     table, (i, j) = RNG.normal(size=(40, *row)), RNG.integers(-40, 40, (2, rows))
     loss = ag.vsum(lambda T, i, j: np.sum(ag.take(T, i) * ag.take(T, j) ** 2), (None, 0, 0))
     expected = np.zeros_like(table)
@@ -112,7 +112,7 @@ def test_an_embedding_trains_as_it_does_eagerly(rows, compare):
     compare(Embedding(), X, RNG.normal(size=200), nn.squared_error, batch_size=rows)
 
 
-def test_a_scan_adds_outer_products_and_look_ups_at_each_step(any_host, no_eager):
+def test_a_scan_adds_outer_products_and_look_ups_at_each_step(any_host, compiles):
     def f(p, tokens):
         def step(h, token):
             return np.tanh(p[0] @ h + ag.take(p[1], token)), h[0] * p[2]

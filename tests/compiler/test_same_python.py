@@ -85,7 +85,7 @@ def test_random_programs_give_what_python_gives(seed):
         change()
 
 
-def test_whole_numbers(no_eager):
+def test_whole_numbers(compiles):
     assert ag.vmap(lambda k: ag.where(k & 1, -1, 1))([0, 1, 2, 3]).tolist() == [1, -1, 1, -1]
     lookup = ag.jit(lambda k: {1: 10.0}.get(k, 1.0))
     assert [lookup(1), lookup(2), lookup(1.0), lookup(True)] == [10, 1, 10, 10]
@@ -131,11 +131,11 @@ def test_type_tests_answer_as_for_the_real_argument():
     compiled = ag.jit(f)
     for x in (1.5, 2, True, np.ones(2), np.ones(999), 1.5):
         assert compiled(x) == f(x)
-    with pytest.warns(RuntimeWarning, match="isinstance"):
+    with pytest.warns(RuntimeWarning, match=r"type\(x\)"):
         assert ag.jit(lambda x: 1 if type(x) is float else 2)(0.5) == 1
-    with pytest.warns(RuntimeWarning, match="isinstance"):
+    with pytest.warns(RuntimeWarning, match=r"type\(x\)"):
         assert ag.jit(lambda x: (x, 1) if type(x) is float else x)(0.5) == (0.5, 1)
-    with pytest.warns(RuntimeWarning, match="isinstance"):
+    with pytest.warns(RuntimeWarning, match=r"type\(x\)"):
         assert ag.vsum(lambda x: 1 if type(x) is float else 2)(np.ones(200)) == 200
 
 
@@ -146,7 +146,7 @@ def kepler(M, e):
     return E
 
 
-def test_newtons_while(no_eager):
+def test_newtons_while(compiles):
     rng = np.random.default_rng(0)
     M, e = rng.uniform(0.1, 6, 5000), rng.uniform(0, 0.8, 5000)
     E, slope = ag.vmap(ag.value_and_grad(kepler))(M, e)
@@ -155,7 +155,7 @@ def test_newtons_while(no_eager):
     assert ag.jit(ag.grad(kepler))(M[0], e[0]) == pytest.approx(slope[0])
 
 
-def test_data_is_the_number_without_a_gradient(no_eager):
+def test_data_is_the_number_without_a_gradient(compiles):
     def loss(logits):
         top = max(v.data for v in logits)
         return top + ag.log(sum((v - top).exp() for v in logits)) - logits[0]
@@ -178,7 +178,7 @@ class Spring:
         return -self.k * x
 
 
-def test_methods(no_eager):
+def test_methods(compiles):
     soft, hard = Spring(2), Spring(8)
     for _ in range(2):
         assert (soft.energy(1.0), hard.energy(1.0)) == (soft.k / 2, 4)
@@ -244,7 +244,7 @@ def test_questions_and_recursion_in_lazy_branches():
     assert list(map(ag.jit(clipped_log), xs)) == ag.vmap(clipped_log)(xs).tolist() == [5, 0, 1, 5]
 
 
-def test_a_primitive_may_branch(no_eager):
+def test_a_primitive_may_branch(compiles):
     huber = ag.primitive(
         "huber",
         lambda x: x * x / 2 if abs(x) < 1 else abs(x) - 0.5,
@@ -255,7 +255,7 @@ def test_a_primitive_may_branch(no_eager):
     assert ag.grad(ag.vsum(lambda w, x: huber(w * x), (None, 0)))(1.0, xs) == 5.25
 
 
-def test_class_weights_in_compiled_fit(no_eager):
+def test_class_weights_in_compiled_fit(compiles):
     weights = {0: 1.0, 1: 5.0}
     X, y = np.random.default_rng(0).normal(size=(30, 3)), np.arange(30) % 3
 

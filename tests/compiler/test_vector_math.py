@@ -77,7 +77,7 @@ ALONE = "exp log log1p softplus tanh erf sin cos".split()  # the others leave a 
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
-def test_the_error_is_within_4_ulp(name, any_host, no_eager):
+def test_the_error_is_within_4_ulp(name, any_host, compiles):
     assert worst_error(name, 120) <= 4
 
 
@@ -96,7 +96,7 @@ def test_the_edges_are_those_of_math(name, any_host):
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
-def test_code_may_branch_on_each_result(name, no_eager):
+def test_code_may_branch_on_each_result(name, compiles):
     point = [1.5 if name == "acosh" else 0.5] * BUILT_IN[name].arity
     expected = 1 if BUILT_IN[name](*point) > 0.6 else 2
     assert ag.jit(lambda *xs: 1 if BUILT_IN[name](*xs) > 0.6 else 2)(*point) == expected

@@ -24,12 +24,12 @@ def unaligned(array):
         np.arange(3e6).reshape(-1, 3),
     ],
 )
-def test_any_real_array_gives_the_right_result(rows, no_eager):
+def test_any_real_array_gives_the_right_result(rows, compiles):
     assert np.array_equal(weigh(rows), np.asarray(rows, float) @ [1, 2, -0.25])
 
 
 @pytest.mark.parametrize("width", [1, 2, 5, 8, 19])
-def test_rows_of_any_width_go_in_and_out(width, any_host, no_eager):
+def test_rows_of_any_width_go_in_and_out(width, any_host, compiles):
     X = np.random.default_rng(0).normal(size=(131, width))
     assert np.array_equal(ag.vmap(lambda row: row[::-1] * 2)(X), X[:, ::-1] * 2)
 
@@ -50,7 +50,7 @@ def test_it_nests_with_itself_and_with_jit():
     assert ag.jit(lambda X: weigh(X).sum())(TABLE[:2]) == weigh(TABLE[:2]).sum()
 
 
-def test_per_row_gradients_by_a_shared_matrix(any_host, no_eager):
+def test_per_row_gradients_by_a_shared_matrix(any_host, compiles):
     rng = np.random.default_rng(0)
     W, X = rng.normal(size=(7, 9)), rng.normal(size=(40, 9))
     f = ag.grad(lambda W, x: np.tanh(W @ x).sum(), (0, 1))
@@ -60,7 +60,7 @@ def test_per_row_gradients_by_a_shared_matrix(any_host, no_eager):
     assert np.allclose(by_x, slopes @ W, rtol=1e-9)
 
 
-def test_a_model_predicts_with_its_current_parameters(no_eager):
+def test_a_model_predicts_with_its_current_parameters(compiles):
     model = nn.MLP(3, [20, 11, 1], seed=0)
     predict = ag.vmap(model)
     assert np.array_equal(predict(list(TABLE[:3])), predict(TABLE[:3]))
@@ -106,7 +106,7 @@ def test_a_result_that_is_still_in_use_is_never_overwritten(any_host):
     assert np.array_equal(view, 2 * xs[1:])
 
 
-def test_a_shared_argument_may_set_the_shape_of_the_result(no_eager):
+def test_a_shared_argument_may_set_the_shape_of_the_result(compiles):
     powers = ag.vmap(lambda x, n: ag.array([x**k for k in range(n)]), (0, None))
     for n in (1, 3, 1, 3):
         assert powers([2, 3], n).tolist() == [[1, 2, 4][:n], [1, 3, 9][:n]]

@@ -10,7 +10,7 @@ import autograd_lite as ag
 from autograd_lite.compiler.runtime import executable
 from tests.benchmarks import programs
 
-pytestmark = pytest.mark.usefixtures("no_eager")
+pytestmark = pytest.mark.usefixtures("compiles")
 
 
 def function(code, n):

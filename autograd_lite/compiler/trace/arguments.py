@@ -1,157 +1,356 @@
-"""The arguments of a call: what varies between calls of one variant, and what tells variants apart.
+"""One call of the user's function, and tracing it: its arguments become the program's inputs."""
 
-Numbers and arrays are parts, whose shapes and types are in the `Shape`. So are `True`, `None` and
-text, whole. Any other object is a part too, known by its identity, and is watched.
-"""
-
-from __future__ import annotations
-
+import copy
+import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from dataclasses import dataclass, field
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...arrays.lazy import SMALL
-from ...data.nests import NUMBER, Shape, assemble, parts_of, split, with_columns
-from ..runtime.memory import Array
+from ...core.operations.operation import Operand
+from ...core.support.numbers import is_lazy, is_number
+from ...core.value import Value, number_of
+from ...data.nests import (
+    Leaf,
+    Nest,
+    Part,
+    Shape,
+    assemble,
+    build,
+    flatten,
+    items_of,
+    map_parts,
+    parts_of,
+    split,
+    with_columns,
+)
+from ...data.tables import Array
+from ...transforms.derivatives import Derivative, Wrapper, differentiate
+from ..ir.program import Ref
+from ..progress import Output
 from .guards import Uncompilable, Untraceable
 from .indexed import BY_DTYPE, floats_of
-from .mapping import array_of, lazy_argument, traced_argument
-from .tracers import EXACT, FloatTracer, IntTracer, Recorder, make_tracer
+from .interceptor import Interceptor
+from .mapping import lazy_argument, traced_argument
+from .paths import Path, Restart, follow
+from .tracers import EXACT, Tracer, ValueTracer, make_tracer
+from .watch import Watch
 
+Function = Callable[..., Any]
 _INTEGER_KINDS = "b", "i", "u"
-_GAPS = "gaps"  # marks a frame that holds NaN
+_NODES = "O"  # the dtype of a part that holds Values
 
 
-def take_apart(x: Any, parts: list[Any]) -> Shape:
-    """`split`, with a mark on the shape if a frame in it holds NaN."""
-    start = len(parts)
-    shape = split(x, parts)
-    if shape.children and _frame_has_nan(shape, iter(parts[start:])):
-        return shape._replace(dtype=_GAPS)
-    return shape
+class Arguments:
+    """A nest of arguments, as the `shape` that selects a program and the `parts` that it reads."""
 
-
-def _frame_has_nan(shape: Shape, parts: Iterator[Any]) -> bool:
-    if shape.children and not shape.is_frame:
-        return any(_frame_has_nan(child, parts) for child in shape.children)
-    own = [next(parts) for _ in parts_of(shape)]
-    return shape.is_frame and any(np.isnan(part).any() for part in own)
-
-
-def _has_gaps(shape: Shape) -> bool:
-    return shape.dtype == _GAPS or any(map(_has_gaps, shape.children))
-
-
-def widened(array: Array) -> Array:
-    """A copy with the numbers as compiled code has them, which neither wrap around nor round."""
-    if array.dtype.kind in "iu":
-        return array.astype(np.int64 if int(array.max(initial=0)) < 2**63 else object)
-    return array.astype(bool if array.dtype.kind == "b" else float)
-
-
-def numbers_of(shapes: Sequence[Shape], parts: Sequence[Any]) -> tuple[list[float], list[Array]]:
-    """The inputs of the program, and the arrays that those are addresses of."""
-    numbers, kept = [], []
-    for shape, part in zip(shapes, parts, strict=True):
-        if shape is NUMBER:
-            numbers.append(part)
-        elif shape.kind == "number":
-            if abs(part) >= EXACT:
-                raise Untraceable
-            numbers.append(part)
-        elif shape.kind == "array" and part.size > SMALL:
-            kept.append(floats_of(part))
-            numbers.append(kept[-1].ctypes.data)
-        elif shape.kind == "array":
-            numbers += (part if shape.dtype == "f" else floats_of(part)).ravel().tolist()
-    return numbers, kept
-
-
-def on_tracers(
-    f: Callable[..., Any],
-    recorder: Recorder,
-    shape: Shape,
-    parts: Sequence[Any],
-    refs: Sequence[int],
-    row: Sequence[tuple[Sequence[Any], tuple[int, ...]]] = (),
-) -> Any:
-    """`f` of the arguments, whose inputs are at `refs`, and of each array of a row of `vmap`.
-
-    NumPy wants real ints and bools in places where it never asks a tracer, as in `table[indices]`
-    and `np.arange(n)`. So if `f` fails, it gets the real arrays of those, then the real ints, and
-    last the real row.
-    """
-    if _has_gaps(shape):
-        raise Uncompilable(
-            "An argument is a series or a frame with missing numbers, which pandas would not see "
-            "in compiled code. So this function runs in Python. Use .dropna() or .to_numpy() first."
-        )
-    pinned, go_back = set[str](), recorder.checkpoint()
-    left = sorted({str(own.kind) for own in parts_of(shape) if own.dtype in _INTEGER_KINDS})
-    left += ["row"] * any(isinstance(x, int) for items, _ in row for x in items[:1])
-    while True:
+    def __init__(self, nest: Nest, with_nodes: bool = False) -> None:
+        self.parts: list[Part] = []
+        self.nest, self.shape = nest, split(nest, self.parts, with_operands=with_nodes)
+        self.numbers: list[float] = []  # the program's inputs; a large array is one, its address
+        self._addressed: list[Array] = []
+        self.are_exact = True  # as floats, which large integers are not
+        self.has_missing = False  # whether a pandas argument holds NaN
         try:
-            own = (_of_row(items, dimensions, "row" in pinned) for items, dimensions in row)
-            return f(_tracers(recorder, shape, parts, refs, pinned), *own)
-        except (TypeError, IndexError, AttributeError):
-            if not left:
-                raise
-        go_back()
-        pinned.add(left.pop(0))
+            self._read_numbers()
+        except Untraceable:
+            self.are_exact = False
+        self.key = self.shape, self.has_missing
+
+    def _read_numbers(self) -> None:
+        numbers, has_arrays = self.numbers, False
+        for part in self.parts:
+            kind = type(part)
+            if kind is float or kind is int:
+                if kind is int and abs(part) >= EXACT:
+                    raise Untraceable
+                numbers.append(part)
+            elif kind is Value:
+                numbers.append(part.number)
+            elif kind is np.ndarray:
+                has_arrays = True
+                if part.dtype.kind == _NODES:
+                    numbers += map(float, map(number_of, part.flat))
+                elif part.size > SMALL:
+                    self._addressed.append(floats_of(part))
+                    numbers.append(self._addressed[-1].ctypes.data)
+                else:
+                    numbers += (
+                        (part if part.dtype.kind == "f" else floats_of(part)).ravel().tolist()
+                    )
+        self.has_missing = has_arrays and _has_missing(self.shape, iter(self.parts))
+
+    def nodes(self) -> list[Leaf]:
+        """The items of those parts that hold `Value`s."""
+        arrays = (np.ravel(x) for own, x in self._pairs() if own.dtype == _NODES)
+        return [x for array in arrays for x in array]
+
+    def constants(self) -> list[object]:
+        """All that is no number, and so must be watched: objects, keys, containers' classes."""
+        return [*(x for own, x in self._pairs() if own.kind == "object"), *_fixed_in(self.shape)]
+
+    def _pairs(self) -> Iterator[tuple[Shape, Part]]:
+        return zip(parts_of(self.shape), self.parts, strict=True)
 
 
-def _of_row(items: Sequence[Any], dimensions: tuple[int, ...], is_pinned: bool) -> Any:
-    if not (is_pinned and items and isinstance(items[0], int)):
-        return array_of(items, dimensions)
-    numbers = [x.pinned() for x in items]
-    return np.reshape(numbers, dimensions) if dimensions else numbers[0]
-
-
-def _pinned(traced: Any, part: Any) -> Any:
-    """The real argument. The code will serve only calls that have the same."""
-    if not isinstance(part, np.ndarray):
-        return traced.pinned()
-    if part.size and abs(traced - part.astype(float)).sum():  # it asks, and the answer is no
-        raise Untraceable
-    return widened(part)
-
-
-def _tracers(
-    recorder: Recorder, shape: Shape, parts: Sequence[Any], refs: Sequence[int], pinned: set[str]
-) -> Any:
-    def each(refs: Iterator[int]) -> Iterator[Any]:
-        for own, part in zip(parts_of(shape), parts, strict=True):
-            if own.kind == "object":
-                yield part
-            elif own.kind == "number":
-                yield make_tracer(
-                    IntTracer if own.dtype == "i" else FloatTracer, recorder, next(refs)
-                )
-            elif own.size > SMALL:
-                array = lazy_argument(recorder, next(refs), own.keys, own.dtype)
-                yield with_columns(array, own.columns)
-            else:
-                items = [
-                    make_tracer(BY_DTYPE[own.dtype], recorder, next(refs)) for _ in range(own.size)
-                ]
-                yield with_columns(traced_argument(recorder, items, own.keys), own.columns)
-
-    given = (
-        _pinned(x, part) if own.kind in pinned and own.dtype in _INTEGER_KINDS else x
-        for x, own, part in zip(each(iter(refs)), parts_of(shape), parts, strict=True)
-    )
-    return assemble(shape, given)
-
-
-def objects_in(shape: Shape, parts: Sequence[Any]) -> list[Any]:
-    """Return what must be watched: the objects, and for their methods the containers' classes."""
-    objects = [x for own, x in zip(parts_of(shape), parts, strict=True) if own.kind == "object"]
-    return [*objects, *dict.fromkeys(_classes_in(shape))]
-
-
-def _classes_in(shape: Shape) -> Iterator[type]:
-    if isinstance(shape.kind, type) and shape.kind.__module__ != "builtins" and not shape.is_frame:
+def _fixed_in(shape: Shape) -> Iterator[object]:
+    if shape.is_dict or (shape.kind == "fixed" and not isinstance(shape.keys[0], tuple)):
+        yield from (*shape.keys, shape.settings)
+    if isinstance(shape.kind, type):
         yield shape.kind
     for child in shape.children:
-        yield from _classes_in(child)
+        yield from _fixed_in(child)
+
+
+@dataclass(eq=False)
+class Derived(Wrapper):
+    """Any derivative of `f` as a function of the primals, for `transforms.differentiate`."""
+
+    derive: Function
+    f: Function
+    on_error: str
+
+    def __call__(self, *primals: Nest) -> Nest:
+        return differentiate(self.derive, self.f, primals, self.on_error)
+
+
+@dataclass
+class Call:
+    """`apply(f, shared, own)` on the caller's own data.
+
+    arguments   the shared nest: all of `jit`'s arguments, or those that all rows have in common
+    own         makes the nest of the one row or step, if there is any
+    """
+
+    f: Function
+    apply: Callable[[Function, Nest, Nest], Nest]
+    arguments: Arguments
+    own: Callable[[], Nest] = tuple
+    output: Output = field(default_factory=Output)
+
+    @property
+    def derivatives(self) -> int:
+        """How many derivatives are wrapped around the user's function: 2 for a Hessian."""
+        count, f = 0, self.f
+        while isinstance(f, Derivative | Derived):
+            count, f = count + 1, f.f
+        return count
+
+
+@dataclass(frozen=True)
+class InMemory:
+    """A lazy array that the program has computed, by the instruction that is its address."""
+
+    ref: Ref
+    shape: tuple[int, ...]
+
+
+def in_memory(nest: Nest) -> Nest:
+    """Record the computation of a nest's lazy arrays: into memory or, if small, item by item."""
+
+    def stored(x: Part) -> Part:
+        if not is_lazy(x):
+            return x
+        return InMemory(x.contents.stored().ref, x.shape) if x.size > SMALL else x.unrolled()
+
+    return map_parts(stored, nest)
+
+
+def is_opaque(x: object) -> bool:
+    """Whether this part of a result holds no numbers, as text does not."""
+    is_array = hasattr(type(x), "__array__")
+    return items_of(x) is None and not (isinstance(x, Operand) or is_number(x) or is_array)
+
+
+def operands_in(nest: Nest) -> list[Leaf]:
+    """Return the `Value`s and tracers in a nest that may hold anything."""
+
+    def has_none(x: object) -> bool:
+        return is_opaque(x) or (type(x) is np.ndarray and not x.dtype.hasobject)
+
+    return [
+        x for x in flatten(nest, "The function's result", has_none)[0] if isinstance(x, Operand)
+    ]
+
+
+class Traced(NamedTuple):
+    path: Path
+    value: Nest  # what the user's function returned, inside any derivatives
+
+
+class Trace:
+    """A recorder with an input for each number of the shared arguments."""
+
+    def __init__(self, arguments: Arguments, on_error: str, keeps_nodes: bool = False) -> None:
+        """Unless it `keeps_nodes`, the result may not depend on `Value`s from outside."""
+        self.recorder = recorder = Interceptor()
+        self.on_error, self.keeps_nodes = on_error, keeps_nodes
+        self.inputs = list(map(recorder.input, arguments.numbers))
+        self.own_parts: list[Shape] = []
+        self._items: list[Any] = []  # for each part, its tracers, or the address of a large array
+        refs = iter(self.inputs)
+        for part in parts_of(arguments.shape):
+            if part.size > SMALL and part.dtype != _NODES:
+                self._items.append(next(refs))
+            else:
+                kind = tracer_kind(part)
+                self._items.append(
+                    [make_tracer(kind, recorder, next(refs)) for _ in range(part.size)]
+                )
+        # Those that stand for `Arguments.nodes()`.
+        self.variables = [x for items in self._items if type(items) is list for x in items]
+        self.variables = [x for x in self.variables if type(x) is ValueTracer]
+
+    def outside_now(self) -> Callable[[], list[float]]:
+        """Return a function that reads the numbers of what `recorder.outside()` lists today."""
+        nodes, tables = list(self.recorder.nodes), [x for _, x in self.recorder.tables.values()]
+        return lambda: [*map(attrgetter("number"), nodes), *(x.ctypes.data for x in tables)]
+
+    def go_to(self, call: Call) -> None:
+        """Take this call's numbers as the recorder's samples."""
+        self.share(call.arguments)
+
+    def share(self, arguments: Arguments) -> None:
+        refs = *self.inputs, *self.recorder.outside()
+        numbers = *arguments.numbers, *self.outside_now()()
+        self.recorder.samples.assign(dict(zip(refs, numbers, strict=True)))
+
+    def follow(self, call: Call) -> Traced:
+        """Run the function on tracers, inside `recorder.recording()`.
+
+        NumPy wants real ints and bools in places where it never asks a tracer, as in
+        `table[indices]` and `np.arange(n)`. So if the function fails, it gets the real arrays of
+        those, then the real ints, and last the real row. A guard holds the program to them.
+        """
+        if call.arguments.has_missing:
+            raise Uncompilable.since(
+                "an argument is a series or a frame with missing numbers, which pandas would not "
+                "see in compiled code. Use .dropna() or .to_numpy() first."
+            )
+        values: list[Nest] = []
+        f, pinned = _observed(call.f, values), set[str]()
+        parts = parts_of(call.arguments.shape)
+        left = [
+            *sorted({str(x.kind) for x in parts if x.dtype in _INTEGER_KINDS}),
+            *self._pinnable(),
+        ]
+
+        def run() -> Nest:
+            shared = assemble(call.arguments.shape, self._tracers(call.arguments, pinned))
+            watch = Watch([], [shared])
+            result = call.apply(f, shared, self._own("row" in pinned))
+            if watch.changed():
+                raise Uncompilable.since("it writes to an argument. Return the new value instead.")
+            return result
+
+        while True:
+            try:
+                path = self._path(run)
+                return Traced(path, values[-1] if values else build(path.shape, path.leaves))
+            except Restart:
+                pass
+            except (TypeError, IndexError, AttributeError):
+                if not left:
+                    raise
+                pinned.add(left.pop(0))
+            self.recorder.refusal = None
+
+    def concrete(self, nest: Nest, *conditions: Ref) -> Nest:
+        """Return a traced nest with the samples in the place of its tracers.
+
+        If there are loops, one program computes all of it, and the samples of these `conditions`.
+        """
+        samples, ref = self.recorder.samples, self.recorder.ref
+        if self.recorder.has_loops:
+            parts, refs = list[Part](), list(conditions)
+            map_parts(parts.append, nest)
+            refs += (x.ref for x in parts if isinstance(x, InMemory))
+            samples.compute([*refs, *map(ref, operands_in(parts))])
+
+        def number(x: Leaf) -> float:
+            if not isinstance(x, Operand):
+                return x  # type: ignore[no-any-return]
+            kind = bool if isinstance(x, bool) else int if isinstance(x, int) else float
+            return kind(found) if math.isfinite(found := samples(ref(x))) else found
+
+        def part(x: Part) -> Part:
+            if isinstance(x, InMemory):
+                return samples.array(x.ref, math.prod(x.shape)).reshape(x.shape)
+            if is_opaque(x) or (type(x) is np.ndarray and x.dtype.kind != "O"):
+                return x
+            leaves, shape = flatten(x, "The function's result", keep_whole=True)
+            return build(shape._replace(columns=None), map(number, leaves))
+
+        return map_parts(part, nest)
+
+    def _path(self, run: Callable[[], Nest]) -> Path:
+        def stored() -> Nest:
+            result, parts = run(), list[Part]()
+            map_parts(parts.append, result)
+            result = in_memory(result)
+            self.recorder.check([x for x in parts if is_lazy(x) and x.size > SMALL])
+            return result
+
+        return follow(self.recorder, stored, lambda x: isinstance(x, str | InMemory))
+
+    def _own(self, is_pinned: bool) -> Nest:
+        return ()
+
+    def _pinnable(self) -> list[str]:
+        return []
+
+    def _tracers(self, arguments: Arguments, pinned: set[str]) -> Iterator[Part]:
+        shapes = parts_of(arguments.shape)
+        for shape, part, items in zip(shapes, arguments.parts, self._items, strict=True):
+            if shape.kind == "object":
+                yield part
+                continue
+            if type(items) is list:
+                traced = traced_argument(self.recorder, items, shape.keys)
+            else:
+                traced = lazy_argument(self.recorder, items, shape.keys, shape.dtype)
+            if shape.kind in pinned and shape.dtype in _INTEGER_KINDS:
+                yield _pinned(traced, part)
+            else:
+                yield with_columns(traced, shape.columns)
+
+
+def tracer_kind(part: Shape) -> type[Tracer]:
+    return ValueTracer if part.dtype == _NODES else BY_DTYPE[part.dtype or "f"]
+
+
+def _has_missing(shape: Shape, parts: Iterator[Part]) -> bool:
+    kind = shape.kind
+    if kind in ("number", "array", "object"):
+        next(parts)
+    elif kind is tuple or not shape.is_frame:
+        return any(_has_missing(child, parts) for child in shape.children)
+    return shape.is_frame and any(
+        x.dtype.kind == "f" and np.isnan(x).any() for x in [next(parts) for _ in parts_of(shape)]
+    )
+
+
+def _pinned(traced: Any, part: Part) -> Part:
+    """Return the real argument, with a guard that later calls have the same."""
+    if not isinstance(part, np.ndarray):
+        return traced.pinned()
+    if part.size and abs(traced - part.astype(float)).sum():  # the branch is the guard
+        raise Untraceable
+    return part.copy()
+
+
+def _observed(f: Function, values: list[Nest]) -> Function:
+    """Return a derivative that also appends the value of the function inside it to `values`."""
+    if not isinstance(f, Derivative | Derived):
+        return f
+
+    def observing(*args: Sequence[Nest], **kwargs: Nest) -> Nest:
+        values.append(in_memory(result := f.f(*args, **kwargs)))
+        return result
+
+    twin = copy.copy(f)
+    twin.f = _observed(f.f, values) if isinstance(f.f, Derivative | Derived) else observing
+    return twin

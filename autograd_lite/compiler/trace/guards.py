@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Self
 
 from ...core.support import mode
 from ..ir.builder import ONE, ZERO, Builder
 from ..ir.closing import OUTLIVED
 from ..ir.program import CONDITIONS, Ref
+from ..progress import users_line
 from .samples import Samples
-
-_NOT_THE_USERS = (__name__.partition(".")[0], "numpy", "pandas")
 
 
 class Untraceable(BaseException):
@@ -21,7 +19,11 @@ class Untraceable(BaseException):
 
 
 class Uncompilable(Untraceable):
-    """And calls like it, for a reason that the user should hear."""
+    """Python must do all calls like this one. The message is a warning that says why."""
+
+    @classmethod
+    def since(cls, reason: str) -> Self:
+        return cls(f"This function runs in Python, since {reason}")
 
 
 class NotTaken(BaseException):
@@ -135,12 +137,5 @@ class Guards:
             raise NotTaken
         if self.samples(self.fault) or self.samples(self.domain_error()):
             raise Untraceable  # Python would not have come here, and might never stop
-        self.branches.append((_users_line(), number := self.samples(ref)))
+        self.branches.append((users_line(), number := self.samples(ref)))
         return number
-
-
-def _users_line() -> str:
-    frame = inspect.currentframe()
-    while frame and str(frame.f_globals.get("__name__")).partition(".")[0] in _NOT_THE_USERS:
-        frame = frame.f_back
-    return f"{frame.f_code.co_filename}, line {frame.f_lineno}" if frame else "a line"

@@ -8,6 +8,5 @@ class Interceptor(Recorder):
     """Has a method for each function that is marked `interceptable`."""
 
     all_slopes, pull_back, push_forward = sweeps.all_slopes, sweeps.pull_back, sweeps.push_forward
-    run_scan, run_take = mapping.scan, mapping.take
-    differentiate = staticmethod(lambda derive, f, primals: derive(f, primals))
+    run_scan, run_take, over_rows = mapping.scan, mapping.take, mapping.over_rows
     with_lazy_data = mapping.with_lazy_data

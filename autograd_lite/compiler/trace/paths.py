@@ -6,34 +6,26 @@ branches still go through together.
 
 from __future__ import annotations
 
-import math
-import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
-
-import numpy as np
 
 from ...core import rules
 from ...core.support import mode
-from ...core.value import number_of
 from ...data.nests import Shape, flatten
+from ...data.tables import Array
 from ..ir.builder import ONE, ZERO
 from ..ir.program import Ref
-from .guards import Uncompilable, Untraceable
 from .tracers import BoolTracer, Recorder, ValueTracer, kind_of, make_tracer
 from .watch import Watch
 
 T = TypeVar("T")
 MOST_PATHS = 64
-MOST_SECONDS = 10.0  # that paths after the first may take, beyond what Python would
-SECONDS_AN_OPERATION = 1e-6  # in Python, roughly
-_STATE = (
-    "This function {}. Compiled code runs no Python, so that would happen once and never again. "
-    "Pass random numbers and state in as arguments, and return what has changed. Or do not "
-    "compile it: leave out jit, or give fit compiled=False."
-)
 Call = Callable[[], Any]
 Branches = list[tuple[str, float]]
+
+
+class Restart(BaseException):
+    """The function must be traced again from its start."""
 
 
 class Path(NamedTuple):
@@ -78,94 +70,22 @@ def follow(
         running.spoiled = domain_error
 
 
-def follow_watched(
-    recorder: Recorder,
-    roots: Sequence[Any],
-    run: Callable[[], Path],
-    plain: Call,
-    on_error: str,
-) -> tuple[Path, Watch]:
-    """A path of the outermost function, and the watch over what it reads from outside.
+def if_stateless(recorder: Recorder, roots: Sequence[object], trace: Callable[[], T]) -> T | None:
+    """Trace a loop, whose body runs only once. Return None if the loop must be unrolled instead.
 
-    The function may fill a cache on its first run. But if it keeps changing things, or does not
-    do the same twice, no program can stand for it. Then all is put back as it was.
+    It must if a step changes what the next one reads. That state is local to the traced function,
+    as Python's run had no effect. So once it shows, the function is simply traced again.
     """
-    watches: list[Watch] = []
-    try:
-        watches.append(Watch(roots))
-        recorder.watch = watches[0]
-        if watches[0].forbidden:
-            raise recorder.refuse(_STATE.format(watches[0].forbidden))
-        with recorder.recording(on_error):
-            path = run()
-            doubt = watches[0].doubt()
-            if suspect := watches[0].touched() or doubt:
-                watches.append(Watch(roots))
-                recorder.watch = watches[1]
-                first, path = path, run()
-                is_same = _same(recorder, first, path)
-                end = time.monotonic() + 0.1  # a coin may well fall twice on the same side
-                for _ in range(MOST_PATHS if doubt else 0):
-                    if is_same and not watches[1].touched() and time.monotonic() < end:
-                        is_same = _same(recorder, first, run())
-                if deed := watches[1].misdeed(suspect, is_same):
-                    raise recorder.refuse(_STATE.format(deed))
-        if watches[0].tests_types and not _agrees(recorder, path, plain):
-            raise Uncompilable(
-                "This function asks for type(x), hasattr(x), x.dtype, or whether a comparison `is "
-                "True`, and gets another answer when it is compiled. So it runs in Python. Use "
-                "isinstance, or a plain if."
-            )
-    except BaseException:
-        for watch in reversed(watches):
-            watch.put_back()
-        raise
-    finally:
-        for watch in watches:
-            watch.settle()
-    return path, watches[-1]
-
-
-def if_stateless(recorder: Recorder, roots: Sequence[Any], trace: Callable[[], T]) -> T | None:
-    """Trace a loop, whose body runs only once. None if that changes what the next step reads.
-
-    Then the loop must be written out. If what it changes lies outside the whole function, the
-    watch over that will refuse it anyway.
-    """
-    watch = Watch(roots)
-    if watch.forbidden or watch.iterator:
+    watch = Watch(roots[:1], roots[1:])
+    body, lazy = tuple(watch.reads.codes), [(x, x.items) for x in watch.reads.lazy]
+    if watch.unknown or body in recorder.unrolled:
         return None
-    go_back = recorder.checkpoint()
     try:
-        result = trace()
-        if not watch.touched() or recorder.watch.touched():
-            return result
-    except Exception:
-        if not watch.touched():
-            raise
-    go_back()
-    watch.put_back()
-    return None
-
-
-def _same(recorder: Recorder, a: Path, b: Path) -> bool:
-    first, second = (list(map(recorder.ref, path.leaves)) for path in (a, b))
-    if first == second or not recorder.has_loops:  # loops are new instructions each time
-        return first == second
-    x, y = (list(map(recorder.samples, refs)) for refs in (first, second))
-    return np.array_equal(x, y, equal_nan=True)
-
-
-def _agrees(recorder: Recorder, path: Path, plain: Call) -> bool:
-    if recorder.samples(path.fault) or recorder.samples(path.domain_error):
-        raise Untraceable
-    found = [recorder.samples(recorder.ref(leaf)) for leaf in path.leaves]
-    if (result := plain()) is NotImplemented:  # there is nothing to compare with
-        return True
-    expected = list(map(number_of, flatten(result, fixed=lambda x: isinstance(x, str))[0]))
-    # Where terms cancel, a sum in another order has other digits.
-    slack = 1e-12 * max((abs(x) for x in expected if math.isfinite(x)), default=0.0)
-    return len(found) == len(expected) and np.allclose(found, expected, 1e-9, slack, True)
+        return trace()
+    finally:
+        if watch.effect() or any(x.items is not items for x, items in lazy):
+            recorder.unrolled.add(body)
+            raise Restart
 
 
 class Body:
@@ -222,6 +142,6 @@ def _either(recorder: Recorder, test: Any, a: Any, b: Any) -> Any:
     return chosen if kind is ValueTracer else make_tracer(kind, recorder, chosen.ref)
 
 
-def spread_out(rows: Any, most: int = 2 * MOST_PATHS) -> Iterable[int]:
-    """Some of these rows, from all over: neighbours tend to take the same path."""
-    return rows[:: 1 + len(rows) // most].tolist()  # type: ignore[no-any-return]
+def spread_out(rows: range | Array) -> list[int]:
+    """Return some of these rows, from all over: neighbours tend to take the same path."""
+    return list(map(int, rows[:: 1 + len(rows) // (2 * MOST_PATHS)]))

@@ -79,6 +79,18 @@ class Samples:
                 known[ref] = self._compute(ref, [known[x] for x in operands])
         return float(known[wanted])
 
+    def compute(self, refs: Sequence[Ref]) -> None:
+        """Work out all these by one compiled program, in which loops are fused."""
+        builder, known = self._builder, self.known
+        given = {x: known[x] for x in known if builder.code[x][0] == "parameter"} | self.inputs
+        program = close(builder, list(given), refs)[0]
+        loops = sum(kind in ("loop", "array", "cumsum") for kind, _, _ in program.code)
+        if len(program.code) < 1000 * loops:  # or else it is quicker to compile just the loops
+            executable = compile_again(program, 0)
+            block = executable.run((), list(given.values()))
+            known.update(zip(refs, block.array[executable.outputs].tolist(), strict=True))
+            self._memory.update(dict.fromkeys(refs, block))
+
     def _compute(self, ref: Ref, numbers: Sequence[float]) -> float:
         kind, _, detail = self._builder.code[ref]
         if kind in ("input", "constant"):

@@ -76,6 +76,10 @@ def _comparison(op: Operation) -> Method:
     def compare(a: FloatTracer, b: Any) -> Any:
         if isinstance(b, Value) or (b := _operand(truth(b))) is None:
             return NotImplemented
+        # NumPy compares a float32 with 0.1 rounded to that type. Where that matters, Python does.
+        narrow = a.recorder.narrow
+        if narrow and type(b) is float and abs(b) < np.finfo(narrow).max and float(narrow(b)) != b:
+            a.recorder.redo_if(a.recorder.record(RELATIONS["eq"], (a, float(narrow(b)))).ref)
         return make_tracer(BoolTracer, a.recorder, a.recorder.record(op, (a, b)).ref)
 
     return compare
@@ -119,6 +123,8 @@ class FloatTracer(Tracer):
         return self.recorder.decide(self.ref)
 
     def __hash__(self) -> int:
+        if self.recorder.watch and self.recorder.watch.reads.has_cache:
+            raise TypeError("A traced number cannot be a key, since a cache might keep it.")
         return hash(self.pinned())
 
     def __int__(self) -> int:
@@ -358,6 +364,8 @@ class Recorder(Guards):
         self.memo: dict[Any, list[ValueTracer]] | None = None  # the nodes that a body's paths share
         self.is_lenient = self.numbers_only = self.has_loops = False
         self.broadcasts: dict[Hashable, tuple[ValueTracer, object]] = {}  # of nodes, to an array
+        self.narrow: type[np.floating[Any]] | None = None  # the type of such floats, if any
+        self.unrolled: set[object] = set()  # the bodies of loops that have state
         self.watch: Any = None  # over what the function reads from outside
         self.may_raise = True
         self._since, self._depth = next(mode.clock), 0
@@ -378,7 +386,7 @@ class Recorder(Guards):
             self.is_open = False
 
     def checkpoint(self) -> Callable[[], None]:
-        """A function that forgets the guards, faults and refusals noted from now on."""
+        """Return a function that forgets the guards, faults and refusals noted from now on."""
         running = mode.transform.get()
         assert running is not None
         before = self.guard, self.fault, self.refusal, running.spoiled

@@ -2,12 +2,15 @@
 
 import functools
 from collections.abc import Callable
+from contextvars import ContextVar
 from threading import get_ident
 from typing import Any, TypeVar, cast
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 tracers: dict[int, Any] = {}  # by thread; nearly always empty, which is quick to test
+# While the compiler runs a function in Python to check it, long loops and derivatives ask this.
+plain_run: ContextVar[Any] = ContextVar("plain run", default=None)
 
 
 def at_work() -> Any:

@@ -1,23 +1,19 @@
-"""What `jit`, `vmap` and `vsum` share, and none of which needs the compiler to be installed."""
+"""The objects that `jit`, `vmap` and `vsum` return, as far as they need no compiler."""
 
 import functools
-import inspect
 import sys
-import threading
-import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from math import nan
-from pathlib import Path
 from types import MethodType
 from typing import Any
 
 from ..core import rules
 from ..core.support.mode import Transform, checked_on_error, transform
-from ..data.nests import build, flatten
+from ..data.nests import Nest, build, flatten
 from ..transforms.batch import Batch, holds_arrays
 from ..transforms.derivatives import Wrapper
 
-_PACKAGE = str(Path(__file__).parents[1])
+Axes = int | Sequence[Any] | dict[Any, Any] | None  # an axis, or a nest of them
 
 
 class Compilable(Wrapper):
@@ -28,7 +24,6 @@ class Compilable(Wrapper):
             raise TypeError(f"Expected a function to compile, not {type(f).__name__}.")
         functools.update_wrapper(self, f, updated=())  # type: ignore[arg-type]
         self.f, self.on_error = f, checked_on_error(on_error)
-        self._lock, self._has_warned = threading.RLock(), False
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         is_method = instance is not None and hasattr(type(self.f), "__get__")
@@ -48,15 +43,7 @@ class Compilable(Wrapper):
     def __repr__(self) -> str:
         return f"<{type(self).__name__.lower()} of {getattr(self.f, '__name__', self.f)}>"
 
-    def warn(self, message: str) -> None:
-        if message and not self._has_warned:
-            self._has_warned = True
-            frame, level = inspect.currentframe(), 1
-            while frame and frame.f_code.co_filename.startswith(_PACKAGE):
-                frame, level = frame.f_back, level + 1
-            warnings.warn(message, RuntimeWarning, level)
-
-    def inline(self, call: Callable[[], Any]) -> Any:
+    def inline(self, call: Callable[[], Nest]) -> Nest:
         """A call inside a transform, or on nodes, with this function's own `on_error`."""
         if self.on_error == "raise":
             return call()
@@ -71,7 +58,7 @@ class Compilable(Wrapper):
 
 
 class OverRows(Compilable):
-    def __init__(self, f: Callable[..., Any], on_error: str, in_axes: Any) -> None:
+    def __init__(self, f: Callable[..., Any], on_error: str, in_axes: Axes) -> None:
         super().__init__(f, on_error)
         self.in_axes = tuple(in_axes) if isinstance(in_axes, list) else in_axes
 
@@ -82,12 +69,16 @@ class OverRows(Compilable):
         bound = super().__get__(instance, owner)
         return bound if bound is self else functools.partial(self.run, (instance,))
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    @property
+    def is_of_model(self) -> bool:
+        return getattr(self.f, "takes_rows", False)
+
+    def __call__(self, /, *args: Nest, **kwargs: Nest) -> Nest:
         return self.run((), *args, **kwargs)
 
-    def run(self, bound: tuple[Any, ...], /, *args: Any, **kwargs: Any) -> Any:
+    def run(self, bound: tuple[object, ...], /, *args: Nest, **kwargs: Nest) -> Nest:
         """`in_axes` is about the arguments after those that are bound, such as `self`."""
-        if getattr(self.f, "takes_rows", False):  # so a list of arrays is not a nest of them
+        if self.is_of_model:  # so a list of arrays is not a nest of them
             args = tuple(
                 [list(row) for row in x] if holds_arrays(x) and isinstance(x, list) else x
                 for x in args
@@ -95,13 +86,13 @@ class OverRows(Compilable):
         name = type(self).__name__.lower()
         return self.over(Batch(name, (bound, args, kwargs), (None, self.in_axes, 0)))
 
-    def over(self, batch: Batch) -> Any:
+    def over(self, batch: Batch) -> Nest:
         raise NotImplementedError
 
-    def of_row(self, arguments: Any) -> Any:
+    def of_row(self, arguments: Nest) -> Nest:
         bound, args, kwargs = arguments
         return self.f(*bound, *args, **kwargs)
 
 
-def is_text(x: Any) -> bool:
+def is_text(x: object) -> bool:
     return isinstance(x, str)

@@ -1,0 +1,522 @@
+"""The two checks that every path of a compiled function must pass, and running it in Python.
+
+1. What cannot be watched is not compiled.
+2. Python goes first. The function runs on the caller's own arguments, and is traced only if that
+   has no effect. The traced value must then agree with Python's, there and at a nearby point.
+
+That first run has to be cheap, so a `PlainRun` compiles the long loops and large derivatives inside
+it, each after the same two checks.
+"""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ..arrays.lazy import SMALL
+from ..core.support import deferred, mode
+from ..core.support.errors import UndefinedGradient, located
+from ..core.support.numbers import is_lazy, is_number
+from ..core.support.seam import plain_run
+from ..core.value import number_of, value_of
+from ..data.nests import (
+    HoldsValues,
+    Leaf,
+    Nest,
+    Part,
+    Shape,
+    build,
+    flatten,
+    map_parts,
+    parts_of,
+)
+from ..data.tables import is_pandas
+from ..transforms.batch import Batch
+from ..transforms.loops import Step, checked_pair, scan_in_python, stacked
+from ..transforms.passes import gradients
+from ..transforms.symbolic import history
+from .agreement import agrees, contents, narrowest, nearby
+from .progress import muted
+from .runtime.memory import aligned
+from .steps import ScanSteps, joined
+from .trace.arguments import (
+    Arguments,
+    Call,
+    Derived,
+    Function,
+    Trace,
+    Traced,
+    in_memory,
+    operands_in,
+)
+from .trace.guards import Uncompilable, Untraceable
+from .trace.paths import MOST_PATHS, Path
+from .trace.reads import Reads
+from .trace.watch import Watch, replace_everywhere
+
+T = TypeVar("T")
+LONG = 2000  # items or steps, from which a call is too slow to repeat on Values
+BRIEF = 0.03  # seconds; a loop that Python finishes in this time is not compiled for checking
+SLOW = 1.0  # seconds; a call that takes longer is not repeated at a nearby point
+_RESULT = "The function's result"
+_NOTHING: Any = object()
+
+
+class Unwatchable(Uncompilable):
+    """The function can reach something whose changes cannot be seen, and may have effects."""
+
+
+class UsesNodes(Uncompilable):
+    """The result depends on a `Value` from outside, so it must be a graph."""
+
+
+class HasEffect(Uncompilable):
+    """The run in Python has had an effect, which must not be repeated."""
+
+    def __init__(self, deed: str) -> None:
+        super().__init__(
+            f"This function runs in Python, since it {deed}. To compile it, pass random numbers "
+            "and state in as arguments, and return what has changed."
+        )
+        self.deed = deed
+
+    def refusal(self) -> TypeError:
+        return TypeError(
+            f"This function {self.deed}, which compiled code cannot do. That has happened once, "
+            "when it was checked. Pass random numbers and state in as arguments, and return what "
+            "has changed. Or do not compile it: leave out jit, or give fit compiled=False."
+        )
+
+
+@contextmanager
+def _setting(variable: ContextVar[T], value: T) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
+
+
+# ---- Checking a path
+
+
+class Check:
+    """The checks of one call. `result` is Python's, if that can serve as the call's."""
+
+    def __init__(self, call: Call, on_error: str, is_first: bool = True) -> None:
+        """A function's first path needs a result that is not NaN, since any two NaNs agree."""
+        self.call, self.on_error, self.is_first = call, on_error, is_first
+        self.result: Nest = _NOTHING
+        self.error: Exception | None = None  # that the run in Python has raised
+        self.seconds = 0.0  # spent on tracing
+        self.has_skipped_steps = False
+        self._is_nested = plain_run.get() is not None  # then the outer one visits a nearby point
+
+    @property
+    def has_result(self) -> bool:
+        return self.result is not _NOTHING
+
+    def traced(self, trace: Trace) -> Path:
+        """Trace the call, and leave its `watch` on the recorder.
+
+        Raises `Untraceable` if Python must do this call, and `Uncompilable` for calls like it.
+        """
+        call = self.call
+        with _setting(mode.transform, None), _setting(plain_run, None):
+            start = time.perf_counter()
+            expected = self._python_first(trace.keeps_nodes)
+            visits_nearby = not self._is_nested and time.perf_counter() - start < SLOW
+            # A new watch, since that run may have imported a module or filled in a property.
+            trace.recorder.watch = watch = _watch(call.f, call.arguments.constants())
+            shapes = *parts_of(call.arguments.shape), *trace.own_parts
+            floats = narrowest(*watch.arrays, *(x.settings for x in shapes))
+            trace.recorder.narrow = None if floats is np.float64 else floats
+            epsilon = float(np.finfo(floats).eps)
+            with muted():
+                if watch.is_random and not self._is_nested:
+                    self._repeat(expected)
+                start = time.perf_counter()
+                traced = self._follow(trace, watch)
+                self.seconds = time.perf_counter() - start
+                self._compare(trace, traced, call, expected, epsilon)
+                for other in nearby(call) if visits_nearby else ():
+                    if self._compare_nearby(trace, traced, other, epsilon):
+                        break
+        return traced.path
+
+    def _python_first(self, keeps_nodes: bool) -> Nest:
+        call, since = self.call, next(mode.clock)
+        watch = _watch(call.f, [call.arguments.nest, call.own()])
+        run = PlainRun(call.derivatives, watch)
+        try:
+            value = run.result(call, self.on_error)
+        except MemoryError:
+            raise
+        except Exception as error:
+            if not (effect := watch.effect()):
+                self.error = error
+                raise Untraceable from None
+            self.error = error if run.is_the_call else None
+            raise HasEffect(effect) from error
+        finally:
+            self.has_skipped_steps = run.has_skipped_steps
+        if effect := watch.effect():
+            self.result = run.returned if run.is_the_call else _NOTHING
+            raise HasEffect(effect)
+        if run.is_the_call and not run.has_skipped_steps:
+            with suppress(TypeError):
+                self.result = as_numbers(value, since)
+        if not keeps_nodes and _uses_nodes(operands_in(value), since):
+            raise UsesNodes
+        numbers = contents(value).numbers
+        if self.is_first and not self._is_nested and len(numbers) and np.isnan(numbers).all():
+            raise Untraceable
+        return value
+
+    def _repeat(self, expected: Nest) -> None:
+        """Catch a generator that is made inside with no seed. A coin may fall alike twice."""
+        end, first = time.perf_counter() + 0.1, contents(expected)
+        for _ in range(MOST_PATHS):
+            again = contents(PlainRun(self.call.derivatives).result(self.call, self.on_error))
+            if not np.allclose(again.numbers, first.numbers, 1e-9, 0, equal_nan=True):
+                raise HasEffect("draws random numbers from a generator with no seed")
+            if time.perf_counter() > end:
+                break
+
+    def _follow(self, trace: Trace, watch: Watch) -> Traced:
+        recorder, call = trace.recorder, self.call
+        trace.go_to(call)
+        with recorder.recording(self.on_error):
+            since = next(mode.clock)
+            try:
+                traced = trace.follow(call)
+            except (Exception, Untraceable) as error:
+                _remove_tracers(trace, call, watch)
+                if recorder.refusal and not isinstance(error, TypeError):
+                    raise recorder.refusal from None
+                if recorder.refusal or isinstance(error, MemoryError | Untraceable):
+                    raise
+                if recorder.is_lenient and isinstance(error, ArithmeticError | ValueError):
+                    raise Untraceable from None
+                raise Uncompilable.since(_tracing_failed(error)) from None
+            _remove_tracers(trace, call, watch)
+            if not trace.keeps_nodes and _uses_nodes(traced.path.leaves, since, recorder.nodes):
+                raise UsesNodes
+        return traced
+
+    def _compare(
+        self, trace: Trace, traced: Traced, call: Call, expected: Nest, eps: float
+    ) -> None:
+        if agrees(trace, traced, call, expected, eps):
+            return
+        trace.go_to(call)
+        if trace.recorder.samples(traced.path.fault):  # the program would leave this call to Python
+            raise Untraceable
+        raise Uncompilable.since(
+            "it gives another result when it is traced. It may test type(x) or x.dtype, catch an "
+            "error that only a tracer causes, overflow a small dtype, or use pandas on its numbers."
+        )
+
+    def _compare_nearby(self, trace: Trace, traced: Traced, call: Call, epsilon: float) -> bool:
+        """Return whether this point lies on the path, and so could be compared."""
+        try:
+            trace.go_to(call)
+            trace.concrete(traced.value, traced.path.guard, traced.path.domain_error)
+            if not trace.recorder.samples(traced.path.guard):
+                return False
+            watch = Watch([call.f], [call.arguments.nest])
+            try:
+                expected = PlainRun(call.derivatives, watch).result(call, self.on_error)
+            except Exception:
+                expected = _NOTHING
+            if effect := watch.effect():  # at the first point, it wrote what was there already
+                raise HasEffect(effect)
+            if expected is not _NOTHING:
+                self._compare(trace, traced, call, expected, epsilon)
+        except Uncompilable:
+            raise
+        except Untraceable:
+            return False
+        return expected is not _NOTHING
+
+
+def _watch(f: Function, arguments: Sequence[object]) -> Watch:
+    watch = Watch([f], arguments)
+    if watch.unknown:
+        raise Unwatchable.since(
+            f"it can reach {watch.unknown}, whose changes compiled code would not see. Pass the "
+            "numbers that it needs as arguments."
+        )
+    return watch
+
+
+def _tracing_failed(error: BaseException) -> str:
+    if isinstance(error, IndexError):
+        return (
+            f"NumPy cannot index a plain array by traced numbers ({error}). For table[indices], "
+            "write ag.take(table, indices)."
+        )
+    return f"tracing it raised {error!r}."
+
+
+def _remove_tracers(trace: Trace, call: Call, watch: Watch) -> None:
+    """Python's run shows no effect if it stores the very object that was there. Tracing does.
+
+    Then each tracer that was stored is replaced by its number, as Python would have stored it.
+    """
+
+    def concrete(x: object) -> object:
+        if type(x) is tuple and any(concrete(item) is not item for item in x):
+            return tuple(map(concrete, x))
+        items = (
+            x.flat if not is_lazy(x) and isinstance(x, np.ndarray) and x.dtype.hasobject else [x]
+        )
+        is_traced = any(getattr(item, "recorder", None) is trace.recorder for item in items)
+        return trace.concrete(in_memory(x)) if is_traced else x
+
+    if name := watch.changed():
+        replace_everywhere(Reads([call.f], call.arguments.constants()), concrete)
+        raise HasEffect(f"changes {name}")
+
+
+def _uses_nodes(leaves: Sequence[Leaf], since: int, among: Any = None) -> bool:
+    """Whether these depend on a node from before `since`."""
+    older = (x for x in history(leaves, since) if x.order < since)
+    return any(among is None or x in among for x in older)
+
+
+# ---- Running in Python
+
+
+def as_numbers(result: Nest, since: int | None = None) -> Nest:
+    """Return a result as floats, unless it depends on a node from before `since`."""
+    if since is not None and _uses_nodes(operands_in(result), since):
+        return result
+    return _map_numbers(number_of, result, _RESULT)
+
+
+def as_nan(result: Nest) -> Nest:
+    """Return a result with NaN for each number, as on_error="nan" gives after a domain error."""
+    return _map_numbers(lambda _: math.nan, result, _RESULT)
+
+
+def _map_numbers(convert: Callable[[Leaf], Leaf], nest: Nest, what: str) -> Nest:
+    def part(x: Part) -> Part:
+        if convert is number_of and type(x) is np.ndarray and x.dtype.kind in "biuf" and x.ndim:
+            return x.astype(float)
+        leaves, shape = flatten(x, what, lambda x: isinstance(x, str))
+        return build(shape, map(convert, leaves))
+
+    return map_parts(part, nest)
+
+
+def _as_nodes(kinds: str, most: float, x: Part) -> Part:
+    """Return an argument as `Value`s, if its numbers are of these kinds and not too many."""
+    if isinstance(x, bool) or not (is_number(x) or isinstance(x, np.ndarray) or is_pandas(x)):
+        return x
+    array = np.asarray(x)
+    is_wanted = array.dtype.kind in kinds and array.size <= most
+    return _map_numbers(value_of, x, "An argument") if is_wanted else x
+
+
+class PlainRun:
+    """Runs a call in Python. Meanwhile `scan`, `vmap`, `vsum` and `grad` ask it for shortcuts.
+
+    derivatives   so many outermost derivatives are skipped, to give the value of the function
+    watch         shows whether the run has had an effect, after which nothing is repeated
+    """
+
+    def __init__(
+        self, derivatives: int = 0, watch: Watch | None = None, takes_shortcuts: bool = True
+    ) -> None:
+        self._derivatives, self._watch, self._takes_shortcuts = derivatives, watch, takes_shortcuts
+        self._to_skip, self._on_nodes, self._blames = 0, False, False
+        self.has_skipped_steps = False
+        self.returned: Nest = None
+
+    @property
+    def is_the_call(self) -> bool:
+        """Whether what has run is just what the caller asked for."""
+        return not (self._derivatives or self._on_nodes)
+
+    def result(self, call: Call, on_error: str) -> Nest:
+        """Run the call on its own arguments or, if that fails, on `Value`s.
+
+        The function may be written for their methods, or need their errors: a float can turn
+        complex, and an array only warns.
+        """
+        errors: list[Exception] = []
+        conversions = [("", 0), ("fO", SMALL), ("fOiu", math.inf)]
+        for kinds, most in conversions[: 2 if self._derivatives else 3]:
+            self._on_nodes = bool(kinds)
+            try:
+                return self._attempt(call, on_error, partial(_as_nodes, kinds, most))
+            except (ArithmeticError, AttributeError, TypeError) as error:
+                if isinstance(error, UndefinedGradient) or (self._watch and self._watch.effect()):
+                    raise
+                is_clear = isinstance(error, ArithmeticError) and on_error == "raise"
+                if is_clear and _is_long(call.f, call.arguments.nest):
+                    raise  # Values would only word it better, and take too long
+                errors.append(error)
+        telling = [x for x in errors if not isinstance(x, AttributeError | FloatingPointError)]
+        raise errors[-1] if isinstance(errors[-1], ArithmeticError) else (telling or errors)[0]
+
+    def _attempt(self, call: Call, on_error: str, convert: Callable[[Part], Part]) -> Nest:
+        nests, invalid = (call.arguments.nest, call.own()), list[str]()
+        if self._on_nodes and not self._derivatives:
+            nests = map_parts(convert, nests)
+        self._to_skip = self._derivatives
+        with (
+            _setting(plain_run, self),
+            mode.Transform("jit", on_error) as scope,
+            np.errstate(all="ignore", invalid="call", call=lambda what, _: invalid.append(what)),
+            call.output.once(),
+        ):
+            self.returned = result = call.apply(call.f, *nests)
+            if self._watch and self._watch.effect():
+                return result
+            deferred.check(operands_in(result))
+            numbers = contents(result).numbers
+            is_doubtful = invalid and not self._on_nodes and np.isnan(numbers).any()
+            if is_doubtful and not (scope.lenient and _is_long(call.f, call.arguments.nest)):
+                raise FloatingPointError(
+                    "NumPy has met an invalid value, and the NaN reaches the result. To get it in "
+                    'place of this error, pass on_error="nan".'
+                )
+        return as_nan(result) if scope.spoiled else result
+
+    def differentiate(
+        self, derive: Function, f: Function, primals: tuple[Nest, ...], on_error: str
+    ) -> Nest:
+        """Return `derive(f, primals)`, from a trace if the eager engine would be slow."""
+        if self._to_skip:
+            self._to_skip -= 1
+            convert = value_of if self._on_nodes else number_of
+            with mode.Transform("jit", on_error) as scope:
+                value = f(*_map_numbers(convert, primals, "An argument"))
+            if scope.spoiled and on_error == "nan":
+                raise ValueError("There is no value to compare.")
+            return value
+        if self._may_skip() and not self._on_nodes and _is_long(f, primals):
+            with suppress(HoldsValues):
+                call = Call(
+                    Derived(derive, f, on_error), lambda f, xs, _: f(*xs), Arguments(primals)
+                )
+                if (result := self._from_trace(call, on_error)) is not _NOTHING:
+                    return result
+                with call.output.once():
+                    return derive(f, primals)
+        return derive(f, primals)
+
+    def _from_trace(self, call: Call, on_error: str) -> Nest:
+        check = Check(call, _on_error())
+        may_raise = "nan" not in (on_error, check.on_error)
+        try:
+            path = check.traced(trace := Trace(call.arguments, check.on_error))
+        except HasEffect as effect:
+            raise effect.refusal() from None
+        except (Untraceable, TypeError):
+            if isinstance(check.error, ArithmeticError | ValueError) and may_raise:
+                raise check.error from None
+            return _NOTHING
+        trace.go_to(call)
+        samples = trace.recorder.samples
+        result = trace.concrete(build(path.shape, path.leaves), path.fault, path.domain_error)
+        if not (samples(path.fault) or samples(path.domain_error)):
+            return result
+        if check.has_skipped_steps and may_raise:
+            run = PlainRun(1)
+            run._on_nodes = run._blames = True
+            with muted():
+                run._attempt(call, on_error, value_of)
+        return _NOTHING
+
+    def _may_skip(self) -> bool:
+        return self._takes_shortcuts and not mode.is_differentiating()
+
+    def first_rows(self, roots: Sequence[object], count: int, row: Callable[[int], T]) -> list[T]:
+        """Run a loop's first row. Run the others too, unless they are better compiled."""
+        if not (self._may_skip() and count > 1):
+            return list(map(row, range(count)))
+        watch, start = Watch(roots[:1], roots[1:]), time.perf_counter()
+        results = [row(0)]
+        is_brief = (time.perf_counter() - start) * count < BRIEF and not self._blames
+        if watch.unknown or watch.effect():
+            return results + list(map(row, range(1, count)))
+        if is_brief or (self._watch and self._watch.effect()):
+            with muted():  # as in compiled code, where the body prints once
+                results += map(row, range(1, count))
+        return results
+
+    def scan(self, step: Step, carry: Nest, batch: Batch) -> tuple[Nest, Nest]:
+        if not self._may_skip():
+            return scan_in_python(step, carry, batch)
+
+        def in_python(i: int) -> tuple[list[Leaf], Shape]:
+            nonlocal carry
+            with located(f"Step {i}"):
+                carry, y = checked_pair(step(carry, batch.row(i)[0][0]))
+            return flatten(y, "The y of scan", keep_whole=True)
+
+        first = self.first_rows([step], batch.rows, in_python)
+        pieces, done, steps = [stacked(first, "The y of scan")], len(first), None
+        for _ in range(2 * MOST_PATHS):
+            if done == batch.rows or not ScanSteps.can_take(carry, batch, self._on_nodes):
+                break
+            if self._derivatives:
+                aligned(batch.rows * len(flatten(carry)[0]))  # the gradient will need this memory
+            steps = steps or ScanSteps(
+                step, carry, batch, _on_error(), self._on_nodes, self._blames
+            )
+            check = Check(steps.call(carry, done), steps.on_error)
+            try:
+                with muted():
+                    steps.add(check.traced(steps))
+            except HasEffect as effect:  # on a branch that the first step did not take
+                if not check.has_result:
+                    raise check.error or effect.refusal() from None
+                (carry, y), done = check.result, done + 1
+                pieces.append(stacked([flatten(y, keep_whole=True)], "The y of scan"))
+                break
+            except (Uncompilable, TypeError):
+                break
+            except Untraceable:
+                pass
+            if steps.keeps_kinds() and (found := steps.run(carry, done)).stop > done:
+                carry, done, self.has_skipped_steps = found.carry, found.stop, True
+                pieces.append(found.ys)
+                continue
+            before, steps = carry, steps if steps.keeps_kinds() else None
+            with muted():
+                pieces.append(stacked([y := in_python(done)], "The y of scan"))
+            if self._blames:
+                _blame_step(done, before, carry, y[0])
+            done += 1
+        if done < batch.rows:
+            pieces.append(stacked(list(map(in_python, range(done, batch.rows))), "The y of scan"))
+        return carry, joined(pieces)
+
+
+def _blame_step(i: int, before: Nest, after: Nest, y: list[Leaf]) -> None:
+    """Raise the error of a step whose carry overflows, or whose own gradient is undefined."""
+    with located(f"Step {i}"):
+        if np.isfinite(contents(before).numbers).all() > np.isfinite(contents(after).numbers).all():
+            raise OverflowError(
+                "The carry of scan is no longer finite, so its gradient is undefined. To get inf "
+                'or NaN in place of errors, pass on_error="nan".'
+            )
+        for x in *operands_in(after), *y:
+            gradients(x, [node for node in history([x], 0) if node.op is None])
+
+
+def _is_long(f: Function, arguments: Nest) -> bool:
+    return Reads([f], [arguments]).largest > LONG
+
+
+def _on_error() -> str:
+    return "nan" if mode.is_lenient() else "raise"
