@@ -168,8 +168,10 @@ def are_rows_reordered(a: Table, b: Table) -> bool:
 
 
 def aligned(x: Table, axes: Sequence[Collection[Any]]) -> Table:
-    """Reorder a pandas object that has exactly these labels. Return anything else unchanged."""
-    for axis, labels in enumerate(axes) if is_pandas(x) and x.ndim == len(axes) else ():
+    """Reorder a pandas object that has exactly these labels on its last axes. Others pass."""
+    if not is_pandas(x) or x.ndim < len(axes):
+        return x
+    for axis, labels in enumerate(axes, x.ndim - len(axes)):
         if x.axes[axis].is_unique and Counter(x.axes[axis]) == Counter(labels):
             x = x.take(x.axes[axis].get_indexer(list(labels)), axis)
     return x

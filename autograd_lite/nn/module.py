@@ -18,7 +18,7 @@ from ..core.value import Value
 from ..data.columns import row_by_name
 from ..data.contents import Contents, Owner, copy_with
 from ..data.rows import numbers_in
-from ..data.tables import Names, aligned, is_pandas
+from ..data.tables import Names, aligned, names_of
 
 Model = Callable[[Any], Any]  # a module, or any function of one example
 Places = set[tuple[int, int]]  # the (layer, neuron) numbers that labels already use
@@ -100,9 +100,8 @@ class Module(Owner):
         return import_module("..training.reports", __package__).summary(self)
 
     def _one_for_each(self, params: Sequence[Value], numbers: Any, user: str) -> list[Any]:
-        if is_pandas(numbers):
-            names = [name for name, _ in self.named_parameters()]
-            numbers = aligned(numbers, [*numbers.axes[:-1], names])
+        if names_of(numbers):
+            numbers = aligned(numbers, [[name for name, _ in self.named_parameters()]])
         found = numbers_in(numbers, user, "Flatten them, in the order of parameters().")
         if len(found) != len(params):
             raise ValueError(
