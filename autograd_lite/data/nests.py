@@ -54,7 +54,7 @@ class Shape(NamedTuple):
     columns: Names | None = None  # of an array that came from a data frame
     dtype: str = ""  # from `split`: NumPy's letter for the kind of number, or a series' name
     # What else rebuilds a container, such as a default_factory. From `split`, a part's exact type.
-    settings: Hashable = None
+    settings: object = None
 
     @staticmethod
     def of(holder: Nest, children: tuple[Shape, ...]) -> Shape:
@@ -383,7 +383,9 @@ def flatten_like(shape: Shape, nest: Nest) -> list[Leaf]:
     if shape.kind == "fixed":
         return []
     if shape.is_frame:
-        return flatten_like(shape.children[0], aligned(nest, shape.keys))
+        nest = aligned(nest, shape.keys)
+        pieces = columns_of(nest) if len(shape.children) > 1 else [nest]
+        return [x for pair in zip(shape.children, pieces, strict=True) for x in flatten_like(*pair)]
     if isinstance(shape.kind, str):
         leaves, found = flatten(nest, keep_lazy=shape.dtype == LAZY)
         if _dimensions(found) != shape.keys:

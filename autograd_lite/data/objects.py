@@ -67,7 +67,7 @@ def children(x: Any, built_in_slots: bool = False) -> Iterator[Children]:
         yield _named(Via.BOUND, x, ("__self__",))
     elif isinstance(x, partial):
         yield _named(Via.BOUND, x, ("func", "args", "keywords"))
-    elif isinstance(x, list | tuple | deque):
+    elif isinstance(x, (list, tuple, deque)):
         yield Children(Via.INDEX, x, range(len(x)), x)
     elif is_pandas(x) or (hasattr(kind, "dtype") and hasattr(kind, "__array__")):
         rows = _objects_in(x)  # before Mapping, which a sparse matrix may be too

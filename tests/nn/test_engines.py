@@ -76,8 +76,11 @@ def test_names_reach_a_fitted_model_inside_compiled_code():
     train(model, False, frame)
     expected, backwards = [model(row).data for row in X], frame[["b", "a"]]
     assert ag.vmap(model)(backwards) == pytest.approx(expected)
-    assert ag.vmap(lambda row: 2 * model(row))(backwards) / 2 == pytest.approx(expected)
-    slopes = ag.vmap(ag.grad(model))(backwards)
+    assert ag.vsum(lambda row: 2 * model(row))(backwards).data == pytest.approx(2 * sum(expected))
+    with pytest.warns(RuntimeWarning, match="depend on a Value"):
+        doubled = ag.vmap(lambda row: 2 * model(row))(backwards)
+        slopes = ag.vmap(ag.grad(model))(backwards)
+    assert doubled / 2 == pytest.approx(expected)
     assert slopes[0][::-1] == pytest.approx(ag.grad(model)(X[0]))
 
     model.hidden.fitted_columns, model.fitted_columns = model.fitted_columns, None

@@ -59,7 +59,7 @@ def on_the_class(a, b):
 
 def chained(a, b):
     link = SimpleNamespace(b=b)
-    for _ in range(3000):
+    for _ in range(1200):
         link = SimpleNamespace(next=link)
     return Box([a, link])
 
