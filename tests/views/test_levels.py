@@ -406,6 +406,18 @@ def test_a_convolution_keeps_its_grids():
     assert picture.card("K").texts[-1] == "∂J/∂K = X ⋆ ∂J/∂Y"
 
 
+def test_a_convolution_in_one_dimension_has_its_jacobian_and_its_equation():
+    x, k = (
+        ag.group(name, ag.array(list(map(V, xs))))
+        for name, xs in [("x", [1, 2, 0, -1]), ("k", [1, -2])]
+    )
+    picture = read(
+        (ag.group("y", np.correlate(x, k, "valid")) ** 2).sum().named("J"), detail="layer"
+    )
+    assert labels(picture)["y", "k"] == "∂y ∂k 1 2 0 2 0 −1"  # column by column
+    assert picture.card("k").texts[-1] == "∂J/∂k = x ⋆ ∂J/∂y"
+
+
 def test_max_pooling_sends_its_gradient_to_the_winners():
     values, gradient = matrices_on(read(networks.pooled_convolution()).card("Y"))
     tops = np.kron(values.reshape(2, 2, 2, 2).max(axis=(1, 3)), np.ones((2, 2)))

@@ -174,7 +174,7 @@ def test_no_legend_or_path_list_has_a_number_before_its_turn(page, play):
     z = ag.group("z", [V(2, "z1") * 1.5, V(1, "z2") * 1.5])
     play(ag.Stepper(nn.cross_entropy(z, 0).named("J"), forward=True), detail="edge")
     assert "softmax" in page.inner_text("#legend")
-    assert numbers(page.inner_text("#legend")) == []
+    assert numbers(page.inner_text("#legend")) == [1, 0]  # the target, which is given
     play(ag.Stepper(two_paths()[0], forward=True))
 
     def said(name):
@@ -476,6 +476,16 @@ def test_dark_follows_the_system_and_the_button(page, play):
     assert ink(page) < 150
     play(two_paths()[0], theme="light")
     assert ink(page) < 150
+
+
+def test_a_textbook_label_has_true_subscripts_at_every_step(page, play):
+    x = V(2, "W_Q")
+    play(ag.Stepper((x * x.sin().named("s")).named("J"), forward=True))
+    assert page.locator("#stage .label tspan[font-size]").count() == 2  # the denominators
+    press(page, "End")
+    assert page.locator("#stage .label tspan[font-size]").count() == 4  # and two formulas
+    assert set(page.locator("#caption sub").all_inner_texts()) == {"Q"}
+    assert "_" not in page.locator("#caption div").last.inner_text() + page.text_content("#stage")
 
 
 def test_labels_and_titles_stay_text(page, play):

@@ -304,6 +304,6 @@ def _content(text: str) -> str:
     for at, run in runs(text):
         size = f' font-size="{SCRIPT:.0%}"' * bool(at)
         safe = html.escape(run, quote=False)
-        markup += f'<tspan dy="{4 * (at - before)}"{size}>{safe}</tspan>' if at or before else safe
+        markup += f'<tspan dy="{3 * (at - before)}"{size}>{safe}</tspan>' if at or before else safe
         before = at
     return markup

@@ -47,9 +47,10 @@ class PathLists:
         *formula, value = reasons.definition(graph, node, write)
         return {
             "name": str(graph.name(node)),
+            "symbol": write.name(graph.name(node)),
             "formula": " = ".join(formula),
             "value": value,
-            "symbol": graph.gradient_name(node, write),
+            "derivative": graph.gradient_name(node, write),
             "gradient": write.number(total),
             "source": source,
             "reasons": reasons.zeros_and_nans(graph, [node], write),
@@ -62,7 +63,9 @@ class PathLists:
     def _row(self, path: Path) -> list[object]:
         """Return the path's nodes, its product, and its trail."""
         graph, write = self._graph, self._write
-        names = ("…" if node is None else str(graph.name(node)) for node in shortened(path.nodes))
+        names = (
+            "…" if node is None else write.name(graph.name(node)) for node in shortened(path.nodes)
+        )
         product = " = ".join(dict.fromkeys(path.sides(write)))
         if path.stop and graph.grads.get(path.nodes[-1]):  # else the note above the list says why
             product += f", because {reasons.why_stopped(graph, path.stop, write)}"

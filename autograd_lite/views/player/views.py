@@ -6,8 +6,11 @@ from typing import Any, NamedTuple
 
 from ...chain.derivations.derivation import DETAILS
 from ...chain.derivations.steps import Stream
+from ..pictures.layout import SCREEN
 from ..pictures.levels import Options
+from ..pictures.levels.layer import has_grids
 from ..pictures.levels.limits import MAX_NODES, TooBig, refuse_early
+from ..pictures.levels.numbers import Typeset
 from .frames import Frames
 
 STEPS_A_NODE = 5  # so that max_nodes= limits the steps of a pass too
@@ -73,6 +76,8 @@ class Views:
             self._streams[level] = [
                 stream.but(detail=level, forward=True, digits=digits) for stream in self._given
             ]
+            for stream in self._streams[level]:
+                stream.write = Typeset(digits)
         return self._streams[level]
 
     def __iter__(self) -> Iterator[View]:
@@ -118,7 +123,9 @@ class Views:
                 "max_nodes=None."
             )
         options = {"detail": level, "max_nodes": max_nodes, **self._options}
-        frame = self._width, HEIGHTS[stride]
+        # Matrices keep their numbers, though the picture may then have to scroll.
+        network = self.at("layer")[0].network if level in ("auto", "layer") else None
+        frame = SCREEN if network and has_grids(network) else (self._width, HEIGHTS[stride])
         return View(Frames(streams, captions=False, frame=frame, **options), streams)
 
 

@@ -1,5 +1,7 @@
 // Takes a picture from frame to frame. Python has worked out what each step changes.
 
+import { runsOf } from "./page.js";
+
 export class Frames {
   #find;
   #looks;
@@ -39,21 +41,16 @@ export class Frames {
   }
 }
 
-const LEVELS = { "\ufffa": -1, "\ufffb": 0, "\ufff9": 1 }; // the marks of pictures/picture.py
-
 /** A text with its subscripts and superscripts, as pictures/paint.py sets them. */
 function asNodes(text, part) {
   if (Array.isArray(text)) return text; // the nodes that a step replaced
-  const [first, ...runs] = `\ufffb${text}`.split(/(?=[\ufff9-\ufffb])/);
-  let before = 0;
-  const spans = runs.filter((run) => run.length > 1).map((run) => {
+  return runsOf(text).map(([level, run], index, runs) => {
+    const before = runs[index - 1]?.[0] ?? 0;
+    if (!level && !before) return run;
     const span = document.createElementNS(part.namespaceURI, "tspan");
-    const level = LEVELS[run[0]];
-    span.setAttribute("dy", 4 * (level - before));
+    span.setAttribute("dy", 3 * (level - before));
     if (level) span.setAttribute("font-size", "75%");
-    span.textContent = run.slice(1);
-    before = level;
+    span.textContent = run;
     return span;
   });
-  return [first.slice(1), ...spans];
 }

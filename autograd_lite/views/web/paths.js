@@ -26,7 +26,7 @@ function linksAlong(trail, trails) {
  * `gradient` have had their turn. A click on a row calls `pick` with that path's links.
  */
 export function pathList(about, trails, known, pick, close) {
-  const { formula, value, symbol, gradient, source, reasons } = about;
+  const { formula, value, derivative, gradient, source, reasons } = about;
   const paths = known.gradient ? about.paths : withoutNumbers(about.paths);
   const rows = paths.map(([share, bar, route, product, trail]) => {
     const cells = [
@@ -45,7 +45,7 @@ export function pathList(about, trails, known, pick, close) {
   ];
   return [
     element("button", { id: "close", title: "Esc", onclick: close }, "Close"),
-    element("h2", {}, `${symbol} = ${known.gradient ? gradient : "?"}, ${source}`),
+    element("h2", {}, `${derivative} = ${known.gradient ? gradient : "?"}, ${source}`),
     ...lines.map((line) => element("p", {}, line)),
     element("ol", {}, ...rows),
   ];

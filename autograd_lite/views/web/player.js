@@ -74,7 +74,7 @@ function remember() {
 /** The values at the two ends of a step's edge, for when the picture has no room to show both. */
 function endsOf(position) {
   const ends = content.shared[pass().ends][position - 1].map((id) => lists().nodes[id]);
-  const values = ends.filter(Boolean).map(({ name, value }) => `${name} = ${value}`);
+  const values = ends.filter(Boolean).map(({ symbol, value }) => `${symbol} = ${value}`);
   return element("span", { className: "ends" }, values.join(", "));
 }
 
@@ -184,7 +184,7 @@ function renderView() {
   Object.assign(byId("stride"), { value: state.view, hidden: strides.length < 2 });
   const names = content.shared[slide().nodes].map((id) => new Option(lists().nodes[id].name, id));
   byId("node").replaceChildren(new Option("Paths of…", ""), ...names);
-  byId("legend").textContent = legend.join(" ");
+  byId("legend").replaceChildren(element("span", {}, legend.join(" ")));
   byId("long-legend").replaceChildren(...legend.map((line) => element("li", {}, line)));
   viewport.adopt();
   reserveRoom();

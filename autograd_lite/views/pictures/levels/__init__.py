@@ -21,7 +21,7 @@ from ..layout import SCREEN, Frame, Layout, lay_out
 from ..picture import Picture
 from ..run_graphviz import TIMEOUT, Deadline
 from .edge import by_edge
-from .layer import Look, by_layer, is_matrix
+from .layer import Look, by_layer, has_grids
 from .limits import EDGES_PER_NODE, MAX_NODES, longest_chain, too_big
 from .neuron import MOST_EXAMPLES, by_neuron, count_entries, entry_of
 from .numbers import Numbers, Writer
@@ -118,12 +118,10 @@ class Levels:
         examples = max((len(layer.uses) for layer in network.layers.values()), default=0)
         # A batch is drawn once. Two like products are not yet a batch, unless they are grouped.
         is_batch = examples >= (2 if network.is_grouped else 3)
-        has_grids = "layer" in levels and any(
-            x.group and x.is_computed and is_matrix(x) for x in network.tensors
-        )
-        if (is_batch or has_grids) and not (self._wrt or options.keep):
+        keeps_grids = "layer" in levels and has_grids(network)
+        if (is_batch or keeps_grids) and not (self._wrt or options.keep):
             edge = compact = []
-        if has_grids or not network.neurons or (examples > MOST_EXAMPLES and "layer" in levels):
+        if keeps_grids or not network.neurons or (examples > MOST_EXAMPLES and "layer" in levels):
             neuron = []
         if not (network.neurons or network.is_grouped):
             # Vectors that nobody grouped keep their entries' names, and a chain is not one box.

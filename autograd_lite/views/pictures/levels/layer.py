@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ....chain.formulas.matrices import Shape
 from ....chain.formulas.names import Name
-from ....chain.formulas.terms import ONE, Arithmetic, Infix, is_scalar
+from ....chain.formulas.terms import ONE, Arithmetic, Infix, is_scalar, subterms
 from ....chain.graph.boxes import Link
 from ....chain.graph.neurons import Scalar
 from ....chain.graph.paths import counted
@@ -42,6 +42,11 @@ class Look(Enum):
 def is_matrix(tensor: Tensor) -> bool:
     """Whether this is a grid in its own right, and not vectors side by side."""
     return tensor.shape[1] > 1 and not tensor.is_batch
+
+
+def has_grids(network: Network) -> bool:
+    """Whether the user has named a computed matrix, which only this level shows whole."""
+    return any(x.group and x.is_computed and is_matrix(x) for x in network.tensors)
 
 
 def by_layer(cells: Writer, network: Network, look: Look, keeps_inputs: bool) -> Picture:
@@ -91,12 +96,22 @@ class _Layers:
             card = node_card(self.cells, tensor.boxes[0], small, definition, tensor.name)
         else:
             card = self._tensor(tensor)
-        if any(is_matrix(user) for user in self.network.users[tensor]) or (
-            is_matrix(tensor) and not self._is_weights(tensor)
-        ):
+        if not layer and not self._is_weights(tensor) and self._needs_equation(tensor):
             card.rows += self._equation(tensor)
         self._cards[tensor] = card
         return card
+
+    def _needs_equation(self, tensor: Tensor) -> bool:
+        """Whether a gradient has a formula that the labels of its wires do not give."""
+
+        def is_unsaid(user: Tensor) -> bool:
+            if is_matrix(user) or tensor.is_lone or user.is_lone:
+                return is_matrix(user)
+            part = self.network.contribution(user, tensor)
+            return part.jacobian is None and part.derivative not in subterms(part.term)
+
+        users = self.network.users[tensor]
+        return self._has_equations and (is_matrix(tensor) or any(map(is_unsaid, users)))
 
     def _is_weights(self, tensor: Tensor) -> bool:
         return tensor in self.network.parameters and not tensor.is_computed
@@ -267,7 +282,7 @@ class _Layers:
             return label(Row([Cell(sides[-1], align="middle", fact=fact)])) if is_short else None
         is_even = len({link.local for link in links}) == 1
         is_said = is_weights or (sides and (is_even or source.is_lone or self._is_weights(source)))
-        numbers = [] if is_said else self._numbers(user, source, links, fact)
+        numbers = [] if is_said else self._numbers(user, source, links, fact, bool(sides))
         if not cells.formulas:
             return label(*(numbers or [Row([Cell(sides[-1], align="middle", fact=fact)])]))
         remark = "direct" * contribution.is_direct
@@ -289,11 +304,12 @@ class _Layers:
         return [f"{write.tight(term)}·I" if is_scalar(term) else f"diag({formula})"]
 
     def _numbers(
-        self, user: Tensor, source: Tensor, links: Sequence[Link], fact: Fact
+        self, user: Tensor, source: Tensor, links: Sequence[Link], fact: Fact, has_formula: bool
     ) -> list[Row]:
         """Return the whole Jacobian, or one number for each entry of the source if that is all."""
         position, count = self.network.position, len(source.nodes)
         one_each = len({link.source for link in links}) == len(links)
+        one_each &= has_formula or user.is_lone or user.is_batch
         rows, columns = source.shape if one_each else (len(user.nodes), count)
         rows, columns = (columns, 1) if rows == 1 else (rows, columns)
         entries: dict[int, float] = {}

@@ -129,7 +129,7 @@ class Numbers:
                 part.label.edges, part.label.state = part.edges, part.state
 
 
-class _Typeset(Notation):
+class Typeset(Notation):
     """Marks the scripts that Unicode has no small letters for, as in W_Q, to be set small."""
 
     def name(self, name: Name) -> str:
@@ -147,7 +147,7 @@ class Writer:
 
     def __init__(self, numbers: Numbers, digits: int, formulas: bool, in_tables: bool) -> None:
         self.numbers, self.graph = numbers, numbers.graph
-        self.write, self.formulas, self._in_tables = _Typeset(digits), formulas, in_tables
+        self.write, self.formulas, self._in_tables = Typeset(digits), formulas, in_tables
         self._meanings: dict[Meaning, None] = {}
 
     # ---- Text
