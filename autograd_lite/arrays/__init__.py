@@ -7,6 +7,7 @@ functions     the entry for NumPy's other functions, and those that work on sing
 composite     the functions that are written with other whole-array functions
 linalg        matrix products and np.linalg, as scalar code
 lazy          long arrays in compiled code, which stay loops
+lowering      NumPy's functions on those
 floats        `ag.` functions on arrays of plain floats, at NumPy's speed
 """
 

@@ -19,7 +19,8 @@ from ..core.support.boundary import unsupported
 from ..core.support.seam import tracers
 from . import linalg
 from .composite import COMPOSITE
-from .lazy import is_lazy_free
+from .lazy import lazy_among
+from .lowering import LOWERED, call_function
 from .ufuncs import mapped, with_lazy_data
 from .value_array import (
     ArrayLike,
@@ -54,13 +55,15 @@ def call(function: Function, args: Sequence[ArrayLike], options: dict[str, Optio
     """Answer `__array_function__`. As in NumPy, leaving a domain gives inf or NaN."""
     if function is numpy.sum and len(args) == 1 and type(args[0]) is ValueArray and not options:
         return args[0].sum()
-    if tracers and not is_lazy_free(args, options):
-        return NotImplemented  # NumPy then asks that array
-    if function in _KEEP_INTEGERS and not options:
+    if tracers and lazy_among((args, options)):
+        return call_function(function, args, options)
+    if tracers and args and function in LOWERED and options.get("out") is None:
         if lazy := with_lazy_data(args):
-            return function(*lazy)
-        if len(args) > 1 and are_traced_integers(args):
-            return cast(OURS[function](*args), result_type(function, args))
+            return function(*lazy, **options)
+        if type(args[0]) in (list, tuple) and (lazy := with_lazy_data(args[0])):  # as for np.stack
+            return function(lazy, *args[1:], **options)
+    if function in _KEEP_INTEGERS and not options and len(args) > 1 and are_traced_integers(args):
+        return cast(OURS[function](*args), result_type(function, args))
     if function in _MASK_METHODS and args and isinstance(args[0], Mask):
         return getattr(args[0], function.__name__)(*args[1:], **options)
     if function in _MAY_CALL_THE_USER:

@@ -17,6 +17,7 @@ from ..core.value import Value
 from ..data.tables import is_pandas
 from .floats import as_floats, on_floats
 from .linalg import PRODUCTS, matmul
+from .lowering import call_ufunc
 from .ufunc_rules import ARITHMETIC, BITWISE, COMPARISONS, PREDICATES, REDUCTIONS, is_true
 from .value_array import (
     MOST_NODES,
@@ -51,8 +52,8 @@ Options = dict[str, Option]
 
 def call(ufunc: numpy.ufunc, method: str, inputs: Inputs, options: Options) -> ArrayLike:
     """Answer `__array_ufunc__`. As in NumPy, leaving a domain gives inf or NaN."""
-    if tracers and any(map(is_lazy, inputs)):
-        return NotImplemented  # NumPy then asks that array
+    if tracers and any(map(is_lazy, (*inputs, *options.get("out", ())))):
+        return call_ufunc(ufunc, method, inputs, options)
     name = _name_of(ufunc)
     with deferred.errors():
         if method == "__call__" and not options:

@@ -93,6 +93,7 @@ class Recording:
 
     def _call(self, leaves: Sequence[Leaf]) -> tuple[Nest, list[Exception | None]]:
         """Call the function on these leaves. Return its result, and the doubts that arose."""
+        leaves = [x.copy() if is_lazy(x) else x for x in leaves]  # the function may write to them
         token = doubts.set(noted := list[Exception | None]())
         try:
             return self._f(*build(self.input_shape, leaves)), noted
@@ -173,7 +174,7 @@ def _variable(x: Leaf) -> Leaf:
 
 def _returned(x: Leaf, as_nodes: bool = False) -> Leaf:
     if is_lazy(x):
-        return x if as_nodes else x.detached()
+        return x.copy() if as_nodes else x.detached()
     return value_of(x) if as_nodes else number_of(x)
 
 

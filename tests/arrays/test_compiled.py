@@ -36,6 +36,15 @@ def test_other_code_needs_one_variant_for_all_rows(start, monkeypatch):
     assert_compiles(lambda v: ag.total([part(v) for part in parts]), np.vstack([ROWS, -ROWS]))
 
 
+@pytest.mark.parametrize("start", range(0, len(examples.STRAIGHT), 20))
+def test_the_same_code_on_lazy_arrays(start, monkeypatch):
+    monkeypatch.setattr("autograd_lite.arrays.lazy.LONGEST_UNROLLED", 1)
+    parts = list(map(weighted, examples.STRAIGHT[start : start + 20]))
+    f = ag.value_and_grad(lambda v: ag.total([part(v.copy()) for part in parts]))
+    for found, expected in zip(ag.jit(f)(ROWS[0]), f(ROWS[0]), strict=True):
+        assert found == pytest.approx(expected, rel=1e-10)
+
+
 @pytest.mark.parametrize("size", [3, 300])
 def test_arguments_of_bools_and_ints_can_index(size):
     def f(v, flags, places):

@@ -255,3 +255,56 @@ def test_a_sorted_array_serves_all_calls_with_its_order():
     for point in (x, 2 * x, -x):
         assert fast(point) == pytest.approx(point.argsort().argsort())
     assert len(fast.programs()) == 2
+
+
+def heat(u, rate, source, scan=ag.scan):
+    def step(carry, row):
+        u, old, total = carry
+        new = u + rate * (np.roll(u, 1) - 2 * np.sin(u) + np.roll(old, -1)) + row * source
+        return (new, u, total + (new**2).mean()), (new[::2] * total, new[0])
+
+    rows = np.cos(np.arange(9 * len(u))).reshape(9, -1) * rate
+    (last, _, total), (halves, firsts) = scan(step, (u, np.zeros(len(u)), 0.0), rows)
+    return np.sin(last).sum() + total + (halves**2).mean() + firsts @ firsts
+
+
+def test_a_scan_carries_whole_arrays():
+    lengths = []
+    for n in (301, 3000):
+
+        def f(x, n=n):
+            return heat(x[:n], 0.1 * np.cos(x[0]), x[n:])
+
+        x, direction = np.random.default_rng(0).normal(size=(2, 2 * n))
+        lengths.append(str(check(f, x)).count("\n"))
+    assert lengths[0] == lengths[1]
+    gradient = ag.jit(ag.grad(f))
+    expected = slope(gradient, x, direction)
+    forward = ag.jit(lambda x: ag.jvp(ag.grad(f), (x,), (direction,))[1])
+    reverse = ag.jit(ag.grad(lambda x: ag.grad(f)(x) @ direction))
+    for curvature in (forward, reverse):
+        assert curvature(x) == pytest.approx(expected, rel=1e-4, abs=1e-6)
+
+
+def test_such_a_scan_for_many_rows_and_with_branches():
+    u = np.sin(np.arange(100.0))
+
+    def f(rate):
+        return heat(u, rate, u)
+
+    rates = np.linspace(0.05, 0.2, 19)
+    assert ag.vmap(ag.grad(f))(rates) == pytest.approx([slope(f, x, 1.0) for x in rates], rel=1e-5)
+
+    def pulsed(x):
+        return ag.scan(lambda v, _: (v * 0.7 if v @ v > 20 else v + np.sin(x), None), x, length=12)
+
+    check(lambda x: np.cos(pulsed(x)[0]).sum(), u)
+
+
+def test_an_item_that_is_not_used_blocks_its_infinite_slope():
+    def f(x):
+        return np.cumsum(np.sqrt(x)[::-1])[np.arange(len(x) - 1)].sum()
+
+    x = np.arange(3000.0)
+    expected = np.append(0, x[1:] * 0.5 / np.sqrt(x[1:]))
+    assert ag.jit(ag.grad(f), on_error="nan")(x) == pytest.approx(expected)

@@ -22,6 +22,7 @@ class OpenLoop:
     reverse: bool = False
     carries: list[tuple[Ref, Ref, Ref]] = field(default_factory=list)  # parameter, first, next
     reads: list[tuple[tuple[Ref, ...], Ref, Rows]] = field(default_factory=list)  # likewise, array
+    sizes: dict[Ref, int] = field(default_factory=dict)  # of the carries that are arrays
     results: dict[Key, Ref] = field(default_factory=dict)
 
     def parameters(self) -> list[Ref]:
@@ -130,6 +131,15 @@ class Builder:
             bound = self.bound_by(detail) if kind == "open" else INDEXED * (kind == "array")
             free.append(mask & ~bound)
         return free[ref]
+
+    def indexed_behind(self, refs: Iterable[Ref]) -> list[Ref]:
+        """Return those of these instructions and their sources that lie inside a loop nest."""
+        found, waiting = set[Ref](), list(refs)
+        while waiting:
+            if (ref := waiting.pop()) not in found and self.groups(ref) & INDEXED:
+                found.add(ref)
+                waiting += self.code[ref][1]
+        return sorted(found)
 
     def bound_by(self, loop: OpenLoop) -> int:
         mask = 0

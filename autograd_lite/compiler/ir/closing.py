@@ -28,7 +28,10 @@ def close_loop(builder: Builder, loop: OpenLoop, keys: Iterable[Key]) -> ClosedL
     reads = tuple(read[2] for read in loop.reads)
     writes = tuple(key[2] for key in ordered if key[0] == "array")
     sums = sum(key[0] == "sum" for key in ordered)
-    closed = Loop(body, loop.length, loop.reverse, len(loop.carries), reads, writes, sums)
+    arrays = tuple(
+        (i, loop.sizes[x]) for i, (x, _, _) in enumerate(loop.carries) if x in loop.sizes
+    )
+    closed = Loop(body, loop.length, loop.reverse, len(loop.carries), reads, writes, sums, arrays)
     return ClosedLoop(closed, [*loop.operands(), *shared], {k: i for i, k in enumerate(ordered)})
 
 

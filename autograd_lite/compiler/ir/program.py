@@ -27,6 +27,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterable
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 Ref = int
@@ -78,11 +79,16 @@ class Program(NamedTuple):
         for kind, _, detail in self.code:
             if kind == "loop":
                 total += detail.body.footprint() + sum(w.width * w.total for w in detail.writes)
+                total += sum(size for _, size in detail.arrays)
             elif kind in ("pack", "buffer", "cumsum"):
                 total += detail.size
         return total
 
 
+# In quarters of an operation, since a nest keeps its values in registers. Any other is a function.
+_WEIGHTS = dict.fromkeys(["input", "constant", "axis"], 0) | dict.fromkeys(
+    [*CONDITIONS, *"add sub mul neg fabs where item store dot".split()], 1
+)
 _TERMS = ("mul", "dot")
 
 
@@ -96,10 +102,11 @@ class Rows(NamedTuple):
     width: int
     places: range
     total: int  # rows in the array; those that a loop does not write are 0
-    is_array: bool = False  # whether the body gives the row as one array, and not item by item
+    is_array: bool = False  # whether the body has a row as one array, and not item by item
 
     @property
-    def outputs(self) -> int:
+    def values(self) -> int:
+        """How many of the body's inputs or outputs a row takes."""
         return 1 if self.is_array else self.width
 
 
@@ -119,18 +126,25 @@ class Loop(NamedTuple):
     reads: tuple[Rows, ...] = ()
     writes: tuple[Rows, ...] = ()
     sums: int = 0
+    arrays: tuple[tuple[int, int], ...] = ()  # which carries are arrays, each with its size
 
     @property
     def own_inputs(self) -> int:
         """How many inputs of the body change from step to step."""
-        return 1 + self.carries + sum(rows.width for rows in self.reads)
+        return 1 + self.carries + sum(rows.values for rows in self.reads)
 
     @property
     def is_parallel(self) -> bool:
-        whole = range(self.length)
-        reads = all(rows.places == whole for rows in self.reads)
+        """Whether the steps can go through as tiles of rows."""
+        whole, starts = range(self.length), accumulate((w.values for w in self.writes), initial=0)
+        rows = (
+            self.body.outputs[i] for i, w in zip(starts, self.writes, strict=False) if w.is_array
+        )
         return (
-            not self.carries and reads and all(w[1:3] == (whole, len(whole)) for w in self.writes)
+            not self.carries
+            and all(read.places == whole and not read.is_array for read in self.reads)
+            and all(write[1:3] == (whole, len(whole)) for write in self.writes)
+            and all(self.body.code[row][0] == "filled" for row in rows)
         )
 
     def __str__(self) -> str:
@@ -202,7 +216,8 @@ class Nest(NamedTuple):
 
     def cost(self) -> int:
         lengths = (detail.length for kind, _, detail in self.body.code if kind == "axis")
-        return math.prod(lengths) * self.body.cost()
+        weights = (_WEIGHTS.get(kind, 16) for kind, _, _ in self.body.code)
+        return math.prod(lengths) * sum(weights) // 4
 
     def __str__(self) -> str:
         return "\n    ".join(["for every index:", *str(self.body).splitlines()])

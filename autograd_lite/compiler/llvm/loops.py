@@ -5,6 +5,7 @@ other. A loop's body has a frame and a constant pool of its own, within its pare
 """
 
 from collections.abc import Callable, Hashable, Sequence
+from itertools import accumulate
 
 from ..ir.products import ConstantPool, find_products
 from ..ir.program import Loop, Program, Ref
@@ -69,9 +70,11 @@ class RowLoop:
         program = find_products(sums.body, keys, constants)
         self.tile, lanes = _tile(program, batch)
         self.addresses, self.cost = sums.addresses, program.cost() + sums.cost
-        blocks = [*(rows.outputs for rows in loop.writes), *sums.blocks]
+        blocks = [*(rows.values for rows in loop.writes), *sums.blocks]
         self._frame = Frame(unit, program, keys, constants, loop_at, self.tile, lanes, blocks)
-        _find_rows(self._frame, loop, 0)
+        for block, rows in enumerate(loop.writes):
+            if rows.is_array:  # which lies in consecutive slots too
+                self._frame.starts[block] = self._frame.arrays[self._frame.blocks[block][0]]
         self._uses_index = any(0 in x[1] for x in program.code) or 0 in program.outputs
         (self._body,) = self._frame.write()
         self._several = batch is None or batch > self.tile
@@ -197,7 +200,10 @@ class _InnerLoop:
         self.keys: list[Hashable] = [None] * loop.own_inputs
         self.keys += [x if parent.tile == 1 or parent.is_constant(x) else None for x in self.shared]
         sizes = (written.width * written.total for written in loop.writes)
-        self.arrays = {i: parent.allocate(size) for i, size in enumerate(sizes, loop.carries)}
+        self._written = list(map(parent.allocate, sizes))
+        self._carried = {i: (parent.allocate(size), size) for i, size in loop.arrays}
+        self.arrays = {i: first for i, (first, _) in self._carried.items()}
+        self.arrays |= dict(enumerate(self._written, loop.carries))
         self.tables = parent.allocate(len(loop.reads) + len(loop.writes))  # slots with addresses
         self.addresses = [self.tables + len(loop.reads) + i for i in range(len(loop.writes))]
         self.cost: int = loop.body.cost()
@@ -227,7 +233,7 @@ class _InnerLoop:
         kernels.move(self.unit, constants, work, self._from_slots, 1)
         kernels.move(self.unit, work, work, self._moves, tile)
         for slot, first, written in zip(
-            self.addresses, self.arrays.values(), self.loop.writes, strict=True
+            self.addresses, self._written, self.loop.writes, strict=True
         ):
             work.store(slot * tile, work.at(first * tile).as_number().spread(tile))
             if len(written.places) < written.total:
@@ -257,8 +263,13 @@ class Sequential(_InnerLoop):
         super().__init__(parent, ref)
         loop = self.loop
         wide = [i for i, x in enumerate(self.shared, loop.own_inputs) if x in parent.wide]
+        if parent.tile > 1:
+            starts = accumulate((rows.values for rows in loop.reads), initial=1 + loop.carries)
+            reads = zip(starts, self.read, loop.reads, strict=False)
+            wide += [i for i, x, rows in reads if rows.is_array and x in parent.wide]
+            wide += [1 + i for i in self._carried]
         self._sums = sums = Sums(loop) if parent.tile == 1 else None  # or each row has its own
-        blocks = [loop.carries, *(written.outputs for written in loop.writes)]
+        blocks = [loop.carries, *(written.values for written in loop.writes)]
         blocks += sums.blocks if sums else [loop.sums]
         program = find_products(sums.body if sums else loop.body, self.keys, self.constants)
         self.child = Frame(
@@ -272,7 +283,6 @@ class Sequential(_InnerLoop):
             blocks,
             wide,
         )
-        _find_rows(self.child, loop, 1)
         (self._body,) = self.child.write()
         self._spare = self.child.allocate(loop.carries)
         if sums:
@@ -304,25 +314,36 @@ class Sequential(_InnerLoop):
         arrays = [work.load((self.tables + i) * tile).pointer() for i in range(len(loop.reads))]
         starts, totals = self.child.starts[: len(loop.writes) + 2], work.at(self.totals * tile)
         following, *written, terms = (own.at(start * tile) for start in starts)
+        for i, (first, size) in self._carried.items():
+            is_wide = self.first[i] in self.parent.wide
+            self._copy_array(work.at(first * tile), own.at((1 + i) * tile), size, is_wide)
         with f.loop(f.index(loop.length)) as steps:
             i = loop.length - 1 - steps.index if loop.reverse else steps.index
             own.store(0, i.cast("sitofp", FLOAT).spread(tile))
+            self._point_to_carries(work)
             slot = 1 + loop.carries
-            for array, x, (width, places, *_) in zip(arrays, self.read, loop.reads, strict=True):
-                start = (i * places.step + places.start) * width
-                if tile == 1 or x in self.parent.wide:
-                    _copy(own.at(slot * tile), array.at(start * tile), width, tile)
-                elif width:
-                    with f.loop(width) as items:
-                        item = array.load(start + items.index).spread(tile)
-                        own.store((items.index + slot) * tile, item)
-                slot += width
+            for array, x, rows in zip(arrays, self.read, loop.reads, strict=True):
+                is_wide = tile == 1 or x in self.parent.wide
+                start = (i * rows.places.step + rows.places.start) * rows.width
+                row = array.at(start * (tile if is_wide else 1))
+                if rows.is_array:
+                    own.store(slot * tile, row.as_number().spread(tile))
+                else:
+                    (_copy if is_wide else _spread)(own.at(slot * tile), row, rows.width, tile)
+                slot += rows.values
             f.call(self._body, own, work.at(self.constants_slot * tile))
-            for row, first, (width, places, *_) in zip(
-                written, self.arrays.values(), loop.writes, strict=True
-            ):
-                start = (i * places.step + places.start) * width + first
-                _copy(work.at(start * tile), row, width, tile)
+            for block, (first, rows) in enumerate(zip(self._written, loop.writes, strict=True)):
+                to = work.at(
+                    ((i * rows.places.step + rows.places.start) * rows.width + first) * tile
+                )
+                if rows.is_array:
+                    is_wide = self.child.blocks[1 + block][0] in self.child.wide
+                    self._copy_array(to, written[block], rows.width, is_wide)
+                else:
+                    _copy(to, written[block], rows.width, tile)
+            for k, (first, size) in self._carried.items():
+                is_wide = self.child.blocks[0][k] in self.child.wide
+                self._copy_array(work.at(first * tile), following.at(k * tile), size, is_wide)
             if self._sums:
                 self._sums.write_others(totals, Grid(terms, 1), add=True)
                 self._sums.write_outers(totals, own, add=True)
@@ -334,14 +355,25 @@ class Sequential(_InnerLoop):
             _copy(own.at(tile), following, loop.carries, tile)
             if self.cost * loop.length > MOST_UNSTOPPABLE:
                 steps.stop = self.unit.is_stopped(f)
+        self._point_to_carries(work)
         return self.unit.finish(f)
 
+    def _point_to_carries(self, work: Register) -> None:
+        """An array carry stays in memory of the loop's own, and its slot has that address."""
+        tile = self.parent.tile
+        for i, (first, _) in self._carried.items():
+            work.store((self.base + 1 + i) * tile, work.at(first * tile).as_number().spread(tile))
 
-def _find_rows(frame: Frame, loop: Loop, first: int) -> None:
-    """Where the body gives a row as an array, let that block of outputs start at the array."""
-    for block, rows in enumerate(loop.writes, first):
-        if rows.is_array:
-            frame.starts[block] = frame.arrays[frame.blocks[block][0]]
+    def _copy_array(self, to: Register, slot: Register, size: int, is_wide: bool) -> None:
+        """Copy the array whose address is in this slot."""
+        tile = self.parent.tile
+        (_copy if is_wide or tile == 1 else _spread)(to, slot.load().pointer(), size, tile)
+
+
+def _spread(to: Register, source: Register, count: int, tile: int) -> None:
+    """Copy numbers that all rows share into slots."""
+    for item, _ in kernels.blocks(to.f, count, 1):
+        to.store(item * tile, source.load(item).spread(tile))
 
 
 def _copy(to: Register, source: Register, count: int, tile: int) -> None:

@@ -220,7 +220,6 @@ class _Elementwise:
         self._accesses, self._lengths = dict(loops.accesses), dict(loops.lengths)
         calls = sum(instructions.is_call(kind) for kind, _, _ in self._code)
         self._library = unit if calls > MOST_INLINED else None
-        self._widest = machine.HOST.lanes * (2 if len(self._code) <= MOST_DOUBLED else 1)
         self._inner = ROW if ROW in self._lengths else min(self._lengths, key=self._cost)
         self._lanes = self._width(self._inner)
         outer = sorted(self._lengths.keys() - {self._inner}, key=self._spacing, reverse=True)
@@ -230,7 +229,9 @@ class _Elementwise:
         self.turns = self._turns[self.outermost]
 
     def _width(self, axis: Ref) -> int:
-        return min(self._widest, 1 << self._lengths[axis].bit_length() - 1)
+        length = self._lengths[axis]
+        is_doubled = len(self._code) <= MOST_DOUBLED and (length >= BLOCK or axis == ROW)
+        return min(machine.HOST.lanes * (1 + is_doubled), 1 << length.bit_length() - 1)
 
     def _spacing(self, axis: Ref) -> int:
         return sum(abs(access.stride(axis)) for access in self._accesses.values())

@@ -9,11 +9,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
 
-from ...arrays.lazy import SMALL, CannotLoop, Window, long_axes
+from ...arrays.lazy import MOST_UNROLLED, SMALL, CannotLoop, Window, long_axes
 from ...arrays.value_array import (
     Array,
     ValueArray,
@@ -31,8 +32,8 @@ from ...core.value import Value
 from ...data.nests import Leaf
 from ..ir.builder import ZERO
 from ..ir.program import Axis, Cumsum, Ref
-from .guards import Uncompilable, Untraceable
-from .loops import run_loop
+from .guards import Uncompilable, Untraceable, _users_line as users_line
+from .loops import Outputs, TracedLoop, run_loop
 from .stored import ArrayNode, Place, Stored, pack, total
 from .tracers import (
     EXACT,
@@ -46,6 +47,7 @@ from .tracers import (
 )
 
 DEEPEST = 48  # functions applied one after the other; then the result is stored, to bound a nest
+RECOMPUTED = 3  # so few are computed again where they are used, even once their result is stored
 BY_DTYPE = {"b": NumpyBoolTracer, "i": IntTracer, "u": IntTracer, "f": FloatTracer}
 _TRACERS = {bool: NumpyBoolTracer, int: IntTracer, float: FloatTracer}
 Shape = tuple[int, ...]
@@ -96,7 +98,13 @@ class Indexed:
 
     @staticmethod
     def of_stored(stored: Stored, shape: Shape) -> Indexed:
-        kind = {BoolTracer: bool, NumpyBoolTracer: bool, IntTracer: int}.get(stored.kind, float)
+        kind = (
+            bool
+            if issubclass(stored.kind, BoolTracer)
+            else int
+            if stored.kind is IntTracer
+            else float
+        )
         new = Indexed(stored.recorder, shape, kind, stored.node is not None)
         stored = stored._replace(kind=stored.kind if new.has_nodes else _TRACERS[kind])
         new._memory = stored, Window.of(shape)
@@ -140,8 +148,12 @@ class Indexed:
 
     @property
     def can_loop(self) -> bool:
-        """In the body of a loop, weights from outside do better as the numbers of a matrix."""
-        return self.is_local or (self.size > SMALL and not self.has_nodes)
+        """In the body of a loop, a small array from outside does better as single numbers.
+
+        So do weights, where rows go through in tiles and their gradient is an outer product.
+        """
+        is_suited = not self.has_nodes or self.recorder.has_carries
+        return self.is_local or (self.size > SMALL and is_suited)
 
     # ---- From one form to another
 
@@ -213,6 +225,8 @@ class Indexed:
             else:
                 with self.recorder.having(memo=self._body):
                     self._memory = self._packed(self._stores(window), rows, self.size), window
+                if self._depth > RECOMPUTED:
+                    self._items, self._axes, self._depth = {}, None, 0
         return self._memory[0].in_rows(rows)
 
     def _packed(self, items: list[Any], rows: int, size: int, mode: str = "add") -> Stored:
@@ -241,11 +255,14 @@ class Indexed:
             for a, b in zip(self._over(axes).flat, other._over(axes).flat, strict=True)
         )
 
+    def by_item(self) -> AbstractContextManager[None]:
+        return self.recorder.having(makes_loops=False)
+
     def will_unroll(self, count: int) -> None:
         self.recorder.expect(count)
 
     def refuse(self, reason: str) -> BaseException:
-        return Uncompilable(reason)
+        return Uncompilable(f"This function runs in Python, since {reason}")
 
     def sample(self) -> Array:
         if self._data is not None:
@@ -287,7 +304,9 @@ class Indexed:
             else self._repeated(x, axes)
             for x in inputs
         ]
+        start = len(recorder.builder.code)
         items = np.asarray(bare(symbolic(self._at_every_index(f, given, axes))), object)
+        recorder.lines |= dict.fromkeys(range(start, len(recorder.builder.code)), users_line())
         new = Indexed._computed(recorder, shape, axes, items)
         new._depth = 1 + max(x._depth for x in arrays)
         return Indexed.of_stored(new.stored(), shape) if new._depth > DEEPEST else new
@@ -436,16 +455,32 @@ class Indexed:
         if ufunc is np.add:
             along = Cumsum(math.prod(before), length, math.prod(after))
             return Indexed.of_stored(self.stored().cumsum(along), self.shape)
-        if axis or any(long_axes(after)):
-            raise CannotLoop
-        stored = self.stored()
+        stored, width = (
+            self.stored(),
+            self.size // length,
+        )  # for other ufuncs, the axis is the first
+        is_array = width > MOST_UNROLLED
 
-        def step(row_of: Callable[[Stored], list[Leaf]], carry: Any) -> Any:
-            (is_first, so_far), row = carry, objects(row_of(stored), after).view(ValueArray)
-            so_far = np.where(is_first, row, ufunc(so_far, row))
-            return (False, so_far), so_far, None
+        def row_of(xs: Sequence[Any]) -> Indexed:
+            return (
+                Indexed.of_stored(xs[0], (width,)) if is_array else self.like(objects(xs, [width]))
+            )
 
-        first = True, objects(list(map(stored.at, range(stored.width))), after).view(ValueArray)
+        def carried(row: Indexed) -> list[Any]:
+            return [row.stored()] if is_array else list(map(row.item, range(width)))
+
+        def step(loop: TracedLoop, carries: list[Any]) -> Outputs:
+            given = [
+                loop.index == 0,
+                row_of(carries),
+                row_of(loop.row(stored, range(length), is_array)),
+            ]
+            new = carried(
+                self.map(lambda is_first, a, b: np.where(is_first, b, ufunc(a, b)), given)
+            )
+            return Outputs(new, rows=new) if is_array else Outputs(new, objects(new, [width]))
+
+        first = carried(self.view(Window.of((width,))))
         (result,) = run_loop(self.recorder, length, step, first).stacks
         return Indexed.of_stored(result, self.shape)
 

@@ -7,14 +7,17 @@ Its body is an ordinary graph over variables of its own, so the ordinary sweeps 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from ...arrays.lazy import MOST_UNROLLED
+from ...core import rules
+from ...core.node import creation_order
 from ...core.support import mode
 from ...core.support.mode import clock
 from ...core.support.numbers import is_zero
 from ...core.value import Value
-from ...data.nests import Leaf, Nest, Shape, build, container, flatten, parts_of
-from ...transforms.symbolic import history
+from ...data.nests import Leaf, Nest, Shape, build, parts_of
+from ...transforms.symbolic import Symbolic, history
 from ..ir.builder import ONE, ZERO, Key, OpenLoop
 from ..ir.program import Ref, Rows
 from .guards import Uncompilable
@@ -39,25 +42,51 @@ class LoopNode(ValueTracer):
     loop: TracedLoop
 
 
+Carried = Leaf | Stored  # a number, or a whole array
+
+
 class Carry(NamedTuple):
-    variable: Any
-    first: Any
-    next: Any
+    variable: Carried
+    first: Carried
+    next: Carried
 
 
 class Read(NamedTuple):
-    variables: list[Any]
+    variables: list[Carried]  # the items of a row, or else the row as one array
     array: Stored
     places: range
 
 
 class Write(NamedTuple):
-    results: Sequence[Any]  # the items of a row, or else one `Stored` with no node
+    results: Sequence[Carried]  # likewise
     places: range
     rows: int
 
 
-MakeSweeps = Callable[[Sequence[Any], Sequence[Value], int], Any]
+MakeSweeps = Callable[[Sequence[Leaf], Sequence[Value], int], Symbolic]
+
+
+def _node_of(x: Carried) -> Leaf:
+    return x.node if isinstance(x, Stored) else x
+
+
+def _has_node(x: Carried) -> bool:
+    return isinstance(_node_of(x), Value)
+
+
+def _kind(*xs: Carried) -> type:
+    """Return the tracer that can stand for each of these numbers, or for the items of an array."""
+    return xs[0].kind if _is_array(xs) else kind_of(*xs)
+
+
+def _is_array(row: Sequence[Carried]) -> bool:
+    return bool(row) and isinstance(row[0], Stored)
+
+
+def _rows(row: Sequence[Carried], places: range, total: int) -> Rows:
+    return (
+        Rows(row[0].size, places, total, True) if _is_array(row) else Rows(len(row), places, total)
+    )
 
 
 class TracedLoop:
@@ -69,91 +98,105 @@ class TracedLoop:
     def __init__(self, recorder: Recorder, length: int, like: TracedLoop | None = None) -> None:
         self.recorder, self.length, self.group = recorder, length, recorder.builder.new_group()
         self.since: int = like.since if like else next(clock)
-        self.index: Any = like.index if like else self.variable(IntTracer)
+        self.index: Leaf = like.index if like else self.variable(IntTracer)
         self.reads: list[Read] = list(like.reads) if like else []
         self.carries: list[Carry] = []
         self.writes: list[Write] = []
-        self.sums: list[Any] = []
+        self.sums: list[Leaf] = []
         self.reverse, recorder.has_loops = False, True
         self._used: list[Value] = []
 
-    def variable(self, kind: type) -> Any:
+    def variable(self, kind: type, like: object = None) -> Carried:
+        """Return a new input of the body: a number or, if `like` is one, an array of that size."""
         kind = FloatTracer if kind is ValueTracer and self.recorder.numbers_only else kind
-        return make_tracer(
-            kind, self.recorder, self.recorder.builder.append("parameter", self.group)
-        )
+        ref = self.recorder.builder.append("parameter", self.group)
+        if isinstance(like, Stored):
+            return Stored(self.recorder, ref, like.size, 1, kind).with_node(None, (), ())
+        return make_tracer(kind, self.recorder, ref)
 
-    def row(self, array: Stored, places: range) -> list[Any]:
-        """The variables for the items of the row that each step reads."""
+    def row(self, array: Stored, places: range, is_array: bool = False) -> list[Carried]:
+        """Return the variables for the row that each step reads: its items, or else one array."""
         for read in self.reads:
             is_same = read.array[1:4] == array[1:4] and read.array.node is array.node
-            if is_same and read.places == places:
+            if is_same and read.places == places and _is_array(read.variables) == is_array:
                 return read.variables
-        variables = [self.variable(array.kind) for _ in range(array.width)]
+        if is_array:
+            variables = [self.variable(array.kind, array._replace(rows=1))]
+        else:
+            variables = [self.variable(array.kind) for _ in range(array.width)]
         for j, x in enumerate(variables):
-            where = places.start * array.width + j, places.step * array.width
+            where = places.start * array.width + j, places.step * array.width, is_array
             self.recorder.samples.items[x.ref] = array.ref, self.index.ref, *where
         self.reads.append(Read(variables, array, places))
         return variables
 
+    def ref(self, x: Carried) -> Ref:
+        return x.ref if isinstance(x, Stored) else self.recorder.ref(x)
+
     def open_form(self) -> OpenLoop:
-        ref = self.recorder.ref
-        carries = [(x.ref, ref(first), ref(following)) for x, first, following in self.carries]
+        carries = [(x.ref, self.ref(first), self.ref(then)) for x, first, then in self.carries]
         reads = [
-            (tuple(x.ref for x in variables), array.ref, Rows(array.width, places, array.rows))
+            (tuple(x.ref for x in variables), array.ref, _rows(variables, places, array.rows))
             for variables, array, places in self.reads
         ]
-        return OpenLoop(self.length, self.index.ref, self.reverse, carries, reads)
+        sizes = {x.ref: x.size for x, _, _ in self.carries if isinstance(x, Stored)}
+        return OpenLoop(self.length, self.index.ref, self.reverse, carries, reads, sizes)
 
-    def run(self) -> tuple[list[Any], list[Stored], list[Any]]:
-        """The last carries, the arrays written and the sums."""
-        recorder, loop, writes = self.recorder, self.open_form(), list(self.writes)
-        if self.carries:  # what a backward loop needs; it is dropped if none comes
-            self.writes.append(
-                Write([c.variable for c in self.carries], range(self.length), self.length)
-            )
-        keys: list[Key] = [("last", carry.variable.ref) for carry in self.carries]
-        for results, places, rows in self.writes:
-            if results and isinstance(row := results[0], Stored):
-                keys.append(("array", (row.ref,), Rows(row.size, places, rows, is_array=True)))
-            else:
-                refs = tuple(map(recorder.ref, results))
-                keys.append(("array", refs, Rows(len(refs), places, rows)))
+    def run(self) -> tuple[list[Carried], list[Stored], list[Leaf]]:
+        """Add the loop to the program. Return the last carries, the arrays written and the sums."""
+        recorder, given, carried = self.recorder, len(self.writes), len(self.carries)
+        variables = [carry.variable for carry in self.carries]
+        self.carries = [self._made_safe(carry, variables) for carry in self.carries]
+        # A backward loop needs the carries of every step. They are dropped if none comes.
+        numbers = [x for x in variables if not isinstance(x, Stored)]
+        for row in filter(None, [numbers, *([x] for x in variables if isinstance(x, Stored))]):
+            self.writes.append(Write(row, range(self.length), self.length))
+        self._kept = range(given, len(self.writes))
+
+        keys: list[Key] = [("last", x.ref) for x in variables]
+        keys += [("array", tuple(map(self.ref, w.results)), _rows(*w)) for w in self.writes]
         keys += [("sum", recorder.ref(term)) for term in self.sums]
-        kinds = [kind_of(carry.variable) for carry in self.carries]
-        kinds += [
-            kind_of(*(0.0 if isinstance(x, Stored) else x for x in write.results))
-            for write in self.writes
-        ]
+        kinds = [*map(_kind, variables), *(_kind(*write.results) for write in self.writes)]
         kinds += [ValueTracer if isinstance(term, Value) else FloatTracer for term in self.sums]
-        refs = recorder.builder.loop(loop, keys)
         if recorder.numbers_only:
             kinds = [FloatTracer if kind is ValueTracer else kind for kind in kinds]
-        node = (
-            self._node(loop, recorder.builder.code[refs[0]][1][0]) if ValueTracer in kinds else None
-        )
+        refs = recorder.builder.loop(loop := self.open_form(), keys)
+        instruction = recorder.builder.code[refs[0]][1][0]
+        node = self._node(loop, instruction) if ValueTracer in kinds else None
 
-        self._results: list[Any] = []
-        for place, (key, kind, ref) in enumerate(zip(keys, kinds, refs, strict=True)):
-            if key[0] == "array":
-                array = Stored(recorder, ref, key[2].total, key[2].width, kind)
-                found: Any = array.with_node(PART, (node,), (place,))
-            elif key == ("sum", ZERO) and kind is not ValueTracer:
-                found = 0.0
-            elif kind is ValueTracer:
-                found = recorder.node(PART, (node,), ref, (place,))
-            else:
-                found = make_tracer(kind, recorder, ref)
-            self._results.append(found)
-        lasts, rest = self._results[: len(self.carries)], self._results[len(self.carries) :]
-        return lasts, rest[: len(writes)], rest[len(self.writes) :]
+        def result(place: int, key: Key, kind: type, ref: Ref) -> Carried:
+            if key[0] == "array" or (key[0] == "last" and key[1] in loop.sizes):
+                size = (
+                    (key[2].total, key[2].width) if key[0] == "array" else (loop.sizes[key[1]], 1)
+                )
+                return Stored(recorder, ref, *size, kind).with_node(PART, (node,), (place,))
+            if kind is ValueTracer:
+                return recorder.node(PART, (node,), ref, (place,))
+            return 0.0 if key == ("sum", ZERO) else make_tracer(kind, recorder, ref)
 
-    def _outputs(self) -> list[Any]:
+        found = list(map(result, range(len(keys)), keys, kinds, refs))
+        self._arrays = found[carried:][: len(self.writes)]
+        return found[:carried], self._arrays[:given], found[carried + len(self.writes) :]
+
+    def _made_safe(self, carry: Carry, variables: Sequence[Carried]) -> Carry:
+        """Give an array carry arrays for its zeros, and a copy of any other carry that it takes."""
+        if not isinstance(carry.variable, Stored):
+            return carry
+        first, following = (self._like(x, carry.variable) for x in carry[1:])
+        if any(following.ref == x.ref for x in variables if x is not carry.variable):
+            following = pack(self.recorder, [following.whole()], following.size)
+        return Carry(carry.variable, first, following)
+
+    def _like(self, derivative: Carried, x: Carried) -> Carried:
+        is_missing = isinstance(x, Stored) and is_zero(derivative)
+        return pack(self.recorder, [], x.size) if is_missing else derivative
+
+    def _outputs(self) -> list[Leaf]:
         written = (x for write in self.writes for x in write.results)
-        return [*(carry.next for carry in self.carries), *written, *self.sums]
+        return list(map(_node_of, [*(carry.next for carry in self.carries), *written, *self.sums]))
 
     def _node(self, loop: OpenLoop, ref: Ref) -> LoopNode:
-        """Its inputs are the first carries, the arrays, and the nodes that all steps share."""
+        """Return the loop's node, whose inputs are the first carries, the arrays, and the shared."""
         builder, outputs = self.recorder.builder, self._outputs()
         bound, inside, used = builder.bound_by(loop), set[int](), list(outputs)
         for node in history(outputs, self.since):
@@ -163,157 +206,189 @@ class TracedLoop:
                 inside.add(id(node))
                 used += node.inputs
         shared = {x for x in used if isinstance(x, Value) and id(x) not in inside}
-        self._used = sorted(shared, key=lambda node: node.order)
-        inputs = [
-            *(c.first for c in self.carries),
-            *(r.array.node for r in self.reads),
-            *self._used,
-        ]
+        self._used = sorted(shared, key=creation_order)
+        own = [*(carry.first for carry in self.carries), *(read.array for read in self.reads)]
+        inputs = [*map(_node_of, own), *self._used]
         node = self.recorder.node(LOOP, inputs, ref, range(len(inputs)), LoopNode)
         node.loop = self
         return node  # type: ignore[no-any-return]
 
     def pull(
-        self, given: Mapping[int, Any], wanted: set[int], sweeps: MakeSweeps
-    ) -> dict[int, Any]:
-        """The gradients of the wanted inputs, from those of the results: the steps in reverse."""
+        self, given: Mapping[int, Carried], wanted: set[int], sweeps: MakeSweeps
+    ) -> dict[int, Carried]:
+        """Return the wanted inputs' gradients, given those of the results: the steps in reverse."""
         back, carried = TracedLoop(self.recorder, self.length, self), len(self.carries)
-        if carried:
-            back.reverse = not self.reverse
-            kept = self._results[carried + len(self.writes) - 1]
-            back.reads.append(Read([c.variable for c in self.carries], kept, range(self.length)))
-        seeds = [
-            back.variable(ValueTracer) if type(c.variable) is ValueTracer else 0.0
-            for c in self.carries
+        back.reverse = bool(carried) and not self.reverse
+        back.reads += [
+            Read(list(self.writes[i].results), self._arrays[i], range(self.length))
+            for i in self._kept
         ]
-        for place, write in enumerate(self.writes, carried):
+        moving = {i: c.variable for i, c in enumerate(self.carries) if _has_node(c.variable)}
+        seeds = [
+            back.variable(ValueTracer, moving[i]) if i in moving else 0.0 for i in range(carried)
+        ]
+        for place, (row, places, rows) in enumerate(self.writes, carried):
             if place in given:
-                seeds += back.row(given[place].in_rows(write.rows), write.places)
+                seeds += back.row(given[place].in_rows(rows), places, _is_array(row))
             else:
-                seeds += [0.0] * len(write.results)
+                seeds += [0.0] * len(row)
         first_sum = carried + len(self.writes)
         seeds += [given.get(place, 0.0) for place in range(first_sum, first_sum + len(self.sums))]
 
         rows = {i: read for i, read in enumerate(self.reads, carried) if i in wanted}
         shared = {i: x for i, x in enumerate(self._used, carried + len(self.reads)) if i in wanted}
-        variables = [c.variable for c in self.carries]
-        variables += [x for read in rows.values() for x in read.variables]
-        variables = [x for x in variables if type(x) is ValueTracer] + list(shared.values())
-        slopes = sweeps(self._outputs(), variables, self.since).backward(seeds)
-        slope_of = dict(zip(map(id, variables), slopes, strict=True))
+        # Steps that run one after the other can carry a large array's gradient, and add to it.
+        totals = {
+            i: back.variable(ValueTracer, Stored.of(x))
+            for i, x in shared.items()
+            if carried and type(x) is ArrayNode and x.size > MOST_UNROLLED
+        }
+        own = [*moving.values(), *(x for read in rows.values() for x in read.variables)]
+        variables = [*map(_node_of, filter(_has_node, own)), *shared.values()]
+        outputs = [*self._outputs(), *(shared[i] for i in totals)]
+        found = sweeps(outputs, variables, self.since).backward([*seeds, *totals.values()])
+        gradients = dict(zip(map(id, variables), found, strict=True))
 
-        moving = {i: c for i, c in enumerate(self.carries) if type(c.variable) is ValueTracer}
-        back.carries = [
-            Carry(seeds[i], given.get(i, 0.0), slope_of[id(c.variable)]) for i, c in moving.items()
-        ]
+        def gradient(x: Carried) -> Carried:
+            return self._like(gradients.get(id(_node_of(x)), 0.0), x)
+
+        back.carries = [Carry(seeds[i], given.get(i, 0.0), gradient(x)) for i, x in moving.items()]
+        back.carries += [Carry(x, 0.0, gradient(shared.pop(i))) for i, x in totals.items()]
         for row, array, places in rows.values():
-            back.writes.append(Write([slope_of.get(id(x), 0.0) for x in row], places, array.rows))
-        terms = {i: _items(x, slope_of[id(x)]) for i, x in shared.items()}
+            back.writes.append(Write(list(map(gradient, row)), places, array.rows))
+        terms = {i: _items(x, gradient(x)) for i, x in shared.items()}
         back.sums = [term for items in terms.values() for term in items]
         lasts, arrays, sums = back.run()
-        found, totals = dict(zip([*moving, *rows], [*lasts, *arrays], strict=True)), iter(sums)
-        for i, x in shared.items():
-            items = [(k, next(totals)) for k in range(len(terms[i]))]
-            found[i] = pack(self.recorder, items, x.size) if type(x) is ArrayNode else items[0][1]
-        return found
-
-    def push(self, given: Mapping[int, Any], sweeps: MakeSweeps) -> dict[int, Any]:
-        """The tangents of the results, from those of the inputs: the same steps, with tangents."""
-        twin, carried = TracedLoop(self.recorder, self.length, self), len(self.carries)
-        moving = {i: c for i, c in enumerate(self.carries) if type(c.variable) is ValueTracer}
-        pairs = [(carry.variable, twin.variable(ValueTracer)) for carry in moving.values()]
-        for i, read in enumerate(self.reads, carried):
-            if i in given:
-                row = twin.row(given[i].in_rows(read.array.rows), read.places)
-                pairs += zip(read.variables, row, strict=True)
-        pairs += [
-            (x, given[i]) for i, x in enumerate(self._used, carried + len(self.reads)) if i in given
-        ]
-        pairs = [pair for pair in pairs if isinstance(pair[0], Value)]
-        found = sweeps(self._outputs(), [x for x, _ in pairs], self.since).forward(
-            [t for _, t in pairs]
+        results, rest = (
+            dict(zip([*moving, *totals, *rows], [*lasts, *arrays], strict=True)),
+            iter(sums),
         )
+        for i, x in shared.items():
+            items = [(k, next(rest)) for k in range(len(terms[i]))]
+            results[i] = pack(self.recorder, items, x.size) if type(x) is ArrayNode else items[0][1]
+        return results
 
-        twin.reverse, tangents = self.reverse, iter(found[carried:])
+    def push(self, given: Mapping[int, Carried], sweeps: MakeSweeps) -> dict[int, Carried]:
+        """Return the results' tangents, given those of the inputs: the same steps, with tangents."""
+        twin, carried = TracedLoop(self.recorder, self.length, self), len(self.carries)
+        moving = {i: c.variable for i, c in enumerate(self.carries) if _has_node(c.variable)}
+        pairs = [(x, twin.variable(ValueTracer, x)) for x in moving.values()]
+        for i, (row, array, places) in enumerate(self.reads, carried):
+            if i in given:
+                tangents = twin.row(given[i].in_rows(array.rows), places, _is_array(row))
+                pairs += zip(row, tangents, strict=True)
+        shared = enumerate(self._used, carried + len(self.reads))
+        pairs += [(x, given[i]) for i, x in shared if i in given]
+        pairs = [(_node_of(x), tangent) for x, tangent in pairs if _has_node(x)]
+        sweep = sweeps(self._outputs(), [x for x, _ in pairs], self.since).forward
+        found = sweep([tangent for _, tangent in pairs])
+
+        twin.reverse, rest = self.reverse, iter(found[carried:])
         twin.carries = [
             Carry(t, given.get(i, 0.0), found[i]) for i, (_, t) in zip(moving, pairs, strict=False)
         ]
         twin.carries += self.carries
-        twin.writes = [w._replace(results=[next(tangents) for _ in w.results]) for w in self.writes]
-        twin.sums = list(tangents)
+        twin.writes = [
+            write._replace(results=[self._like(next(rest), x) for x in write.results])
+            for write in self.writes
+        ]
+        twin.sums = list(rest)
         lasts, arrays, sums = twin.run()
         return dict(zip(moving, lasts, strict=False)) | dict(enumerate([*arrays, *sums], carried))
 
 
-def _items(node: Value, slope: Any) -> list[Any]:
-    """The gradient of a node as numbers to be added up: one, or one for each item of an array."""
+def _items(node: Value, gradient: Carried) -> list[Leaf]:
+    """Return a node's gradient as numbers to add up: one, or one for each item of an array."""
     if type(node) is not ArrayNode:
-        return [slope]
-    return [] if is_zero(slope) else list(map(slope.at, range(node.size)))
+        return [gradient]
+    return [] if is_zero(gradient) else list(map(gradient.at, range(node.size)))
+
+
+# ---- Tracing a loop from one step
+
+
+class Outputs(NamedTuple):
+    """What a step gives."""
+
+    carries: Sequence[Carried] = ()
+    stacked: Nest = None  # numbers, of which each part becomes an array with a row for each step
+    rows: Sequence[Stored] = ()  # whole arrays, which are stacked too
+    summed: Nest = None
 
 
 class Results(NamedTuple):
-    carry: Nest
-    stacked: Shape  # of what each step gave to stack
-    stacks: list[Stored]  # one for each of its parts
+    carries: list[Carried]
+    stacks: list[Stored]  # one for each part of what was `stacked`, and then one for each of `rows`
+    stacked: Shape
     sums: Nest
 
 
-# A step takes a function that gives its row of an array, and the carry. It returns the next carry,
-# what to stack and what to add up.
-Step = Callable[[Callable[[Stored], list[Leaf]], Nest], tuple[Nest, Nest, Nest]]
+Step = Callable[[TracedLoop, list[Carried]], Outputs]
 
 
-def run_loop(recorder: Recorder, length: int, step: Step, first: Nest = None) -> Results:
+def run_loop(
+    recorder: Recorder, length: int, step: Step, firsts: Sequence[Carried] = ()
+) -> Results:
     """Trace one step, and record a loop of so many."""
-    firsts, shape = flatten(first, "The carry of scan", keep_whole=True)
-    kinds = list(map(kind_of, firsts))
+    kinds = list(map(_kind, firsts))
     while True:  # a carry that starts as 0 may go on as a float, or as a node
         loop = TracedLoop(recorder, length)
-        variables = list(map(loop.variable, kinds))
-        path = _all_paths(loop, step, shape, variables, firsts)
-        nexts = path.leaves[: len(firsts)]
-        wider = [max(a, kind_of(x), key=KINDS.index) for a, x in zip(kinds, nexts, strict=True)]
+        with recorder.having(has_carries=bool(firsts)):
+            path, rows = _all_paths(loop, step, list(map(loop.variable, kinds, firsts)), firsts)
+        pairs = zip(kinds, loop.carries, strict=True)
+        wider = [max(kind, _kind(carry.next), key=KINDS.index) for kind, carry in pairs]
         if wider == kinds:
             break
         kinds = wider
 
-    _, stacked, summed = path.shape.children
-    loop.carries = list(map(Carry, variables, firsts, nexts))
-    leaves, parts = iter(path.leaves[len(firsts) :]), list(parts_of(stacked))
-    loop.writes = [
-        Write([next(leaves) for _ in range(p.size)], range(length), length) for p in parts
-    ]
+    carried, stacked, summed = path.shape.children
+    leaves = iter(path.leaves[carried.size :])
+    written = [[next(leaves) for _ in range(part.size)] for part in parts_of(stacked)]
+    loop.writes = [Write(row, range(length), length) for row in [*written, *([x] for x in rows)]]
     conditions = recorder.builder.negate(path.guard), path.fault, path.domain_error
     loop.sums = [*leaves, *(make_tracer(BoolTracer, recorder, ref) for ref in conditions)]
-    lasts, arrays, (*sums, misses, faults, spoils) = loop.run()
+    lasts, arrays, (*sums, misses, faults, domain_errors) = loop.run()
 
     recorder.require(recorder.ref(misses == 0))
     recorder.redo_unless(faults == 0)
     if (running := mode.transform.get()) and path.domain_error != ZERO:
-        running.spoiled |= spoils != 0
-    return Results(build(shape, lasts), stacked, arrays, build(summed, sums))
+        running.spoiled |= domain_errors != 0
+    return Results(lasts, arrays, stacked, build(summed, sums))
 
 
 def _all_paths(
-    loop: TracedLoop, step: Step, shape: Shape, variables: list[Any], firsts: list[Any]
-) -> Path:
-    """Follow the first step. If that asks branches, run the loop to find those that differ."""
+    loop: TracedLoop, step: Step, variables: list[Carried], firsts: Sequence[Carried]
+) -> tuple[Path, list[Stored]]:
+    """Follow the first step. If that branches, run the loop to find the steps that differ.
+
+    This sets the loop's carries, and returns all paths as one, with its whole rows.
+    """
     recorder, body = loop.recorder, Body(loop.recorder)
     samples, own = recorder.samples, [loop.index.ref, *(x.ref for x in variables)]
+    arrays: dict[Ref, list[Stored]] = {}  # the array carries and the rows, by their path's guard
 
-    def call() -> Any:
-        results = step(lambda array: loop.row(array, range(loop.length)), build(shape, variables))
-        return shaped_like(shape, results[0]), *results[1:]
+    def call() -> Nest:
+        carries, stacked, rows, summed = step(loop, variables)
+        arrays[recorder.guard] = [*(x for x in carries if isinstance(x, Stored)), *rows]
+        return [x for x in carries if not isinstance(x, Stored)], stacked, summed
+
+    def merged() -> tuple[Path, list[Stored]]:
+        path, found = body.merged(), arrays[body.paths[-1].guard]
+        for other in reversed(body.paths[:-1]):
+            found = [
+                _either(other.guard, *pair) for pair in zip(arrays[other.guard], found, strict=True)
+            ]
+        numbers, wholes = iter(path.leaves), iter(found)
+        nexts = [next(wholes if isinstance(x, Stored) else numbers) for x in variables]
+        loop.carries = list(map(Carry, variables, firsts, nexts))
+        return path, list(wholes)
 
     samples.assign({own[0]: 0.0}, loop.group)
-    samples.aliases |= dict(zip(own[1:], map(recorder.ref, firsts), strict=True))
+    samples.aliases |= dict(zip(own[1:], map(loop.ref, firsts), strict=True))
     body.add(body.follow(call))
     while body.covered != ONE:
-        merged = body.merged()
-        loop.carries = list(map(Carry, variables, firsts, merged.leaves))
         learnt = False
-        for numbers in _steps_missed(loop, merged):
+        for numbers in _steps_missed(loop, merged()[0]):
             samples.assign(dict(zip(own, numbers, strict=True)), loop.group)
             if not samples(body.covered):
                 if body.is_full:
@@ -322,31 +397,13 @@ def _all_paths(
         if not learnt:
             break
     recorder.branches += body.paths[-1].branches
-    return body.merged()
+    return merged()
 
 
-def shaped_like(shape: Shape, carry: Any) -> Any:
-    """The next carry, as the first one was built."""
-    leaves, found = flatten(_in_order(shape, carry), "The carry of scan", keep_whole=True)
-    if found != shape:
-        raise Uncompilable(
-            "The carry of this scan changes its shape, or its kind of container, so the loop runs "
-            "in Python. Return the carry in the form of `init`."
-        )
-    return build(shape, leaves)
-
-
-def _in_order(shape: Shape, nest: Any) -> Any:
-    """The nest, with the keys of each dict in the order that the shape has them."""
-    if shape.is_dict and isinstance(nest, dict) and set(nest) == set(shape.keys):
-        return container(shape, list(map(_in_order, shape.children, map(nest.get, shape.keys))))
-    if (
-        type(nest) is shape.kind
-        and isinstance(nest, list | tuple)
-        and len(nest) == len(shape.children)
-    ):
-        return container(shape, list(map(_in_order, shape.children, nest)))
-    return nest
+def _either(test: Ref, a: Stored, b: Stored) -> Stored:
+    (place, x), (_, y), recorder = a.whole(), b.whole(), a.recorder
+    chosen = recorder.apply(rules.where, (make_tracer(BoolTracer, recorder, test), x, y))
+    return pack(recorder, [(place, chosen)], a.size)
 
 
 def _steps_missed(loop: TracedLoop, path: Path) -> Iterable[Sequence[float]]:
@@ -363,6 +420,6 @@ def _steps_missed(loop: TracedLoop, path: Path) -> Iterable[Sequence[float]]:
     )
     moving = [(count, ZERO, builder.add("add", count, ONE)), *probe.carries]
     carries = [(x, first, builder.choose(stop, x, following)) for x, first, following in moving]
-    frozen = OpenLoop(length, probe.index, False, carries, probe.reads)
+    frozen = OpenLoop(length, probe.index, False, carries, probe.reads, probe.sizes)
     numbers = list(map(samples, builder.loop(frozen, [("last", x) for x, _, _ in carries])))
     return [numbers] if numbers[0] < length else []

@@ -11,7 +11,7 @@ import numpy as np
 
 from ...core.operations.operation import BUILT_IN
 from ...core.rules import divide, power
-from ..ir.builder import INDEXED, Builder, Key, OpenLoop
+from ..ir.builder import Builder, Key, OpenLoop
 from ..ir.closing import OUTLIVED, close, close_loop
 from ..ir.program import Program, Ref
 from ..pipeline import compile_again
@@ -45,8 +45,9 @@ class Samples:
         self._builder = builder
         self.inputs: dict[Ref, float] = {}
         self.known: dict[Ref, float] = {}
-        # For a parameter that is an item of a row: the array, the index, and where the item lies.
-        self.items: dict[Ref, tuple[Ref, Ref, int, int]] = {}
+        # For a parameter that is an item of a row: the array, the index, where the item lies,
+        # and whether the parameter is the address there, of a whole row.
+        self.items: dict[Ref, tuple[Ref, Ref, int, int, bool]] = {}
         self.aliases: dict[Ref, Ref] = {}  # a carry starts as its first value
         self._memory: dict[Ref, Any] = {}  # which known addresses point into
 
@@ -98,13 +99,16 @@ class Samples:
         if ref in self.aliases:
             return numbers[0]
         if kind == "parameter":
-            first, step = self.items[ref][2:]
-            return _item(numbers[0], first + step * numbers[1])
+            first, step, is_address = self.items[ref][2:]
+            place = first + step * numbers[1]
+            return numbers[0] + 8 * place if is_address else _item(numbers[0], place)
         if kind in ("array", "cumsum"):
             operands = self._outside(ref)
             executable = compile_again(close(self._builder, operands, [ref])[0], len(operands))
             self._memory[ref] = block = executable.run(numbers)
             return float(block.array[executable.outputs[0]])
+        if kind == "item":
+            return _item(numbers[0], detail.offset + np.dot(numbers[1:], detail.strides))
         if kind == "pack":
             self._memory[ref] = array = np.zeros(detail.size)
             array[list(detail.places)] = numbers
@@ -118,13 +122,10 @@ class Samples:
 
     def _outside(self, array: Ref) -> tuple[Ref, ...]:
         """Return what an array is made from: the nearest instructions that depend on no axis."""
-        builder, seen, waiting = self._builder, set[Ref](), list(self._builder.code[array][1])
-        while waiting:
-            if (ref := waiting.pop()) not in seen:
-                seen.add(ref)
-                waiting += builder.code[ref][1] if builder.groups(ref) & INDEXED else ()
-        outside = (x for x in sorted(seen) if not builder.groups(x) & INDEXED)
-        return tuple(x for x in outside if x not in builder.constants)
+        builder, stores = self._builder, self._builder.code[array][1]
+        inside = builder.indexed_behind(stores)
+        used = {*stores, *(x for ref in inside for x in builder.code[ref][1])}
+        return tuple(sorted(x for x in used.difference(inside) if x not in builder.constants))
 
     def _run(self, loop: OpenLoop, wanted: Key) -> None:
         """A loop is too slow in Python, so it is compiled. Arrays come only if they are wanted."""
@@ -138,8 +139,8 @@ class Samples:
         block = executable.run(list(map(self, operands)))
         for key, number in zip(keys, block.array[executable.outputs].tolist(), strict=True):
             self.known[loop.results[key]] = number
-        if wanted[0] == "array":
-            self._memory[loop.results[wanted]] = block
+            if key[0] == "array" or key[1] in loop.sizes:
+                self._memory[loop.results[key]] = block
 
     def array(self, ref: Ref, size: int) -> Any:
         """A copy of the array that an instruction is the address of."""

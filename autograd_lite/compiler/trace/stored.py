@@ -63,6 +63,10 @@ class Stored(NamedTuple):
     kind: type = FloatTracer
     node: ArrayNode | None = None
 
+    @staticmethod
+    def of(node: ArrayNode) -> Stored:
+        return Stored(node.recorder, node.ref, node.size, 1, ValueTracer, node)
+
     @property
     def size(self) -> int:
         return self.rows * self.width
@@ -99,6 +103,18 @@ class Stored(NamedTuple):
         axis = self.recorder.builder.add("axis", detail=Axis(self.size, 0))
         place = Place(0, (axis,), (1,))
         return place, self.at(place)
+
+    def checksum(self) -> Ref:
+        """Return the sum of all items, which is finite only if each of them is."""
+        builder = self.recorder.builder
+        kind, stores, detail = builder.code[self.ref]
+        found = [builder.code[store][1] for store in stores] if kind == "array" else []
+        # A few stores along one axis can add up their values as they go, with no further pass.
+        if not (0 < len(found) <= 4 and detail.mode == "add" and max(map(len, found)) == 2):
+            place, item = self._replace(node=None).whole()
+            found = [(self.recorder.ref(item), *place.indices)]
+        items = [(Place(0, tuple(axes), (0,)), self.recorder.number(x)) for x, *axes in found]
+        return self.recorder.ref(pack(self.recorder, items, 1).at(0))
 
     def cumsum(self, along: Cumsum) -> Stored:
         ref = self.recorder.builder.add("cumsum", self.ref, detail=along)

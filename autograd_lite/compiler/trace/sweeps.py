@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from ...arrays.lazy import SMALL, TracedArray
+from ...arrays.lazy import SMALL, TracedArray, Window
 from ...core import rules
 from ...core.node import Edge, blocked
 from ...core.operations.conditions import truth
@@ -27,15 +27,16 @@ from ...core.value import Value, value_of
 from ...data.nests import Leaf
 from ...transforms.symbolic import Symbolic, sum_of_products
 from ..ir.builder import INDEXED, ONE, ZERO
-from ..ir.program import Axis, Cumsum, Ref
+from ..ir.program import CONDITIONS, Axis, Cumsum, Ref
 from .indexed import Indexed
 from .loops import LOOP, LoopNode, TracedLoop, Write
-from .stored import CUMSUM, PACK, PART, ArrayNode, ItemNode, Place, Stored, pack, total
-from .tracers import BoolTracer, FloatTracer, Recorder, ValueTracer, make_tracer
+from .stored import CUMSUM, PACK, PART, ArrayNode, ItemNode, Place, Stored, pack
+from .tracers import BoolTracer, FloatTracer, Recorder, Tracer, ValueTracer, make_tracer
 
 _new: Any = tuple.__new__  # three times as quick as a named tuple's own
 T = TypeVar("T")
 Sweep = Callable[[Sequence[Any]], list[Any]]
+_CHEAP = {*"axis item add sub mul neg where".split(), *CONDITIONS}
 MOST_FUSED = 200_000  # instructions
 MOST_FORWARD = 3  # variables for which forward sweeps pay on branching rows
 MOST_WRITTEN_OUT = 12  # sweeps for a Jacobian; more become a loop over the unit vectors
@@ -53,9 +54,11 @@ class Sweeps(Symbolic):
         self, recorder: Recorder, outputs: Sequence[Any], variables: Sequence[Value], since: int
     ) -> None:
         super().__init__(outputs, variables, since)
-        self._recorder, self.is_exact = recorder, mode.is_lenient()
+        self._recorder, self.is_exact = recorder, recorder.is_exact or mode.is_lenient()
         self._reached: dict[int, Ref] = {}  # by node: whether an open path leads there, if in doubt
-        self._is_backward = True
+        # Likewise for the items of an array, where that is exact: 0 for those that none reaches.
+        self._reached_items: dict[int, Stored] = {}
+        self._is_backward, self._is_repeated = True, False
         # Most graphs have no flags and no parts.
         self._kinds = {type(node) for node in (*self.between, *variables)}
         has_flags = self.is_exact or any(node.op is rules.where for node in self.between)
@@ -71,11 +74,11 @@ class Sweeps(Symbolic):
         return super().prefers_forward() or (is_shared and len(self.variables) <= MOST_FORWARD)
 
     def backward(self, seeds: Sequence[Any]) -> list[Any]:
-        self._reached, self._is_backward = {}, True
+        self._reached, self._reached_items, self._is_backward = {}, {}, True
         return self._gated(self.variables, super().backward(seeds))
 
     def forward(self, seeds: Sequence[Any]) -> list[Any]:
-        self._reached, self._is_backward = {}, False
+        self._reached, self._reached_items, self._is_backward = {}, {}, False
         return self._gated(self.outputs, super().forward(seeds))
 
     def _gated(self, nodes: Sequence[Any], found: list[Any]) -> list[Any]:
@@ -106,6 +109,8 @@ class Sweeps(Symbolic):
             slopes = node.slopes
         else:
             slopes = op.partials(*inputs, node)
+        if self._is_repeated and ItemNode in self._kinds:
+            slopes = [self._stored_once(slope) for slope in slopes]
         if op is rules.where or (self.is_exact and (op.gate or op.factor)):
             blocks = map(truth, blocked(op, inputs, slopes))
             return [
@@ -119,6 +124,18 @@ class Sweeps(Symbolic):
                 edges.append(_new(Edge, (x, slope, False)))
         return edges
 
+    def _stored_once(self, slope: Any) -> Any:
+        """Store a costly local derivative of arrays, so that all directions share the work."""
+        recorder, builder = self._recorder, self._recorder.builder
+        if not isinstance(slope, Tracer) or not builder.groups(slope.ref) & INDEXED:
+            return slope
+        code = [(ref, *builder.code[ref]) for ref in builder.indexed_behind([slope.ref])]
+        if all(kind in _CHEAP for _, kind, _, _ in code):
+            return slope
+        axes = {ref: axis.length for ref, kind, _, axis in code if kind == "axis"}
+        place = Place(0, tuple(axes), Window.of(tuple(axes.values())).strides)
+        return pack(recorder, [(place, slope)], math.prod(axes.values())).at(place)
+
     def add_up(self, node: Any, arrivals: Arrivals) -> Any:
         if self._is_simple:
             return self._sum([(x, edge[1]) for x, edge in arrivals])
@@ -127,14 +144,13 @@ class Sweeps(Symbolic):
         for number, (x, (_, slope, _)) in enumerate(arrivals):
             found = terms
             if type(slope) is Part:
-                if slope.of_source == self._is_backward:
+                if not self._gathers(slope):
                     found = parts.setdefault(slope.place, [])
                 elif not is_zero(x):
                     x = x.at(slope.place) if isinstance(x, Stored) else x.get(slope.place, 0.0)
                 slope = 1.0
             elif type(slope) is Cumsum:
-                along = slope._replace(reverse=slope.reverse != self._is_backward)
-                x, slope = x if is_zero(x) else x.cumsum(along), 1.0
+                x, slope = x if is_zero(x) else x.cumsum(self._along(slope)), 1.0
             if flags:
                 x, slope = self._gate(flags[number], x), self._gate_slope(flags[number], slope)
             found.append((x, slope))
@@ -151,10 +167,15 @@ class Sweeps(Symbolic):
     def _flags(self, node: Any, arrivals: Arrivals) -> list[Ref]:
         """Note whether the node is reached. If its arrivals differ in that, give their flags."""
         reached, builder, flags = self._reached, self._recorder.builder, []
-        for _, (source, _, block) in arrivals:
+        for _, (source, slope, block) in arrivals:
             flags.append(reached.get(id(source), ONE))
+            if id(source) in self._reached_items and self._gathers(slope):
+                count = self._recorder.ref(self._reached_items[id(source)].at(slope.place))
+                flags[-1] = builder.both(flags[-1], builder.truth(count))
             if block is not False:
                 flags[-1] = builder.both(flags[-1], builder.negate(self._recorder.ref(block)))
+        if self.is_exact and type(node) is ArrayNode:
+            self._note_items(node, arrivals, flags)
         if flags.count(ONE) == len(flags):
             return []
         # A variable gates its factors, so that its gradient can still be part of an outer product.
@@ -164,6 +185,34 @@ class Sweeps(Symbolic):
         if not is_end and (flag := reduce(builder.either, dict.fromkeys(flags))) != ONE:
             reached[id(node)] = flag
         return flags if is_end or len(set(flags)) > 1 else []
+
+    def _gathers(self, slope: object) -> bool:
+        """Whether this edge takes a part out of what arrives. If not, it may add to one."""
+        return type(slope) is Part and slope.of_source != self._is_backward
+
+    def _note_items(self, node: ArrayNode, arrivals: Arrivals, flags: Sequence[Ref]) -> None:
+        """Count the open paths to each item of an array, unless one may lead to all of them."""
+        recorder, counts = self._recorder, dict[Any, Ref]()
+        for (x, (source, slope, _)), flag in zip(arrivals, flags, strict=True):
+            if is_zero(x):
+                continue
+            if type(slope) is Part and not self._gathers(slope):
+                place = slope.place
+            elif (
+                known := x if source is None else self._reached_items.get(id(source))
+            ) is not None:
+                known = known._replace(kind=FloatTracer, node=None)  # a seed of 0 opens no path
+                known = known.cumsum(self._along(slope)) if type(slope) is Cumsum else known
+                place, count = known.whole()
+                flag = recorder.builder.both(flag, recorder.builder.truth(recorder.ref(count)))
+            else:
+                return
+            counts[place] = recorder.builder.either(counts.get(place, ZERO), flag)
+        items = [(place, recorder.number(flag)) for place, flag in counts.items()]
+        self._reached_items[id(node)] = pack(recorder, items, node.size)
+
+    def _along(self, slope: Cumsum) -> Cumsum:
+        return slope._replace(reverse=slope.reverse != self._is_backward)
 
     def _gate_slope(self, flag: Ref, slope: Any) -> Any:
         """A weight stays as it is, so that it can still be part of a matrix."""
@@ -230,10 +279,7 @@ class Sweeps(Symbolic):
 
         def row(direction: Leaf) -> list[Any]:
             stored = _joined(self._recorder, swept(direction), found)
-            varies = self._recorder.builder.groups(stored.ref)
-            if stored.size > SMALL and varies and self._recorder.numbers_only:
-                return [stored]
-            return list(map(stored.at, range(stored.size)))
+            return [stored] if stored.size > SMALL else list(map(stored.at, range(stored.size)))
 
         if self._are_written_out(count):
             parts = [x for direction in range(count) for x in swept(direction)]
@@ -273,7 +319,7 @@ class Sweeps(Symbolic):
     def _in_a_loop(self, count: int, row: Callable[[Leaf], list[Any]]) -> Stored:
         """Return the array of the rows for all directions."""
         recorder = self._recorder
-        loop = TracedLoop(recorder, count)
+        loop, self._is_repeated = TracedLoop(recorder, count), recorder.numbers_only
         with recorder.having(fault=ZERO, has_samples=False, memo=None):
             loop.writes = [Write(row(loop.index), range(count), count)]
             loop.sums = [make_tracer(BoolTracer, recorder, recorder.fault)]
@@ -284,25 +330,19 @@ class Sweeps(Symbolic):
     def checked(self, sweep: Sweep, seeds: Sequence[Any]) -> list[Any]:
         """Run a sweep. If it gives NaN, Python decides between an error and a blocked path."""
         found, recorder, builder = sweep(seeds), self._recorder, self._recorder.builder
-        # No flag passes between a loop's steps, or through an array.
-        if found and (recorder.has_loops or ItemNode in self._kinds or not self.is_exact):
+        if found and (recorder.has_loops or not mode.is_lenient()):  # no flag passes between steps
             summed = self._sum_of_all(found)
             is_nan = builder.add("ne", summed, summed)
-            if self.is_exact:
-                outputs = [_stored(x) if type(x) is ArrayNode else x for x in self.outputs]
+            if mode.is_lenient():
+                outputs = [Stored.of(x) if type(x) is ArrayNode else x for x in self.outputs]
                 is_nan = builder.both(is_nan, builder.is_finite(self._sum_of_all(outputs)))
             recorder.redo_if(is_nan)
         return found
 
     def _sum_of_all(self, found: Sequence[Any]) -> Ref:
-        recorder = self._recorder
-        with recorder.having(numbers_only=True):
-            terms = [
-                x if isinstance(place, int) else total(recorder, x, place.indices)
-                for each in found
-                for place, x in _placed(each, 0)
-            ]
-        return recorder.builder.sum(dict.fromkeys([ZERO, *map(recorder.ref, terms)]))
+        ref = self._recorder.ref
+        terms = (x.checksum() if isinstance(x, Stored) else ref(x) for x in found)
+        return self._recorder.builder.sum(dict.fromkeys(terms))
 
 
 def _placed(x: Leaf | Stored, start: int) -> list[tuple[int | Place, Leaf]]:
@@ -320,10 +360,6 @@ def _joined(recorder: Recorder, parts: Sequence[Leaf | Stored], sizes: Sequence[
         return parts[0]
     starts = zip(parts, accumulate(sizes, initial=0), strict=False)
     return pack(recorder, [pair for x, start in starts for pair in _placed(x, start)], sum(sizes))
-
-
-def _stored(node: ArrayNode) -> Stored:
-    return Stored(node.recorder, node.ref, node.size, 1)
 
 
 def _as_floats(stored: Stored) -> Stored:

@@ -362,12 +362,16 @@ class Recorder(Guards):
         self.nodes: dict[Value, Ref] = {}  # from outside; each call reads their numbers anew
         self.tables: dict[Any, tuple[Ref, Array]] = {}  # likewise arrays, by their contents
         self.memo: dict[Any, list[ValueTracer]] | None = None  # the nodes that a body's paths share
-        self.is_lenient = self.numbers_only = self.has_loops = False
+        self.is_lenient = self.numbers_only = self.has_loops = self.has_carries = False
         self.broadcasts: dict[Hashable, tuple[ValueTracer, object]] = {}  # of nodes, to an array
         self.narrow: type[np.floating[Any]] | None = None  # the type of such floats, if any
         self.unrolled: set[object] = set()  # the bodies of loops that have state
         self.watch: Any = None  # over what the function reads from outside
-        self.may_raise = True
+        self.may_raise = self.makes_loops = True
+        self.is_exact = (
+            False  # whether every gate blocks its gradient, and not just multiplies by 0
+        )
+        self.lines: dict[Ref, str] = {}  # where the user wrote each elementwise function of arrays
         self._since, self._depth = next(mode.clock), 0
         self._operations, self._next_tick = 0, min(_TICK, MOST_OPERATIONS)
 
@@ -556,9 +560,8 @@ class Recorder(Guards):
         builder, running = self.builder, mode.transform.get()
         if not self.failures or not running:
             return
-        # The largest item of a lazy array is NaN if any is.
-        numbers = (x.detached().max() if is_lazy(x) else x for x in results)
-        refs = [x.ref for x in numbers if isinstance(x, Tracer)]
+        refs = [x.ref for x in results if isinstance(x, Tracer)]
+        refs += [x.contents.stored().checksum() for x in results if is_lazy(x)]
         has_failed, is_exact = self.failure_behind(refs)
         is_nan = reduce(builder.either, (builder.add("ne", x, x) for x in refs), ZERO)
         condition = builder.both(has_failed, is_nan)
