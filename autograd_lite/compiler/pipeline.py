@@ -30,7 +30,7 @@ def _keys(program: Program, own: int) -> list[int | None]:
 
 
 def _pieces(loop: InnerLoop) -> int:
-    """Into how many pieces to cut a loop, for other cores and for Ctrl-C. 1 runs it as it is."""
+    """Return into how many pieces to cut a loop, for other cores and for Ctrl-C."""
     if isinstance(loop, Parallel):
         return 1 + (loop.cost * loop.loop.length > OPERATIONS_AT_ONCE)  # its runner decides
     if not isinstance(loop, NestCode):
@@ -68,7 +68,7 @@ def compile_program(program: Program, own: int) -> Executable:
 
 
 def compile_again(program: Program, own: int) -> Executable:
-    """`compile_program`, for a caller that traces at every call, and mostly finds the same."""
+    """Compile a program, unless it is one of the last few."""
     return _recent(program, own, machine.HOST)
 
 
@@ -78,7 +78,7 @@ def _recent(program: Program, own: int, _: machine.Host) -> Executable:
 
 
 def compile_rows(loop: Loop, keys: Sequence[Hashable] = ()) -> tuple[RunRows, Filler]:
-    """A loop without carries, for any number of rows in arrays that the caller provides."""
+    """Compile a loop without carries, for any number of rows in the caller's arrays."""
     unit, constants = Unit(), ConstantPool()
     rows = RowLoop(
         unit, loop, keys or _keys(loop.body, loop.own_inputs), constants, range(loop.sums)

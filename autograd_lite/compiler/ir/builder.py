@@ -30,7 +30,7 @@ class OpenLoop:
         return [self.index, *carried, *(x for read in self.reads for x in read[0])]
 
     def outputs(self, keys: Iterable[Key]) -> list[Ref]:
-        """What the body must give for these results."""
+        """Return the body's outputs that these results need."""
         outputs = [carry[2] for carry in self.carries]
         for key in keys:
             outputs += key[1] if key[0] == "array" else key[1:] if key[0] == "sum" else ()
@@ -52,12 +52,12 @@ class Builder:
         self.constant(1.0)
 
     def append(self, kind: str, detail: Any = None) -> Ref:
-        """A new leaf: an "input", or a "parameter" whose detail is its group."""
+        """Add a leaf: an "input", or a "parameter" whose detail is its group."""
         self.code.append((kind, (), detail))
         return len(self.code) - 1
 
     def add(self, kind: str, *operands: Ref, detail: Any = None) -> Ref:
-        """The instruction, which is added unless it exists."""
+        """Return the reference of an instruction, which is added unless it exists."""
         instruction, code = (kind, operands, detail), self.code
         ref = self._known.setdefault(instruction, len(code))
         if ref == len(code):
@@ -113,12 +113,12 @@ class Builder:
     # ---- Loops
 
     def new_group(self) -> int:
-        """A bit that marks the parameters which one loop adds."""
+        """Return a new bit, which marks the parameters of one loop."""
         self._groups += 1
         return 1 << self._groups
 
     def groups(self, ref: Ref) -> int:
-        """The groups of the parameters that an instruction depends on."""
+        """Return the groups of the parameters that an instruction depends on."""
         free = self._free
         for kind, operands, detail in self.code[len(free) : ref + 1]:
             mask = detail if kind == "parameter" else INDEXED * (kind in ("axis", "store"))

@@ -38,7 +38,7 @@ def close_loop(builder: Builder, loop: OpenLoop, keys: Iterable[Key]) -> ClosedL
 def close(
     builder: Builder, inputs: Sequence[Ref], outputs: Sequence[Ref], groups: int = 0
 ) -> tuple[Program, list[Ref]]:
-    """The program from these inputs to these outputs, and any further inputs that it has.
+    """Return the program from these inputs to these outputs, and its further inputs.
 
     With `groups`, whatever depends on none of those parameters is such a further input.
     """
@@ -97,7 +97,7 @@ def _fuse(
     loops: dict[Ref, ClosedLoop],
     keys: dict[Ref, list[Key]],
 ) -> dict[Ref, Ref]:
-    """Let each loop without carries join an earlier one over the same rows. Gives each its host."""
+    """Fuse each loop without carries into an earlier one over the same rows. Return those hosts."""
     code, inside = builder.code, set(order)
     hosts: dict[Ref, Ref] = {}
     parties: dict[Ref, list[list[Ref]]] = {}  # by index; the first of each is the host
@@ -126,7 +126,7 @@ def _fuse(
 def _needs_after(
     code: list[Instruction], inside: set[Ref], host: Ref, operands: list[Ref]
 ) -> set[Ref] | None:
-    """The instructions that would have to move before the host, or None if a loop is among them."""
+    """Return what would have to move before the host, or None if a loop is among it."""
     needs: set[Ref] = set()
     waiting = list(operands)
     while waiting:
@@ -140,7 +140,7 @@ def _needs_after(
 
 
 def rebuilt(program: Program) -> tuple[Builder, list[Ref]]:
-    """A builder for a pass to copy the program into, with its inputs already there."""
+    """Return a builder for a pass to copy the program into, with its inputs already there."""
     builder = Builder()
     return builder, [builder.append("input") for _ in range(program.inputs)]
 
@@ -154,12 +154,12 @@ def copy_into(builder: Builder, instruction: Instruction, new: list[Ref]) -> Ref
 
 
 def reclosed(program: Program, builder: Builder, new: list[Ref]) -> Program:
-    """The end of a pass that began with `rebuilt`. `new` has each instruction's copy."""
+    """Finish a pass that began with `rebuilt`. `new` has each instruction's copy."""
     return close(builder, new[: program.inputs], [new[x] for x in program.outputs])[0]
 
 
 def pruned(program: Program) -> Program:
-    """The program without what its outputs do not need."""
+    """Return the program without what its outputs do not need."""
     builder = Builder()
     builder.code = list(program.code)
     return close(builder, range(program.inputs), program.outputs)[0]

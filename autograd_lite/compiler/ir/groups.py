@@ -18,7 +18,7 @@ IsCostly = Callable[[Instruction], bool]
 
 
 def vectorise(program: Program, is_costly: IsCostly, cheap: bool) -> Program:
-    """The program with groups of its costly instructions, and with `cheap` of all others too."""
+    """Group the program's costly instructions and, with `cheap`, all others too."""
     program = _with_trees(program) if cheap else program
     code, steps = program.code, _steps(program, is_costly, cheap)
     # What stays scalar keeps its order, and is cut up as little as can be.
@@ -60,7 +60,7 @@ def is_narrow(program: Program) -> bool:
 
 
 def _steps(program: Program, is_costly: IsCostly, cheap: bool) -> list[list[Ref]]:
-    """Each group, and each other instruction alone, in an order in which they can run.
+    """Return each group, and each other instruction alone, in an order in which they can run.
 
     An instruction's level counts the costly ones before it, and then the cheap ones since. A costly
     one begins a level, so it does not miss its group just because its operands took longer.
@@ -94,7 +94,7 @@ def _steps(program: Program, is_costly: IsCostly, cheap: bool) -> list[list[Ref]
 
 
 def _with_trees(program: Program) -> Program:
-    """The program with each chain of `or` as a tree. All its faults are such a chain."""
+    """Turn each chain of `or`, such as that of the faults, into a balanced tree."""
     uses = program.uses()
     links = {x for kind, own, _ in program.code if kind == "or" for x in own if uses[x] == 1}
     builder, new = rebuilt(program)

@@ -65,7 +65,7 @@ def lower_arrays(program: Program) -> Program:
 
 
 def _mode(code: Sequence[Instruction], array: Ref) -> str:
-    """How stores combine with what is there. If each item is written once, they just "set" it."""
+    """Return how an array's stores combine. If each item is written once, they just "set" it."""
     _, stores, (size, mode) = code[array]
     shapes = []
     for _, (_, *indices), _ in map(code.__getitem__, stores):
@@ -107,7 +107,7 @@ def _fused(
     """Split statements into nests. Yield those of each, with the instructions that they need."""
 
     def needed(store: Ref, known: set[Ref]) -> tuple[set[Ref], bool]:
-        """The instructions that a store adds to the known ones, and whether it reuses any work."""
+        """Return what a store adds to the known instructions, and whether it reuses work."""
         found, waiting, reuses = set[Ref](), list(code[store][1]), False
         while waiting:
             if (ref := waiting.pop()) in known:

@@ -44,7 +44,7 @@ class ConstantPool:
         return start
 
     def find(self, matrix: Matrix) -> tuple[list[int], list[int], tuple[int, int, int]] | None:
-        """An order of rows and of columns in which the matrix lies evenly spaced, and where.
+        """Return an order of rows and of columns in which the matrix is evenly spaced, and where.
 
         If it is not there yet, it is laid out row by row, unless it holds what is trained.
         """
@@ -60,7 +60,7 @@ class ConstantPool:
 
 
 def spacing(at: np.ndarray) -> tuple[int, int, int] | None:
-    """The start, and the steps down and across, if these addresses are evenly spaced."""
+    """Return the start, and the steps down and across, if these addresses are evenly spaced."""
     start = int(at[0, 0])
     down, across = int(at[1 % len(at), 0]) - start, int(at[0, 1]) - start
     j, k = np.indices(at.shape)
@@ -69,7 +69,7 @@ def spacing(at: np.ndarray) -> tuple[int, int, int] | None:
 
 
 class _Sum(NamedTuple):
-    """weights · (the inputs of its group) + the rest."""
+    """A weighted sum: weights · (the inputs that it shares with others) + the rest."""
 
     ref: Ref
     weights: Sequence[Ref]
@@ -116,7 +116,7 @@ def find_products(program: Program, keys: Sequence[Hashable], constants: Constan
 
 
 def choice_among(program: Program, refs: Sequence[Ref]) -> Ref | None:
-    """The i, if these are i == 0, i == 1 and so on: a look-up, or a Jacobian's unit vector."""
+    """Return i if these are i == 0, i == 1 and so on, as in a look-up or a unit vector."""
     code, first = program.code, program.code[refs[0]][1]
     for k, ref in enumerate(refs):
         kind, operands, _ = code[ref]
@@ -129,7 +129,7 @@ def choice_among(program: Program, refs: Sequence[Ref]) -> Ref | None:
 def _sums_by_inputs(
     program: Program, shared: dict[Ref, Hashable], literals: dict[Ref, str]
 ) -> dict[tuple[Ref, ...], list[_Sum]]:
-    """Every weighted sum, be it a `dot` or a chain of `+` and `*`."""
+    """Find every weighted sum, be it a `dot` or a chain of `+` and `*`, and group them by inputs."""
     code, zero, leaves = program.code, (0.0).hex(), {*shared, *literals}
     uses = program.uses()
     found: list[tuple[Ref, list[tuple[Ref, Ref]], list[tuple[Ref, ...]]]] = []
@@ -175,7 +175,7 @@ def _sums_by_inputs(
 
 
 def expand_dots(program: Program, longest: float) -> Program:
-    """The program with its shorter dots written out term by term, as the eager engine adds them."""
+    """Write out the program's shorter dots term by term, in the eager engine's order."""
     if not any(kind == "dot" for kind, _, _ in program.code):
         return program
     builder, new = rebuilt(program)
@@ -213,7 +213,7 @@ class Split(NamedTuple):
 
 
 def find_outers(program: Program, terms: Sequence[Ref], addresses: Sequence[int] = ()) -> Split:
-    """Split the sums of these terms. Unless their addresses are given, matrices come first."""
+    """Find the outer products among a loop's sums. Unless addresses are given, they lie first."""
     by_left: dict[tuple[Ref, ...], list[tuple[int, tuple[Ref, ...]]]] = {}
     for number, term in enumerate(terms):
         kind, operands, _ = program.code[term]

@@ -50,17 +50,17 @@ class Program(NamedTuple):
         return "\n".join([*lines, f"return {_names(self.outputs)}"])
 
     def pairs(self, ref: Ref) -> list[tuple[Ref, Ref]]:
-        """The factors of each term of a product or a dot. Any other instruction has none."""
+        """Return the factors of each term of a product or a dot. Any other instruction has none."""
         kind, operands, _ = self.code[ref]
         half = len(operands) // 2
         return list(zip(operands[:half], operands[half:], strict=True)) if kind in _TERMS else []
 
     def uses(self) -> Counter[Ref]:
-        """How often each instruction is an operand or an output."""
+        """Count how often each instruction is an operand or an output."""
         return Counter([*self.outputs, *(x for _, operands, _ in self.code for x in operands)])
 
     def cost(self) -> int:
-        """About how many operations one run takes."""
+        """Estimate how many operations one run takes."""
         total = len(self.code) - self.inputs + 1
         for kind, operands, detail in self.code:
             if kind == "loop":
@@ -74,7 +74,7 @@ class Program(NamedTuple):
         return total
 
     def footprint(self) -> int:
-        """About how many numbers one run keeps in memory."""
+        """Estimate how many numbers one run keeps in memory."""
         total = len(self.code) - self.inputs
         for kind, _, detail in self.code:
             if kind == "loop":

@@ -94,7 +94,7 @@ class Frame(Layout):
         self._order = self._in_order(end)
 
     def _place_results(self, outputs: Sequence[Ref]) -> None:
-        """Results of products and loops, and fixed items of their arrays, stay where they arise."""
+        """Allocate the arrays. A result, or a fixed item of one, gets the slot where it arises."""
         code, slots = self.code, self.slots
         self._in_place: set[Ref] = set()
         results: dict[Ref, Sequence[int]] = {}
@@ -187,7 +187,7 @@ class Frame(Layout):
         return cut
 
     def _cosines_early(self, end: Ref) -> dict[Ref, list[Ref]]:
-        """Each cos x goes with sin x, with which it shares most of its work."""
+        """Return for each sin x or cos x its later twin, which shares most of its work."""
         first: dict[Ref, Ref] = {}
         early: dict[Ref, list[Ref]] = {}
         for ref, (kind, operands, _) in enumerate(self.code[:end]):
@@ -339,7 +339,7 @@ def _last_uses(code: Sequence[Instruction], outputs: Sequence[Ref]) -> dict[Ref,
 
 
 def _prepared(program: Program, tile: int, is_inline: bool) -> tuple[Program, bool]:
-    """The program with groups and without short dots, and whether it must go on a tape."""
+    """Vectorise the program and expand its short dots. Return it, and whether it needs a tape."""
     terms = sum(len(operands) // 2 for kind, operands, _ in program.code if kind == "dot")
     longest = SHORT_DOT if terms > MOST_TERMS else math.inf
 

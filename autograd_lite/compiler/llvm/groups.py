@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from ..ir.program import Ref
+from ..runtime.memory import Array
 from . import instructions, kernels, machine, vector_math
 from .layout import Layout
 from .writer import Function, Register, Unit
@@ -16,7 +16,7 @@ NEIGHBOURS, SAME, SCATTERED = "neighbours", "same", "scattered"
 
 
 def plan(layout: Layout, ref: Ref, results: int) -> Callable[[Function], None]:
-    """Find the operands of the group at `ref`, and give what writes it."""
+    """Find the operands of the group at `ref`, and return the function that writes its code."""
     _, operands, (kind, count) = layout.code[ref]
     sides = np.reshape(operands, (count, 2 if kind == "dot" else len(operands) // count, -1))
     places, in_pool = [], []
@@ -34,7 +34,7 @@ def plan(layout: Layout, ref: Ref, results: int) -> Callable[[Function], None]:
     return write
 
 
-def _write(unit: Unit, kind: str, out: Register, bases: Sequence[Register], places: Any) -> None:
+def _write(unit: Unit, kind: str, out: Register, bases: Sequence[Register], places: Array) -> None:
     """`places[operand, term, i]` is where result i finds that operand, counted from its base.
 
     Only a dot has more than one term.
@@ -57,8 +57,8 @@ def _write(unit: Unit, kind: str, out: Register, bases: Sequence[Register], plac
     unit.call(("group", kind, spacings, width), loop, out, table, *sizes, *bases)
 
 
-def _described(places: Any, lanes: int) -> tuple[str, Any]:
-    """The spacing that all these vectors have, and the places that it takes to find them."""
+def _described(places: Array, lanes: int) -> tuple[str, Array]:
+    """Return the spacing that all these vectors have, and the places that locate them."""
     steps = np.diff(places.reshape(-1, lanes))
     for spacing, step in ((NEIGHBOURS, 1), (SAME, 0)):
         if (steps == step).all():

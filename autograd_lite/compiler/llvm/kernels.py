@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,15 +20,15 @@ class Grid(NamedTuple):
     down: int
     across: int = 1
 
-    def row(self, i: Any) -> Register:
+    def row(self, i: Index) -> Register:
         return self.start.at(i * self.down)
 
-    def at(self, i: Any, j: Any) -> "Grid":
+    def at(self, i: Index, j: Index) -> "Grid":
         return self._replace(start=self.row(i).at(j * self.across))
 
 
-def blocks(f: Function, total: int, size: int) -> Iterator[tuple[Any, int]]:
-    """The start and the size of a block: once inside a loop over the whole ones, then the rest."""
+def blocks(f: Function, total: int, size: int) -> Iterator[tuple[Index, int]]:
+    """Yield a block's start and size: once inside a loop over whole blocks, then for the rest."""
     whole, rest = divmod(total, size)
     if whole:
         with f.loop(whole) as loop:
@@ -38,13 +38,13 @@ def blocks(f: Function, total: int, size: int) -> Iterator[tuple[Any, int]]:
 
 
 def _vectors(count: int) -> list[tuple[int, int]]:
-    """The offset and the lanes of each vector that it takes to hold `count` floats."""
+    """Return the offset and the lanes of each vector that it takes to hold `count` floats."""
     lanes = machine.HOST.lanes
     return [(offset, min(lanes, count - offset)) for offset in range(0, count, lanes)]
 
 
 def _even(total: int, most: int) -> int:
-    """A block size, up to `most`, that leaves no small last block."""
+    """Return a block size, up to `most`, that leaves no small last block."""
     return -(-total // -(-total // most))
 
 
@@ -101,7 +101,9 @@ def row_sums(
     for row, height in blocks(f, rows, lanes):
         block = a.at(row, 0)
 
-        def added(sums: list[Register], k: Any, width: int, block: Grid = block) -> list[Register]:
+        def added(
+            sums: list[Register], k: Index, width: int, block: Grid = block
+        ) -> list[Register]:
             items = [_padded(block.row(i).load(k, width)) for i in range(len(sums))]
             if times is None:
                 return [total + item for total, item in zip(sums, items, strict=True)]
@@ -120,7 +122,7 @@ def row_sums(
 
 
 def _padded(vector: Register) -> Register:
-    """A whole vector, with zeros in the lanes that this one lacks."""
+    """Return a whole vector, with zeros in the lanes that this one lacks."""
     lanes = machine.HOST.lanes
     if vector.lanes == lanes:
         return vector
@@ -129,7 +131,7 @@ def _padded(vector: Register) -> Register:
 
 
 def _totals(vectors: list[Register]) -> Register:
-    """A vector whose lane i is the sum of vector i."""
+    """Return a vector whose lane i is the sum of vector i."""
     lanes = vectors[0].lanes
     evens, odds = range(0, 2 * lanes, 2), range(1, 2 * lanes, 2)
     for _ in range(lanes.bit_length() - 1):
@@ -168,9 +170,9 @@ def joined(vectors: list[Register]) -> Register:
 
 
 def dot_by_table(lanes: int, work: Register, table: Register, count: Register) -> Register:
-    """Σ a·b, where the table says where each pair lies. It rounds as the written-out sum does."""
+    """Return Σ a·b for the pairs that a table points to, rounded as the written-out sum is."""
 
-    def term(i: Any) -> Any:
+    def term(i: Index) -> Register:
         places = table.load(i, element=INT)
         return work.load(places >> 32, lanes) * work.load(places & 0xFFFFFFFF, lanes)
 
@@ -179,7 +181,7 @@ def dot_by_table(lanes: int, work: Register, table: Register, count: Register) -
     return loop.values[0]
 
 
-def load_rows(slots: Register, rows: int, row_at: Callable[[Any], Register], width: int) -> None:
+def load_rows(slots: Register, rows: int, row_at: Callable[[Index], Register], width: int) -> None:
     """Fill `width` slots with a tile of rows from a table."""
     if rows == 1:
         copy(slots, row_at(0), width)
@@ -192,8 +194,8 @@ def load_rows(slots: Register, rows: int, row_at: Callable[[Any], Register], wid
         transpose(Grid(slots, rows), row_at, (rows, width))
 
 
-def pieces(f: Function, count: int, lanes: int | None = None) -> Iterator[tuple[Any, int]]:
-    """The start and the lanes of each vector in `count` floats. A few take no loop."""
+def pieces(f: Function, count: int, lanes: int | None = None) -> Iterator[tuple[Index, int]]:
+    """Yield the start and the lanes of each vector in `count` floats. A few need no loop."""
     lanes = lanes or machine.HOST.lanes
     if count > UNROLLED * lanes:
         return blocks(f, count, lanes)

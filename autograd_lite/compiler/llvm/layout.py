@@ -56,7 +56,7 @@ class Layout:
         return self.block([ref], user) if self.is_constant(ref) else self.slot(ref)
 
     def block(self, refs: Sequence[Ref], user: Ref) -> int:
-        """The first of consecutive slots that hold these values, or copies of them."""
+        """Return the first of consecutive slots that hold these values, or copies of them."""
         key = tuple(refs)
         if key not in self._blocks:
             first = self.slots.get(refs[0], -len(refs)) if refs else 0

@@ -241,7 +241,7 @@ class _InnerLoop:
 
 
 class Parallel(_InnerLoop):
-    """Independent steps, in a frame of one row: they go through in tiles."""
+    """A loop of independent steps in a frame of one row. Its steps go through in tiles."""
 
     def __init__(self, parent: Frame, ref: Ref) -> None:
         super().__init__(parent, ref)
@@ -257,7 +257,7 @@ class Parallel(_InnerLoop):
 
 
 class Sequential(_InnerLoop):
-    """One step after the other, for all rows of the parent's tile at once."""
+    """A loop that takes one step after the other, for all rows of the parent's tile at once."""
 
     def __init__(self, parent: Frame, ref: Ref) -> None:
         super().__init__(parent, ref)
@@ -307,7 +307,7 @@ class Sequential(_InnerLoop):
         f.call(self._write_steps(), work)
 
     def _write_steps(self) -> str:
-        """The function steps(the parent's work)."""
+        """Write the function that runs all steps, given the parent's work array."""
         f, loop, tile = self.unit.function("steps", POINTER), self.loop, self.parent.tile
         (work,) = f.arguments
         own = work.at(self.base * tile)

@@ -74,7 +74,7 @@ class Code:
         return int(self._engine.get_function_address(name))
 
     def function(self, name: str, pointers: int, integers: int = 0) -> Any:
-        """A function to call from Python, with addresses and then integers. Other threads go on."""
+        """Return a callable that takes addresses and then integers, and releases the GIL."""
         types = [ctypes.c_void_p] * pointers + [ctypes.c_int64] * integers
         function = ctypes.CFUNCTYPE(None, *types)(self.address(name))
         function.code = self  # type: ignore[attr-defined]  # which it keeps alive
@@ -91,7 +91,7 @@ _remembered = functools.lru_cache(maxsize=32)(Code)
 
 
 def compile_unit(unit: Unit, inline: bool = False) -> Code:
-    """Recent small units are remembered.
+    """Compile a unit, unless it is small and has been compiled recently.
 
     `inline` runs LLVM's own passes. They double the time to get ready, and pay only where a few
     dozen instructions run between calls.

@@ -86,7 +86,7 @@ class Trainer:
         return self.unit.finish(f)
 
     def _write_train(self, loops: Sequence[Loop]) -> str:
-        """The first two settings are the step's number, and 1 over the rows of its batch."""
+        """Write train(...). Its first two settings are the step's number and 1 / its batch size."""
         f = self.unit.function("train", *[POINTER] * 7, *[INT] * 5, noalias=self.is_unrolled)
         batch = self._batch
         grads, work, memory, tables, order, settings, losses, *numbers = f.arguments
@@ -130,7 +130,7 @@ class Trainer:
                 first += len(loops[case].reads)
 
     def _write_shuffle(self, random_below: Callable[[Any, Any], Any]) -> str:
-        """shuffle(order, rows, seed, epoch), which gives the order of the eager engine."""
+        """Write shuffle(order, rows, seed, epoch), which gives the eager engine's order."""
         f = self.unit.function("shuffle", POINTER, INT, INT, INT)
         order, rows, seed, epoch = f.arguments
         with f.loop(rows) as loop:

@@ -76,11 +76,11 @@ class Register:
         return self.f.call(f"llvm.{name}.{suffix}", self, *map(self.like, others), returns=self)
 
     def times_plus(self, b: Register | float, c: Register | float) -> Register:
-        """self·b + c, with one rounding where the machine can."""
+        """Return self·b + c, as a fused multiply-add where the machine has one."""
         return self.intrinsic("fmuladd", b, c)
 
     def choose(self, a: Register | float, b: Register | float) -> Register:
-        """`a` where this flag is set, else `b`."""
+        """Return `a` where this flag is set, else `b`."""
         model = next((x for x in (a, b) if isinstance(x, Register)), None)
         model = self.f.constant(0.0, FLOAT, self.lanes) if model is None else model
         return self.f.emit(
@@ -91,11 +91,11 @@ class Register:
         return self.f.emit(f"{how} {self} to {type_of(element, self.lanes)}", element, self.lanes)
 
     def whole(self) -> Register:
-        """This float as an integer. A NaN gives some integer or other."""
+        """Convert this float to an integer. A NaN gives an arbitrary one."""
         return self.f.emit(f"freeze {self.cast('fptosi', INT)}", INT, self.lanes)
 
     def pointer(self) -> Register:
-        """What this float is the address of."""
+        """Return the pointer whose address this float holds."""
         return self.whole().cast("inttoptr", POINTER)
 
     def as_number(self) -> Register:
@@ -106,7 +106,7 @@ class Register:
         return self.f.emit(text, self.element, self.lanes)
 
     def pick(self, places: Sequence[int], other: Register | None = None) -> Register:
-        """The lanes at these places, counting on into `other`."""
+        """Return the lanes at these places, counting on into `other`."""
         if len(places) == 1:
             return (
                 self.f.emit(f"extractelement {self}, i32 {places[0]}", self.element)
@@ -121,7 +121,7 @@ class Register:
         return self.f.emit(f"shufflevector {first}, {second}, {mask}", self.element, len(places))
 
     def spread(self, lanes: int) -> Register:
-        """This number in every lane."""
+        """Return this number in every lane."""
         return self.pick([0] * lanes)
 
     # ---- A pointer is to 8-byte items
@@ -132,7 +132,7 @@ class Register:
         return self.f.emit(f"getelementptr double, {self}, {self.f.index(index)}", POINTER)
 
     def to(self, item: str) -> Register:
-        """This pointer, to items of another type."""
+        """Return this pointer, to items of another type."""
         return self if self.type == f"{item}*" else self.cast("bitcast", f"{item}*")
 
     def load(self, index: Index = 0, lanes: int = 1, element: str = FLOAT) -> Register:
@@ -235,7 +235,7 @@ class Function:
 
     @contextmanager
     def loop(self, count: Index, carried: Sequence[Register] = ()) -> Iterator[Round]:
-        """A loop whose index runs from 0 to count − 1. The count is at least 1."""
+        """Write a loop whose index runs from 0 to count − 1. The count is at least 1."""
         if isinstance(count, int) and count == 1:
             yield Round(0, list(carried))
             return
@@ -257,7 +257,7 @@ class Function:
 
     @contextmanager
     def when(self, flag: Register, carried: Sequence[Register] = ()) -> Iterator[list[Register]]:
-        """Code that runs only if the flag is set. It may replace the carried values in the list."""
+        """Write code that runs only if the flag is set. It may replace the carried values."""
         before, top, values = self._block, f"when{len(self.lines)}", list(carried)
         self.lines.append(f"br {flag}, label %{top}, label %{top}.end")
         self._enter(top)
@@ -274,7 +274,7 @@ class Function:
         )
 
     def cases(self, selector: Register, count: int, carried: list[Register]) -> Iterator[int]:
-        """A branch for each number below `count`. Each may replace the values in the list."""
+        """Write a branch for each number below `count`. Each may replace the carried values."""
         top, before, ends = f"case{len(self.lines)}", list(carried), []
         targets = " ".join(f"i64 {i}, label %{top}.{i}" for i in range(count))
         self.lines.append(f"switch {selector}, label %{top}.none [{targets}]")
@@ -337,7 +337,7 @@ class Unit:
         return f.emit(f"load atomic i64, {count} monotonic, align 8", INT).cast("trunc", FLAG)
 
     def asset(self, f: Function, data: Any) -> Register:
-        """A pointer to a copy of this array."""
+        """Return a pointer to a copy of this array."""
         start = len(self.assets) // 8
         self.assets += data.tobytes() + bytes(-data.nbytes % 8)
         return f.pointer("@assets").at(start)

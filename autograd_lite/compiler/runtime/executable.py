@@ -33,7 +33,7 @@ class Filler:
 
 
 class Runner:
-    """A `RowLoop`, on all cores. The pieces do not depend on their number, so nor do the sums."""
+    """Runs a `RowLoop` on all cores, in pieces that do not depend on their number."""
 
     def __init__(self, function: Any, tile: int, cost: int, work_size: int, sums: int) -> None:
         self._function, self._work, self._sums = function, Pool(work_size), sums
@@ -81,7 +81,7 @@ class Executable(NamedTuple):
     body: int | None  # the address of body(work, shared), if that is all there is to run
 
     def run(self, own: Any, shared: Any = ()) -> Block:
-        """The memory after a run with these inputs. Give it back to `.memory` when done."""
+        """Run with these inputs and return the memory. Give that back to `.memory` when done."""
         block = self.memory.take()
         (self.fill.refresh if block.is_used else self.fill)(block.array[self.constants :], shared)
         block.array[: len(own)], block.is_used = own, True

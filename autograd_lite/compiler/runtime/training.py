@@ -37,7 +37,7 @@ class Steps:
         return memory
 
     def unpack(self, memory: Array) -> Array:
-        """A row for the parameters, then one for each part of the state."""
+        """Return a row for the parameters, and then one for each part of the optimiser's state."""
         return memory[self._places]
 
     def take(
@@ -49,7 +49,7 @@ class Steps:
         position: tuple[int, int, int],
         count: int,
     ) -> tuple[Array, list[float]] | None:
-        """The memory after `count` steps and each epoch's summed loss, or None if not all finite.
+        """Take `count` steps. Return the memory and each epoch's loss, or None if not finite.
 
         `position` is the seed (−1 keeps the rows in order), the epoch and the batch. What stops
         being finite stays so, which makes one look at the end enough.

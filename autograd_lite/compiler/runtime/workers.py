@@ -17,7 +17,7 @@ def cores() -> int:
 
 @functools.cache
 def _pool(process: int) -> ThreadPoolExecutor:
-    """One for each process, since a forked child has none of its parent's threads."""
+    """Return this process's threads. A forked child has none of its parent's."""
     return ThreadPoolExecutor(thread_name_prefix="autograd_lite")
 
 

@@ -8,15 +8,15 @@ rules differentiate them. Everything else is a gather from memory or a scatter-a
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any
 
 import numpy as np
 
-from ...arrays.lazy import MOST_UNROLLED, SMALL, CannotLoop, Window, long_axes
+from ...arrays.lazy import MOST_UNROLLED, SMALL, CannotLoop, Function, Window, long_axes
 from ...arrays.value_array import (
     Array,
+    ArrayLike,
     ValueArray,
     as_mask,
     bare,
@@ -33,7 +33,7 @@ from ...data.nests import Leaf
 from ..ir.builder import ZERO
 from ..ir.program import Axis, Cumsum, Ref
 from .guards import Uncompilable, Untraceable, _users_line as users_line
-from .loops import Outputs, TracedLoop, run_loop
+from .loops import Carried, Outputs, TracedLoop, run_loop
 from .stored import ArrayNode, Place, Stored, pack, total
 from .tracers import (
     EXACT,
@@ -111,7 +111,7 @@ class Indexed:
         return new
 
     @staticmethod
-    def of(recorder: Recorder, x: Any) -> Indexed:
+    def of(recorder: Recorder, x: ArrayLike) -> Indexed:
         """Convert a number, or a NumPy array of numbers or of tracers."""
         array = np.asarray(bare(symbolic(x)))
         if array.dtype.kind in BY_DTYPE:
@@ -139,7 +139,7 @@ class Indexed:
         new._axes, new._items[axes] = axes, np.broadcast_to(items, _written_out(shape, axes))
         return new
 
-    def like(self, x: Any) -> Indexed:
+    def like(self, x: ArrayLike) -> Indexed:
         return Indexed.of(self.recorder, x)
 
     @property
@@ -229,7 +229,9 @@ class Indexed:
                     self._items, self._axes, self._depth = {}, None, 0
         return self._memory[0].in_rows(rows)
 
-    def _packed(self, items: list[Any], rows: int, size: int, mode: str = "add") -> Stored:
+    def _packed(
+        self, items: Iterable[tuple[int | Place, Leaf]], rows: int, size: int, mode: str = "add"
+    ) -> Stored:
         stored = pack(self.recorder, items, rows, size // rows, mode)
         return stored if stored.node is not None else stored._replace(kind=_TRACERS[self.kind])
 
@@ -293,7 +295,7 @@ class Indexed:
     # ---- The operations
 
     def map(
-        self, f: Callable[..., Any], inputs: Sequence[Any], are_long: Sequence[bool] = ()
+        self, f: Function, inputs: Sequence[ArrayLike], are_long: Sequence[bool] = ()
     ) -> Indexed:
         recorder, arrays = self.recorder, [x for x in inputs if isinstance(x, Indexed)]
         shape = np.broadcast_shapes(*(x.shape for x in arrays))
@@ -311,7 +313,7 @@ class Indexed:
         new._depth = 1 + max(x._depth for x in arrays)
         return Indexed.of_stored(new.stored(), shape) if new._depth > DEEPEST else new
 
-    def _at_every_index(self, f: Callable[..., Any], given: Sequence[Any], axes: Axes) -> Any:
+    def _at_every_index(self, f: Function, given: Sequence[ArrayLike], axes: Axes) -> ArrayLike:
         """Call `f` on symbolic items. An error at any index is one of the whole call."""
         recorder, running = self.recorder, mode.transform.get()
         assert running is not None
@@ -461,15 +463,15 @@ class Indexed:
         )  # for other ufuncs, the axis is the first
         is_array = width > MOST_UNROLLED
 
-        def row_of(xs: Sequence[Any]) -> Indexed:
+        def row_of(xs: Sequence[ArrayLike]) -> Indexed:
             return (
                 Indexed.of_stored(xs[0], (width,)) if is_array else self.like(objects(xs, [width]))
             )
 
-        def carried(row: Indexed) -> list[Any]:
+        def carried(row: Indexed) -> list[Carried]:
             return [row.stored()] if is_array else list(map(row.item, range(width)))
 
-        def step(loop: TracedLoop, carries: list[Any]) -> Outputs:
+        def step(loop: TracedLoop, carries: list[Carried]) -> Outputs:
             given = [
                 loop.index == 0,
                 row_of(carries),
@@ -490,7 +492,7 @@ def _written_out(shape: Shape, axes: Axes) -> Shape:
     return tuple(n if axis is None else 1 for n, axis in zip(shape, axes, strict=True))
 
 
-def _places(window: Window, axes: Axes) -> list[Any]:
+def _places(window: Window, axes: Axes) -> list[int | Place]:
     """Return the place of each item of a window that is broadcast to these axes."""
     shape, strides, offset = window.broadcast((1,) * (len(axes) - len(window.shape)) + window.shape)
     offsets = Window(_written_out(shape, axes), strides, offset).positions().ravel().tolist()
@@ -504,7 +506,7 @@ def _unordered(place: int | Place) -> object:
     return place.offset, frozenset(zip(place.indices, place.strides, strict=True))
 
 
-def _as_argument(items: Array, kind: type) -> Any:
+def _as_argument(items: Array, kind: type) -> ArrayLike:
     """Return symbolic items as the array that NumPy's functions on values expect."""
     if not holds_operands(items):
         return items.astype(kind)

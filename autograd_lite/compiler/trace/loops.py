@@ -179,7 +179,7 @@ class TracedLoop:
         return found[:carried], self._arrays[:given], found[carried + len(self.writes) :]
 
     def _made_safe(self, carry: Carry, variables: Sequence[Carried]) -> Carry:
-        """Give an array carry arrays for its zeros, and a copy of any other carry that it takes."""
+        """Return the carry with arrays for plain zeros. One that takes another's value copies it."""
         if not isinstance(carry.variable, Stored):
             return carry
         first, following = (self._like(x, carry.variable) for x in carry[1:])
@@ -407,7 +407,7 @@ def _either(test: Ref, a: Stored, b: Stored) -> Stored:
 
 
 def _steps_missed(loop: TracedLoop, path: Path) -> Iterable[Sequence[float]]:
-    """The index and the carry at steps that no path covers: the first such, or some of all."""
+    """Return the index and the carry at steps that no path covers: the first, or a sample."""
     builder, samples, length = loop.recorder.builder, loop.recorder.samples, loop.length
     probe, missed = loop.open_form(), builder.negate(path.guard)
     if not probe.carries:

@@ -189,7 +189,7 @@ def _check_carry(first: Shape, following: Shape) -> None:
 
 
 def _in_order(shape: Shape, nest: Nest) -> Nest:
-    """The nest, with the keys of each dict in the order that the shape has them."""
+    """Return the nest, with the keys of each dict in the order that the shape has them."""
     if shape.is_dict and isinstance(nest, dict) and set(nest) == set(shape.keys):
         return container(shape, list(map(_in_order, shape.children, map(nest.get, shape.keys))))
     if (

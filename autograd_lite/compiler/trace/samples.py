@@ -52,7 +52,7 @@ class Samples:
         self._memory: dict[Ref, Any] = {}  # which known addresses point into
 
     def assign(self, numbers: Mapping[Ref, float], groups: int = 0) -> None:
-        """Go on to other numbers for these groups of parameters or, with none, to another call."""
+        """Give new numbers to these groups of parameters or, with no group, to the inputs."""
         groups_of = self._builder.groups
         known = self.known.items() if groups else ()
         self.known = {ref: x for ref, x in known if not groups_of(ref) & groups}
@@ -128,7 +128,7 @@ class Samples:
         return tuple(sorted(x for x in used.difference(inside) if x not in builder.constants))
 
     def _run(self, loop: OpenLoop, wanted: Key) -> None:
-        """A loop is too slow in Python, so it is compiled. Arrays come only if they are wanted."""
+        """Compile and run a loop. It writes an array only if that is the wanted result."""
         keys = [key for key in loop.results if key[0] != "array" or key == wanted]
         closed, operands, places = close_loop(self._builder, loop, keys)
         count = len(operands)
@@ -143,5 +143,5 @@ class Samples:
                 self._memory[loop.results[key]] = block
 
     def array(self, ref: Ref, size: int) -> Any:
-        """A copy of the array that an instruction is the address of."""
+        """Return a copy of the array that an instruction is the address of."""
         return np.array((ctypes.c_double * size).from_address(int(self(ref))))

@@ -29,21 +29,22 @@ from ...transforms.symbolic import Symbolic, sum_of_products
 from ..ir.builder import INDEXED, ONE, ZERO
 from ..ir.program import CONDITIONS, Axis, Cumsum, Ref
 from .indexed import Indexed
-from .loops import LOOP, LoopNode, TracedLoop, Write
+from .loops import LOOP, Carried, LoopNode, TracedLoop, Write
 from .stored import CUMSUM, PACK, PART, ArrayNode, ItemNode, Place, Stored, pack
 from .tracers import BoolTracer, FloatTracer, Recorder, Tracer, ValueTracer, make_tracer
 
 _new: Any = tuple.__new__  # three times as quick as a named tuple's own
 T = TypeVar("T")
-Sweep = Callable[[Sequence[Any]], list[Any]]
+Sweep = Callable[[Sequence[Carried]], list[Carried]]
 _CHEAP = {*"axis item add sub mul neg where".split(), *CONDITIONS}
+Term = tuple[Carried, Leaf]  # what arrives along an edge, and the edge's local derivative
 MOST_FUSED = 200_000  # instructions
 MOST_FORWARD = 3  # variables for which forward sweeps pay on branching rows
 MOST_WRITTEN_OUT = 12  # sweeps for a Jacobian; more become a loop over the unit vectors
 
 
 class Part(NamedTuple):
-    """In place of a slope: one end of this edge is a part of the other, a loop or an array."""
+    """The label of an edge of which one end is a part of the other, a loop or an array."""
 
     place: int | Place
     of_source: bool
@@ -51,7 +52,7 @@ class Part(NamedTuple):
 
 class Sweeps(Symbolic):
     def __init__(
-        self, recorder: Recorder, outputs: Sequence[Any], variables: Sequence[Value], since: int
+        self, recorder: Recorder, outputs: Sequence[Carried], variables: Sequence[Value], since: int
     ) -> None:
         super().__init__(outputs, variables, since)
         self._recorder, self.is_exact = recorder, recorder.is_exact or mode.is_lenient()
@@ -73,20 +74,20 @@ class Sweeps(Symbolic):
         is_shared = self._is_one_of_many_paths and self._is_simple
         return super().prefers_forward() or (is_shared and len(self.variables) <= MOST_FORWARD)
 
-    def backward(self, seeds: Sequence[Any]) -> list[Any]:
+    def backward(self, seeds: Sequence[Carried]) -> list[Carried]:
         self._reached, self._reached_items, self._is_backward = {}, {}, True
         return self._gated(self.variables, super().backward(seeds))
 
-    def forward(self, seeds: Sequence[Any]) -> list[Any]:
+    def forward(self, seeds: Sequence[Carried]) -> list[Carried]:
         self._reached, self._reached_items, self._is_backward = {}, {}, False
         return self._gated(self.outputs, super().forward(seeds))
 
-    def _gated(self, nodes: Sequence[Any], found: list[Any]) -> list[Any]:
+    def _gated(self, nodes: Sequence[Carried], found: list[Carried]) -> list[Carried]:
         return [
             self._gate(self._reached.get(id(x), ONE), y) for x, y in zip(nodes, found, strict=True)
         ]
 
-    def _gate(self, flag: Ref, x: Any) -> Any:
+    def _gate(self, flag: Ref, x: Carried) -> Carried:
         if flag == ONE or is_zero(x):
             return x
         if isinstance(x, Stored):
@@ -96,13 +97,13 @@ class Sweeps(Symbolic):
             rules.where, (make_tracer(BoolTracer, self._recorder, flag), x, 0.0)
         )
 
-    def start(self, seed: Any) -> Edge:
+    def start(self, seed: Carried) -> Edge:
         return Edge(None, 1.0, self.is_exact and isinstance(seed, FloatTracer) and seed == 0)
 
-    def edges(self, node: Any) -> list[Edge]:
+    def edges(self, node: Value) -> list[Edge]:
         op, inputs, varying = node.op, node.inputs, self.varying
         if op in (LOOP, PACK, PART):
-            slopes: Sequence[Any] = [Part(place, op is PART) for place in node.slopes]
+            slopes: Sequence[Carried] = [Part(place, op is PART) for place in node.slopes]
         elif op is CUMSUM or (
             node.slopes and self._recorder.numbers_only and type(node) is ValueTracer
         ):
@@ -124,7 +125,7 @@ class Sweeps(Symbolic):
                 edges.append(_new(Edge, (x, slope, False)))
         return edges
 
-    def _stored_once(self, slope: Any) -> Any:
+    def _stored_once(self, slope: Leaf) -> Carried:
         """Store a costly local derivative of arrays, so that all directions share the work."""
         recorder, builder = self._recorder, self._recorder.builder
         if not isinstance(slope, Tracer) or not builder.groups(slope.ref) & INDEXED:
@@ -136,10 +137,10 @@ class Sweeps(Symbolic):
         place = Place(0, tuple(axes), Window.of(tuple(axes.values())).strides)
         return pack(recorder, [(place, slope)], math.prod(axes.values())).at(place)
 
-    def add_up(self, node: Any, arrivals: Arrivals) -> Any:
+    def add_up(self, node: Value, arrivals: Arrivals) -> Carried:
         if self._is_simple:
             return self._sum([(x, edge[1]) for x, edge in arrivals])
-        terms, parts = list[tuple[Any, Any]](), dict[Any, list[tuple[Any, Any]]]()
+        terms, parts = list[Term](), dict[int | Place, list[Term]]()
         flags = self._flags(node, arrivals)
         for number, (x, (_, slope, _)) in enumerate(arrivals):
             found = terms
@@ -164,7 +165,7 @@ class Sweeps(Symbolic):
             return pack(self._recorder, [*given.items(), *(x.whole() for x in arrays)], node.size)
         return arrays[0] if arrays else 0.0
 
-    def _flags(self, node: Any, arrivals: Arrivals) -> list[Ref]:
+    def _flags(self, node: Value, arrivals: Arrivals) -> list[Ref]:
         """Note whether the node is reached. If its arrivals differ in that, give their flags."""
         reached, builder, flags = self._reached, self._recorder.builder, []
         for _, (source, slope, block) in arrivals:
@@ -192,7 +193,7 @@ class Sweeps(Symbolic):
 
     def _note_items(self, node: ArrayNode, arrivals: Arrivals, flags: Sequence[Ref]) -> None:
         """Count the open paths to each item of an array, unless one may lead to all of them."""
-        recorder, counts = self._recorder, dict[Any, Ref]()
+        recorder, counts = self._recorder, dict[int | Place, Ref]()
         for (x, (source, slope, _)), flag in zip(arrivals, flags, strict=True):
             if is_zero(x):
                 continue
@@ -214,15 +215,15 @@ class Sweeps(Symbolic):
     def _along(self, slope: Cumsum) -> Cumsum:
         return slope._replace(reverse=slope.reverse != self._is_backward)
 
-    def _gate_slope(self, flag: Ref, slope: Any) -> Any:
-        """A weight stays as it is, so that it can still be part of a matrix."""
+    def _gate_slope(self, flag: Ref, slope: Leaf) -> Carried:
+        """Gate a local derivative. A weight stays as it is, so that it can be part of a matrix."""
         if type(slope) is float and math.isfinite(slope):
             return slope
         is_weight = self._recorder.builder.code[self._recorder.ref(slope)][0] == "input"
         return slope if is_weight and not self.is_exact else self._gate(flag, slope)
 
-    def _sum(self, terms: list[tuple[Any, Any]]) -> Any:
-        """`sum_of_products`. If no nodes are wanted, it is much quicker to add instructions."""
+    def _sum(self, terms: list[Term]) -> Carried:
+        """Return Σ x × local derivative. If no nodes are wanted, write instructions directly."""
         recorder = self._recorder
         if len(terms) == 1 and type(terms[0][1]) is float and terms[0][1] == 1:
             return terms[0][0]
@@ -245,7 +246,7 @@ class Sweeps(Symbolic):
             alone.insert(0, builder.add("dot" if len(xs) > 1 else "mul", *xs, *slopes))
         return recorder.number(builder.sum(alone or [ZERO]))
 
-    def _through(self, node: LoopNode, given: dict[int, Any]) -> dict[int, Any]:
+    def _through(self, node: LoopNode, given: dict[int, Carried]) -> dict[int, Carried]:
         sweeps = partial(Sweeps, self._recorder)
         with self._recorder.having(has_samples=False, memo=None, fault=self._recorder.fault):
             if not self._is_backward:
@@ -273,11 +274,11 @@ class Sweeps(Symbolic):
         given, found = (heights, widths) if is_backward else (widths, heights)
         count = sum(given)
 
-        def swept(direction: Leaf) -> list[Any]:
+        def swept(direction: Leaf) -> list[Carried]:
             seeds = self._unit(direction, given)
             return self.checked(self.backward if is_backward else self.forward, seeds)
 
-        def row(direction: Leaf) -> list[Any]:
+        def row(direction: Leaf) -> list[Carried]:
             stored = _joined(self._recorder, swept(direction), found)
             return [stored] if stored.size > SMALL else list(map(stored.at, range(stored.size)))
 
@@ -298,9 +299,9 @@ class Sweeps(Symbolic):
         is_short = count * len(recorder.builder.code) < MOST_FUSED
         return count <= MOST_WRITTEN_OUT or (is_sum and is_short)
 
-    def _unit(self, direction: Leaf, sizes: Sequence[int]) -> list[Any]:
+    def _unit(self, direction: Leaf, sizes: Sequence[int]) -> list[Carried]:
         """Return a unit vector as seeds: a number for each size of 1, and else an array."""
-        recorder, seeds = self._recorder, list[Any]()
+        recorder, seeds = self._recorder, list[Carried]()
         for size, start in zip(sizes, accumulate(sizes, initial=0), strict=False):
             if size == 1:
                 seeds.append(1.0 * (direction == start))
@@ -316,7 +317,7 @@ class Sweeps(Symbolic):
                 seeds.append(pack(recorder, [(Place(0, (axis,), (1,)), item)], size))
         return seeds
 
-    def _in_a_loop(self, count: int, row: Callable[[Leaf], list[Any]]) -> Stored:
+    def _in_a_loop(self, count: int, row: Callable[[Leaf], list[Carried]]) -> Stored:
         """Return the array of the rows for all directions."""
         recorder = self._recorder
         loop, self._is_repeated = TracedLoop(recorder, count), recorder.numbers_only
@@ -327,7 +328,7 @@ class Sweeps(Symbolic):
         recorder.redo_if(recorder.builder.truth(recorder.ref(faults)))
         return array
 
-    def checked(self, sweep: Sweep, seeds: Sequence[Any]) -> list[Any]:
+    def checked(self, sweep: Sweep, seeds: Sequence[Carried]) -> list[Carried]:
         """Run a sweep. If it gives NaN, Python decides between an error and a blocked path."""
         found, recorder, builder = sweep(seeds), self._recorder, self._recorder.builder
         if found and (recorder.has_loops or not mode.is_lenient()):  # no flag passes between steps
@@ -339,13 +340,13 @@ class Sweeps(Symbolic):
             recorder.redo_if(is_nan)
         return found
 
-    def _sum_of_all(self, found: Sequence[Any]) -> Ref:
+    def _sum_of_all(self, found: Sequence[Carried]) -> Ref:
         ref = self._recorder.ref
         terms = (x.checksum() if isinstance(x, Stored) else ref(x) for x in found)
         return self._recorder.builder.sum(dict.fromkeys(terms))
 
 
-def _placed(x: Leaf | Stored, start: int) -> list[tuple[int | Place, Leaf]]:
+def _placed(x: Carried, start: int) -> list[tuple[int | Place, Leaf]]:
     """Return a number, or the items of an array, each with its place from `start` on."""
     if not isinstance(x, Stored):
         return [] if is_zero(x) else [(start, x)]
@@ -355,7 +356,7 @@ def _placed(x: Leaf | Stored, start: int) -> list[tuple[int | Place, Leaf]]:
     return [(place._replace(offset=start), item)]
 
 
-def _joined(recorder: Recorder, parts: Sequence[Leaf | Stored], sizes: Sequence[int]) -> Stored:
+def _joined(recorder: Recorder, parts: Sequence[Carried], sizes: Sequence[int]) -> Stored:
     if len(parts) == 1 and isinstance(parts[0], Stored):
         return parts[0]
     starts = zip(parts, accumulate(sizes, initial=0), strict=False)
@@ -376,7 +377,7 @@ def _sweeps(
 
 
 def _swept(recorder: Recorder, as_nodes: bool, run: Callable[[], T]) -> T:
-    """The result is made of nodes only if a gradient may yet flow through it."""
+    """Run some sweeps. They make nodes only if a gradient may yet flow through their result."""
     with recorder.having(may_raise=False, numbers_only=not as_nodes, memo=None):
         return run()
 
