@@ -488,7 +488,7 @@ _ALSO_FUNCTIONS = {
 class Selection(TracedArray):
     """`full[mask]` for a traced mask, whose length is not known.
 
-    While it `is_open`, arithmetic and reductions run over all of `full`. Anything else pins the mask.
+    While it `is_open`, ufuncs and reductions run over all of `full`. Anything else pins the mask.
     """
 
     def __init__(self, full: TracedArray, mask: TracedArray) -> None:
@@ -600,7 +600,7 @@ def is_single(x: ArrayLike) -> bool:
 
 
 def kind_of(x: ArrayLike) -> type:
-    return x.kind if is_lazy(x) else type_of(x.to_numpy() if is_pandas(x) else x)  # type: ignore[no-any-return]
+    return x.kind if is_lazy(x) else type_of(x.to_numpy() if is_pandas(x) else x)
 
 
 def _is_traced(x: ArrayLike) -> bool:

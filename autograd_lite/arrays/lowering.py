@@ -172,7 +172,7 @@ def _add_at(target: ArrayLike, indices: ArrayLike, values: ArrayLike) -> bool:
     if not (indices := target.beside(as_operand(indices))).size or indices.kind is not int:
         return False
     values = target.beside(converted(as_operand(values), target.kind))
-    rows = numpy.broadcast_to(values, indices.shape + target.shape[1:])
+    rows: ArrayLike = numpy.broadcast_to(values, indices.shape + target.shape[1:])
     target += lazy(rows.contents.scatter(indices.contents.as_index(len(target)), len(target)))
     return True
 

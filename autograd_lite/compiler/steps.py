@@ -23,7 +23,7 @@ from .rows import RowTrace, row_shape
 from .runtime.executable import Executable
 from .trace.arguments import Arguments, Call
 from .trace.indexed import floats_of
-from .trace.loops import shaped_like
+from .trace.mapping import shaped_like
 from .trace.paths import Path
 from .trace.sweeps import Sweeps
 from .trace.tracers import KINDS, kind_of

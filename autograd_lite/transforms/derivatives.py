@@ -112,6 +112,7 @@ class Derivative(Wrapper):
     def _derive(self, others: Nest, f: Function, primals: tuple[Nest, ...]) -> Nest:
         with Transform("grad", self.on_error) as scope:
             call = Recording(scope, f, primals, self.has_aux, not self.layout, others)
+            rows: Nest
             rows, as_nodes = all_slopes(call.outputs, call.variables, call.since)
             outer, inner = call.output_shape, call.input_shape
             inner = inner if isinstance(self.argnums, Iterable) else inner.children[0]

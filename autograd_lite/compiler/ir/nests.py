@@ -148,7 +148,9 @@ def _nest(
     body: list[Instruction] = [("input", (), None)] * len(operands)
     body += [(code[ref][0], tuple(new[x] for x in code[ref][1]), code[ref][2]) for ref in inside]
     for array, store in statements:
-        _, given, where = code[store]
-        body.append(("store", tuple(new[x] for x in (array, *given)), Store(*where, modes[array])))
+        _, given, (offset, strides) = code[store]
+        body.append(
+            ("store", tuple(new[x] for x in (array, *given)), Store(offset, strides, modes[array]))
+        )
     stores = tuple(range(len(body) - len(statements), len(body)))
     return Nest(Program(len(operands), tuple(body), stores)), operands

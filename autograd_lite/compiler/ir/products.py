@@ -129,7 +129,7 @@ def choice_among(program: Program, refs: Sequence[Ref]) -> Ref | None:
 def _sums_by_inputs(
     program: Program, shared: dict[Ref, Hashable], literals: dict[Ref, str]
 ) -> dict[tuple[Ref, ...], list[_Sum]]:
-    """Find every weighted sum, be it a `dot` or a chain of `+` and `*`, and group them by inputs."""
+    """Find every weighted sum, be it a `dot` or a chain of `+` and `*`, grouped by inputs."""
     code, zero, leaves = program.code, (0.0).hex(), {*shared, *literals}
     uses = program.uses()
     found: list[tuple[Ref, list[tuple[Ref, Ref]], list[tuple[Ref, ...]]]] = []

@@ -328,7 +328,7 @@ class _Elementwise:
             if not stride:
                 continue
             if index in self._lengths:
-                position = self._indices[index] * stride + position  # type: ignore[assignment]
+                position = self._indices[index] * stride + position
                 continue
             number = instructions.number(self._value(index, self._lanes_of(index))).whole() * stride
             if number.lanes == 1:

@@ -49,8 +49,8 @@ def raise_for_nan(recorder: Recorder, results: Iterable[Ref], is_derivative: boo
             _BY_INSTRUCTION[kind](*map(samples, operands))  # which raises Python's own error
         if is_derivative and kind in ("load", "item"):
             raise UndefinedGradient(
-                f"The data holds {samples(origin)}, so the gradient is undefined. Drop such rows, or "
-                f"replace their numbers before the call. {_WAY_OUT}"
+                f"The data holds {samples(origin)}, so the gradient is undefined. Drop such rows, "
+                f"or replace their numbers before the call. {_WAY_OUT}"
             )
         if is_derivative:
             raise UndefinedGradient(

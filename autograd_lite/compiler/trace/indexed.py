@@ -32,7 +32,8 @@ from ...core.value import Value
 from ...data.nests import Leaf
 from ..ir.builder import ZERO
 from ..ir.program import Axis, Cumsum, Ref
-from .guards import Uncompilable, Untraceable, _users_line as users_line
+from ..progress import users_line
+from .guards import Uncompilable, Untraceable
 from .loops import Carried, Outputs, TracedLoop, run_loop
 from .stored import ArrayNode, Place, Stored, pack, total
 from .tracers import (
@@ -264,7 +265,7 @@ class Indexed:
         self.recorder.expect(count)
 
     def refuse(self, reason: str) -> BaseException:
-        return Uncompilable(f"This function runs in Python, since {reason}")
+        return Uncompilable.since(reason)
 
     def sample(self) -> Array:
         if self._data is not None:

@@ -7,7 +7,7 @@ Its body is an ordinary graph over variables of its own, so the ordinary sweeps 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from ...arrays.lazy import MOST_UNROLLED
 from ...core import rules
@@ -42,7 +42,7 @@ class LoopNode(ValueTracer):
     loop: TracedLoop
 
 
-Carried = Leaf | Stored  # a number, or a whole array
+Carried: TypeAlias = Leaf  # a number, or a whole array as a `Stored`
 
 
 class Carry(NamedTuple):
@@ -166,10 +166,10 @@ class TracedLoop:
 
         def result(place: int, key: Key, kind: type, ref: Ref) -> Carried:
             if key[0] == "array" or (key[0] == "last" and key[1] in loop.sizes):
-                size = (
+                rows, width = (
                     (key[2].total, key[2].width) if key[0] == "array" else (loop.sizes[key[1]], 1)
                 )
-                return Stored(recorder, ref, *size, kind).with_node(PART, (node,), (place,))
+                return Stored(recorder, ref, rows, width, kind).with_node(PART, (node,), (place,))
             if kind is ValueTracer:
                 return recorder.node(PART, (node,), ref, (place,))
             return 0.0 if key == ("sum", ZERO) else make_tracer(kind, recorder, ref)
@@ -179,7 +179,7 @@ class TracedLoop:
         return found[:carried], self._arrays[:given], found[carried + len(self.writes) :]
 
     def _made_safe(self, carry: Carry, variables: Sequence[Carried]) -> Carry:
-        """Return the carry with arrays for plain zeros. One that takes another's value copies it."""
+        """Return the carry with arrays for plain zeros. It copies any other carry's value."""
         if not isinstance(carry.variable, Stored):
             return carry
         first, following = (self._like(x, carry.variable) for x in carry[1:])
@@ -196,7 +196,7 @@ class TracedLoop:
         return list(map(_node_of, [*(carry.next for carry in self.carries), *written, *self.sums]))
 
     def _node(self, loop: OpenLoop, ref: Ref) -> LoopNode:
-        """Return the loop's node, whose inputs are the first carries, the arrays, and the shared."""
+        """Return the loop's node. Its inputs are the first carries, the arrays and the shared."""
         builder, outputs = self.recorder.builder, self._outputs()
         bound, inside, used = builder.bound_by(loop), set[int](), list(outputs)
         for node in history(outputs, self.since):
@@ -227,9 +227,9 @@ class TracedLoop:
         seeds = [
             back.variable(ValueTracer, moving[i]) if i in moving else 0.0 for i in range(carried)
         ]
-        for place, (row, places, rows) in enumerate(self.writes, carried):
+        for place, (row, places, total) in enumerate(self.writes, carried):
             if place in given:
-                seeds += back.row(given[place].in_rows(rows), places, _is_array(row))
+                seeds += back.row(given[place].in_rows(total), places, _is_array(row))
             else:
                 seeds += [0.0] * len(row)
         first_sum = carried + len(self.writes)
@@ -269,7 +269,7 @@ class TracedLoop:
         return results
 
     def push(self, given: Mapping[int, Carried], sweeps: MakeSweeps) -> dict[int, Carried]:
-        """Return the results' tangents, given those of the inputs: the same steps, with tangents."""
+        """Return the results' tangents from the inputs': the same steps, with tangents."""
         twin, carried = TracedLoop(self.recorder, self.length, self), len(self.carries)
         moving = {i: c.variable for i, c in enumerate(self.carries) if _has_node(c.variable)}
         pairs = [(x, twin.variable(ValueTracer, x)) for x in moving.values()]

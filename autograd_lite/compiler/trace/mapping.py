@@ -73,7 +73,7 @@ def with_lazy_data(recorder: Recorder, inputs: Sequence[ArrayLike]) -> Sequence[
 
 
 def _contents(recorder: Recorder, x: ArrayLike) -> Indexed:
-    return x.contents if is_lazy(x) else Indexed.of(recorder, x)  # type: ignore[no-any-return]
+    return x.contents if is_lazy(x) else Indexed.of(recorder, x)
 
 
 # ---- Loops

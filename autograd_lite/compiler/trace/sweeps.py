@@ -100,7 +100,7 @@ class Sweeps(Symbolic):
     def start(self, seed: Carried) -> Edge:
         return Edge(None, 1.0, self.is_exact and isinstance(seed, FloatTracer) and seed == 0)
 
-    def edges(self, node: Value) -> list[Edge]:
+    def edges(self, node: Leaf) -> list[Edge]:
         op, inputs, varying = node.op, node.inputs, self.varying
         if op in (LOOP, PACK, PART):
             slopes: Sequence[Carried] = [Part(place, op is PART) for place in node.slopes]
@@ -140,7 +140,7 @@ class Sweeps(Symbolic):
     def add_up(self, node: Value, arrivals: Arrivals) -> Carried:
         if self._is_simple:
             return self._sum([(x, edge[1]) for x, edge in arrivals])
-        terms, parts = list[Term](), dict[int | Place, list[Term]]()
+        terms, parts = list[Term](), dict[Any, list[Term]]()
         flags = self._flags(node, arrivals)
         for number, (x, (_, slope, _)) in enumerate(arrivals):
             found = terms
