@@ -29,6 +29,8 @@ __version__ = "0.1.0"
 # These load on first use, which keeps `import autograd_lite` quick.
 _HOMES = {
     ".arrays": "array",
+    ".source.record": "record",
+    ".views.text.listing": "listing",
     ".transforms.derivatives": "grad value_and_grad jacobian hessian jvp vjp",
     ".transforms.checking": "gradcheck",
     ".transforms.loops": "scan take",
@@ -57,6 +59,7 @@ if TYPE_CHECKING:  # the same names, spelled out for editors and type checkers
     from .core.operations.operation import Operation
     from .homework.checking import check_answers as check_answers
     from .homework.homework import Homework as Homework
+    from .source.record import record as record
     from .transforms.checking import gradcheck as gradcheck
     from .transforms.derivatives import (
         grad as grad,
@@ -71,6 +74,7 @@ if TYPE_CHECKING:  # the same names, spelled out for editors and type checkers
     from .views.player.player import Player as Player
     from .views.player.stepper import Stepper as Stepper
     from .views.text.explanation import explain as explain
+    from .views.text.listing import listing as listing
     from .views.text.trace_table import table as table
 
     def __getattr__(name: str) -> Operation: ...  # exp, log, sin and the rest of the table

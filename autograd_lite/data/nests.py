@@ -501,3 +501,17 @@ def _is_rectangular(shape: Shape) -> bool:
     if shape.kind is list:
         return len(set(shape.children)) <= 1 and all(map(_is_rectangular, shape.children[:1]))
     return shape.kind in ("number", "array")
+
+
+def chosen_positions(argnums: int | Sequence[int], count: int) -> list[int]:
+    """Return the positions that `argnums` picks among `count` arguments, each from 0."""
+    argnums = argnums if isinstance(argnums, Iterable) else [argnums]
+    if not all(isinstance(i, Integral) and -count <= i < count for i in argnums):
+        raise TypeError(
+            f"argnums={', '.join(map(repr, argnums))} needs more than the {count} positional "
+            "argument(s) given. It counts from 0, and does not count keywords."
+        )
+    positions = [i % count for i in argnums]
+    if len(set(positions)) < len(positions):
+        raise ValueError(f"argnums={tuple(argnums)} names an argument twice.")
+    return positions

@@ -2,15 +2,18 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Literal, NamedTuple
 
+from ..core import rules
 from ..core.operations import special
 from ..core.support import mode
 from ..core.value import Value, number_of
 from ..data.nests import Leaf, Nest, Shape, build, flatten
+from ..source.notes import Diagnosis, cut_by
+from ..source.recorder import Recorder
 from .derivatives import jacobian
 from .differences import (
     TOLERANCE,
@@ -59,6 +62,7 @@ class Check(NamedTuple):
 @dataclass(repr=False)
 class Report:
     checks: list[Check]
+    cuts: Sequence[str] = ()  # if a derivative is wrong, the lines that cut a gradient
 
     @property
     def ok(self) -> bool:
@@ -82,7 +86,8 @@ class Report:
         if len(notable) > 10:
             notable = [check for check in notable if check.kink or check.verdict != "ok"]
             notable.sort(key=lambda check: check.ok)
-        return "\n  ".join([heading, *map(repr, notable[:20]), *["…"] * (len(notable) > 20)])
+        more = ["…"] * (len(notable) > 20)
+        return "\n  ".join([heading, *map(repr, notable[:20]), *more, *self.cuts])
 
 
 def gradcheck(f: Function, *args: Nest) -> Report:
@@ -124,7 +129,24 @@ def gradcheck(f: Function, *args: Nest) -> Report:
             after = (partial(along, i) for along in (heights, slopes, stairs))
             curve = _Curve(x, Estimate(number_of(row[j]), doubts[i][j]), sides, *after)
             checks.append(curve.check(f"∂{output_names[i]}/∂{input_names[j]}"))
-    return Report(checks)
+    if all(check.ok for check in checks):
+        return Report(checks)
+    return Report(checks, _cuts(lambda xs: run(xs)[0], point, input_names))
+
+
+def _cuts(
+    f: Callable[[list[Value]], list[Leaf]], point: list[float], names: list[str]
+) -> list[str]:
+    """Record one more call of `f`, and name the lines at which its gradient is cut."""
+    variables = [Value(1.0 * x) for x in point]
+    with Recorder(names=False) as recorder:
+        root = Value.record(rules.total, f(variables))
+    recorder.log.variables = {name: [x] for name, x in zip(names, variables, strict=True)}
+    diagnosis = Diagnosis(root, [recorder.log])
+    # With a wrong derivative in hand, each number that has left the graph is a suspect.
+    notes = diagnosis.cuts() or [cut_by(r) for r in diagnosis.reads if r.how != "a comparison"]
+    by_line = {note.line: note.text for note in reversed(notes)}
+    return [f"{line}\n    ^ {text}" for line, text in reversed(by_line.items())][:5]
 
 
 def _numbers(xs: list[Leaf]) -> list[float]:

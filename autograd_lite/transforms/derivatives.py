@@ -6,15 +6,16 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from math import inf
-from numbers import Integral
 from typing import TypeVar
 
 from ..core.support.mode import Transform, checked_on_error, clock, transform
 from ..core.support.numbers import is_lazy
 from ..core.support.seam import plain_run
-from ..data.nests import Leaf, Nest, Shape, build, build_blocks, flatten_like
+from ..data.nests import Leaf, Nest, Shape, build, build_blocks, chosen_positions, flatten_like
+from ..source.rerun import naming_the_line
 from .passes import all_slopes, pull_back, push_forward
 from .recording import Function, Recording
+from .symbolic import Symbolic
 
 Argnums = int | Sequence[int]
 Result = TypeVar("Result")
@@ -32,19 +33,6 @@ def _checked(f: Function) -> Function:
     return f
 
 
-def _positions(argnums: Argnums, count: int) -> list[int]:
-    argnums = argnums if isinstance(argnums, Iterable) else [argnums]
-    if not all(isinstance(i, Integral) and -count <= i < count for i in argnums):
-        raise TypeError(
-            f"argnums={', '.join(map(repr, argnums))} needs more than the {count} positional "
-            "argument(s) given. It counts from 0, and does not count keywords."
-        )
-    positions = [i % count for i in argnums]
-    if len(set(positions)) < len(positions):
-        raise ValueError(f"argnums={tuple(argnums)} names an argument twice.")
-    return positions
-
-
 class Wrapper:
     """A transformed function. It reads nothing from outside but the function `f`."""
 
@@ -58,9 +46,13 @@ def differentiate(
     on_error: str,
 ) -> Result:
     """Return `derive(f, primals)`, which records `f(*primals)` and takes its derivatives."""
+
+    def with_lines(f: Function, primals: tuple[Nest, ...]) -> Result:
+        return naming_the_line(lambda: derive(f, primals), derivatives=Symbolic.edges.__code__)
+
     if run := plain_run.get():
-        return run.differentiate(derive, f, primals, on_error)  # type: ignore[no-any-return]
-    return derive(f, primals)
+        return run.differentiate(with_lines, f, primals, on_error)  # type: ignore[no-any-return]
+    return with_lines(f, primals)
 
 
 def _suggest_jit(f: Function, nodes: int) -> None:
@@ -97,7 +89,7 @@ class Derivative(Wrapper):
         checked_on_error(self.on_error)
 
     def __call__(self, /, *args: Nest, **kwargs: Nest) -> Nest:
-        positions = _positions(self.argnums, len(args))
+        positions = chosen_positions(self.argnums, len(args))
         others = [arg for i, arg in enumerate(args) if i not in positions], kwargs
 
         def of_primals(*primals: Nest) -> Nest:
@@ -221,18 +213,27 @@ def vjp(
     (6.0, (3.0, 2.0))
     """
 
-    def back(cotangent: Nest) -> Nest:
-        seeds = _seeds(cotangent, call.output_shape, "The cotangent", "the function's result")
+    def forward() -> tuple[Recording, Transform, Nest]:
+        with Transform("grad", checked_on_error(on_error)) as scope:
+            call = Recording(scope, _checked(f), primals, has_aux)
+            for node in call.from_outside(call.outputs):  # which may change before `back` runs
+                scope.changes.setdefault(node, []).append((next(clock), node.number))
+            return call, scope, (call.result(), call.aux()) if has_aux else (call.result(),)
+
+    def backward(call: Recording, scope: Transform, seeds: list[Leaf]) -> Nest:
         with Transform("grad", on_error) as again:
             again.changes = scope.changes
             found = pull_back(call.outputs, call.variables, call.since, seeds)
             return call.nest(call.input_shape, found)
 
-    with Transform("grad", checked_on_error(on_error)) as scope:
-        call = Recording(scope, _checked(f), primals, has_aux)
-        for node in call.from_outside(call.outputs):  # which may change before `back` runs
-            scope.changes.setdefault(node, []).append((next(clock), node.number))
-        return (call.result(), back, call.aux()) if has_aux else (call.result(), back)
+    def back(cotangent: Nest) -> Nest:
+        seeds = _seeds(cotangent, call.output_shape, "The cotangent", "the function's result")
+        return naming_the_line(
+            lambda: backward(call, scope, seeds), lambda: backward(*forward()[:2], seeds)
+        )
+
+    call, scope, (result, *aux) = naming_the_line(forward)
+    return result, back, *aux
 
 
 def _seeds(nest: Nest, shape: Shape, what: str, like: str) -> list[Leaf]:

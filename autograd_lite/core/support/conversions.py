@@ -12,6 +12,7 @@ from ..operations.conditions import RELATIONS, Condition
 from . import deferred, leaves
 from .boundary import note_doubt
 from .errors import refuse_complex, refuse_float, undefined
+from .lines import Line, Site, site_of
 from .numbers import as_float, is_number
 from .seam import interceptable
 
@@ -40,7 +41,13 @@ def _micrograds(name: str, ours: str) -> property:
 class Conversions(protocols.NumberLike, Node):
     """The base of `Value` that makes it a well-behaved Python number."""
 
-    __slots__ = ()
+    __slots__ = ("site",)
+    site: Site  # only a node that `ag.record` has seen has one
+
+    @property
+    def line(self) -> Line | None:
+        """The line of source that made this node, or None if that was not recorded."""
+        return site.line if (site := site_of(self)) else None
 
     @property
     @interceptable

@@ -12,6 +12,7 @@ from operator import attrgetter
 from typing import Any
 from weakref import WeakSet
 
+from .lines import with_line
 from .seam import interceptable
 
 _is_active = ContextVar("deferring errors", default=False)
@@ -58,4 +59,7 @@ def check(results: Sequence[Any]) -> None:
                 nodes.append(source)
     for node in sorted(nodes, key=attrgetter("order")):
         if type(node.slopes) is FailedSlopes:  # computing it again raises the error
-            node.op(*(x if type(x) is float else x.number for x in node.inputs))
+            try:
+                node.op(*(x if type(x) is float else x.number for x in node.inputs))
+            except (ArithmeticError, ValueError) as error:
+                raise with_line(error, node) from None

@@ -1,13 +1,14 @@
 """The backward pass told one edge at a time, for the views and for tracing a NaN to its origin."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from math import isnan
+from math import isfinite, isinf, isnan
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 from ..node import Node
 from . import deferred
 from .errors import UndefinedGradient, describe, with_way_out
+from .lines import with_line
 
 
 class Flow(NamedTuple):
@@ -61,11 +62,24 @@ def undefined_gradient(node: Node, nodes: Sequence[Node], since: int) -> Excepti
     """The error for a node whose gradient is NaN, among `nodes` in topological order."""
     deferred.check(nodes[-1:])  # if the root itself is NaN, that is the cause
     visited = (x for x in reversed(nodes) if x.order >= since)
-    origin = first_nans(steps(visited, {nodes[-1]: 1.0}))[node]
-    return with_way_out(
-        UndefinedGradient(
-            f"The gradient of {describe(node)} is undefined. It arose at {describe(origin.node)}: "
-            f"{nan_cause(origin)}. No .grad has changed. Move off that point, or guard it with "
-            "ag.where."
-        )
+    flows = list(steps(visited, {nodes[-1]: 1.0}))
+    origin = first_nans(flows)[node]
+    culprit, cause = origin.node, nan_cause(origin)
+    if infinite := _first_infinity(origin, flows):
+        culprit = infinite.node
+        what = "gradient overflows" if isfinite(infinite.edge.local) else "derivative is infinite"
+        cause = f"its {what}, and then at {describe(origin.node)} {cause}"
+    error = UndefinedGradient(
+        f"The gradient of {describe(node)} is undefined. It arose at {describe(culprit)}: {cause}. "
+        "No .grad has changed. Move off that point, or guard it with ag.where."
     )
+    return with_line(with_way_out(error), culprit)
+
+
+def _first_infinity(origin: Flow, flows: Sequence[Flow]) -> Flow | None:
+    """If an infinite gradient came down to `origin`, the step at which it became infinite."""
+    came_from = {flow.edge.source: flow for flow in flows if isinf(flow.contribution)}
+    flow, earlier = None, origin
+    while isinf(earlier.upstream) and earlier.node in came_from:
+        flow = earlier = came_from[earlier.node]
+    return flow
