@@ -5,7 +5,6 @@ Helvetica, which every PDF reader has. Graphviz also sets any line with letters 
 lacks, since it finds a font for them and embeds it.
 """
 
-import html
 import io
 import re
 import unicodedata
@@ -13,7 +12,6 @@ import warnings
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import graphviz
 from pypdf import PageObject, PdfReader, PdfWriter
 from pypdf.generic import (
     ArrayObject,
@@ -25,7 +23,7 @@ from pypdf.generic import (
 )
 
 from ..chain.formulas.rounding import number_text
-from ..views.pictures.export import FONT, printed
+from ..views.pictures.export import FONT, escaped, printed
 from ..views.pictures.measure import text_width
 from ..views.pictures.run_graphviz import TIMEOUT, Deadline, run_graphviz
 from .sheet import Assignment, Sheet
@@ -97,13 +95,9 @@ class _Writer:
     def typeset(self, text: str, size: float, bold: bool) -> _Form:
         """Return a line of text as Graphviz sets it."""
         if text not in self._lines:
-            safe = html.escape(text).replace("\\", "\\\\").replace("]", "&#93;")
-            look = {"fontname": FONT, "fontsize": str(size), "fontcolor": "#1f2933"}
-            graph = graphviz.Graph(
-                graph_attr={"pad": "0", "margin": "0", "bgcolor": "none", **look}
-            )
-            graph.attr(label=f"<<b>{safe}</b>>" if bold else f"<{safe}>")
-            page = _only_page(run_graphviz(graph.source, "pdf", Deadline.after(TIMEOUT), True))
+            look = f'fontname="{FONT}"; fontsize={size}; fontcolor="#1f2933"; bgcolor=none'
+            source = f"graph {{ {look}; pad=0; margin=0; label=<{escaped(text, bold)}> }}"
+            page = _only_page(*run_graphviz([source], "pdf", Deadline.after(TIMEOUT), quick=True))
             # A letter that no font has is printed as a box around its hexadecimal code.
             if _hex_digits(page.extract_text()) >= _hex_digits(text) + 4:
                 self.unprintable.append(text)

@@ -27,7 +27,7 @@ _FIRST_NAME, _LAST_NAME = r"(student)?(first|given|fore)names?", r"(student)?(la
 _NUMBERING = r"(?i)^(q(uestion)? ?[0-9]+ ?[-:.) ]|[0-9]+ ?[:.)]) *"  # as in "123: ŷ" or "Q1 ŷ"
 _REMARK = r"\s[(\[].*"  # as in "ŷ (4 digits)"
 _TIME = r"[0-9]+([-./])[0-9]+\1[0-9]+([ T,].*)?|.*[0-9]{4}.*[0-9]:[0-9]{2}.*"
-_TIME_OF_HANDING_IN = f"submi|complet|finish|timestamp|{DOWNLOADED}"
+_TIME_OF_HANDING_IN = f"submitted|submission(time|date)|complet|timestamp|{DOWNLOADED}"
 
 Cells = Sequence[str]
 ColumnsOption = Sequence[str] | Mapping[str | tuple[str, str], str]
@@ -234,9 +234,13 @@ def find_attempts(table: Table) -> Cells | None:
     for heading, cells in table:
         if re.fullmatch("attempt(number|no)?", bare(heading)) and any(map(str.isdecimal, cells)):
             return cells
-    times = [
-        (bool(re.search(_TIME_OF_HANDING_IN, bare(heading))), place, cells)
-        for place, (heading, cells) in enumerate(table)
-        if 2 * sum(len(x) < 60 and bool(re.fullmatch(_TIME, x)) for x in cells) >= len(cells)
-    ]
-    return max(times)[2] if times else None
+    named = [cells for heading, cells in table if re.search(_TIME_OF_HANDING_IN, bare(heading))]
+    # A spreadsheet may have turned the times into numbers. Other headings need real dates.
+    for pattern, columns in (
+        (f"{_TIME}|[0-9]{{5}}[0-9.,]*", named),
+        (_TIME, [cells for _, cells in table]),
+    ):
+        for cells in reversed(columns):
+            if 2 * sum(bool(re.fullmatch(pattern, cell[:60])) for cell in cells) >= len(cells):
+                return cells
+    return None

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from ..chain.graph.neurons import USUAL, activations
-from ..core import rules
+from ..chain.graph import neurons
 from ..core.value import Value
 from .answers import Answer
 from .calculation import EXACT, Calculation, Step
@@ -16,6 +15,7 @@ from .ranges import Digits, Range, Rounding
 
 CHANCE = 0.02  # a cause is likely if a random number would fit as well less often than this
 CARRIED = "an earlier slip, carried on"
+FEW_DIGITS = "too few digits are kept"
 ON_TOP = ", on top of an earlier slip"
 COINCIDENCE = "a coincidence: with so few digits, a wrong number can fit by chance"
 
@@ -39,12 +39,12 @@ class Marker:
         self.exercise, self._rounding = exercise, Rounding(digits)
         graph, asked = exercise
         self._right = dict(zip(asked, exercise.answers, strict=True))
-        self._activations = activations(
+        self._activations = neurons.activations(
             graph.everything, {x for q in asked for x in (q.node, q.start)}
         )
         # A box that spells out 1/(1 + e⁻ᶻ) is worked as σ, with a(1 − a) for its derivative.
         self._steps = {
-            f.a: Step(USUAL[f.name], [f.z])
+            f.a: Step(neurons.USUAL[f.name], [f.z])
             for f in self._activations
             if f.name and all(x is f.a or x in graph.folded for x in f.steps)
         }
@@ -106,10 +106,10 @@ class Marker:
         node, gradient = question.node, known[question]
         while len(uses.get(node, ())) == 1:
             ((user, local),) = uses[node]
+            if node is not question.node and user.op not in neurons.SUMS:
+                break
             if Question("grad", user) in known or not local.low * local.high > 0:
-                break
-            if node is not question.node and user.op not in (rules.add, rules.total):
-                break
+                return {}
             ends = (x / y for x in gradient[:2] for y in local[:2])
             node, gradient = user, Range.around(gradient.centre / local.centre, ends)
         return {} if node is question.node else {Question("grad", node): gradient}
@@ -167,6 +167,13 @@ class Marker:
             for question, found in self._weighed(mistakes, later, answers, wrong, theirs).items():
                 if found.kind or not findings[question].causes:
                     findings[question] = found
+        for question in fresh:
+            answer, right = wrong[question], self._right[question]
+            is_short = answer.half_unit > self._rounding.digits.unit(right)
+            slack = max(self._error(question, right) * 10, 2 * answer.half_unit)
+            is_near = abs(answer.number - right) <= min(slack, max(0.05 * abs(right), 0.001))
+            if is_short and is_near:
+                findings[question] = Finding(False, [FEW_DIGITS], FEW_DIGITS)
         return findings
 
     def _witnesses(self, mistake: Mistake, answers: Answers) -> dict[float, Question]:

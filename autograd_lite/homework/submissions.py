@@ -203,8 +203,8 @@ def newest(rows: Sequence[Submission]) -> Submission | None:
 
 
 def _when(attempt: str, day_first: bool) -> float:
-    if attempt.isdecimal():
-        return int(attempt)
+    if re.fullmatch("[0-9]+([.,][0-9]+)?", attempt):
+        return float(attempt.replace(",", "."))
     # A zone's name, such as EST, is the same throughout a table, so only offsets matter.
     time = dateutil.parser.parse(attempt, dayfirst=day_first, tzinfos=lambda _, offset: offset or 0)
     return time.timestamp()

@@ -92,9 +92,8 @@ def simulate(sheets=1000):
     for digits in 4, 3:
         results = [mistaken_sheet(seed, digits) for seed in seeds]
         shift = max((shift for result, shift in results if result == "passes"), default=0)
-        print(
-            f"{digits} digits, one mistake: {Counter(x for x, _ in results)}; at most {shift:.1%}"
-        )
+        print(f"{digits} digits, one mistake: {dict(Counter(result for result, _ in results))}")
+        print(f"  those that pass move no answer by more than {shift:.1%}")
         spans = [reach(seed, digits) for seed in seeds]
         for low, high in (0.002, 0.008), (0.02, 0.08):
             width = statistics.median(b / a for a, b in spans if low < a < high)

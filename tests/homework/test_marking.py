@@ -258,6 +258,7 @@ def test_columns_that_could_both_name_the_students_are_not_guessed_between(tmp_p
         ("Completion time", "10/1/26 9:05", "9/30/26 9:05"),
         ("Zeitstempel", "01.10.2026 09:05:03", "02.09.2026 09:05:03"),
         ("Completed", "1 October 2026 9:05 AM", "9 September 2026 9:05 AM"),
+        ("Timestamp", "46309.375", "46278.9"),
         ("attempt", "10", "9"),
     ],
 )

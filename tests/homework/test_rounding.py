@@ -53,6 +53,12 @@ def test_zero_is_never_right_for_a_number_that_is_not_zero(zero, digits):
         assert not ag.check_answers(V(1, "w") * x, grads={"w": zero}, digits=digits).ok
 
 
+@pytest.mark.parametrize("answer", ["-0.256", "-0.25"])
+def test_too_few_digits_are_named(answer):
+    report = ag.check_answers(one_neuron(), grads={"w": answer}, digits=4)
+    assert report.slips == ["too few digits are kept"]
+
+
 def test_a_small_gradient_keeps_its_sign():
     root = V(7.731, "z").sigmoid()  # σ′ = 0.00044
     assert ag.check_answers(root, grads={"z": "0.0004"}, digits=3).ok
