@@ -54,6 +54,7 @@ from .trace.arguments import (
     in_memory,
     operands_in,
 )
+from .trace.failures import raise_for_nan
 from .trace.guards import Uncompilable, Untraceable
 from .trace.paths import MOST_PATHS, Path
 from .trace.reads import Reads
@@ -148,6 +149,18 @@ class Check:
                     if self._compare_nearby(trace, traced, other, epsilon):
                         break
         return traced.path
+
+    def name_the_nan(self) -> None:
+        """Raise the error of a NaN that whole-array code has made, without a run on `Value`s."""
+        call, trace = self.call, Trace(self.call.arguments, "raise")
+        with _setting(mode.transform, None), _setting(plain_run, None), muted():
+            try:
+                trace.recorder.watch = watch = _watch(call.f, call.arguments.constants())
+                trace.recorder.is_exact = True
+                path, value = self._follow(trace, watch)
+            except (Untraceable, TypeError):
+                return
+            raise_for_nan(trace.recorder, value, build(path.shape, path.leaves))
 
     def _python_first(self, keeps_nodes: bool) -> Nest:
         call, since = self.call, next(mode.clock)
@@ -361,6 +374,8 @@ class PlainRun:
                     raise
                 is_clear = isinstance(error, ArithmeticError) and on_error == "raise"
                 if is_clear and _is_long(call.f, call.arguments.nest):
+                    if isinstance(error, FloatingPointError):
+                        Check(call, on_error).name_the_nan()
                     raise  # Values would only word it better, and take too long
                 errors.append(error)
         telling = [x for x in errors if not isinstance(x, AttributeError | FloatingPointError)]
@@ -429,6 +444,8 @@ class PlainRun:
         result = trace.concrete(build(path.shape, path.leaves), path.fault, path.domain_error)
         if not (samples(path.fault) or samples(path.domain_error)):
             return result
+        if may_raise and trace.recorder.sites:
+            check.name_the_nan()
         if check.has_skipped_steps and may_raise:
             run = PlainRun(1)
             run._on_nodes = run._blames = True

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import accumulate, count
 from operator import itemgetter
 from typing import NamedTuple
@@ -52,6 +53,7 @@ class Variant:
         outputs += path.guard, path.fault, path.domain_error
         self.program = close(recorder.builder, [*trace.inputs, *recorder.outside()], outputs)[0]
         self._code = code = compile_program(self.program, len(trace.inputs))
+        self.can_be_exact = recorder.can_be_exact
         self.branches, self.cost = path.branches, self.program.cost()
         self._outside, self._is_lenient = trace.outside_now(), trace.on_error == "nan"
         self._assemble = _assembler(shape, count())
@@ -66,10 +68,10 @@ class Variant:
             )
 
     def _with_arrays(self, shape: Shape, numbers: Iterator[int], outputs: list[int]) -> Shape:
-        """Return the result's shape, and note its places. An array in memory adds an output."""
+        """Return the result's shape, and note its places. An array in memory adds outputs."""
         if shape.kind == "fixed" and isinstance(array := shape.keys[0], InMemory):
             self._places.append(_Place(len(outputs), array.shape, math.prod(array.shape), True))
-            outputs.append(array.ref)
+            outputs += array.ref, array.checksum
             return Shape("array", array.shape)
         if shape.kind in ("number", "array"):
             starts = [next(numbers) for _ in range(shape.size)]
@@ -94,7 +96,6 @@ class Variant:
                 start = (int(found[start]) - block.address) // 8
                 part = block.array[start : start + size].reshape(dimensions)
                 parts.append(np.full(dimensions, math.nan) if domain_error else part.copy())
-                is_finite = is_finite and _is_finite(part.ravel())
             elif dimensions:
                 parts.append(found[start : start + size].reshape(dimensions))
             else:
@@ -180,7 +181,12 @@ class Jit(Compilable):
         else:
             return self._add_variant(entry, Call(self.f, _apply, arguments))
         if result is FAULT:
-            return self._in_python(entry, Call(self.f, _apply, arguments))
+            rest = (
+                partial(self._add_variant, is_exact=True)
+                if variant.can_be_exact
+                else self._in_python
+            )
+            return rest(entry, Call(self.f, _apply, arguments))
         if variant is not entry.variants[0]:
             entry.variants = [variant, *(x for x in entry.variants if x is not variant)]
         if entry.quick:
@@ -191,11 +197,13 @@ class Jit(Compilable):
         is_long = not entry.variants or any(x.cost > COSTLY for x in entry.variants)
         return self._driver.fall_back(entry, lambda: self._driver.in_python(entry, call, is_long))
 
-    def _add_variant(self, entry: Entry[Variant], call: Call) -> Nest:
+    def _add_variant(self, entry: Entry[Variant], call: Call, is_exact: bool = False) -> Nest:
+        """Trace a call. One that `is_exact` lets no infinite slope pass where nothing flows."""
         driver, check, variant = self._driver, Check(call, self.on_error, not entry.variants), None
         if not entry.closed_by:
             with driver.lock, progress.compiling():
                 trace, known = Trace(call.arguments, self.on_error), entry.variants[::-1]
+                trace.recorder.is_exact = is_exact
                 if path := driver.add_path(entry, trace, check, [x.branches for x in known]):
                     entry.variants = [variant := Variant(trace, path), *entry.variants]
                     self._offer_quick_call(entry, call.arguments)
@@ -206,6 +214,8 @@ class Jit(Compilable):
         result = variant.run(call.arguments.numbers) if variant else MISSED
         if result is not MISSED and result is not FAULT:
             return result
+        if result is FAULT and variant and variant.can_be_exact:
+            return self._add_variant(entry, call, is_exact=True)
         if check.has_result:
             return driver.fall_back(entry, lambda: check.result)
         return self._in_python(entry, call)

@@ -308,3 +308,6 @@ def test_an_item_that_is_not_used_blocks_its_infinite_slope():
     x = np.arange(3000.0)
     expected = np.append(0, x[1:] * 0.5 / np.sqrt(x[1:]))
     assert ag.jit(ag.grad(f), on_error="nan")(x) == pytest.approx(expected)
+    fast = ag.jit(ag.grad(f))
+    for _ in range(2):
+        assert fast(x) == pytest.approx(expected)

@@ -146,6 +146,7 @@ class InMemory:
 
     ref: Ref
     shape: tuple[int, ...]
+    checksum: Ref  # which is finite only if all items are
 
 
 def in_memory(nest: Nest) -> Nest:
@@ -154,7 +155,10 @@ def in_memory(nest: Nest) -> Nest:
     def stored(x: Part) -> Part:
         if not is_lazy(x):
             return x
-        return InMemory(x.contents.stored().ref, x.shape) if x.size > SMALL else x.unrolled()
+        if x.size <= SMALL:
+            return x.unrolled()
+        array = x.contents.stored()
+        return InMemory(array.ref, x.shape, array.checksum())
 
     return map_parts(stored, nest)
 

@@ -6,11 +6,16 @@ compiled code for the first index that stored such a number, and goes on with th
 
 import math
 from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
 
 from ...core.operations.operation import BUILT_IN
 from ...core.support.errors import UndefinedGradient, located
+from ...data.nests import Nest, Part, map_parts
 from ..ir.builder import INDEXED, ONE, ZERO
 from ..ir.program import Ref
+from .arguments import InMemory, operands_in
 from .stored import Place, pack
 from .tracers import Recorder
 
@@ -18,45 +23,72 @@ _BY_INSTRUCTION = {op.machine: op for op in reversed(BUILT_IN.values()) if op.ma
 _WAY_OUT = 'To get NaN in place of this error, pass on_error="nan".'
 
 
-def raise_for_nan(recorder: Recorder, results: Iterable[Ref], is_derivative: bool) -> None:
-    """If one of these is NaN because of one item of an array, raise the error, with its row."""
+def raise_for_nan(recorder: Recorder, value: Nest, result: Nest) -> None:
+    """If an item of an array has made a NaN, raise the error that Python would, with its row.
+
+    `value` is the function's own, and `result` that of the call, which may hold derivatives.
+    """
     samples, code = recorder.samples, recorder.builder.code
-    ref = next((x for x in results if math.isnan(samples(x))), None)
-    index, line = list[int](), ""
-    while ref is not None:
-        kind, operands, detail = code[ref]
-        line, origin = recorder.lines.get(ref, line), ref
-        if kind in ("load", "item"):
-            steps = zip(operands[1:], detail.strides if detail else (1,), strict=True)
-            place = sum(int(samples(x)) * step for x, step in steps) + (
-                detail.offset if detail else 0
+    values = _nans(recorder, value)
+    if values and (found := _origin(recorder, values[0])) and found.ref in recorder.failures:
+        kind, operands, _ = code[found.ref]
+        with located(found.place):
+            if kind in _BY_INSTRUCTION:  # computing it again raises Python's own error
+                _BY_INSTRUCTION[kind](*map(samples, operands))
+            raise ValueError(f"A power of this number is undefined or too large. {_WAY_OUT}")
+    derivatives = [ref for ref in _nans(recorder, result) if ref not in values]
+    if derivatives and (found := _origin(recorder, derivatives[0])):
+        what = "the data is" if code[found.ref][0] in ("load", "item") else "a value is"
+        what = f"the local derivative of {found.operation} is" if found.operation else what
+        with located(found.place):
+            raise UndefinedGradient(
+                f"The gradient is undefined, since {what} {samples(found.ref)} there. Drop that "
+                f"row, or keep its input away from that point, as with np.where. {_WAY_OUT}"
             )
-            ref, found = _stored_at(recorder, operands[0], place)
+
+
+def _nans(recorder: Recorder, nest: Nest) -> list[Ref]:
+    """Return the numbers of a traced nest that are NaN, and the first NaN of each array."""
+    builder, parts, refs = recorder.builder, list[Part](), list[Ref]()
+    map_parts(parts.append, nest)
+    for x in parts:
+        if isinstance(x, InMemory):
+            first = np.isnan(recorder.samples.array(x.ref, math.prod(x.shape))).argmax()
+            refs.append(builder.add("load", x.ref, builder.constant(float(first))))
+    refs += map(recorder.ref, operands_in(parts))
+    return [ref for ref in refs if math.isnan(recorder.samples(ref))]
+
+
+class _Origin(NamedTuple):
+    ref: Ref  # the first instruction that is not finite
+    place: str
+    operation: str  # whose local derivative it is a part of, if any
+
+
+def _origin(recorder: Recorder, start: Ref) -> _Origin | None:
+    """Follow a NaN back. Return None unless it began at some index of an array."""
+    samples, code = recorder.samples, recorder.builder.code
+    index, line, operation = list[int](), "", ""
+    following: Ref | None = start
+    while following is not None:
+        kind, operands, detail = code[ref := following]
+        if kind == "result":
+            return None  # a scan and a vsum name their own steps and rows
+        line, operation = recorder.sites.get(ref, (line, ""))
+        if kind in ("load", "item") and code[operands[0]][0] != "result":
+            offset, strides = detail or (0, (1,))
+            steps = zip(operands[1:], strides, strict=True)
+            place = offset + sum(int(samples(x)) * stride for x, stride in steps)
+            following, found = _stored_at(recorder, operands[0], place)
             index = found or index
+        elif kind in ("load", "item"):
+            return None
+        elif kind == "where":
+            following = operands[1 if samples(operands[0]) else 2]
         else:
-            chosen = (
-                operands[1 if samples(operands[0]) else 2 :][:1] if kind == "where" else operands
-            )
-            ref = _worst(recorder, chosen)
-        if kind == "result" or (ref is None and operands and code[operands[0]][0] == "result"):
-            return  # inside a scan or a vsum, which name their own steps and rows
-    if not index:
-        return
-    kind, operands, _ = code[origin]
+            following = _worst(recorder, operands)
     where = f"Row {index[0]}" if len(index) == 1 else f"Item {index}"
-    with located(f"{where}, at {line}" if line else where):
-        if origin in recorder.failures and kind in _BY_INSTRUCTION:
-            _BY_INSTRUCTION[kind](*map(samples, operands))  # which raises Python's own error
-        if is_derivative and kind in ("load", "item"):
-            raise UndefinedGradient(
-                f"The data holds {samples(origin)}, so the gradient is undefined. Drop such rows, "
-                f"or replace their numbers before the call. {_WAY_OUT}"
-            )
-        if is_derivative:
-            raise UndefinedGradient(
-                f"A value or a local derivative is {samples(origin)} here, so the gradient is "
-                f"undefined. Keep the input away from that point, as with np.where. {_WAY_OUT}"
-            )
+    return _Origin(ref, f"{where}, at {line}" if line else where, operation) if index else None
 
 
 def _worst(recorder: Recorder, refs: Iterable[Ref]) -> Ref | None:

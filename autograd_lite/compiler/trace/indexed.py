@@ -309,7 +309,9 @@ class Indexed:
         ]
         start = len(recorder.builder.code)
         items = np.asarray(bare(symbolic(self._at_every_index(f, given, axes))), object)
-        recorder.lines |= dict.fromkeys(range(start, len(recorder.builder.code)), users_line())
+        recorder.sites |= dict.fromkeys(
+            range(start, len(recorder.builder.code)), (users_line(), "")
+        )
         new = Indexed._computed(recorder, shape, axes, items)
         new._depth = 1 + max(x._depth for x in arrays)
         return Indexed.of_stored(new.stored(), shape) if new._depth > DEEPEST else new

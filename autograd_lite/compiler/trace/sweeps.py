@@ -62,6 +62,7 @@ class Sweeps(Symbolic):
         self._is_backward, self._is_repeated = True, False
         # Most graphs have no flags and no parts.
         self._kinds = {type(node) for node in (*self.between, *variables)}
+        recorder.can_be_exact |= ItemNode in self._kinds and not self.is_exact
         has_flags = self.is_exact or any(node.op is rules.where for node in self.between)
         self._is_simple = not has_flags and self._kinds.isdisjoint((LoopNode, ArrayNode))
         self._is_one_of_many_paths = recorder.memo is not None and len(recorder.branches) > 2
@@ -109,7 +110,10 @@ class Sweeps(Symbolic):
         ):
             slopes = node.slopes
         else:
-            slopes = op.partials(*inputs, node)
+            code, sites = self._recorder.builder.code, self._recorder.sites
+            start, slopes = len(code), op.partials(*inputs, node)
+            if sites and (site := sites.get(self._recorder.ref(node))):
+                sites |= dict.fromkeys(range(start, len(code)), (site[0], op.name))
         if self._is_repeated and ItemNode in self._kinds:
             slopes = [self._stored_once(slope) for slope in slopes]
         if op is rules.where or (self.is_exact and (op.gate or op.factor)):

@@ -368,10 +368,10 @@ class Recorder(Guards):
         self.unrolled: set[object] = set()  # the bodies of loops that have state
         self.watch: Any = None  # over what the function reads from outside
         self.may_raise = self.makes_loops = True
-        self.is_exact = (
-            False  # whether every gate blocks its gradient, and not just multiplies by 0
-        )
-        self.lines: dict[Ref, str] = {}  # where the user wrote each elementwise function of arrays
+        # Whether every gate blocks its gradient, and whether that would matter to some array.
+        self.is_exact = self.can_be_exact = False
+        # For the instructions of arrays: the user's line, and the operation whose slope it is.
+        self.sites: dict[Ref, tuple[str, str]] = {}
         self._since, self._depth = next(mode.clock), 0
         self._operations, self._next_tick = 0, min(_TICK, MOST_OPERATIONS)
 
