@@ -28,7 +28,8 @@ def main(cluster):
         results = client.gather(client.map(train, models))
         loss, best = min(results, key=lambda result: result[0])
         print(f"{len(results)} restarts on {len(client.nthreads())} workers. Best loss: {loss:.2g}")
-        slope = client.submit(ag.jit(ag.grad(best)), 0.0).result()
+        derivative = ag.jit(ag.grad(lambda x, numbers: best.with_parameters(numbers)(x)))
+        slope = client.submit(derivative, 0.0, [p.data for p in best.parameters()]).result()
         print(f"Its slope at 0, compiled on a worker: {slope:.2f}. That of sin 3x is 3.")
 
 
