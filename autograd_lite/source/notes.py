@@ -125,6 +125,9 @@ class Diagnosis:
         gain = math.log10(sizes[0]) - math.log10(sizes[-1])
         if abs(gain) < ORDERS_OF_MAGNITUDE or not _depends_on(chain[-1], chain[0]):
             return None
+        early_gain = math.log10(sizes[0]) - math.log10(sizes[len(sizes) // 2])
+        if early_gain / gain < 0.15:  # a power of the number of turns, as in a running sum
+            return None
         if gain < 0 and self._has_converged(site, sizes, chain):
             return None
         factor = 10 ** (gain / (max(largest) - min(largest)))

@@ -41,6 +41,8 @@ _READERS: dict[CodeType, How] = {
     Value.__lt__.__code__: "a comparison",  # all six comparisons share their code
 }
 _DATA_WRAPPER = inspect.getattr_static(Value, "data").fget.__code__
+# From Python 3.14, code keeps its small integers in its instructions, and not in co_consts.
+_INLINE_CONSTANTS = frozenset(range(256) if sys.version_info >= (3, 14) else ())
 _NOT_THE_USERS = PurePath(__file__).parents[1], PurePath(os.__file__).parent
 
 
@@ -278,7 +280,7 @@ class _UsersFrame:
             return None
         if found := self._recorder.escaped.get(id(number)):
             return found[1]
-        return self._read if number not in self._known else None
+        return None if number in self._known or number in _INLINE_CONSTANTS else self._read
 
 
 @lru_cache(maxsize=1024)

@@ -243,6 +243,15 @@ def independent_examples(w):
     return sum(ag.softplus(w * x) for x in range(-30, 30))
 
 
+def running_sums(x):
+    speed = place = area = 0
+    for _ in range(1000):
+        speed = speed + x
+        place = place + speed
+        area = area + place
+    return area
+
+
 def masked(v):
     return ag.logsumexp(np.where(v > 0, np.log(v), -np.inf))
 
@@ -260,6 +269,7 @@ HEALTHY = [
     (network, np.array([[1.0, 2.0], [-3.0, 1.0]]), np.array([1.0, 0.5])),
     (pendulum, 1.0, 9.81),
     (independent_examples, 1.0),
+    (running_sums, 1.0),
     (masked, np.array([1.0, -2.0, 3.0])),
     (mlp, [1.0, -0.5]),
 ]

@@ -91,7 +91,7 @@ def site_of(node: Ordered) -> Site | None:
 def with_line(error: Error, node: Ordered) -> Error:
     """End an error's message with the line that made `node`, or mark it as lacking one."""
     if site := site_of(node):
-        error.args = (f"{error}\nThat was{site.when(node)} in {site.line}",)
+        error.args = (f"{error}\nThe operation ran{site.when(node)} in {site.line}",)
     else:
         vars(error)["lacks_line"] = True
     return error

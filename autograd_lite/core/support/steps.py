@@ -52,9 +52,9 @@ def first_nans(flows: Iterable[Flow]) -> dict[Any, Flow]:
 def nan_cause(origin: Flow) -> str:
     """Say why this step gave NaN."""
     if isnan(origin.edge.local):
-        return "the slope is NaN"
+        return "the local derivative is NaN"
     if isnan(origin.contribution):
-        return f"the gradient {origin.upstream:g} meets the slope {origin.edge.local:g} (0·∞)"
+        return f"the gradient {origin.upstream:g} meets the local derivative {origin.edge.local:g} (0·∞)"
     return "infinite gradients of opposite signs meet (∞ − ∞)"
 
 
