@@ -82,6 +82,15 @@ def test_labels_stay_text_in_every_format(detail):
     assert drawing.png.startswith(b"\x89PNG")
 
 
+def test_a_picture_with_no_labels_mentions_record():
+    def f(x):
+        return x * x.sin()
+
+    assert "ag.record" in Reading(ag.draw(f(V(1)))).caption
+    assert "record" not in Reading(ag.draw(f(V(1, "x")))).caption
+    assert "record" not in Reading(ag.draw(ag.record(f)(1))).caption
+
+
 def test_an_operations_name_stays_text():
     odd = ag.primitive("f\x00<&>", lambda x: x, lambda x, out: (1.0,))
     assert "y = f<&>(x)" in svg_texts(ag.draw(odd(V(1, "x")).named("y")).svg)

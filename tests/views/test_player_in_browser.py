@@ -369,7 +369,7 @@ AT_EVERY_STEP = """() => {
       cut: words.bottom > box("nav").top + 1 || words.right > innerWidth || words.left < 0,
       wide: page.scrollWidth > innerWidth,
       tall: page.scrollHeight > innerHeight,
-      lost: step > 0 && ![...document.querySelectorAll(".lit")].some(inside),
+      lost: step > 0 && ![...document.querySelectorAll("#stage .lit")].some(inside),
     };
     for (const fault in faults) if (faults[fault]) trouble.push(`${step} ${fault}`);
     document.querySelector("#next").click();
@@ -500,6 +500,34 @@ def test_labels_and_titles_stay_text(page, play):
         assert listed_paths(page)[0][1] == f"</title> ← {label}"
         page.click("#close")
     assert page.locator("b, i").count() == 0
+
+
+# ---- The user's code
+
+
+def recorded(x):
+    g1 = x**2
+    g2 = ag.sin(x)  # </li><b>bold</b></script>
+    h = g1 * g2
+    return h
+
+
+@pytest.mark.parametrize("screen", SCREENS)
+def test_the_line_of_each_step_is_lit_and_in_view(page, play, screen):
+    page.set_viewport_size(SCREENS[screen])
+    play(ag.Stepper(ag.record(recorded)(1), forward=True))
+    assert page.locator("#code li").first.inner_text() == "def recorded(x):"
+    room, names = page.locator("#code").bounding_box(), []
+    for _ in range(7):
+        press(page, "ArrowRight")
+        line = page.locator("#code [aria-current]")
+        box = line.bounding_box()
+        assert 0 < box["y"] + box["height"] / 2 - room["y"] < room["height"]
+        names.append(line.inner_text().split()[0])
+    assert names == ["g1", "g2", "h", "h", "h", "g2", "g1"]
+    assert "</li><b>bold</b></script>" in page.inner_text("#code") and not page.locator("b").count()
+    press(page, "Home")
+    assert page.evaluate(AT_EVERY_STEP) == []
 
 
 # ---- Notebooks

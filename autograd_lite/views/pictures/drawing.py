@@ -28,6 +28,7 @@ from .themes import theme_named
 
 NOTEBOOK = (850, 1400)  # a cell's width, and as much height as is fair to scroll
 _TASK = "Fill in the values, the edges, then the gradients."
+_RECORD = "To name the nodes after your variables, draw ag.record(f)(x) in place of f(x)."
 _BLANK = "___"
 
 
@@ -165,7 +166,9 @@ def caption_of(picture: Picture) -> list[str]:
     """Return the paragraphs under a picture: its symbols, its legend and any warnings."""
     assert picture.graph is not None
     notes = ["  ".join(map(str, each)) for each in (picture.meanings, picture.legend) if each]
-    return [*notes, *reasons.warnings(picture.graph)]
+    nodes = picture.graph.everything
+    is_unnamed = len(nodes) > 1 and not any(node.label or node.line for node in nodes)
+    return [*notes, *[_RECORD] * is_unnamed, *reasons.warnings(picture.graph)]
 
 
 def links_along(graph: Graph, path: Path | Iterable[NodeOrLabel]) -> list[Link]:

@@ -18,7 +18,7 @@ from .picture import TEXT_SIZE, Card, Cell
 from .run_graphviz import Deadline, run_graphviz
 
 MOST_PIXELS = 16_000  # along one side of a PNG
-FONT = "Liberation Sans,Arial,Helvetica,Nimbus Sans,DejaVu Sans,sans-serif"
+FONT = "Liberation Sans,Arial,DejaVu Sans,Helvetica,sans-serif"
 PROBE_SIZE = 96  # text is measured large, where rounding to pixels does not matter
 OVERHANG = 2  # how much wider than its measured width a text may be printed
 _ALIGN = {"start": "left", "middle": "center", "end": "right"}

@@ -15,7 +15,7 @@ from .measure import BLANK_HEIGHT, LINE, RULE, SCRIPT, Box, runs, text_width, wr
 from .picture import TEXT_SIZE, Card, Cell, Heat, Part, Picture, Row, Scene, State, Wire
 from .themes import Theme
 
-FONT = "'Liberation Sans',Arial,Helvetica,'Nimbus Sans','DejaVu Sans',sans-serif"
+FONT = "'Liberation Sans',Arial,'DejaVu Sans',Helvetica,sans-serif"
 OPACITIES = (0, 0.05, *(k / 8 for k in range(1, 9)))  # of the shades of a colour in a heat map
 SHADES = len(OPACITIES) - 1
 ARROW = 9

@@ -7,6 +7,7 @@ repeats stands once in `shared`, and elsewhere as its index there.
     views    for each picture, its legend and, for each slide, what each step changes and lights
     passes   for each stream of steps and each slide, the captions
     lists    the paths of the nodes that can be clicked, from paths.py
+    code     the recorded source, as the number and the text of each line
     start    how the page opens
     key      a checksum, by which the page knows its own state after a reload
 """
@@ -15,7 +16,7 @@ import html
 import itertools
 import json
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import PurePath
 from string import Template
@@ -26,6 +27,7 @@ from ...chain.formulas.names import printable
 from ...chain.graph import reasons
 from ...chain.graph.graph import listed
 from ...chain.graph.paths import Path
+from ...core.support.lines import Line, source_of
 from ...core.value import Value
 from .. import pages
 from ..files import PathLike, write_whole
@@ -44,6 +46,7 @@ OPTIONS = (
 SCRIPTS = ("viewport", "frames", "nodes", "paths", "keys", "player")
 PREFIX = "p-"  # keeps the picture's ids apart from the page's
 CELL_WIDTH, CONTROLS_HEIGHT, MOST_HEIGHT = 850, 220, 560  # px, in a notebook
+CODE_CHARACTER, CODE_SHARE = 7.8, 0.35  # its width in px, and the most of the page that code takes
 CELL_SHRINKAGE = 0.8  # a picture there may be this much smaller than on a screen of its own
 
 Json = dict[str, object]
@@ -115,7 +118,8 @@ class Page:
         route = highlight.nodes if isinstance(highlight, Path) else highlight
         self._marked = links_along(given[0].graph.keeping(route), highlight)
         forward = bool(options.pop("blank", False) or first.forward)
-        self._views = Views(given, width, **options)
+        self._code = {line: i for i, line in enumerate(source_of(first.graph.everything))}
+        self._views = Views(given, width - _code_width(self._code, width), **options)
         opening = self._views.opening.streams[0]
         self._start = {
             "position": opening.position_like(first, position) if position else 0,
@@ -178,9 +182,11 @@ class Page:
                 for view, each in zip(views, frames, strict=True)
             ],
             "passes": [
-                [_pass(view, slide, shared) for slide in slides] for view in passes.values()
+                [_pass(view, slide, self._code, shared) for slide in slides]
+                for view in passes.values()
             ],
             "lists": lists,
+            "code": [[line.number, line.indentation + printable(line.text)] for line in self._code],
             "start": self._start,
             "prefix": PREFIX,
             "shared": shared.items,
@@ -221,7 +227,7 @@ class _Shared:
         return place
 
 
-def _pass(view: View, slide: int, shared: _Shared) -> Json:
+def _pass(view: View, slide: int, code: Mapping[Line, int], shared: _Shared) -> Json:
     """Return a pass's captions, with each step's nodes (`covers`) and its edge's two `ends`."""
     stream, id_of = view.streams[slide], partial(view.frames.node_id, slide)
     graph, write = stream.graph, stream.write
@@ -229,6 +235,10 @@ def _pass(view: View, slide: int, shared: _Shared) -> Json:
     def ends(step: Step) -> list[str]:
         links = [transfer.link for transfer in step.transfers[:2]]
         return [id_of(links[0].source), id_of(links[0].node)] if len(links) == 1 else []
+
+    def lines(step: Step) -> list[int]:
+        members = (x for node in step.unit.nodes for x in graph.members(node)) if code else ()
+        return sorted({code[x.line] for x in members if x.line in code})
 
     steps = [[step.route, *step.caption()] for step in stream]
     reached = [node for node in graph.nodes if node in stream.nodes]
@@ -247,7 +257,14 @@ def _pass(view: View, slide: int, shared: _Shared) -> Json:
         "notes": reasons.warnings(graph),
         "covers": shared([list(map(id_of, step.unit.nodes)) for step in stream]),
         "ends": shared(list(map(ends, stream))),
+        "lines": shared(list(map(lines, stream))),
     }
+
+
+def _code_width(code: Collection[Line], page_width: float) -> float:
+    """Return about how many pixels player.css gives the code beside the picture."""
+    longest = max((len(line.indentation + line.text) + 6 for line in code), default=0)
+    return min(CODE_CHARACTER * longest, CODE_SHARE * page_width)
 
 
 def _is_given(name: str, value: object) -> bool:

@@ -43,6 +43,7 @@ function render() {
   current().frames.seek(slide().changes, state.hide ? state.position : last());
   renderControls();
   renderWords();
+  renderCode();
   renderLight();
 }
 
@@ -119,6 +120,18 @@ function renderWords() {
   byId("paths").replaceChildren(...(about ? listOfPaths(about) : []));
   byId("caption").classList.remove("tight");
   byId("caption").classList.toggle("tight", document.documentElement.scrollHeight > innerHeight);
+}
+
+/** Light the lines that made the step's nodes, and bring the last into view. */
+function renderCode() {
+  const hasBegun = state.position > first() && !state.node;
+  const lit = hasBegun ? content.shared[pass().lines][state.position - 1] : [];
+  const box = byId("code");
+  [...box.children].forEach((line, index) => {
+    line.ariaCurrent = line.classList.toggle("lit", lit.includes(index)) ? "step" : null;
+  });
+  const line = box.children[lit.at(-1)];
+  if (line) box.scrollTop = line.offsetTop - (box.clientHeight - line.offsetHeight) / 2;
 }
 
 /** What the step is about, the most important first: its label or row, its ends, its wires. */
@@ -342,6 +355,10 @@ export function mount(newContent, svgs) {
     const find = (id) => parts.get(content.prefix + id);
     return { svg, find, frames: new Frames(find, content.shared) };
   });
+  byId("code").replaceChildren(
+    ...content.code.map(([value, text]) => element("li", { value }, text)),
+  );
+  byId("code").hidden = !content.code.length;
   const levels = new Set(content.views.map(({ picture }) => picture));
   for (const button of byId("levels").children) button.hidden = !levels.has(button.value);
   byId("levels").hidden = levels.size < 2;
