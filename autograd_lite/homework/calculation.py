@@ -90,8 +90,8 @@ class Calculation(Generic[N]):
         steps: Mapping[Value, Step],
         known: Mapping[Question, N],
     ) -> None:
-        self.exercise, self.steps, self.known = exercise, steps, known
-        self._graph, self._arithmetic = exercise.graph, arithmetic
+        self.exercise, self.known = exercise, known
+        self._graph, self._arithmetic, self._steps = exercise.graph, arithmetic, steps
         self.numbers: dict[Value, N] = {}
         self.edges: dict[Value, Edges[N]] = {}
         self._results: dict[Value, N] = {}
@@ -114,11 +114,16 @@ class Calculation(Generic[N]):
         arithmetic = self._arithmetic
         if node.op is None:
             return arithmetic.given(self._graph.numbers[node])
-        op, inputs = self.steps.get(node) or (node.op, node.inputs)
+        op, inputs = self._steps.get(node) or (node.op, node.inputs)
         numbers = [self.numbers[x] if isinstance(x, Value) else arithmetic.given(x) for x in inputs]
         result, derivatives = arithmetic.step(op, numbers, written)
         self.edges[node] = list(zip(inputs, derivatives, strict=True))
         return result
+
+    def redone(self, steps: Mapping[Value, Step], known: Mapping[Question, N]) -> "Calculation[N]":
+        """Return this calculation with more steps and numbers replaced."""
+        steps, known = {**self._steps, **steps}, {**self.known, **known}
+        return Calculation(self.exercise, self._arithmetic, steps, known)
 
     def gradients(self, changes: Changes = NO_CHANGES) -> dict[Value, N]:
         """Return the gradient of each live node, as it follows from the numbers before it."""

@@ -48,11 +48,9 @@ class Marker:
             for f in self._activations
             if f.name and all(x is f.a or x in graph.folded for x in f.steps)
         }
-        self._ranges = self._worked_from({}).answers()
+        self._worked = Calculation(exercise, self._rounding, self._steps, {})
+        self._ranges = self._worked.answers()
         self.accepted = {q: self._rounding.accepted(self._ranges[q], self._right[q]) for q in asked}
-
-    def _worked_from(self, known: Mapping[Question, Range]) -> Calculation[Range]:
-        return Calculation(self.exercise, self._rounding, self._steps, known)
 
     def is_right(self, question: Question, number: float) -> bool:
         if not math.isfinite(right := self._right[question]):
@@ -68,7 +66,7 @@ class Marker:
             return findings
         known = {q: self._ranges[q] for q in answers}
         known |= {q: self._rounding.widened(Range.around(a.number)) for q, a in wrong.items()}
-        calculation = self._worked_from(known)
+        calculation = self._worked.redone({}, known)
         follow = calculation.answers()
         fresh = [q for q in wrong if not self._follows(wrong[q], q, follow[q])]
         findings |= dict.fromkeys(wrong, Finding(False, [CARRIED], carried=True))
@@ -79,7 +77,7 @@ class Marker:
             first, *fresh = fresh
             if implied := self._implied_by(first, known, calculation):
                 known |= implied
-                follow = self._worked_from(known).answers()
+                follow = self._worked.redone({}, known).answers()
                 for q in [q for q in fresh if self._follows(wrong[q], q, follow[q])]:
                     fresh.remove(q)
                     findings[q] = Finding(False, findings[q].causes or [CARRIED], carried=True)

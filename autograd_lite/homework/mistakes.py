@@ -14,7 +14,7 @@ from ..chain.graph.paths import count, walk
 from ..core import rules
 from ..core.operations.operation import Operation
 from ..core.value import Value
-from .calculation import EXACT, LINEAR, Calculation, Changes, Step
+from .calculation import LINEAR, Calculation, Changes, Step
 from .questions import Question
 
 RATES = (0.1, 0.01, 0.5, 1, 0.05, 0.2, 0.3, 0.25, 0.02, 0.001)  # the usual learning rates
@@ -186,20 +186,14 @@ class Simulator:
                 yield mistake._replace(numbers=halved)
 
     def _going_forwards(self) -> Iterator[Mistake]:
-        exercise, steps, known = (
-            self._calculation.exercise,
-            self._calculation.steps,
-            self._calculation.known,
-        )
         for biases in self._scopes([(x.z, x.bias) for x in self._neurons if x.bias is not None]):
             zeros = {Question("value", bias): 0.0 for bias in biases}
             cause = f"{NO_BIAS}: the term with {self._graph.name(biases[0])} is left out"
             cause = "the biases are forgotten" if len(biases) > 1 else cause
-            numbers = Calculation(exercise, EXACT, steps, {**known, **zeros}).answers()
-            yield Mistake(NO_BIAS, cause, numbers)
+            yield Mistake(NO_BIAS, cause, self._calculation.redone({}, zeros).answers())
         for scope in self._scopes([(f.z, f) for f in self._activations if f.name == "σ"]):
             mirrored = {f.a: Step(_MIRRORED_SIGMOID, [f.z]) for f in scope}
-            numbers = Calculation(exercise, EXACT, {**steps, **mirrored}, known).answers()
+            numbers = self._calculation.redone(mirrored, {}).answers()
             yield Mistake(EXPONENT, f"{EXPONENT}: it is 1/(1 + e⁻ᶻ), not 1/(1 + eᶻ)", numbers)
 
     def _in_activations(self) -> Iterator[Mistake]:
@@ -414,9 +408,8 @@ def _wrong_derivatives(f: Activation, z: float, a: float) -> Iterator[_WrongDeri
         cause = "tanh′ is taken as 1 − z², not as 1 − a² with a = tanh z"
         yield wrong("z for a", DERIVATIVE_OF_Z, cause, 1 - z * z)
     yield wrong("f′(a)", DERIVATIVE_AT_A, f"{name}′(a) is used in place of {name}′(z)", f.at(a)[1])
-    yield wrong(
-        "a", DERIVATIVE_IS_A, f"the activation {name} itself is used in place of {name}′", a
-    )
+    cause = f"the activation {name} itself is used in place of {name}′"
+    yield wrong("a", DERIVATIVE_IS_A, cause, a)
 
 
 def _only_halves(node: Value) -> bool:

@@ -6,7 +6,6 @@ and each step that a calculator would take widens its result by one unit at both
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from functools import reduce
 from statistics import median_low
 from typing import NamedTuple
 
@@ -145,10 +144,8 @@ class Rounding:
         if op.gate or op in (*_COPYING, rules.add, rules.sub, rules.total):
             # A gate stays as it is in the exact pass: on or off.
             derivatives = [Range.around(float(local)) for local in locals_]
-            result = self.plus(*map(self.times, derivatives, inputs))
-            return result._replace(centre=centre) if any(locals_) else Range.around(
-                centre
-            ), derivatives
+            ends = self.plus(*map(self.times, derivatives, inputs))[:2] if any(locals_) else ()
+            return Range.around(centre, ends), derivatives
         if op in (softmax.probability, softmax.cross_entropy) and _is_tame(centres[1:]):
             return self._softmax(op, inputs, written)
         result = self._spelled_out(op, inputs) or self._apply(op, *inputs)
@@ -184,7 +181,7 @@ class Rounding:
         index, *logits = inputs
         own = int(index.centre) - (op is softmax.probability)  # which counts from 1
         powers = [self._apply(rules.exp, x) for x in logits]
-        total = reduce(self.plus, powers)
+        total = self.plus(*powers)
         ps = [self._apply(rules.div, power, total) for power in powers]
         misses = [self.plus(p, _MINUS_ONE) if i == own else p for i, p in enumerate(ps)]
         if op is softmax.cross_entropy:

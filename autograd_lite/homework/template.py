@@ -11,7 +11,7 @@ from ..views.pages import inline
 from ..views.pictures.drawing import Drawing, TooBig
 from ..views.pictures.measure import text_width
 from ..views.pictures.picture import TEXT_SIZE, Cell
-from ..views.pictures.worksheet import Worksheet, worksheet
+from ..views.pictures.worksheet import Blanks, Worksheet, worksheet
 from .questions import Exercise
 
 PORTRAIT, LANDSCAPE = (595.28, 841.89), (841.89, 595.28)  # A4, in points
@@ -92,14 +92,8 @@ def templates_for(exercises: Sequence[Exercise]) -> list[SheetTemplate]:
 def _shape(exercise: Exercise) -> Hashable:
     """Return all that a picture shows of a graph, apart from the leaves' numbers."""
     places = {node: place for place, node in enumerate(exercise.graph.everything)}
-    return tuple(
-        (
-            str(node.op),
-            node.label,
-            *(places[x] if isinstance(x, Value) else repr(x) for x in node.inputs),
-        )
-        for node in places
-    )
+    inputs = (places[x] if isinstance(x, Value) else repr(x) for n in places for x in n.inputs)
+    return *((str(node.op), node.label, len(node.inputs)) for node in places), *inputs
 
 
 def _mark_givens(sheet: Worksheet, leaves: Sequence[Value]) -> list[Cell]:
@@ -134,17 +128,16 @@ def _too_large(why: str) -> ValueError:
 
 def _laid_out(exercise: Exercise) -> tuple[Worksheet, Paper, Worksheet]:
     """Return the picture for the screen, the paper that gives larger text, and its picture."""
-    blanks = {
-        q.name(exercise.graph): (q.kind, q.node)
-        if q.source is None
-        else ("local", q.node, q.source)
-        for q in exercise.asked
+    graph, asked = exercise
+    blanks: Blanks = {
+        q.name(graph): (q.kind, q.node) if q.source is None else ("local", q.node, q.source)
+        for q in asked
     }
     tried = []
     for paper in LANDSCAPE, PORTRAIT:
         width, height = (side * _READABLE / WANTED_TEXT for side in _room(paper))
         try:
-            sheet = worksheet(exercise.graph, blanks, frame=(width, height))
+            sheet = worksheet(graph, blanks, frame=(width, height))
         except TooBig:
             raise _too_large("it has too many boxes to draw") from None
         tried.append((TEXT_SIZE * _scale(sheet, paper), paper, sheet))
