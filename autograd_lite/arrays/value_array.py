@@ -10,7 +10,7 @@ import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy
 from numpy.typing import DTypeLike, NDArray
@@ -18,7 +18,7 @@ from numpy.typing import DTypeLike, NDArray
 from ..core import rules
 from ..core.operations.conditions import truth
 from ..core.operations.operation import Operand
-from ..core.support.boundary import note_caller, refusal
+from ..core.support.boundary import class_of, refusal
 from ..core.support.mode import transform
 from ..core.support.numbers import AnswersNumPy, LazyArray, as_float, is_lazy
 from ..core.value import Value, number_of
@@ -41,6 +41,7 @@ class ValueArray(AnswersNumPy, numpy.ndarray[Any, Any]):
     """
 
     __array_priority__ = 1.0  # so that X.dot(v), which does not dispatch to us, gives one of these
+    __class__ = property(class_of)  # type: ignore[assignment]
 
     def __getitem__(self, key: Any) -> ArrayLike:
         if type(key) is not int and isinstance(key, LazyArray):
@@ -62,10 +63,6 @@ class ValueArray(AnswersNumPy, numpy.ndarray[Any, Any]):
 
     def __iter__(self) -> Iterator[ArrayLike]:
         return iter(self.flat) if self.ndim == 1 else super().__iter__()
-
-    def __getattr__(self, name: str) -> NoReturn:
-        note_caller()  # pandas probes whatever it is given for attributes
-        raise AttributeError(f"'numpy.ndarray' object has no attribute {name!r}")
 
     def astype(self, dtype: Any, *args: Option, **options: Option) -> ArrayLike:
         """Values are floats already, so `astype(float)` copies them with their gradients."""

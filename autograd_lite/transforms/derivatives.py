@@ -8,6 +8,7 @@ from functools import partial
 from math import inf
 from typing import TypeVar
 
+from ..core.support.boundary import is_called_from
 from ..core.support.mode import Transform, checked_on_error, clock, transform
 from ..core.support.numbers import is_lazy
 from ..core.support.seam import plain_run
@@ -70,7 +71,8 @@ def _suggest_jit(f: Function, nodes: int) -> None:
             "to make each call hundreds of times faster."
         )
         _nodes_made[key] = -inf
-        warnings.warn(message, RuntimeWarning, stacklevel=3)
+        if not is_called_from("compiler"):  # which has said why it left the call to Python
+            warnings.warn(message, RuntimeWarning, stacklevel=3)
 
 
 @dataclass(eq=False)

@@ -22,7 +22,7 @@ def guarded(f, penalty=1e10):
     return run
 
 
-@pytest.mark.parametrize("transform", [ag.value_and_grad, ag.hessian])
+@pytest.mark.parametrize("transform", [ag.value_and_grad, ag.hessian, lambda f: ag.jit(ag.grad(f))])
 @pytest.mark.parametrize(
     ("f", "words"),
     [
@@ -64,6 +64,9 @@ FRAME = pd.DataFrame({"x": [1.0, 2.0, 3.0]})
         (lambda w: w / (w * GAP).count(), 2.0),
         (lambda v: (v * GAP).sum(), np.ones(3)),
         (lambda v: v[0] * pd.Series(v * GAP.to_numpy()).count(), np.ones(3)),
+        (lambda w: w * GAP.map(lambda x: x * w).count(), 2.0),
+        (lambda v: v[0] * (GAP.to_frame() @ v).count(), np.ones(1)),
+        (lambda w: w + pd.DataFrame({"a": [w, w]}).sum(numeric_only=True).sum(), 2.0),
         (lambda s: s.iloc[0] * s.count(), GAP),
         (lambda w: w + FRAME.assign(y=FRAME.x * w).sum(numeric_only=True).sum(), 2.0),
         (lambda v: v[0] + pd.DataFrame({"y": v}).sum(numeric_only=True).sum(), np.ones(3)),

@@ -45,10 +45,15 @@ def note_doubt(cause: Exception | None = None) -> None:
         noted.append(cause)
 
 
-def note_caller() -> None:
-    """Note a doubt if pandas has called the method that calls this."""
-    if "pandas" in sys.modules and any(_module(x).startswith("pandas") for x in callers()[3:4]):
+def class_of(x: object) -> type:
+    """The `__class__` of values and their arrays, which notes a doubt if pandas reads it.
+
+    Python reads it whenever `isinstance` is about to fail. That is how pandas finds that what it
+    was given is none of its own types, and so neither numeric nor ever missing.
+    """
+    if doubts.get() == [] and _module(sys._getframe(1)).startswith("pandas."):
         note_doubt()
+    return type(x)
 
 
 def refusal(message: str) -> TypeError:
@@ -79,6 +84,11 @@ def callers() -> list[FrameType]:
     from traceback import walk_stack
 
     return [frame for frame, _ in walk_stack(currentframe())]
+
+
+def is_called_from(package: str) -> bool:
+    """Whether code from this package of ours is among the running frames."""
+    return any(_module(frame).startswith(f"{OURS}.{package}.") for frame in callers())
 
 
 def no_float(in_transform: bool) -> TypeError:

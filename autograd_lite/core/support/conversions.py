@@ -10,7 +10,7 @@ from ..node import Node
 from ..operations import protocols, special
 from ..operations.conditions import RELATIONS, Condition
 from . import deferred, leaves
-from .boundary import note_doubt
+from .boundary import class_of
 from .errors import refuse_complex, refuse_float, undefined
 from .lines import Line, Site, site_of
 from .numbers import as_float, is_number
@@ -86,13 +86,7 @@ class Conversions(protocols.NumberLike, Node):
 
     __float__, __complex__ = refuse_float, refuse_complex  # math.exp(x) would cut the gradient
     __reduce__, __copy__, __deepcopy__ = leaves.reduced, leaves.copied, leaves.copied
-
-    @property
-    def __pandas_priority__(self) -> int:
-        """pandas reads this before arithmetic with a series, and does not take us for numbers."""
-        note_doubt()
-        return 0
-
+    __class__ = property(class_of)  # type: ignore[assignment]
     leaky_relu, clip = protocols.leaky_relu, protocols.clip
 
     def __format__(self, spec: str) -> str:
