@@ -13,7 +13,7 @@ Outside a distribution's support, the density is 0. A parameter outside its rang
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from inspect import Parameter, Signature
 from math import inf
 from typing import Any, TypeAlias
@@ -88,27 +88,29 @@ _RANGES: dict[str, tuple[str, Formula]] = {
 }
 
 
-def _family(name: str, shapes: str = "", **standard: Formula) -> Distribution:
-    """Add `loc`, `scale` and the density to formulas of (z, *shapes) in standard form."""
-    is_discrete = "logpmf" in standard
-    first, defaults = ("k", {"loc": 0.0}) if is_discrete else ("x", {"loc": 0.0, "scale": 1.0})
-    signature = Signature(
-        [
-            Parameter(
-                key, Parameter.POSITIONAL_OR_KEYWORD, default=defaults.get(key, Parameter.empty)
-            )
-            for key in (first, *shapes.split(), *defaults)
-        ]
+@cache
+def _signature(shapes: str, is_discrete: bool) -> Signature:
+    names = ["k" if is_discrete else "x", *shapes.split()]
+    defaults = {"loc": 0.0} if is_discrete else {"loc": 0.0, "scale": 1.0}
+    parameter = partial(Parameter, kind=Parameter.POSITIONAL_OR_KEYWORD)
+    return Signature(
+        [*map(parameter, names), *(parameter(k, default=x) for k, x in defaults.items())]
     )
 
+
+def _family(name: str, shapes: str = "", **standard: Formula) -> Distribution:
+    """Add `loc`, `scale` and the density to formulas of (z, *shapes) in standard form."""
+
     def evaluate(function: str, /, *args: Numbers, **kwargs: Numbers) -> Numbers:
-        given = {key: _numbers(x) for key, x in signature.bind(*args, **kwargs).arguments.items()}
+        bound = _signature(shapes, "logpmf" in standard).bind(*args, **kwargs)
+        given = {key: _numbers(x) for key, x in bound.arguments.items()}
         for key in filter(_RANGES.__contains__, given):
             (words, holds), x = _RANGES[key], given[key]
             given[key] = _required(holds(x) | (x != x), f"{name} needs {key} to be {words}.", x)
-        z, loc, scale = given.pop(first), given.pop("loc", None), given.pop("scale", None)
+        loc, scale = given.pop("loc", None), given.pop("scale", None)
+        z, *parameters = given.values()
         z = z if loc is None else z - loc
-        result = standard[function](z if scale is None else z / scale, *given.values())
+        result = standard[function](z if scale is None else z / scale, *parameters)
         return result - log(scale) if function == "logpdf" and scale is not None else result
 
     return _with_density(name, **{function: partial(evaluate, function) for function in standard})

@@ -22,7 +22,9 @@ FAMILIES = [
 families = pytest.mark.parametrize(
     ("name", "functions", "usual", "edges"), FAMILIES, ids=[x[0] for x in FAMILIES]
 )
-pytestmark = pytest.mark.filterwarnings("ignore:.* encountered in:RuntimeWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:.* encountered in", "error:This function runs in Python"
+)
 
 
 def close_to(expected):

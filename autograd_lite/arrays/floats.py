@@ -4,7 +4,6 @@ An operation runs as NumPy's ufunc of the same name. If there is none, its own r
 whole arrays, since `select` and the other operations take arrays too.
 """
 
-import sys
 from collections.abc import Callable, Sequence
 from functools import cache
 from importlib import import_module
@@ -96,7 +95,8 @@ def _ufunc(op: Operation, library: object) -> numpy.ufunc | None:
 
 def numpys_result(op: Operation, numbers: Sequence[float]) -> float:
     """Return the infinity or NaN that NumPy or SciPy gives where `op` raises."""
-    scipy = sys.modules.get("scipy.special")
-    f = _BY_MACHINE_NAME.get(op.machine) or _ufunc(op, numpy) or _ufunc(op, scipy)
+    f = _BY_MACHINE_NAME.get(op.machine) or _ufunc(op, numpy)
+    if f is None and find_spec("scipy"):
+        f = _ufunc(op, import_module("scipy.special"))
     with numpy.errstate(all="ignore"):
         return float(f(*numbers)) if f else nan

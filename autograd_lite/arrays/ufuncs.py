@@ -71,7 +71,7 @@ def mapped(f: Callable[..., Item], inputs: Inputs) -> ArrayLike:
     """Apply `f` to each item, with broadcasting. Plain numbers alone give an array of floats."""
     if isinstance(f, Operation) and (result := on_floats(f, inputs)) is not None:
         return result
-    if tracers and (lazy := with_lazy_data([(as_floats([x]) or [x])[0] for x in inputs])):
+    if tracers and (lazy := with_lazy_data(inputs)):
         return for_each_item(f, lazy)
     is_plain = not any(_has_objects(x) and not isinstance(x, Mask) for x in inputs)
     if not is_plain:

@@ -10,7 +10,9 @@ import autograd_lite as ag
 from autograd_lite import Value as V
 
 both_ways = pytest.mark.parametrize("run", [lambda f: f, ag.jit], ids=["eager", "compiled"])
-pytestmark = pytest.mark.filterwarnings("ignore:.* encountered in:RuntimeWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:.* encountered in", "error:This function runs in Python"
+)
 
 
 @both_ways
@@ -162,6 +164,13 @@ def test_a_list_of_plain_numbers_gives_floats_outside_a_transform():
     buffer[0] = x = V(2)
     (buffer**2).sum().backward()
     assert x.grad == 4
+
+
+def test_an_array_of_plain_data_stays_a_loop():
+    data = np.linspace(1, 2, 5000)
+    f = ag.jit(ag.grad(lambda w: np.log(ag.array(data) * w).sum()))
+    assert f(2.0) == pytest.approx(2500)
+    assert str(f.programs()[0]).count("\n") < 100
 
 
 @pytest.mark.parametrize(

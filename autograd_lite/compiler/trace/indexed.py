@@ -13,6 +13,7 @@ from contextlib import AbstractContextManager
 
 import numpy as np
 
+from ...arrays.floats import as_floats
 from ...arrays.lazy import MOST_UNROLLED, SMALL, CannotLoop, Function, Window, long_axes
 from ...arrays.value_array import (
     Array,
@@ -115,6 +116,8 @@ class Indexed:
     def of(recorder: Recorder, x: ArrayLike) -> Indexed:
         """Convert a number, or a NumPy array of numbers or of tracers."""
         array = np.asarray(bare(symbolic(x)))
+        if array.dtype.kind == "O" and (floats := as_floats([x])):  # ag.array of plain data
+            (array,) = floats
         if array.dtype.kind in BY_DTYPE:
             new = Indexed(recorder, array.shape, type_of(array), False)
             new._data = array

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ...arrays.floats import numpys_result
 from ...core.operations.operation import BUILT_IN
 from ...core.rules import divide, power
 from ..ir.builder import Builder, Key, OpenLoop
@@ -21,8 +22,10 @@ def _item(address: float, index: float) -> float:
     return ctypes.c_double.from_address(int(address) + 8 * int(index)).value
 
 
+_OPERATIONS = {op.machine: op for op in BUILT_IN.values() if op.machine}
+_OPERATIONS["log1p_of_fraction"] = _OPERATIONS["log1p"]
 _MEANINGS: dict[str, Callable[..., Any]] = {
-    **{op.machine: op.value for op in BUILT_IN.values() if op.machine},
+    **{kind: op.value for kind, op in _OPERATIONS.items()},
     **{kind: getattr(operator, kind) for kind in "lt le eq ne".split()},
     "div": divide,
     "pow": power,
@@ -32,7 +35,6 @@ _MEANINGS: dict[str, Callable[..., Any]] = {
     "dot": lambda *xs: reduce(operator.add, map(operator.mul, xs, xs[len(xs) // 2 :])),
     "erf": lambda x, bell: math.erf(x),
     "erfc": lambda x, bell: math.erfc(x),
-    "log1p_of_fraction": math.log1p,
     "bitand": lambda a, b: int(a) & int(b),
     "bitor": lambda a, b: int(a) | int(b),
     "bitxor": lambda a, b: int(a) ^ int(b),
@@ -115,10 +117,8 @@ class Samples:
             return float(array.ctypes.data)
         try:
             return float(_MEANINGS[kind](*numbers))
-        except OverflowError:
-            return math.inf if kind != "sinh" else numbers[0] * math.inf
-        except ValueError:
-            return -math.inf if kind.startswith("log") and numbers[0] in (0, -1) else math.nan
+        except (OverflowError, ValueError):
+            return numpys_result(_OPERATIONS[kind], numbers) if kind in _OPERATIONS else math.nan
 
     def _outside(self, array: Ref) -> tuple[Ref, ...]:
         """Return what an array is made from: the nearest instructions that depend on no axis."""
