@@ -71,12 +71,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     except (ValueError, ArithmeticError, OSError, RuntimeError) as error:
-        parser.error(_reason(error))
+        parser.error(formulas.reason(error))
     return 0
-
-
-def _reason(error: Exception) -> str:
-    return re.sub(", or guard it: .*", ".", str(error))  # that advice is for Python
 
 
 class _Problem:
@@ -152,7 +148,7 @@ def _walk(problem: _Problem) -> _Problem:
                 changed = _Problem(problem.options, f"{problem.changes} {typed}")
                 problem, stepper = changed, _start(changed)
             except (ValueError, ArithmeticError) as error:
-                print(_reason(error))
+                print(formulas.reason(error))
         elif typed in ("b", "back"):
             print(stepper.back() or "This is the start.")
         elif typed in ("t", "table"):

@@ -119,6 +119,11 @@ def _read_inputs(text: str) -> Iterator[tuple[str, float]]:
             raise ValueError(f"Cannot read {name}={brief(number)}. {reason}") from None
 
 
+def reason(error: Exception) -> str:
+    """Return an error's message, without the advice that only a Python program can take."""
+    return re.sub(", or guard it: .*", ".", str(error))
+
+
 class MissingInput(ValueError):
     def __init__(self, name: str, hint: str) -> None:
         super().__init__(f"{name} has no value. Add an input such as {name}=1.{hint}")
