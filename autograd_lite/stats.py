@@ -23,7 +23,7 @@ from .core.operations.operation import Operand
 from .core.operations.special import betaln, floor, lgamma, log_ndtr, ndtr
 from .core.rules import exp, log, select
 from .core.support.errors import with_way_out
-from .core.support.numbers import arrays_module, as_float, is_lazy, is_number
+from .core.support.numbers import as_float, is_lazy, is_number
 from .data.tables import is_table
 
 Numbers: TypeAlias = Any  # a float, a Value or a tracer, or an array of those
@@ -38,7 +38,9 @@ def _numbers(x: Numbers) -> Numbers:
         return x
     if is_number(x) or not (is_table(x) or isinstance(x, list | tuple | range)):
         return as_float(x, "A distribution")
-    array = arrays_module("value_array").asarray(x)
+    from .arrays.value_array import asarray  # NumPy is optional
+
+    array = asarray(x)
     return array if array.dtype.kind == "O" else array.astype(float)
 
 

@@ -8,7 +8,7 @@ from itertools import repeat
 from typing import TypeAlias
 
 from ..core.operations.operation import Operand
-from ..core.support.numbers import arrays_module, is_lazy, is_number
+from ..core.support.numbers import is_lazy, is_number
 from ..data.nests import NUMBER, Nest, Part, Shape, assemble, items_of, with_columns
 from ..data.tables import Array, Names, as_table, dimensions_of, is_table, names_of, to_numpy
 
@@ -141,20 +141,21 @@ def _as_array(x: Part, what: str, widens: bool) -> Array | None:
     """Return `x` as an array, or None if it is a list of text or of rows with unequal lengths."""
     if not HAS_NUMPY:
         return None
-    if is_table(x):
+    from ..arrays.value_array import wrapped
+
+    try:
         array = to_numpy(x, what)
-    else:
-        try:
-            array = to_numpy(x, what)
-        except ValueError:
-            return None
+    except ValueError:
+        if is_table(x):
+            raise
+        return None
     if array.dtype.kind in "cmM":
         raise TypeError(f"{what} must hold real numbers, not {array.dtype.name}.")
     if array.dtype.kind in "SUT":
         return array.astype(object) if is_table(x) else None
     is_kept = array.dtype == bool or (not widens and array.ndim > 1 and array.dtype != object)
     array = array if is_kept else as_table(array, what)
-    return arrays_module("value_array").wrapped(array)  # type: ignore[no-any-return]
+    return wrapped(array)  # type: ignore[no-any-return]
 
 
 def _item(column: Part, i: int) -> Part:
