@@ -62,6 +62,7 @@ from .trace.watch import Watch, replace_everywhere
 
 T = TypeVar("T")
 LONG = 2000  # items or steps, from which a call is too slow to repeat on Values
+SIZEABLE = 100  # likewise for a derivative, since broadcasting may square that
 BRIEF = 0.03  # seconds; a loop that Python finishes in this time is not compiled for checking
 SLOW = 1.0  # seconds; a call that takes longer is not repeated at a nearby point
 _RESULT = "The function's result"
@@ -417,7 +418,7 @@ class PlainRun:
             if scope.spoiled and on_error == "nan":
                 raise ValueError("There is no value to compare.")
             return value
-        if self._may_skip() and not self._on_nodes and _is_long(f, primals):
+        if self._may_skip() and not self._on_nodes and _is_long(f, primals, SIZEABLE):
             with suppress(HoldsValues):
                 call = Call(
                     Derived(derive, f, on_error), lambda f, xs, _: f(*xs), Arguments(primals)
@@ -531,8 +532,8 @@ def _blame_step(i: int, before: Nest, after: Nest, y: list[Leaf]) -> None:
             gradients(x, [node for node in history([x], 0) if node.op is None])
 
 
-def _is_long(f: Function, arguments: Nest) -> bool:
-    return Reads([f], [arguments]).largest > LONG
+def _is_long(f: Function, arguments: Nest, most: int = LONG) -> bool:
+    return Reads([f], [arguments]).largest > most
 
 
 def _on_error() -> str:
