@@ -23,6 +23,7 @@ from .ir.closing import close
 from .ir.program import Program
 from .llvm import entry as built_in
 from .pipeline import compile_program
+from .runtime.memory import RECYCLED
 from .trace.arguments import Arguments, Call, Function, InMemory, Trace
 from .trace.paths import Path
 from .vmap import Vmap
@@ -91,16 +92,22 @@ class Variant:
         parts, is_finite = list[Part](), _is_finite(found)
         if domain_error:
             found[: self._scalars] = math.nan
+        is_lent = False
         for start, dimensions, size, is_address in self._places:
             if is_address:
-                start = (int(found[start]) - block.address) // 8
-                part = block.array[start : start + size].reshape(dimensions)
-                parts.append(np.full(dimensions, math.nan) if domain_error else part.copy())
+                # A long array that fills most of the memory stays there, which saves a copy.
+                stays = not is_lent and size >= max(RECYCLED.start, code.memory.size // 3)
+                start, is_lent = (int(found[start]) - block.address) // 8, is_lent or stays
+                part = (code.memory.lend(block) if stays else block.array)[start : start + size]
+                parts.append((part if stays else part.copy()).reshape(dimensions))
+                if domain_error:
+                    parts[-1].fill(math.nan)
             elif dimensions:
                 parts.append(found[start : start + size].reshape(dimensions))
             else:
                 parts.append(found.item(start))
-        code.memory.give_back(block)
+        if not is_lent:
+            code.memory.give_back(block)
         return self._assemble(parts) if is_finite or self._is_lenient else FAULT
 
 

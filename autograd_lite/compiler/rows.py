@@ -174,8 +174,8 @@ class RowTrace(Trace):
         own = [self.loop.index.ref, *(x.ref for x in self.row_variables)]
         outputs, groups = [*chain(*written), *summed], 0 if shared else self.loop.group
         body, further = close(self.recorder.builder, [*own, *shared], outputs, groups)
-        reads = tuple(Rows(table.size, range(1), 1) for table in self.row.children)
-        writes = tuple(Rows(len(refs), range(1), 1) for refs in written)
+        reads = tuple(Rows(table.size) for table in self.row.children)
+        writes = tuple(Rows(len(refs)) for refs in written)
         return Loop(body, 1, reads=reads, writes=writes, sums=len(summed)), [*shared, *further]
 
 

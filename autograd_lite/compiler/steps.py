@@ -119,13 +119,13 @@ class ScanSteps(RowTrace):
             (
                 tuple(islice(variables, x.size)),
                 builder.append("input"),
-                Rows(x.size, range(length), length),
+                Rows(x.size),
             )
             for x in self.row.children[1:]
         ]
         keys: list[Key] = [("last", x) for x, _, _ in carries]
         keys += [
-            ("array", tuple(islice(results, x.size)), Rows(x.size, range(length), length))
+            ("array", tuple(islice(results, x.size)), Rows(x.size))
             for x in parts_of(path.shape.children[1])
         ]
         loop = OpenLoop(length, self.loop.index.ref, False, carries, reads)

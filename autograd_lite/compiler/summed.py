@@ -71,9 +71,7 @@ class _Totals:
         )
         loop.reads = [
             Read(
-                list(islice(variables, x.size)),
-                Stored(recorder, ref, rows, x.size, tracer_kind(x)),
-                range(rows),
+                list(islice(variables, x.size)), Stored(recorder, ref, rows, x.size, tracer_kind(x))
             )
             for x, ref in zip(trace.row.children, addresses, strict=True)
         ]

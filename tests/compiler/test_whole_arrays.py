@@ -254,6 +254,17 @@ def test_a_sorted_array_serves_all_calls_with_its_order():
     assert len(fast.programs()) == 2
 
 
+def test_results_are_the_callers_own():
+    fast, x = ag.jit(lambda x: (x, y := 2 * x, y)), np.arange(50_000.0)
+    same, twice, again = fast(x)
+    doubled = ag.jit(lambda x: 2 * x)
+    kept = [doubled(x + i) for i in range(9)]
+    same += 1
+    twice += 1
+    assert (same == x + 1).all() and (twice == 2 * x + 1).all() and (again == 2 * x).all()
+    assert all((y == 2 * (x + i)).all() for i, y in enumerate(kept))
+
+
 def heat(u, rate, source, scan=ag.scan):
     def step(carry, row):
         u, old, total = carry

@@ -78,7 +78,9 @@ class Program(NamedTuple):
         total = len(self.code) - self.inputs
         for kind, _, detail in self.code:
             if kind == "loop":
-                total += detail.body.footprint() + sum(w.width * w.total for w in detail.writes)
+                total += detail.body.footprint() + sum(
+                    w.width * detail.length for w in detail.writes
+                )
                 total += sum(size for _, size in detail.arrays)
             elif kind in ("pack", "buffer", "cumsum"):
                 total += detail.size
@@ -97,11 +99,9 @@ def _names(refs: Iterable[Ref]) -> str:
 
 
 class Rows(NamedTuple):
-    """The rows of an array that a loop reads or writes, one at each step."""
+    """An array of which a loop reads or writes one row at each step."""
 
     width: int
-    places: range
-    total: int  # rows in the array; those that a loop does not write are 0
     is_array: bool = False  # whether the body has a row as one array, and not item by item
 
     @property
@@ -136,14 +136,13 @@ class Loop(NamedTuple):
     @property
     def is_parallel(self) -> bool:
         """Whether the steps can go through as tiles of rows."""
-        whole, starts = range(self.length), accumulate((w.values for w in self.writes), initial=0)
+        starts = accumulate((w.values for w in self.writes), initial=0)
         rows = (
             self.body.outputs[i] for i, w in zip(starts, self.writes, strict=False) if w.is_array
         )
         return (
             not self.carries
-            and all(read.places == whole and not read.is_array for read in self.reads)
-            and all(write[1:3] == (whole, len(whole)) for write in self.writes)
+            and not any(read.is_array for read in self.reads)
             and all(self.body.code[row][0] == "filled" for row in rows)
         )
 

@@ -26,7 +26,7 @@ CACHE, MOST_WORK = 2**15, 2**23  # floats: what stays close to the core, and the
 WHOLE_BATCH, TILE = 32, 4
 
 
-def _tile(program: Program, batch: int | None) -> tuple[int, int]:
+def _tile(program: Program, batch: int | None, length: int) -> tuple[int, int]:
     """Choose how many rows a tile has, and how many of them go into one vector."""
     lanes, size = machine.HOST.lanes, program.footprint()
     if batch == 1 or size * lanes > MOST_WORK:
@@ -39,7 +39,9 @@ def _tile(program: Program, batch: int | None) -> tuple[int, int]:
             return lanes * vectors, lanes * vectors
         return lanes * (vectors if vectors <= WHOLE_BATCH else TILE), lanes
     if any(kind in ("product", "nest") for kind, _, _ in program.code):
-        return lanes * max(2, min(TILE, CACHE // (lanes * size))), lanes
+        vectors = max(2, min(TILE, CACHE // (lanes * size)))
+        is_one_tile = lanes < length <= 2 * TILE * lanes and size * length <= 4 * CACHE
+        return lanes * (-(-length // lanes) if is_one_tile else vectors), lanes
     # Vectors side by side hide each other's latency, but each adds to the time to compile.
     rows = lanes * (TILE if len(program.code) <= MOST_WIDE else 2)
     return rows, rows
@@ -68,7 +70,7 @@ class RowLoop:
         self._unit, self._loop, self._batch = unit, loop, batch
         self._sums = sums = Sums(loop, addresses)
         program = find_products(sums.body, keys, constants)
-        self.tile, lanes = _tile(program, batch)
+        self.tile, lanes = _tile(program, batch, loop.length)
         self.addresses, self.cost = sums.addresses, program.cost() + sums.cost
         blocks = [*(rows.values for rows in loop.writes), *sums.blocks]
         self._frame = Frame(unit, program, keys, constants, loop_at, self.tile, lanes, blocks)
@@ -199,7 +201,7 @@ class _InnerLoop:
         # In a tile of rows, what the steps share may still differ from row to row.
         self.keys: list[Hashable] = [None] * loop.own_inputs
         self.keys += [x if parent.tile == 1 or parent.is_constant(x) else None for x in self.shared]
-        sizes = (written.width * written.total for written in loop.writes)
+        sizes = (written.width * loop.length for written in loop.writes)
         self._written = list(map(parent.allocate, sizes))
         self._carried = {i: (parent.allocate(size), size) for i, size in loop.arrays}
         self.arrays = {i: first for i, (first, _) in self._carried.items()}
@@ -226,18 +228,14 @@ class _InnerLoop:
         self.constants_slot = parent.allocate(-(-len(self.constants.keys) // parent.tile))
 
     def write_start(self, f: Function) -> None:
-        """Write what comes before the first step: copy the operands in, and clear the results."""
+        """Write what comes before the first step: the copying of its operands."""
         (work, shared), tile = f.arguments, self.parent.tile
         constants = work.at(self.constants_slot * tile)
         kernels.move(self.unit, constants, shared, self._from_pool, 1)
         kernels.move(self.unit, constants, work, self._from_slots, 1)
         kernels.move(self.unit, work, work, self._moves, tile)
-        for slot, first, written in zip(
-            self.addresses, self._written, self.loop.writes, strict=True
-        ):
+        for slot, first in zip(self.addresses, self._written, strict=True):
             work.store(slot * tile, work.at(first * tile).as_number().spread(tile))
-            if len(written.places) < written.total:
-                kernels.clear(work.at(first * tile), written.total * written.width * tile)
 
 
 class Parallel(_InnerLoop):
@@ -324,7 +322,7 @@ class Sequential(_InnerLoop):
             slot = 1 + loop.carries
             for array, x, rows in zip(arrays, self.read, loop.reads, strict=True):
                 is_wide = tile == 1 or x in self.parent.wide
-                start = (i * rows.places.step + rows.places.start) * rows.width
+                start = i * rows.width
                 row = array.at(start * (tile if is_wide else 1))
                 if rows.is_array:
                     own.store(slot * tile, row.as_number().spread(tile))
@@ -333,9 +331,7 @@ class Sequential(_InnerLoop):
                 slot += rows.values
             f.call(self._body, own, work.at(self.constants_slot * tile))
             for block, (first, rows) in enumerate(zip(self._written, loop.writes, strict=True)):
-                to = work.at(
-                    ((i * rows.places.step + rows.places.start) * rows.width + first) * tile
-                )
+                to = work.at((i * rows.width + first) * tile)
                 if rows.is_array:
                     is_wide = self.child.blocks[1 + block][0] in self.child.wide
                     self._copy_array(to, written[block], rows.width, is_wide)

@@ -51,7 +51,7 @@ class NestCode:
     """
 
     def __init__(self, parent: Frame, ref: Ref) -> None:
-        self._parent, self._ref = parent, ref
+        self._parent = parent
         self.results: list[int] = []
         self.arrays: dict[int, int] = {}
         _, self._operands, nest = parent.code[ref]

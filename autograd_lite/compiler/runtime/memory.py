@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from .workers import cores
+
 Array = Any
 ROOT = Path("/")  # of the file system
 LINE = 8  # floats in a cache line, and in the widest vector
@@ -62,7 +64,7 @@ class Pool:
     """Memory to work in. Each caller that is at work has its own."""
 
     def __init__(self, size: int) -> None:
-        self.size = size
+        self.size, self._most = size, 2 * cores()
         self._spare: list[Block] = []
 
     def take(self) -> Block:
@@ -72,8 +74,14 @@ class Pool:
             return Block(self.size)
 
     def give_back(self, block: Block) -> None:
-        if self.size <= KEPT:
+        if self.size <= KEPT and len(self._spare) < self._most:
             self._spare.append(block)
+
+    def lend(self, block: Block) -> Array:
+        """Return the block's array for a result to lie in. It comes back once that is dropped."""
+        array = np.frombuffer(block.array.data)  # every view that the user takes keeps this alive
+        weakref.finalize(array, self.give_back, block)
+        return array
 
 
 class Recycler:

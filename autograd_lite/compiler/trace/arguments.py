@@ -36,6 +36,7 @@ from .indexed import BY_DTYPE, floats_of
 from .interceptor import Interceptor
 from .mapping import lazy_argument, traced_argument
 from .paths import Path, Restart, follow
+from .stored import pack
 from .tracers import EXACT, Tracer, ValueTracer, make_tracer
 from .watch import Watch
 
@@ -158,6 +159,8 @@ def in_memory(nest: Nest) -> Nest:
         if x.size <= SMALL:
             return x.unrolled()
         array = x.contents.stored()
+        if array.recorder.builder.code[array.ref][0] == "input":  # the caller's own memory
+            array = pack(array.recorder, [array.whole()], array.size)
         return InMemory(array.ref, x.shape, array.checksum())
 
     return map_parts(stored, nest)

@@ -481,7 +481,7 @@ class Indexed:
             given = [
                 loop.index == 0,
                 row_of(carries),
-                row_of(loop.row(stored, range(length), is_array)),
+                row_of(loop.row(stored, is_array)),
             ]
             new = carried(
                 self.map(lambda is_first, a, b: np.where(is_first, b, ufunc(a, b)), given)

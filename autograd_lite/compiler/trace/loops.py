@@ -45,6 +45,9 @@ class LoopNode(ValueTracer):
 Carried: TypeAlias = Leaf  # a number, or a whole array as a `Stored`
 
 
+Row = Sequence[Carried]  # the items of a row, or else the row as one array
+
+
 class Carry(NamedTuple):
     variable: Carried
     first: Carried
@@ -52,15 +55,8 @@ class Carry(NamedTuple):
 
 
 class Read(NamedTuple):
-    variables: list[Carried]  # the items of a row, or else the row as one array
+    variables: Row
     array: Stored
-    places: range
-
-
-class Write(NamedTuple):
-    results: Sequence[Carried]  # likewise
-    places: range
-    rows: int
 
 
 MakeSweeps = Callable[[Sequence[Leaf], Sequence[Value], int], Symbolic]
@@ -79,14 +75,12 @@ def _kind(*xs: Carried) -> type:
     return xs[0].kind if _is_array(xs) else kind_of(*xs)
 
 
-def _is_array(row: Sequence[Carried]) -> bool:
+def _is_array(row: Row) -> bool:
     return bool(row) and isinstance(row[0], Stored)
 
 
-def _rows(row: Sequence[Carried], places: range, total: int) -> Rows:
-    return (
-        Rows(row[0].size, places, total, True) if _is_array(row) else Rows(len(row), places, total)
-    )
+def _rows(row: Row) -> Rows:
+    return Rows(row[0].size, is_array=True) if _is_array(row) else Rows(len(row))
 
 
 class TracedLoop:
@@ -101,7 +95,7 @@ class TracedLoop:
         self.index: Leaf = like.index if like else self.variable(IntTracer)
         self.reads: list[Read] = list(like.reads) if like else []
         self.carries: list[Carry] = []
-        self.writes: list[Write] = []
+        self.writes: list[Row] = []
         self.sums: list[Leaf] = []
         self.reverse, recorder.has_loops = False, True
         self._used: list[Value] = []
@@ -114,20 +108,20 @@ class TracedLoop:
             return Stored(self.recorder, ref, like.size, 1, kind).with_node(None, (), ())
         return make_tracer(kind, self.recorder, ref)
 
-    def row(self, array: Stored, places: range, is_array: bool = False) -> list[Carried]:
+    def row(self, array: Stored, is_array: bool = False) -> Row:
         """Return the variables for the row that each step reads: its items, or else one array."""
         for read in self.reads:
             is_same = read.array[1:4] == array[1:4] and read.array.node is array.node
-            if is_same and read.places == places and _is_array(read.variables) == is_array:
+            if is_same and _is_array(read.variables) == is_array:
                 return read.variables
         if is_array:
             variables = [self.variable(array.kind, array._replace(rows=1))]
         else:
             variables = [self.variable(array.kind) for _ in range(array.width)]
         for j, x in enumerate(variables):
-            where = places.start * array.width + j, places.step * array.width, is_array
+            where = j, array.width, is_array
             self.recorder.samples.items[x.ref] = array.ref, self.index.ref, *where
-        self.reads.append(Read(variables, array, places))
+        self.reads.append(Read(variables, array))
         return variables
 
     def ref(self, x: Carried) -> Ref:
@@ -136,8 +130,8 @@ class TracedLoop:
     def open_form(self) -> OpenLoop:
         carries = [(x.ref, self.ref(first), self.ref(then)) for x, first, then in self.carries]
         reads = [
-            (tuple(x.ref for x in variables), array.ref, _rows(variables, places, array.rows))
-            for variables, array, places in self.reads
+            (tuple(x.ref for x in variables), array.ref, _rows(variables))
+            for variables, array in self.reads
         ]
         sizes = {x.ref: x.size for x, _, _ in self.carries if isinstance(x, Stored)}
         return OpenLoop(self.length, self.index.ref, self.reverse, carries, reads, sizes)
@@ -150,13 +144,13 @@ class TracedLoop:
         # A backward loop needs the carries of every step. They are dropped if none comes.
         numbers = [x for x in variables if not isinstance(x, Stored)]
         for row in filter(None, [numbers, *([x] for x in variables if isinstance(x, Stored))]):
-            self.writes.append(Write(row, range(self.length), self.length))
+            self.writes.append(row)
         self._kept = range(given, len(self.writes))
 
         keys: list[Key] = [("last", x.ref) for x in variables]
-        keys += [("array", tuple(map(self.ref, w.results)), _rows(*w)) for w in self.writes]
+        keys += [("array", tuple(map(self.ref, row)), _rows(row)) for row in self.writes]
         keys += [("sum", recorder.ref(term)) for term in self.sums]
-        kinds = [*map(_kind, variables), *(_kind(*write.results) for write in self.writes)]
+        kinds = [*map(_kind, variables), *(_kind(*row) for row in self.writes)]
         kinds += [ValueTracer if isinstance(term, Value) else FloatTracer for term in self.sums]
         if recorder.numbers_only:
             kinds = [FloatTracer if kind is ValueTracer else kind for kind in kinds]
@@ -167,7 +161,7 @@ class TracedLoop:
         def result(place: int, key: Key, kind: type, ref: Ref) -> Carried:
             if key[0] == "array" or (key[0] == "last" and key[1] in loop.sizes):
                 rows, width = (
-                    (key[2].total, key[2].width) if key[0] == "array" else (loop.sizes[key[1]], 1)
+                    (self.length, key[2].width) if key[0] == "array" else (loop.sizes[key[1]], 1)
                 )
                 return Stored(recorder, ref, rows, width, kind).with_node(PART, (node,), (place,))
             if kind is ValueTracer:
@@ -192,7 +186,7 @@ class TracedLoop:
         return pack(self.recorder, [], x.size) if is_missing else derivative
 
     def _outputs(self) -> list[Leaf]:
-        written = (x for write in self.writes for x in write.results)
+        written = (x for row in self.writes for x in row)
         return list(map(_node_of, [*(carry.next for carry in self.carries), *written, *self.sums]))
 
     def _node(self, loop: OpenLoop, ref: Ref) -> LoopNode:
@@ -219,17 +213,14 @@ class TracedLoop:
         """Return the wanted inputs' gradients, given those of the results: the steps in reverse."""
         back, carried = TracedLoop(self.recorder, self.length, self), len(self.carries)
         back.reverse = bool(carried) and not self.reverse
-        back.reads += [
-            Read(list(self.writes[i].results), self._arrays[i], range(self.length))
-            for i in self._kept
-        ]
+        back.reads += [Read(self.writes[i], self._arrays[i]) for i in self._kept]
         moving = {i: c.variable for i, c in enumerate(self.carries) if _has_node(c.variable)}
         seeds = [
             back.variable(ValueTracer, moving[i]) if i in moving else 0.0 for i in range(carried)
         ]
-        for place, (row, places, total) in enumerate(self.writes, carried):
+        for place, row in enumerate(self.writes, carried):
             if place in given:
-                seeds += back.row(given[place].in_rows(total), places, _is_array(row))
+                seeds += back.row(given[place].in_rows(self.length), _is_array(row))
             else:
                 seeds += [0.0] * len(row)
         first_sum = carried + len(self.writes)
@@ -254,8 +245,7 @@ class TracedLoop:
 
         back.carries = [Carry(seeds[i], given.get(i, 0.0), gradient(x)) for i, x in moving.items()]
         back.carries += [Carry(x, 0.0, gradient(shared.pop(i))) for i, x in totals.items()]
-        for row, array, places in rows.values():
-            back.writes.append(Write(list(map(gradient, row)), places, array.rows))
+        back.writes = [list(map(gradient, read.variables)) for read in rows.values()]
         terms = {i: _items(x, gradient(x)) for i, x in shared.items()}
         back.sums = [term for items in terms.values() for term in items]
         lasts, arrays, sums = back.run()
@@ -273,9 +263,9 @@ class TracedLoop:
         twin, carried = TracedLoop(self.recorder, self.length, self), len(self.carries)
         moving = {i: c.variable for i, c in enumerate(self.carries) if _has_node(c.variable)}
         pairs = [(x, twin.variable(ValueTracer, x)) for x in moving.values()]
-        for i, (row, array, places) in enumerate(self.reads, carried):
+        for i, (row, _) in enumerate(self.reads, carried):
             if i in given:
-                tangents = twin.row(given[i].in_rows(array.rows), places, _is_array(row))
+                tangents = twin.row(given[i].in_rows(self.length), _is_array(row))
                 pairs += zip(row, tangents, strict=True)
         shared = enumerate(self._used, carried + len(self.reads))
         pairs += [(x, given[i]) for i, x in shared if i in given]
@@ -288,10 +278,7 @@ class TracedLoop:
             Carry(t, given.get(i, 0.0), found[i]) for i, (_, t) in zip(moving, pairs, strict=False)
         ]
         twin.carries += self.carries
-        twin.writes = [
-            write._replace(results=[self._like(next(rest), x) for x in write.results])
-            for write in self.writes
-        ]
+        twin.writes = [[self._like(next(rest), x) for x in row] for row in self.writes]
         twin.sums = list(rest)
         lasts, arrays, sums = twin.run()
         return dict(zip(moving, lasts, strict=False)) | dict(enumerate([*arrays, *sums], carried))
@@ -344,7 +331,7 @@ def run_loop(
     carried, stacked, summed = path.shape.children
     leaves = iter(path.leaves[carried.size :])
     written = [[next(leaves) for _ in range(part.size)] for part in parts_of(stacked)]
-    loop.writes = [Write(row, range(length), length) for row in [*written, *([x] for x in rows)]]
+    loop.writes = [*written, *([x] for x in rows)]
     conditions = recorder.builder.negate(path.guard), path.fault, path.domain_error
     loop.sums = [*leaves, *(make_tracer(BoolTracer, recorder, ref) for ref in conditions)]
     lasts, arrays, (*sums, misses, faults, domain_errors) = loop.run()
@@ -411,7 +398,7 @@ def _steps_missed(loop: TracedLoop, path: Path) -> Iterable[Sequence[float]]:
     builder, samples, length = loop.recorder.builder, loop.recorder.samples, loop.length
     probe, missed = loop.open_form(), builder.negate(path.guard)
     if not probe.carries:
-        (flags,) = builder.loop(probe, [("array", (missed,), Rows(1, range(length), length))])
+        (flags,) = builder.loop(probe, [("array", (missed,), Rows(1))])
         return [[i] for i in spread_out(samples.array(flags, length).nonzero()[0])]
     # The carry stands still from the first step that is missed, and a counter with it.
     count, stop = builder.append("parameter", loop.group), builder.either(missed, path.fault)

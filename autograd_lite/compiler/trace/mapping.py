@@ -89,7 +89,7 @@ def _rows(recorder: Recorder, batch: Batch, most: int) -> Callable[[TracedLoop],
     columns = [(_contents(recorder, x).stored(), x.shape[1:]) for x in batch.columns]
 
     def row(loop: TracedLoop, stored: Stored, shape: tuple[int, ...]) -> ArrayLike:
-        items = loop.row(stored, range(loop.length), stored.width > most)
+        items = loop.row(stored, stored.width > most)
         return _lazy(items[0], shape) if stored.width > most else real_bool(array_of(items, shape))
 
     return lambda loop: batch.arguments([row(loop, *column) for column in columns])

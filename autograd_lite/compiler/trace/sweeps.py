@@ -29,7 +29,7 @@ from ...transforms.symbolic import Symbolic, sum_of_products
 from ..ir.builder import INDEXED, ONE, ZERO
 from ..ir.program import CONDITIONS, Axis, Cumsum, Ref
 from .indexed import Indexed
-from .loops import LOOP, Carried, LoopNode, TracedLoop, Write
+from .loops import LOOP, Carried, LoopNode, TracedLoop
 from .stored import CUMSUM, PACK, PART, ArrayNode, ItemNode, Place, Stored, pack
 from .tracers import BoolTracer, FloatTracer, Recorder, Tracer, ValueTracer, make_tracer
 
@@ -326,7 +326,7 @@ class Sweeps(Symbolic):
         recorder = self._recorder
         loop, self._is_repeated = TracedLoop(recorder, count), recorder.numbers_only
         with recorder.having(fault=ZERO, has_samples=False, memo=None):
-            loop.writes = [Write(row(loop.index), range(count), count)]
+            loop.writes = [row(loop.index)]
             loop.sums = [make_tracer(BoolTracer, recorder, recorder.fault)]
         _, (array,), (faults,) = loop.run()
         recorder.redo_if(recorder.builder.truth(recorder.ref(faults)))
