@@ -5,14 +5,17 @@ import os
 import re
 import runpy
 import shutil
+import signal
 import sys
 import tempfile
+import threading
 import webbrowser
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
 
 import graphviz
+import numpy as np
 import pytest
 from matplotlib.image import imread
 
@@ -25,6 +28,7 @@ from tests.graphs import AWKWARD_LABELS, svg_texts, three_neurons, two_paths
 from tests.views.reading import Reading, points_of
 
 ROOT = Path(__file__).parents[2]
+DEJAVU = Path("/usr/share/fonts/truetype/dejavu")
 DOT = shutil.which("dot")
 MISPLACED = """() => {
   const texts = [...document.querySelectorAll("text")].filter((text) => text.textContent);
@@ -184,6 +188,20 @@ def test_png_has_the_svgs_shapes_and_text():
     assert 0.03 < (heading.max(2) < 0.4).mean() < 0.3  # ink
 
 
+@pytest.mark.skipif(not DEJAVU.is_dir(), reason="it needs Debian's fonts-dejavu-core")
+def test_in_a_wide_font_the_columns_of_a_png_stay_apart(tmp_path, monkeypatch):
+    config = f"<fontconfig><dir>{DEJAVU}</dir><cachedir>{tmp_path}</cachedir></fontconfig>"
+    (tmp_path / "fonts.conf").write_text(config)
+    monkeypatch.setenv("FONTCONFIG_FILE", str(tmp_path / "fonts.conf"))
+    drawing = ag.draw(networks.mlp(2, 2, 1, rows=4))
+    ink = imread(io.BytesIO(drawing.png))[:, :, :3].min(2) < 0.6
+    card = Reading(drawing).card("neuron 1,1")
+    for texts, band in zip(card.rows[1:4], card.bands[1:4], strict=True):
+        left, top, right, bottom = (round(2 * side) for side in band)
+        columns = np.flatnonzero(ink[top + 2 : bottom - 2, left + 4 : right - 4].any(0))
+        assert (np.diff(columns) > 14).sum() == len(texts) - 1  # gaps of over 7 px
+
+
 def test_graphviz_reads_the_dot_of_every_level():
     pygraphviz = pytest.importorskip("pygraphviz")
     for detail in ("edge", "neuron", "layer"):
@@ -301,10 +319,13 @@ def test_very_long_wires_pass_above_the_boxes():
 
 
 @pytest.mark.skipif(os.name == "nt", reason="it needs a shell script")
-def test_a_graphviz_that_hangs_is_stopped(tmp_path, monkeypatch):
+def test_a_graphviz_that_hangs_is_stopped_by_the_timeout_or_by_ctrl_c(tmp_path, monkeypatch):
     (tmp_path / "dot").write_text(f"#!/bin/sh\nexec {shutil.which('sleep')} 100")
     (tmp_path / "dot").chmod(0o700)
     monkeypatch.setitem(sys.modules, "pygraphviz", None)
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(TimeoutError, match=r"over 0\.2 s.*timeout="):
         ag.draw(V(1), timeout=0.2)
+    threading.Timer(0.2, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        ag.draw(V(1), timeout=30)

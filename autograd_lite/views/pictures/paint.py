@@ -9,8 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from ...chain.formulas.names import printable
-from .layout import LEADING, MARGIN, Layout, Route
+from .layout import LEADING, Layout, Route
 from .measure import BLANK_HEIGHT, LINE, RULE, SCRIPT, Box, runs, text_width, wrapped
 from .picture import TEXT_SIZE, Card, Cell, Heat, Part, Picture, Row, Scene, State, Wire
 from .themes import Theme
@@ -109,18 +108,6 @@ class Painter(NamedTuple):
     def shapes(self) -> list[Shape]:
         picture, layout, scene, theme = self
         middle, caption = layout.width / 2, layout.caption
-        heading = [
-            _text(
-                f"h{i}",
-                printable(line),
-                middle,
-                MARGIN + 20 * i + 9,
-                size=14,
-                bold=True,
-                color=theme.text,
-            )
-            for i, line in enumerate(picture.heading)
-        ]
         color = theme.text if scene.lit else theme.muted
         lines = [
             _text(f"t{i}", line, middle, caption.y + LEADING * (i + 0.5), color=color)
@@ -128,7 +115,6 @@ class Painter(NamedTuple):
         ]
         return [
             _rect("", Box(0, 0, layout.width, layout.height), self.theme.background),
-            *heading,
             *map(self.wire, picture.wires),
             *map(self.card, picture.all_cards),
             Shape("g", "", {"class": "caption"}, lines),

@@ -171,7 +171,6 @@ class Picture:
     detail: str = ""
     meanings: Sequence[Meaning] = ()
     rankdir: str = "LR"
-    heading: Sequence[str] = ()
     captions: list[Sequence[str]] = field(default_factory=list)  # that some scene puts below it
 
     def __post_init__(self) -> None:

@@ -151,8 +151,9 @@ class Frames:
         self._timeout = common.timeout
         self.detail = self._pictures[0].detail
         notes = [note for picture in self._pictures for note in picture.legend]
-        # Without their values, which have to wait for their turn.
-        notes += (f"{meaning.definition}." for meaning in self._pictures[0].meanings)
+        # The meanings that hold for every stream, without the values that must wait their turn.
+        meanings = [[f"{x.definition}." for x in picture.meanings] for picture in self._pictures]
+        notes += (note for note in meanings[0] if all(note in each for each in meanings))
         self.legend = list(dict.fromkeys(notes))
         self.size = self._layout.width, self._layout.height
 
@@ -192,24 +193,19 @@ class Frames:
         }
         found = []
         for time, scene in enumerate(timeline.scenes()):
-            # Only what has something new to show is painted again.
-            parts = [x for x in timeline.shown[time] if x.state or isinstance(x, Wire)]
-            painter, cells = self._painter(k, scene), list(timeline.texts[time])
-            if not time:
-                pairs = zip(self._first_looks, _looks(picture, scene), strict=True)
-                news = [x for (_, old), (x, new) in pairs if old != new]
-                cells = [x for x in news if isinstance(x, Cell)]
-                parts = [x for x in news if not isinstance(x, Cell)]
-            shapes = [shape for cell in cells for shape in painter.cell(*place[cell], cell)]
-            shapes += (painter.row(*place[part]) for part in parts if isinstance(part, Row))
+            painter = self._painter(k, scene)
+            if time:  # only what has something new to show is painted again
+                parts = [x for x in timeline.shown[time] if x.state or isinstance(x, Wire)]
+                shapes = [
+                    x for cell in timeline.texts[time] for x in painter.cell(*place[cell], cell)
+                ]
+                shapes += (painter.row(*place[part]) for part in parts if isinstance(part, Row))
+            else:
+                parts, shapes = [*picture.all_cards, *picture.wires] * (k > 0), []
             shapes += (painter.card(part) for part in parts if isinstance(part, Card))
             shapes += (painter.wire(part) for part in parts if isinstance(part, Wire))
             found.append(_differences(state, shapes))
         return found
-
-    @cached_property
-    def _first_looks(self) -> list[tuple[Cell | Part, object]]:
-        return list(_looks(self._pictures[0], self._start.scene))
 
     @cached_property
     def _first_state(self) -> Changes:
@@ -240,18 +236,6 @@ class Frames:
         marked.update(cell.node for cell in cells)
         marked.update(node for cell in cells if cell.heat for node in cell.heat.nodes)
         return [node for node in picture.node_ids if node in marked]
-
-
-def _looks(picture: Picture, scene: Scene) -> Iterator[tuple[Cell | Part, object]]:
-    """Yield each cell and part, with all that can differ between two pictures of one outline."""
-    ids: dict[Value | None, str] = dict(picture.node_ids.items())
-    for part in picture.parts():
-        shows = part not in scene.plain and (part.state, getattr(part, "flow", None))
-        own = isinstance(part, Card | Row) and (part.fill, ids.get(part.node))
-        yield part, (shows, own, getattr(part, "border", ""))
-    for cell in picture.cells():
-        says = scene.texts.get(cell) or (cell.text, cell.ink, cell.heat)
-        yield cell, (cell.lead, says, ids.get(cell.node))
 
 
 def _differences(state: Changes, shapes: list[Shape]) -> Changes:

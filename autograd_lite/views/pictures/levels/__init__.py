@@ -2,7 +2,7 @@
 
 edge, neuron, layer   the picture at each level
 numbers               the numbers of a pass, and writing them as cells
-cards, grids          what several levels draw alike: nodes and labels, vectors and matrices
+grids                 vectors and matrices as the rows of a card
 limits                how large a picture may be
 """
 

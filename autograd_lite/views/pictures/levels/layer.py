@@ -21,7 +21,7 @@ from ....core.support.groups import group_of
 from ....core.value import Value
 from ..picture import Card, Cell, Fact, Picture, Row, Wire
 from . import grids
-from .cards import derivative_row, first_entry, heading, label, link_label, node_card
+from .edge import derivative_row, first_entry, heading, label, link_label, node_card
 from .grids import Quantity
 from .numbers import Writer
 

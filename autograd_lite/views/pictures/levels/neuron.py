@@ -17,7 +17,7 @@ from ....chain.network.tensor import Layer, Tensor
 from ....core.value import Value
 from ..picture import Card, Cell, Fact, Picture, Row, Wire
 from . import grids
-from .cards import first_entry, heading, in_reading_order, node_card
+from .edge import first_entry, heading, in_reading_order, node_card
 from .numbers import Writer
 
 MOST_EXAMPLES = 6  # that have a column each. The contributions of the others are added up.
