@@ -238,7 +238,7 @@ def _pass(view: View, slide: int, code: Mapping[Line, int], shared: _Shared) -> 
 
     def lines(step: Step) -> list[int]:
         members = (x for node in step.unit.nodes for x in graph.members(node)) if code else ()
-        return sorted({code[x.line] for x in members if x.line in code})
+        return sorted({code[x.line] for x in members if x.line and x.line in code})
 
     steps = [[step.route, *step.caption()] for step in stream]
     reached = [node for node in graph.nodes if node in stream.nodes]
