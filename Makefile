@@ -19,6 +19,8 @@ lint: $(VENV)/has-ci
 	$(BIN)/ruff format --check .
 	$(BIN)/deno fmt --check
 	$(BIN)/deno lint
+	$(BIN)/lint-imports --no-cache --no-logo
+	$(BIN)/python -m tests.cycles
 	$(BIN)/mypy
 	$(BIN)/mypy docs/playground
 

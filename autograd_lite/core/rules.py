@@ -12,11 +12,12 @@ labels) and on the compiler's tracers. So rules call each other in place of `mat
 import math
 import operator
 from collections.abc import Sequence
+from functools import reduce
 from math import inf, nan
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from .operations.conditions import select as select, where as where
-from .operations.operation import Operation, Rule, define, public
+from .operations.operation import Operation, Rule, Scalar, SomeScalar, define, public
 from .support.numbers import is_number
 
 T = TypeVar("T")
@@ -120,12 +121,12 @@ tanh: Operation = public(
 )
 
 
-def _sigmoid(x: Any) -> Any:
+def _sigmoid(x: Scalar) -> Scalar:
     small = exp(-abs(x))  # unlike e^−x, this cannot overflow
     return select(x < 0, small, 1.0) / (1 + small)
 
 
-def _sigmoid_derivative(x: Any) -> Any:
+def _sigmoid_derivative(x: Scalar) -> Scalar:
     small = exp(-abs(x))
     return small / ((1 + small) * (1 + small))
 
@@ -145,12 +146,9 @@ sigmoid_derivative: Operation = define(
 # ---- Sums of any length, as one node each
 
 
-def add_up(*xs: Any) -> Any:
+def add_up(*xs: SomeScalar) -> SomeScalar:
     """Add from left to right. Python's own `sum` rounds differently from version to version."""
-    result = 0.0
-    for x in xs:
-        result += x
-    return result
+    return reduce(operator.add, xs, 0.0)  # type: ignore[return-value]
 
 
 def dot_parts(inputs: Sequence[T]) -> tuple[Sequence[T], Sequence[T], T]:
@@ -159,18 +157,18 @@ def dot_parts(inputs: Sequence[T]) -> tuple[Sequence[T], Sequence[T], T]:
     return inputs[:n], inputs[n:-1], inputs[-1]
 
 
-def _dot(*inputs: Any) -> Any:
+def _dot(*inputs: Scalar) -> Scalar:
     weights, xs, bias = dot_parts(inputs)
     return add_up(*map(operator.mul, weights, xs), bias)
 
 
-def _dot_partials(*inputs_and_out: Any) -> Sequence[Any]:
+def _dot_partials(*inputs_and_out: Scalar) -> Sequence[Scalar]:
     """The derivative by each weight is its x, and that by each x is its weight."""
     weights, xs, _ = dot_parts(inputs_and_out[:-1])
     return (*xs, *weights, 1.0)
 
 
-def _partner(inputs: Sequence[Any], i: int) -> Any:
+def _partner(inputs: Sequence[Scalar], i: int) -> Scalar:
     n = len(inputs) // 2
     return inputs[i + n] if i < n else inputs[i - n] if i < 2 * n else 1.0
 
@@ -189,12 +187,12 @@ dot = define(  # a neuron's weighted sum
 # is infinite. So derivatives divide and take powers with these two.
 
 
-def divide(a: Any, b: Any) -> Any:
+def divide(a: Scalar, b: Scalar) -> Scalar:
     """a / b, with ±∞ or NaN where `/` would raise."""
     return a / b if type(b) is float and b else _quotient(a, b)
 
 
-def power(a: Any, b: Any) -> Any:
+def power(a: Scalar, b: Scalar) -> Scalar:
     """a ** b, with ±∞ or NaN where `**` would raise."""
     if type(a) is not float or type(b) is not float:
         return (_power_by_number if is_number(b) else _power)(a, b)

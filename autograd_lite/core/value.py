@@ -76,12 +76,12 @@ class Value(Conversions):
 
     __slots__ = ()
 
-    def __init__(self, data: SupportsFloat, label: str | None = None) -> None:
+    def __init__(self, data: SupportsFloat, label: str | None = None, *extra: object) -> None:
         """Make a leaf: a node with no operation and no inputs."""
         self.number = data if type(data) is float else as_float(data, "Value()")
         self.op, self.inputs, self.slopes = None, (), ()
         self.grad, self.order = 0.0, next(clock)
-        self.label = label if label is None else checked_label(label)
+        self.label = None if label is None and not extra else checked_label(label, *extra)
 
     __add__, __radd__ = _operator(rules.add)
     __sub__, __rsub__ = _operator(rules.sub)

@@ -105,6 +105,18 @@ def test_sums_go_from_left_to_right_on_every_python():
     assert ag.total([V(1e16), 1, 1, -1e16]).data == 0
 
 
+def test_micrograds_names_point_to_ours():
+    a, b = V(1), V(2)
+    with pytest.raises(TypeError, match=r"\.edges.*ag\.primitive"):
+        V(3, (a, b), "+")
+    with pytest.raises(AttributeError, match=r"\.source.*\.edges"):
+        _ = (a + b)._prev
+    with pytest.raises(AttributeError, match=r"\.local.*Stepper"):
+        (a + b)._backward()
+    with pytest.raises(AttributeError, match=r"ag\.primitive"):
+        a._backward = lambda: None
+
+
 def test_text():
     assert f"{V(2 / 3):.3f}" == "0.667"
     assert repr(V(2, "x")) == "Value(data=2.0, grad=0.0, label='x')"

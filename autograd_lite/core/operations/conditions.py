@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any, NoReturn, overload
 
 from ..support import deferred
 from ..support.errors import NO_TILDE
 from ..support.numbers import is_array
-from .operation import Operand, Operation, Rule, define
+from .operation import Operand, Operation, Rule, Scalar, define
 
 
 def _test(name: str, holds: Rule, notation: Rule | None = None) -> Operation:
@@ -125,6 +125,10 @@ def truth(x: Any) -> Any:
     return x.holds if type(x) is Condition else x
 
 
+@overload
+def select(condition: bool, a: float, b: float) -> float: ...
+@overload
+def select(condition: object, a: Scalar, b: Scalar) -> Scalar: ...
 def select(condition: Any, a: Any, b: Any) -> Any:
     """`a if condition else b`, also for a condition that is a formula, a tracer or an array."""
     if type(condition) is not bool:

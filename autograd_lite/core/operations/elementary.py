@@ -2,13 +2,12 @@
 
 import math
 from math import inf, nan
-from typing import Any
 
 from ..rules import divide, exp, log, select, sigmoid, sqrt
-from .operation import Operation, define, public
+from .operation import Operation, Scalar, define, public
 
 
-def one_minus_square(x: Any) -> Any:
+def one_minus_square(x: Scalar) -> Scalar:
     """1 − x² loses digits near ±1, and the slope of (1 − x)(1 + x) loses them near 0."""
     return select(abs(x) < 0.5, 1 - x * x, (1 - x) * (1 + x))
 
@@ -66,7 +65,7 @@ erf = public(
 )
 
 
-def _atan2_partials(y: Any, x: Any, out: Any) -> tuple[Any, Any]:
+def _atan2_partials(y: Scalar, x: Scalar, out: Scalar) -> tuple[Scalar, Scalar]:
     scale = maximum(abs(x), abs(y))  # x² + y² could overflow or underflow
     u, v = divide(x, scale), divide(y, scale)
     return divide(u / (u * u + v * v), scale), divide(-v / (u * u + v * v), scale)
@@ -107,7 +106,7 @@ threshold = public(
 )
 
 
-def _if_it_wins(loses: Any, tie: Any) -> Any:
+def _if_it_wins(loses: bool | Scalar, tie: bool | Scalar) -> Scalar:
     return select(loses, 0.0, select(tie, 0.5, 1.0))
 
 

@@ -5,11 +5,36 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from math import inf, isnan, nan
 from numbers import Number
-from typing import Any, TypeVar, overload
+from typing import Any, Protocol, TypeVar, overload
 
 from ..support import deferred
 from ..support.errors import failed
 from ..support.numbers import AnswersNumPy, as_float, for_each_item, is_array
+
+
+class Scalar(Protocol):
+    """A float, a `Value`, a formula or a tracer: one rule runs on them all."""
+
+    def __add__(self, other: Any, /) -> Scalar: ...
+    def __radd__(self, other: Any, /) -> Scalar: ...
+    def __sub__(self, other: Any, /) -> Scalar: ...
+    def __rsub__(self, other: Any, /) -> Scalar: ...
+    def __mul__(self, other: Any, /) -> Scalar: ...
+    def __rmul__(self, other: Any, /) -> Scalar: ...
+    def __truediv__(self, other: Any, /) -> Scalar: ...
+    def __rtruediv__(self, other: Any, /) -> Scalar: ...
+    def __pow__(self, other: Any, /) -> Scalar: ...
+    def __rpow__(self, other: Any, /) -> Scalar: ...
+    def __neg__(self) -> Scalar: ...
+    def __abs__(self) -> Scalar: ...
+    # A comparison gives a bool, or an operand that stands for one.
+    def __lt__(self, other: Any, /) -> Any: ...
+    def __le__(self, other: Any, /) -> Any: ...
+    def __gt__(self, other: Any, /) -> Any: ...
+    def __ge__(self, other: Any, /) -> Any: ...
+
+
+SomeScalar = TypeVar("SomeScalar", bound=Scalar)
 
 
 class Operand(AnswersNumPy):
@@ -33,18 +58,18 @@ def _plus_infinity(*inputs: float) -> float:
 
 
 class Operation:
-    """A differentiable function. Call it on plain numbers, `Value`s, formulas or traced numbers.
+    """A differentiable function. Call it on plain numbers, `Value`s, formulas or tracers.
 
     value(*inputs)          The result. Outside the domain it raises, as `math` does.
     partials(*inputs, out)  The derivative by each input. It gives inf or NaN, never an error.
     arity                   How many inputs it takes; None for any number.
     shown(*inputs, out)     The partials as a textbook writes them, where that differs.
     notation                The name in formulas, or a function that spells the operation out.
-    gate                    True if a slope of 0 means "off": nothing flows, not even 0·∞.
+    gate                    True if a derivative of 0 means "off": nothing flows, not even 0·∞.
     factor(inputs, i)       What multiplies the derivative by input i. A plain 0 blocks that edge.
     overflow(*inputs)       The infinity that an overflow stands for, if that can be −inf.
     machine                 The instruction or C function that compiled code uses for the value.
-                            Without one, the compiler runs `value` on its stand-ins.
+                            Without one, the compiler runs `value` on its tracers.
     numpy                   Its names in NumPy and SciPy, where they differ.
     """
 
@@ -77,6 +102,8 @@ class Operation:
     def __call__(
         self, x: float, y: SomeOperand, /, *others: SomeOperand | float
     ) -> SomeOperand: ...
+    @overload
+    def __call__(self, *inputs: Scalar) -> Scalar: ...
     def __call__(self, *inputs: Any) -> Any:
         for x in inputs:
             if type(x) is not float:

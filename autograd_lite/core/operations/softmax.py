@@ -8,11 +8,11 @@ import math
 import operator
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
+from typing import cast
 
 from ..rules import add_up, divide, dot, exp, log, select, sub, total
 from .elementary import log1p
-from .operation import Operation, define
+from .operation import Operation, Scalar, SomeScalar, define
 
 _below = Operation(  # x − top, which is 0 also where both are ∞
     "sub",
@@ -23,13 +23,13 @@ _below = Operation(  # x − top, which is 0 also where both are ∞
 )
 
 
-def _largest(top: Any, *others: Any) -> Any:
+def _largest(top: Scalar, *others: Scalar) -> Scalar:
     for x in others:
         top = select(x > top, x, top)
     return top
 
 
-def _shares_of_top(*xs: Any) -> list[Any]:
+def _shares_of_top(*xs: Scalar) -> list[Scalar]:
     hits = [select(x == xs[-1], 1.0, 0.0) for x in xs[:-1]]
     share = divide(1.0, add_up(*hits))
     return [hit * share for hit in hits]
@@ -38,13 +38,13 @@ def _shares_of_top(*xs: Any) -> list[Any]:
 _top = Operation("max", _largest, _shares_of_top, arity=None)
 
 
-def below_top(xs: Sequence[Any]) -> tuple[Any, list[Any]]:
+def below_top(xs: Sequence[Scalar]) -> tuple[Scalar, Sequence[Scalar]]:
     """The largest x, and e^(x − largest) for each x: the shift keeps the exponentials in range.
 
     A gradient that also goes through the shift keeps its digits where one term outweighs the rest.
     """
     if set(map(type, xs)) == {float}:
-        return _floats_below_top(*xs)
+        return _floats_below_top(*cast("Sequence[float]", xs))
     top = _top(*xs)
     return top, [exp(_below(x, top)) for x in xs]
 
@@ -55,7 +55,7 @@ def _floats_below_top(*xs: float) -> tuple[float, list[float]]:
     return top, [1.0 if x == top else math.exp(x - top) for x in xs]
 
 
-def _logsumexp(*xs: Any) -> Any:
+def _logsumexp(*xs: Scalar) -> Scalar:
     top, terms = below_top(xs)
     # One term is 1. Leaving it to log1p keeps the digits of the small ones.
     ties = add_up(*(select(x == top, 1.0, 0.0) for x in xs))
@@ -63,10 +63,10 @@ def _logsumexp(*xs: Any) -> Any:
     return top + log1p(rest + (ties - 1))
 
 
-def softmax(xs: Sequence[Any]) -> list[Any]:
+def softmax(xs: Sequence[SomeScalar]) -> list[SomeScalar]:
     _, terms = below_top(xs)
     scale = 1 / total(*terms)
-    return [term * scale for term in terms]
+    return [cast(SomeScalar, term * scale) for term in terms]
 
 
 logsumexp = define(
@@ -78,7 +78,7 @@ logsumexp = define(
 )
 
 
-def _split(index: Any, xs: Sequence[Any]) -> tuple[Any, Any]:
+def _split(index: Scalar, xs: Sequence[Scalar]) -> tuple[Scalar, Scalar]:
     """xs[index] and the sum of the others, for finite xs, with no branch on the index."""
     if type(index) is float and index in range(len(xs)):
         i = int(index)
@@ -87,19 +87,19 @@ def _split(index: Any, xs: Sequence[Any]) -> tuple[Any, Any]:
     return dot(*hits, *xs, 0.0), dot(*(1 - hit for hit in hits), *xs, 0.0)
 
 
-def _misses(index: Any, logits: Sequence[Any]) -> list[Any]:
+def _misses(index: Scalar, logits: Sequence[Scalar]) -> list[Scalar]:
     """p − y, where y is 1 at the index and 0 elsewhere."""
     ps = softmax(logits)
     own_miss = 0.0 - _split(index, ps)[1]
     return [select(index == i, own_miss, p) for i, p in enumerate(ps)]
 
 
-def _probability_partials(place: Any, *logits_and_out: Any) -> list[Any]:
+def _probability_partials(place: Scalar, *logits_and_out: Scalar) -> list[Scalar]:
     *logits, out = logits_and_out
     return [0.0, *[0.0 - out * miss for miss in _misses(place - 1, logits)]]
 
 
-def _cross_entropy(index: Any, *logits: Any) -> Any:
+def _cross_entropy(index: Scalar, *logits: Scalar) -> Scalar:
     top, terms = below_top(logits)
     own, others = _split(index, terms)
     chosen = logits[0]
@@ -110,7 +110,7 @@ def _cross_entropy(index: Any, *logits: Any) -> Any:
 
 
 # probability(i, z₁, ..., zₙ) is pᵢ, counted from 1 as labels are.
-probability: Any = define(
+probability: Operation = define(
     "softmax",
     lambda place, *logits: _split(place - 1, softmax(logits))[0],
     _probability_partials,

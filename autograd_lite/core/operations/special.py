@@ -11,21 +11,21 @@ from functools import cache, reduce
 from itertools import zip_longest
 from math import inf, nan, pi
 from operator import index
-from typing import Any
+from typing import Any, cast
 
 from ..rules import divide, exp, log, select, sigmoid, sign, sqrt, total
 from .elementary import erf, log1p, maximum, minimum, one_minus_square, tan
-from .operation import Operation, define, public
+from .operation import Operand, Operation, Scalar, SomeScalar, define, public
 
 LN2, LN10, ROOT_2PI = math.log(2), math.log(10), math.sqrt(2 * pi)
 
 
-def polynomial(coefficients: Sequence[float], x: Any) -> Any:
+def polynomial(coefficients: Sequence[float], x: SomeScalar) -> SomeScalar:
     """Horner's rule. The constant term comes first."""
-    result = coefficients[-1]
+    result: Any = coefficients[-1]
     for coefficient in coefficients[-2::-1]:
         result = result * x + coefficient
-    return result
+    return cast(SomeScalar, result)
 
 
 def _combined(*terms: tuple[float, int, Sequence[float]]) -> list[float]:
@@ -34,7 +34,7 @@ def _combined(*terms: tuple[float, int, Sequence[float]]) -> list[float]:
     return list(map(math.fsum, zip_longest(*shifted, fillvalue=0.0)))
 
 
-def _written(op: Operation, number: float, formula: Any) -> Any:
+def _written(op: Operation, number: float, formula: Operand) -> object:
     """`op` of a number, left unevaluated for use beside `formula`: ln 2, not 0.6931."""
     return formula.record(op, (number,))
 
@@ -74,11 +74,11 @@ cbrt = public(
 )
 
 
-def _over_length(x: Any, length: Any) -> Any:
+def _over_length(x: Scalar, length: Scalar) -> Scalar:
     return x / select(length == 0, inf, length)  # the origin is a kink with slope 0, as for abs
 
 
-def _cosine_partials(a: Any, b: Any, out: Any) -> tuple[Any, Any]:
+def _cosine_partials(a: Scalar, b: Scalar, out: Scalar) -> tuple[Scalar, Scalar]:
     sine = _cosine(b, a)
     turn = divide(sine, hypot(a, b))  # NaN at the origin, which has no second derivative
     return sine * turn, -out * turn
@@ -128,7 +128,7 @@ atanh = public(
 )
 
 
-def _gap(a: Any, b: Any) -> Any:
+def _gap(a: Scalar, b: Scalar) -> Scalar:
     """a − b, where equal infinities are 0 apart."""
     return select((a == b) & (abs(a) == inf), 0.0, a - b)
 
@@ -142,7 +142,7 @@ logaddexp = public(
 )
 
 
-def _log_as_slope(y: Any) -> Any:
+def _log_as_slope(y: Scalar) -> Scalar:
     return select(y == 0, -inf, log(select(y > 0, y, nan)))
 
 
@@ -180,7 +180,7 @@ trunc, rint = _step("trunc", math.trunc, define), _step("rint", round, define)
 MOST_DIGITS = 22  # a float holds no higher power of 10 exactly
 
 
-def _round(x: Any, digits: Any) -> Any:
+def _round(x: Scalar, digits: Scalar) -> Scalar:
     """As Python's, which rounds the exact number."""
     scale, finer = 10.0 ** minimum(abs(digits), MOST_DIGITS), digits > 0
     scaled = select(finer, x * scale, x / scale)
@@ -190,7 +190,7 @@ def _round(x: Any, digits: Any) -> Any:
     return select(abs(scaled) < 2.0**53, select(finer, whole / scale, whole * scale), x)
 
 
-def _excess(a: Any, b: Any, near: Any) -> Any:
+def _excess(a: Scalar, b: Scalar, near: Scalar) -> Scalar:
     """a·b − near, with the product exact: Dekker's way, from halves of 26 bits."""
     big_a, big_b = a * 2.0**27 + a, b * 2.0**27 + b
     high_a, high_b = big_a - (big_a - a), big_b - (big_b - b)
@@ -198,14 +198,14 @@ def _excess(a: Any, b: Any, near: Any) -> Any:
     return high_a * high_b - near + high_a * low_b + low_a * high_b + low_a * low_b
 
 
-def _flat(a: Any, b: Any, out: Any) -> tuple[Any, Any]:
+def _flat(a: Scalar, b: Scalar, out: Scalar) -> tuple[Scalar, Scalar]:
     return (select(out == out, 0.0, nan),) * 2
 
 
 round_to = define("round", _round, _flat, arity=2, gate=True)
 
 
-def rounded(x: Any, digits: int | None) -> Any:
+def rounded(x: Operand, digits: int | None) -> Operand:
     if digits is None:
         return rint(x)
     if abs(index(digits)) > MOST_DIGITS:
@@ -213,7 +213,7 @@ def rounded(x: Any, digits: int | None) -> Any:
     return round_to(x, digits)
 
 
-def _quotient(a: Any, b: Any, rest: Any) -> Any:
+def _quotient(a: Scalar, b: Scalar, rest: Scalar) -> Scalar:
     return rint(divide(a - rest, b))  # unlike a / b made whole, this agrees with the remainder
 
 
@@ -226,7 +226,7 @@ fmod = define(
 )
 
 
-def _divmod(a: Any, b: Any) -> tuple[Any, Any]:
+def _divmod(a: Scalar, b: Scalar) -> tuple[Scalar, Scalar]:
     """Python's, whose remainder has the sign of b."""
     zero = 0.0 / b  # which also raises Python's own error
     rest = fmod(select(abs(a) == inf, nan, a), b)
@@ -253,13 +253,15 @@ mod = define(
 )
 
 
-def _clip_partials(x: Any, low: Any, high: Any, out: Any) -> tuple[Any, Any, Any]:
+def _clip_partials(
+    x: Scalar, low: Scalar, high: Scalar, out: Scalar
+) -> tuple[Scalar, Scalar, Scalar]:
     by_x, by_low = maximum.partials(x, low, None)
     by_raised, by_high = minimum.partials(maximum(x, low), high, None)
     return by_raised * by_x, by_raised * by_low, by_high
 
 
-def _clip_shown(x: Any, low: Any, high: Any, out: Any) -> Sequence[Any]:
+def _clip_shown(x: Scalar, low: Scalar, high: Scalar, out: Scalar) -> Sequence[Scalar]:
     if low < high and x != low and x != high:
         return (low < x) & (x < high), x < low, x > high
     return _clip_partials(x, low, high, out)
@@ -275,10 +277,10 @@ clip = public(
 )
 
 
-def _extreme(name: str, of_two: Operation, loses: Callable[[Any, Any], Any]) -> Operation:
+def _extreme(name: str, of_two: Operation, loses: Callable[[Scalar, Scalar], Scalar]) -> Operation:
     """The maximum or minimum of many. Those that tie share the slope equally."""
 
-    def partials(*inputs: Any) -> list[Any]:
+    def partials(*inputs: Scalar) -> list[Scalar]:
         wins = [select(loses(x, inputs[-1]), 0.0, 1.0) for x in inputs[:-1]]
         share = 1 / total(*wins)
         return [win * share for win in wins]
@@ -309,7 +311,7 @@ FAR_ROOT = PSI_ROOT + SHIFT
 PSI_OVER_ROOT = [polynomial(PSI[k:], 1 / FAR_ROOT) / FAR_ROOT for k in range(1, len(PSI))]
 
 
-def _reflected(x: Any) -> tuple[Any, Any]:
+def _reflected(x: Scalar) -> tuple[Scalar, Scalar]:
     """A positive input, which is 1 − x for any other x, and then cot πx. Poles divide by 0."""
     turn = select(x > 0, 0.5, x - rint(x))
     is_near = abs(turn) < 0.25  # to a pole. Otherwise the angle is measured from the zero of cot.
@@ -327,7 +329,7 @@ def _steps_to_far() -> tuple[list[float], list[float]]:
     return above[:SHIFT], below
 
 
-def _digamma(x: Any) -> Any:
+def _digamma(x: Scalar) -> Scalar:
     """As ψ(x) − ψ(root), with x − root taken out of each term, so that no digits cancel."""
     y, cot = _reflected(x)
     distance = y - PSI_ROOT - PSI_ROOT_REST
@@ -348,7 +350,7 @@ def polygamma(n: int) -> Operation:
         inner = [k * c for k, c in enumerate(cot_slope)][1:]
         cot_slope = _combined((-pi, 0, inner), (-pi, 2, inner))
 
-    def value(x: Any) -> Any:
+    def value(x: Scalar) -> Scalar:
         y, cot = _reflected(x)
         u = 1 / (y + shift)
         zeta = math.prod([u] * n) * (1 / n + u * (0.5 + u * polynomial(tail, u * u)))
@@ -371,7 +373,7 @@ def _lgamma_series() -> list[float]:
 def _lgamma(x: float) -> float:
     """Beside its zeros at 1 and 2, Python's own loses the digits that the C library keeps."""
     if abs(x - 1) < 0.3:
-        return polynomial(_lgamma_series(), x - 1) - math.log1p(x - 1)  # type: ignore[no-any-return]
+        return polynomial(_lgamma_series(), x - 1) - math.log1p(x - 1)
     return polynomial(_lgamma_series(), x - 2) if abs(x - 2) < 0.3 else math.lgamma(x)
 
 
@@ -394,7 +396,7 @@ gamma: Operation = define(
 )
 
 
-def _betaln(a: Any, b: Any) -> Any:
+def _betaln(a: Scalar, b: Scalar) -> Scalar:
     """For a large input, ln Γ(big) − ln Γ(big + small) cancels, and Stirling's formula does not."""
     small, big = minimum(a, b), maximum(a, b)
     far = (big > SHIFT) & (small > 0)
@@ -406,7 +408,7 @@ def _betaln(a: Any, b: Any) -> Any:
     return lgamma(small) + select(far, stirling, lgamma(near) - lgamma(near + small))
 
 
-def _betaln_slope(a: Any, b: Any) -> Any:
+def _betaln_slope(a: Scalar, b: Scalar) -> Scalar:
     """ψ(a) − ψ(a + b). A small b is taken out of each term, or else they would cancel."""
     small = (b > 0) & (b < a)
     x, h = select(small, a, 1.0), select(small, b, 1.0)
@@ -461,7 +463,7 @@ def _mills_fraction() -> tuple[list[float], list[float]]:
     return above, below
 
 
-def _mills(x: Any) -> tuple[Any, Any]:
+def _mills(x: Scalar) -> tuple[Scalar, Scalar]:
     """φ/Φ, and φ/Φ + x. Far to the left the second is a continued fraction in t = −x."""
     t, near = select(x > FAR_LEFT, -FAR_LEFT, -x), select(x < FAR_LEFT, FAR_LEFT, x)
     (above, below), u = _mills_fraction(), 1 / t
@@ -470,7 +472,7 @@ def _mills(x: Any) -> tuple[Any, Any]:
     return select(x < FAR_LEFT, t + fraction, ratio), select(x < FAR_LEFT, fraction, ratio + x)
 
 
-def _log_ndtr(x: Any) -> Any:
+def _log_ndtr(x: Scalar) -> Scalar:
     tail = ndtr(-abs(x))  # which is 0 from about −38 on
     near = select(x < 0, log(select(tail == 0, 1.0, tail)), log1p(-tail))
     t = select(x < -30, -x, 30.0)

@@ -74,7 +74,14 @@ def refuse_complex(*_: object) -> NoReturn:
     raise no_complex(in_transform=transform.get() is not None)
 
 
-def checked_label(label: str | None) -> str | None:
+def checked_label(label: object, *extra: object) -> str | None:
+    """Return a label. `extra` is what else `Value()` was given."""
+    if extra or isinstance(label, tuple):
+        raise TypeError(
+            "Value() takes a number and a label. micrograd's Value(data, (a, b), '+') makes a node "
+            "by hand. Here, write a + b and read its .edges and .op, or add an operation with "
+            "ag.primitive."
+        )
     if label is None or isinstance(label, str):
         return label
     raise TypeError(f"A label is text, not {type(label).__name__}.")

@@ -54,7 +54,8 @@ def nan_cause(origin: Flow) -> str:
     if isnan(origin.edge.local):
         return "the local derivative is NaN"
     if isnan(origin.contribution):
-        return f"the gradient {origin.upstream:g} meets the local derivative {origin.edge.local:g} (0·∞)"
+        upstream, local = origin.upstream, origin.edge.local
+        return f"the gradient {upstream:g} meets the local derivative {local:g} (0·∞)"
     return "infinite gradients of opposite signs meet (∞ − ∞)"
 
 
