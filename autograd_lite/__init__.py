@@ -20,6 +20,7 @@ from .functions import (
     dot as dot,
     group as group,
     logsumexp as logsumexp,
+    take as take,
     total as total,
     where as where,
 )
@@ -33,7 +34,7 @@ _HOMES = {
     ".views.text.listing": "listing",
     ".transforms.derivatives": "grad value_and_grad jacobian hessian jvp vjp",
     ".transforms.checking": "gradcheck",
-    ".transforms.loops": "scan take",
+    ".transforms.loops": "scan",
     ".compiler.vsum": "vsum",
     ".compiler.jit": "jit",
     ".compiler.vmap": "vmap",
@@ -69,7 +70,7 @@ if TYPE_CHECKING:  # the same names, spelled out for editors and type checkers
         value_and_grad as value_and_grad,
         vjp as vjp,
     )
-    from .transforms.loops import scan as scan, take as take
+    from .transforms.loops import scan as scan
     from .views.pictures.drawing import draw as draw
     from .views.player.player import Player as Player
     from .views.player.stepper import Stepper as Stepper
@@ -82,7 +83,7 @@ if TYPE_CHECKING:  # the same names, spelled out for editors and type checkers
 else:
     globals().update(PUBLIC, clip=clip)
     __all__ = ["UndefinedGradient", "Value", "find", "label_from", "primitive", "where"]
-    __all__ += ["dot", "group", "leaky_relu", "logsumexp", "total", "nn", "stats", *PUBLIC]
+    __all__ += ["dot", "group", "leaky_relu", "logsumexp", "take", "total", "nn", "stats", *PUBLIC]
     __all__ += [name for name in _HOME if name not in _NEED_AN_EXTRA]
 
     def __getattr__(name: str) -> object:

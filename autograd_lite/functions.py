@@ -23,7 +23,8 @@ from .core.support.numbers import (
     is_number,
 )
 from .core.support.seam import interceptable
-from .core.value import Value
+from .core.value import Value, number_of
+from .data.nests import Nest, stack
 from .data.rows import is_row, numbers_in
 from .data.tables import aligned, is_pandas
 
@@ -103,6 +104,45 @@ def _is_long_vector(xs: Numbers) -> bool:
     """Whether this is a long NumPy vector of plain numbers, on which NumPy is quicker."""
     is_plain = type(xs).__name__ == "ndarray" and xs.dtype.kind in "biuf"
     return is_plain and xs.ndim == 1 and len(xs) > 64
+
+
+def take(table: Nest, index: Nest) -> Nest:
+    """`table[index]`, a number or a row. Compiled, one program serves every index.
+
+    An array of indices gives an array.
+
+    >>> take([[1, 2], [3, 4]], 1)
+    [3, 4]
+    """
+    if isinstance(table, dict | str) or not hasattr(table, "__len__"):
+        raise TypeError(f"take looks into a list or an array, not into {type(table).__name__}.")
+    table, index = (x.to_numpy() if is_pandas(x) else x for x in (table, index))
+    if not is_array(index) or not index.ndim:
+        return run_take(table, number_of(index))
+    if index.dtype == bool:
+        raise TypeError("The indices of take must be whole numbers, not a mask of bools.")
+    index = next(iter(arrays_module("ufuncs").with_lazy_data([index])), index)
+    if is_lazy(index):
+        return run_take(table, index)
+    if is_array(table) and index.dtype.kind in "iu" and not is_lazy(table):
+        if index.size and not -len(table) <= index.min() <= index.max() < len(table):
+            take_in_python(table, max(index.min(), index.max(), key=abs).item())  # which raises
+        return table[index]
+    return stack([take(table, i) for i in index], (len(index),))
+
+
+def take_in_python(table: Nest, index: Nest) -> Nest:
+    if not is_number(index) or index % 1:
+        raise TypeError(f"The index of take must be one whole number, not {index!r}.")
+    if not -len(table) <= index < len(table):
+        raise IndexError(f"take cannot find row {index:.0f} in a table of {len(table)}.")
+    found: Nest = table[int(index)]
+    return found.item() if is_number(found) and hasattr(found, "dtype") else found  # as in `scan`
+
+
+@interceptable
+def run_take(table: Nest, index: Nest) -> Nest:
+    return take_in_python(table, index)
 
 
 def group(label: str, nodes: Iterable[Any]) -> Any:

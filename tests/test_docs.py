@@ -36,9 +36,10 @@ def run_command(text):
 def test_samples_run_and_links_and_pictures_are_true(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text, names = page.read_text("utf-8"), {}
-    for kind, sample in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL):
-        if kind == "python":
-            exec(sample, names)
+    for i, (kind, sample) in enumerate(re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL)):
+        if kind == "python":  # from a file, so that `record` finds its source
+            (script := tmp_path / f"sample_{i}.py").write_text(sample, "utf-8")
+            exec(compile(sample, script, "exec"), names)
         elif kind == "pycon":
             run_repl(sample, names)
         elif kind == "console":

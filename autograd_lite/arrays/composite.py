@@ -24,8 +24,7 @@ from ..core.rules import select
 from ..core.support.boundary import unsupported
 from ..core.support.numbers import for_each_item, is_lazy
 from ..data.tables import to_numpy
-from ..functions import run_branches
-from ..transforms.loops import take
+from ..functions import run_branches, take
 from .floats import as_floats
 from .value_array import (
     ArrayLike,

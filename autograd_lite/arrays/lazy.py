@@ -24,7 +24,7 @@ from ..core.support.numbers import AnswersNumPy, LazyArray, for_each_item, is_la
 from ..core.value import Value
 from ..data.nests import Nest
 from ..data.tables import is_pandas
-from ..transforms.loops import take
+from ..functions import take
 from .value_array import (
     Array,
     ArrayLike,

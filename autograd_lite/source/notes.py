@@ -13,7 +13,7 @@ from typing import NamedTuple
 from ..core.backward import gradients
 from ..core.node import Node, topological_order
 from ..core.operations.special import STEPS as ROUNDINGS
-from ..core.support.errors import describe
+from ..core.support.errors import call_text, describe
 from ..core.support.lines import Line, Scope, Site, site_of
 from .log import Log, LoggedSite, Read
 
@@ -73,7 +73,7 @@ class Diagnosis:
                 origins += [node] * (not causes)
         for node, more in _first_at_each_site(reversed(origins)):
             what = "NaN" if isnan(node.number) else "infinite"
-            yield from _at(node, f"{describe(node)} is {what}", f"{more}.")
+            yield from _at(node, f"The value is {what}, from {call_text(node)}", f"{more}.")
 
     def _non_finite_gradients(self) -> Iterator[Note]:
         """Find the edges at which a finite gradient turns into one that is not."""
@@ -91,10 +91,10 @@ class Diagnosis:
                         origins[node] = local
         for node, more in _first_at_each_site(origins):
             if isfinite(origins[node]):
-                cause = f"The gradient overflows at {describe(node)}"
+                cause = f"The gradient overflows at {call_text(node)}"
             else:
                 what = "NaN" if isnan(origins[node]) else "infinite"
-                cause = f"The local derivative of {describe(node)} is {what}"
+                cause = f"The local derivative of {call_text(node)} is {what}"
             yield from _at(node, cause, f"{more}. That makes a gradient {outcome}.")
 
     # ---- Exploding and vanishing

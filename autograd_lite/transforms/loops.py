@@ -1,15 +1,12 @@
-"""`scan` and `take`. Here they are plain Python, and the compiler intercepts both."""
+"""`scan`: a loop with a carry. Here it is plain Python, and the compiler intercepts it."""
 
 from collections.abc import Callable, Sequence
 from operator import index as as_index
 from types import NoneType
 
 from ..core.support.errors import located
-from ..core.support.numbers import arrays_module, is_array, is_lazy, is_number
 from ..core.support.seam import interceptable, plain_run
-from ..core.value import number_of
 from ..data.nests import Leaf, Nest, Shape, assemble, flatten, parts_of, stack
-from ..data.tables import is_pandas
 from .batch import HAS_NUMPY, Batch
 
 Step = Callable[[Nest, Nest], Nest]
@@ -75,42 +72,3 @@ def stacked(flat: Sequence[tuple[list[Leaf], Shape]], what: str) -> Nest:
         parts.append(stack(items, (len(flat), *part.keys)) if HAS_NUMPY else items)
         start += size
     return assemble(shape, parts)
-
-
-def take(table: Nest, index: Nest) -> Nest:
-    """`table[index]`, a number or a row. Compiled, one program serves every index.
-
-    An array of indices gives an array.
-
-    >>> take([[1, 2], [3, 4]], 1)
-    [3, 4]
-    """
-    if isinstance(table, dict | str) or not hasattr(table, "__len__"):
-        raise TypeError(f"take looks into a list or an array, not into {type(table).__name__}.")
-    table, index = (x.to_numpy() if is_pandas(x) else x for x in (table, index))
-    if not is_array(index) or not index.ndim:
-        return run_take(table, number_of(index))
-    if index.dtype == bool:
-        raise TypeError("The indices of take must be whole numbers, not a mask of bools.")
-    index = next(iter(arrays_module("ufuncs").with_lazy_data([index])), index)
-    if is_lazy(index):
-        return run_take(table, index)
-    if is_array(table) and index.dtype.kind in "iu" and not is_lazy(table):
-        if index.size and not -len(table) <= index.min() <= index.max() < len(table):
-            take_in_python(table, max(index.min(), index.max(), key=abs).item())  # which raises
-        return table[index]
-    return stack([take(table, i) for i in index], (len(index),))
-
-
-def take_in_python(table: Nest, index: Nest) -> Nest:
-    if not is_number(index) or index % 1:
-        raise TypeError(f"The index of take must be one whole number, not {index!r}.")
-    if not -len(table) <= index < len(table):
-        raise IndexError(f"take cannot find row {index:.0f} in a table of {len(table)}.")
-    found: Nest = table[int(index)]
-    return found.item() if is_number(found) and hasattr(found, "dtype") else found  # as in `scan`
-
-
-@interceptable
-def run_take(table: Nest, index: Nest) -> Nest:
-    return take_in_python(table, index)

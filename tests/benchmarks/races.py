@@ -89,6 +89,7 @@ RACES = {
     "jit: Jacobian of 200 points of a trajectory": Race("short_trajectory", {}),
     "jit: Jacobian of 2,000 points": Race("long_trajectory", {}),
     "views: a picture of 784-128-10": Race("picture", {}),
+    "record: a million nodes, with their listing": Race("recorded", {}),
     "views: 200 homework sheets": Race("sheets", {}),
     "a new process to 100 epochs of 2-16-16-1": Race("from_cold", {"jax": 2}),
 }

@@ -108,7 +108,7 @@ def test_a_nan_from_numpy_names_its_line_and_item():
     with pytest.raises(ValueError, match=r"item 2 of 3.*line \d+: logs = np.log"):
         ag.grad(f)(np.array([1.0, 2.0, -1.0]))
     [(text, note)] = notes(f, np.array([1.0, 2.0, -1.0]))
-    assert text == "logs = np.log(v)" and "is NaN at item 2 of 3" in note
+    assert text == "logs = np.log(v)" and "NaN, from log(-1.0) at item 2 of 3" in note
 
 
 def test_an_exploding_gradient_comes_with_its_factor():

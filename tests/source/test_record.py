@@ -196,3 +196,15 @@ def test_the_plain_repl_has_names_and_line_numbers():
     assert "found [('x', 1), ('y', 2), ('root', 5), ('z', 2)]" in output
     assert ("    y = x * x" in output) == (sys.version_info >= (3, 13))  # which keeps its source
     assert len(output.splitlines()) >= 7
+
+
+@pytest.mark.outside
+def test_a_notebook_has_names_and_source():
+    import nbformat
+    from nbclient import NotebookClient
+
+    cells = [nbformat.v4.new_code_cell(cell) for cell in SCRIPT.split("\n\n")]
+    notebook = NotebookClient(nbformat.v4.new_notebook(cells=cells)).execute()
+    output = "".join(part["text"] for part in notebook.cells[-1].outputs)
+    assert "found [('x', 2), ('y', 3), ('root', 6), ('z', 3)]" in output
+    assert "    y = x * x" in output and "z = root * 2" in output

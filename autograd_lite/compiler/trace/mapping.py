@@ -25,8 +25,9 @@ from ...data.nests import (
     map_parts,
     parts_of,
 )
+from ...functions import take_in_python
 from ...transforms.batch import Batch
-from ...transforms.loops import checked_pair, scan_in_python, take_in_python
+from ...transforms.loops import checked_pair, scan_in_python
 from ..ir.program import Ref
 from .guards import Uncompilable
 from .indexed import BY_DTYPE, Indexed, checked_index

@@ -8,7 +8,7 @@ from .operation import Operation, Scalar, define, public
 
 
 def one_minus_square(x: Scalar) -> Scalar:
-    """1 − x² loses digits near ±1, and the slope of (1 − x)(1 + x) loses them near 0."""
+    """1 − x² loses digits near ±1, and the derivative of (1 − x)(1 + x) loses them near 0."""
     return select(abs(x) < 0.5, 1 - x * x, (1 - x) * (1 + x))
 
 

@@ -1,7 +1,7 @@
 """Log-sum-exp, softmax and cross-entropy as operations, so that their edges read as in a textbook.
 
 Every sum here is of terms of one sign, and 1 − pᵢ is the sum of the other probabilities. So a
-slope keeps its digits however sure the model is.
+derivative keeps its digits however sure the model is.
 """
 
 import math

@@ -2,7 +2,7 @@
 
 A value is a function of the C library, named by `machine`, or else is written with `select`.
 Both sides of a `select` are worked out, so each first moves its input to where it cannot raise.
-Where the textbook's slope would cancel when differentiated, the slope has an entry of its own.
+Where the textbook's derivative would cancel when differentiated, it has an entry of its own.
 """
 
 import math
@@ -75,7 +75,9 @@ cbrt = public(
 
 
 def _over_length(x: Scalar, length: Scalar) -> Scalar:
-    return x / select(length == 0, inf, length)  # the origin is a kink with slope 0, as for abs
+    return x / select(
+        length == 0, inf, length
+    )  # the origin is a kink with derivative 0, as for abs
 
 
 def _cosine_partials(a: Scalar, b: Scalar, out: Scalar) -> tuple[Scalar, Scalar]:
@@ -142,14 +144,14 @@ logaddexp = public(
 )
 
 
-def _log_as_slope(y: Scalar) -> Scalar:
+def _log_never_raising(y: Scalar) -> Scalar:
     return select(y == 0, -inf, log(select(y > 0, y, nan)))
 
 
 xlogy = public(
     "xlogy",
     lambda x, y: x * log(select((x == 0) & (y == y), 1.0, y)),
-    lambda x, y, out: (_log_as_slope(y), divide(x, select((x == 0) & (y == 0), 1.0, y))),
+    lambda x, y, out: (_log_never_raising(y), divide(x, select((x == 0) & (y == 0), 1.0, y))),
     arity=2,
     shown=lambda x, y, out: (log(y), select((x == 0) & (y == 0), 0.0, x / y)),
     factor=lambda inputs, i: (1.0, inputs[0])[i],
@@ -160,7 +162,7 @@ logit = define(
     lambda p, out: (divide(1.0, p * (1 - p)),),
 )
 
-# ---- Steps, remainders and bounds. A step has slope 0, also where it jumps.
+# ---- Steps, remainders and bounds. A step has derivative 0, also where it jumps.
 
 
 def _step(name: str, to_int: Callable[[float], int], add: Callable[..., Operation]) -> Operation:
@@ -278,7 +280,7 @@ clip = public(
 
 
 def _extreme(name: str, of_two: Operation, loses: Callable[[Scalar, Scalar], Scalar]) -> Operation:
-    """The maximum or minimum of many. Those that tie share the slope equally."""
+    """The maximum or minimum of many. Those that tie share the gradient equally."""
 
     def partials(*inputs: Scalar) -> list[Scalar]:
         wins = [select(loses(x, inputs[-1]), 0.0, 1.0) for x in inputs[:-1]]
@@ -345,10 +347,10 @@ def polygamma(n: int) -> Operation:
     """The nth derivative of ψ: (−1)ⁿ⁺¹ n! Σ 1/(x + k)ⁿ⁺¹."""
     shift, scale = SHIFT + 2 * n, (-1.0) ** (n + 1) * math.factorial(n)
     tail = [b * math.comb(n + 2 * k - 1, n) / (2 * k) for k, b in enumerate(BERNOULLI, 1)]
-    cot_slope = [0.0, pi]  # the nth derivative of π cot πx, as a polynomial in cot πx
+    cot_derivative = [0.0, pi]  # the nth derivative of π cot πx, as a polynomial in cot πx
     for _ in range(n):
-        inner = [k * c for k, c in enumerate(cot_slope)][1:]
-        cot_slope = _combined((-pi, 0, inner), (-pi, 2, inner))
+        inner = [k * c for k, c in enumerate(cot_derivative)][1:]
+        cot_derivative = _combined((-pi, 0, inner), (-pi, 2, inner))
 
     def value(x: Scalar) -> Scalar:
         y, cot = _reflected(x)
@@ -356,7 +358,9 @@ def polygamma(n: int) -> Operation:
         zeta = math.prod([u] * n) * (1 / n + u * (0.5 + u * polynomial(tail, u * u)))
         for k in reversed(range(shift)):
             zeta += math.prod([1 / (y + k)] * (n + 1))
-        return select(x > 0, scale * zeta, (-1) ** n * scale * zeta - polynomial(cot_slope, cot))
+        return select(
+            x > 0, scale * zeta, (-1) ** n * scale * zeta - polynomial(cot_derivative, cot)
+        )
 
     return Operation(
         f"polygamma_{n}", value, lambda x, out: (polygamma(n + 1)(x),), notation="ψ" + "′" * n
@@ -408,12 +412,14 @@ def _betaln(a: Scalar, b: Scalar) -> Scalar:
     return lgamma(small) + select(far, stirling, lgamma(near) - lgamma(near + small))
 
 
-def _betaln_slope(a: Scalar, b: Scalar) -> Scalar:
+def _betaln_derivative(a: Scalar, b: Scalar) -> Scalar:
     """ψ(a) − ψ(a + b). A small b is taken out of each term, or else they would cancel."""
     small = (b > 0) & (b < a)
     x, h = select(small, a, 1.0), select(small, b, 1.0)
     u, v = 1 / (x + SHIFT), 1 / (x + SHIFT + h)
-    at_v = over_gap = 0.0  # the series at u less that at v, over u − v: Horner's rule for both
+    # The series at u less that at v, over u − v: Horner's rule for both
+    at_v: Scalar = 0.0
+    over_gap: Scalar = 0.0
     for coefficient in reversed(PSI):
         at_v, over_gap = at_v * v + coefficient, over_gap * u + at_v
     first = total(*(h / (x + k + h) / (x + k) for k in range(SHIFT)))
@@ -424,7 +430,7 @@ def _betaln_slope(a: Scalar, b: Scalar) -> Scalar:
 betaln = define(
     "betaln",
     _betaln,
-    lambda a, b, out: (_betaln_slope(a, b), _betaln_slope(b, a)),
+    lambda a, b, out: (_betaln_derivative(a, b), _betaln_derivative(b, a)),
     arity=2,
     shown=lambda a, b, out: (digamma(a) - digamma(a + b), digamma(b) - digamma(a + b)),
 )

@@ -99,9 +99,15 @@ def describe(node: Any) -> str:
     """A node as an error message names it: `z = sqrt(0.0)`."""
     if node.op is None:
         return node.label or f"Value({node.number!r})"
+    return f"{node.label} = {call_text(node)}" if node.label else call_text(node)
+
+
+def call_text(node: Any) -> str:
+    """A node's operation with the numbers that it was given, `sqrt(0.0)`, or a leaf's number."""
+    if node.op is None:
+        return f"the input {node.number!r}"
     inputs = [repr(x if type(x) is float else x.number) for x in node.inputs[:4]]
-    call = f"{node.op}({', '.join(inputs)}{', ...' * (len(node.inputs) > 4)})"
-    return f"{node.label} = {call}" if node.label else call
+    return f"{node.op}({', '.join(inputs)}{', ...' * (len(node.inputs) > 4)})"
 
 
 class located:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from os.path import basename
 from typing import NamedTuple, Protocol, TypeVar
 
@@ -29,15 +28,12 @@ class Line(NamedTuple):
         return f"{basename(self.file)}, line {self.number}" + f": {self.text}" * bool(self.text)
 
 
-@dataclass(eq=False)
 class Scope:
     """A function that was recorded, or the lines that ran in a recorded block."""
 
-    file: str
-    name: str  # of the outermost function around it
-    source: Sequence[str]  # the whole file
-    first: int
-    last: int
+    def __init__(self, file: str, name: str, source: Sequence[str], first: int, last: int) -> None:
+        """`source` is the whole file, and `name` that of the outermost function around this."""
+        self.file, self.name, self.source, self.first, self.last = file, name, source, first, last
 
     def line(self, number: int) -> Line:
         text = self.source[number - 1].rstrip() if 0 < number <= len(self.source) else ""

@@ -172,6 +172,15 @@ def picture():
     return Entry(lambda: ag.draw(loss).svg, [loss.data])
 
 
+def recorded():
+    def orbit(x, r):
+        for _ in range(333_333):
+            x = r * x * (1 - x)
+        return x
+
+    return Entry(lambda: str(ag.listing(ag.record(orbit)(0.3, 3.5))), [0.0])
+
+
 def sheets():
     def problem(rng):
         model = nn.MLP(2, [2, 2], "sigmoid", seed=rng.randrange(10**6))
