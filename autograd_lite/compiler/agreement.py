@@ -15,7 +15,6 @@ from .progress import Output
 from .trace.arguments import Arguments, Call, Trace, Traced, is_opaque
 
 MOST_NUDGED = 2**20  # items; a larger array is data, and is not copied for a nearby point
-DISTANCES = 0.05, 1e-4  # of a nearby point; the second serves if the first takes another branch
 ROUNDINGS = 4  # perturbed runs that estimate how much rounding can change a result
 
 
@@ -34,7 +33,7 @@ def contents(result: Nest) -> Contents:
             structure.append(list(x) if isinstance(x, dict) else len(x))
             for item in items:
                 yield from visit(item)
-        elif is_opaque(x) and not isinstance(x, complex):
+        elif is_opaque(x):
             structure.append(x if isinstance(x, str) else type(x))
         elif type(x) is np.ndarray and x.dtype.kind in "biuf":
             structure.append(x.shape)
@@ -74,10 +73,11 @@ def agrees(trace: Trace, traced: Traced, call: Call, expected: Nest, epsilon: fl
     return not differs.any()
 
 
-def nearby(call: Call) -> Iterator[Call]:
-    """Yield calls with the same structure, whose floats lie further and then less far away."""
-    for distance in DISTANCES:
-        other = moved(call, distance / 2, distance, 0, is_nearby=True)
+def nearby(call: Call, *distances: float) -> Iterator[Call]:
+    """Yield calls with the same structure, whose floats have moved by about these factors."""
+    for distance in distances:
+        low, high = sorted((distance / 2, distance))
+        other = moved(call, low, high, 0, is_nearby=True)
         if other.arguments.shape == call.arguments.shape:
             yield other
 

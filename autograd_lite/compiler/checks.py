@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -36,12 +36,13 @@ from ..data.nests import (
     parts_of,
 )
 from ..data.tables import is_pandas
+from ..source.rerun import naming_the_line
 from ..transforms.batch import Batch
 from ..transforms.loops import Step, checked_pair, scan_in_python, stacked
 from ..transforms.passes import gradients
 from ..transforms.symbolic import history
 from .agreement import agrees, contents, narrowest, nearby
-from .progress import muted
+from .progress import muted, users_line
 from .runtime.memory import aligned
 from .steps import ScanSteps, joined
 from .trace.arguments import (
@@ -135,10 +136,7 @@ class Check:
             visits_nearby = not self._is_nested and time.perf_counter() - start < SLOW
             # A new watch, since that run may have imported a module or filled in a property.
             trace.recorder.watch = watch = _watch(call.f, call.arguments.constants())
-            shapes = *parts_of(call.arguments.shape), *trace.own_parts
-            floats = narrowest(*watch.arrays, *(x.settings for x in shapes))
-            trace.recorder.narrow = None if floats is np.float64 else floats
-            epsilon = float(np.finfo(floats).eps)
+            epsilon = _match_numpy(trace, call, watch)
             with muted():
                 if watch.is_random and not self._is_nested:
                     self._repeat(expected)
@@ -146,9 +144,11 @@ class Check:
                 traced = self._follow(trace, watch)
                 self.seconds = time.perf_counter() - start
                 self._compare(trace, traced, call, expected, epsilon)
-                for other in nearby(call) if visits_nearby else ():
-                    if self._compare_nearby(trace, traced, other, epsilon):
-                        break
+                if visits_nearby:
+                    compare = partial(self._compare_nearby, trace, traced, epsilon)
+                    any(map(compare, nearby(call, 0.05, 1e-4)))  # the first that lies on the path
+                    if not trace.recorder.has_loops:  # then the other side of 0 is cheap to try
+                        any(map(compare, nearby(call, -3)))
         return traced.path
 
     def name_the_nan(self) -> None:
@@ -180,9 +180,9 @@ class Check:
         finally:
             self.has_skipped_steps = run.has_skipped_steps
         if effect := watch.effect():
-            self.result = run.returned if run.is_the_call else _NOTHING
+            self.result = value if run.is_the_call else _NOTHING
             raise HasEffect(effect)
-        if run.is_the_call and not run.has_skipped_steps:
+        if run.is_the_call and not (run.has_skipped_steps or run.invalid_at):
             with suppress(TypeError):
                 self.result = as_numbers(value, since)
         if not keeps_nodes and _uses_nodes(operands_in(value), since):
@@ -232,31 +232,33 @@ class Check:
         if trace.recorder.samples(traced.path.fault):  # the program would leave this call to Python
             raise Untraceable
         raise Uncompilable.since(
-            "it gives another result when it is traced. It may test type(x) or x.dtype, catch an "
-            "error that only a tracer causes, overflow a small dtype, or use pandas on its numbers."
+            "it gives another result when it is traced. It may test type(x) or x.dtype (isinstance "
+            "works), catch an error that only tracing causes, overflow a small dtype, or use "
+            "pandas, which sees no dtypes or missing numbers then."
         )
 
-    def _compare_nearby(self, trace: Trace, traced: Traced, call: Call, epsilon: float) -> bool:
+    def _compare_nearby(self, trace: Trace, traced: Traced, epsilon: float, call: Call) -> bool:
         """Return whether this point lies on the path, and so could be compared."""
         try:
             trace.go_to(call)
             trace.concrete(traced.value, traced.path.guard, traced.path.domain_error)
             if not trace.recorder.samples(traced.path.guard):
                 return False
-            watch = Watch([call.f], [call.arguments.nest])
+            run = PlainRun(call.derivatives, watch := Watch([call.f], [call.arguments.nest]))
             try:
-                expected = PlainRun(call.derivatives, watch).result(call, self.on_error)
+                expected = run.result(call, self.on_error)
             except Exception:
                 expected = _NOTHING
             if effect := watch.effect():  # at the first point, it wrote what was there already
                 raise HasEffect(effect)
-            if expected is not _NOTHING:
-                self._compare(trace, traced, call, expected, epsilon)
+            if expected is _NOTHING or not np.isfinite(contents(expected).numbers).any():
+                return False
+            self._compare(trace, traced, call, expected, epsilon)
         except Uncompilable:
             raise
         except Untraceable:
             return False
-        return expected is not _NOTHING
+        return True
 
 
 def _watch(f: Function, arguments: Sequence[object]) -> Watch:
@@ -267,6 +269,18 @@ def _watch(f: Function, arguments: Sequence[object]) -> Watch:
             "numbers that it needs as arguments."
         )
     return watch
+
+
+def _match_numpy(trace: Trace, call: Call, watch: Watch) -> float:
+    """Tell the recorder which more calls to leave to Python. Return the precision of its floats."""
+    recorder, reads = trace.recorder, watch.reads
+    # NumPy's NaN or inf is not passed on if NumPy may be set to raise, or pandas would skip it.
+    may_raise = "raise" in {*np.geterr().values(), *reads.mentioned}
+    recorder.may_defer = not (may_raise or "pandas" in reads.libraries)
+    shapes = *parts_of(call.arguments.shape), *trace.own_parts
+    floats = narrowest(*watch.arrays, *(shape.settings for shape in shapes))
+    recorder.narrow = None if floats is np.float64 else floats
+    return float(np.finfo(floats).eps)
 
 
 def _tracing_failed(error: BaseException) -> str:
@@ -329,13 +343,20 @@ def _map_numbers(convert: Callable[[Leaf], Leaf], nest: Nest, what: str) -> Nest
     return map_parts(part, nest)
 
 
-def _as_nodes(kinds: str, most: float, x: Part) -> Part:
-    """Return an argument as `Value`s, if its numbers are of these kinds and not too many."""
-    if isinstance(x, bool) or not (is_number(x) or isinstance(x, np.ndarray) or is_pandas(x)):
-        return x
-    array = np.asarray(x)
-    is_wanted = array.dtype.kind in kinds and array.size <= most
-    return _map_numbers(value_of, x, "An argument") if is_wanted else x
+class _Conversion(NamedTuple):
+    """Which arguments become `Value`s: those with these kinds of dtype, up to this size."""
+
+    kinds: str
+    size: float
+
+    def as_nodes(self, x: Part) -> Part:
+        if isinstance(x, bool) or not (is_number(x) or isinstance(x, np.ndarray) or is_pandas(x)):
+            return x
+        is_wanted = (array := np.asarray(x)).dtype.kind in self.kinds and array.size <= self.size
+        return _map_numbers(value_of, x, "An argument") if is_wanted else x
+
+
+_CONVERSIONS = None, _Conversion("fO", SMALL), _Conversion("fOiu", math.inf)
 
 
 class PlainRun:
@@ -351,7 +372,7 @@ class PlainRun:
         self._derivatives, self._watch, self._takes_shortcuts = derivatives, watch, takes_shortcuts
         self._to_skip, self._on_nodes, self._blames = 0, False, False
         self.has_skipped_steps = False
-        self.returned: Nest = None
+        self.invalid_at = ""  # the first line at which NumPy has made a NaN out of floats
 
     @property
     def is_the_call(self) -> bool:
@@ -362,48 +383,71 @@ class PlainRun:
         """Run the call on its own arguments or, if that fails, on `Value`s.
 
         The function may be written for their methods, or need their errors: a float can turn
-        complex, and an array only warns.
+        complex, and Python's own errors know nothing of `on_error`.
         """
         errors: list[Exception] = []
-        conversions = [("", 0), ("fO", SMALL), ("fOiu", math.inf)]
-        for kinds, most in conversions[: 2 if self._derivatives else 3]:
-            self._on_nodes = bool(kinds)
+        for conversion in _CONVERSIONS[: 2 if self._derivatives else 3]:
             try:
-                return self._attempt(call, on_error, partial(_as_nodes, kinds, most))
+                return self._attempt(call, on_error, conversion)
             except (ArithmeticError, AttributeError, TypeError) as error:
-                if isinstance(error, UndefinedGradient) or (self._watch and self._watch.effect()):
+                if isinstance(error, UndefinedGradient | FloatingPointError) or self._has_effect():
                     raise
                 is_clear = isinstance(error, ArithmeticError) and on_error == "raise"
                 if is_clear and _is_long(call.f, call.arguments.nest):
-                    if isinstance(error, FloatingPointError):
-                        Check(call, on_error).name_the_nan()
                     raise  # Values would only word it better, and take too long
                 errors.append(error)
-        telling = [x for x in errors if not isinstance(x, AttributeError | FloatingPointError)]
-        raise errors[-1] if isinstance(errors[-1], ArithmeticError) else (telling or errors)[0]
+        telling = [x for x in errors if not isinstance(x, AttributeError)] or errors
+        raise errors[-1] if isinstance(errors[-1], ArithmeticError) else telling[0]
 
-    def _attempt(self, call: Call, on_error: str, convert: Callable[[Part], Part]) -> Nest:
-        nests, invalid = (call.arguments.nest, call.own()), list[str]()
-        if self._on_nodes and not self._derivatives:
-            nests = map_parts(convert, nests)
-        self._to_skip = self._derivatives
+    def final_result(self, call: Call, on_error: str) -> Nest:
+        """Like `result`, but a NaN of NumPy's is an error if it reaches the result or a branch.
+
+        Floats do not show where a NaN goes, so the call is repeated on `Value`s, if it is short.
+        """
+        result = self.result(call, on_error)
+        if not self.invalid_at or self._on_nodes:
+            return result
+        reads = Reads([call.f], [call.arguments.nest])
+        if reads.largest <= LONG and "pandas" not in reads.libraries:  # which skips NaN
+            with suppress(AttributeError, TypeError):
+                on_nodes = self._attempt(call, on_error, _Conversion("fO", math.inf))
+                return on_nodes if on_error == "nan" else result
+        if not np.isnan(contents(result).numbers).any():
+            return result
+        if on_error == "nan":
+            return as_nan(result)
+        Check(call, on_error).name_the_nan()
+        raise ValueError(
+            f"NumPy has met an invalid value at {self.invalid_at}, and the NaN reaches the result. "
+            'To get NaN in place of this error, pass on_error="nan".'
+        )
+
+    def _has_effect(self) -> bool:
+        return bool(self._watch and self._watch.effect())
+
+    def _attempt(self, call: Call, on_error: str, conversion: _Conversion | None) -> Nest:
+        def note_invalid(*_: object) -> None:
+            self.invalid_at = self.invalid_at or users_line()
+
+        nests = call.arguments.nest, call.own()
+        if conversion and not self._derivatives:
+            nests = map_parts(conversion.as_nodes, nests)
+        self._on_nodes, self._to_skip = bool(conversion), self._derivatives
+        quiet = {"divide": "ignore", "over": "ignore", "under": "ignore", "invalid": "call"}
+        handling: dict[str, Any] = quiet | {k: x for k, x in np.geterr().items() if x == "raise"}
         with (
             _setting(plain_run, self),
+            call.located(),
             mode.Transform("jit", on_error) as scope,
-            np.errstate(all="ignore", invalid="call", call=lambda what, _: invalid.append(what)),
+            np.errstate(**handling, call=note_invalid),
             call.output.once(),
         ):
-            self.returned = result = call.apply(call.f, *nests)
-            if self._watch and self._watch.effect():
-                return result
-            deferred.check(operands_in(result))
-            numbers = contents(result).numbers
-            is_doubtful = invalid and not self._on_nodes and np.isnan(numbers).any()
-            if is_doubtful and not (scope.lenient and _is_long(call.f, call.arguments.nest)):
-                raise FloatingPointError(
-                    "NumPy has met an invalid value, and the NaN reaches the result. To get it in "
-                    'place of this error, pass on_error="nan".'
-                )
+            result = call.apply(call.f, *nests)
+            try:
+                deferred.check(operands_in(result))
+            except TypeError:  # such as a complex number
+                if not self._has_effect():
+                    raise
         return as_nan(result) if scope.spoiled else result
 
     def differentiate(
@@ -449,9 +493,9 @@ class PlainRun:
             check.name_the_nan()
         if check.has_skipped_steps and may_raise:
             run = PlainRun(1)
-            run._on_nodes = run._blames = True
+            run._blames = True
             with muted():
-                run._attempt(call, on_error, value_of)
+                run._attempt(call, on_error, _CONVERSIONS[1])
         return _NOTHING
 
     def _may_skip(self) -> bool:
@@ -466,7 +510,7 @@ class PlainRun:
         is_brief = (time.perf_counter() - start) * count < BRIEF and not self._blames
         if watch.unknown or watch.effect():
             return results + list(map(row, range(1, count)))
-        if is_brief or (self._watch and self._watch.effect()):
+        if is_brief or self._has_effect():
             with muted():  # as in compiled code, where the body prints once
                 results += map(row, range(1, count))
         return results
@@ -509,27 +553,33 @@ class PlainRun:
                 carry, done, self.has_skipped_steps = found.carry, found.stop, True
                 pieces.append(found.ys)
                 continue
-            before, steps = carry, steps if steps.keeps_kinds() else None
+            steps = steps if steps.keeps_kinds() else None
             with muted():
-                pieces.append(stacked([y := in_python(done)], "The y of scan"))
-            if self._blames:
-                _blame_step(done, before, carry, y[0])
+                if self._blames:
+                    _blame_step(step, carry, batch, done)
+                pieces.append(stacked([in_python(done)], "The y of scan"))
             done += 1
         if done < batch.rows:
             pieces.append(stacked(list(map(in_python, range(done, batch.rows))), "The y of scan"))
         return carry, joined(pieces)
 
 
-def _blame_step(i: int, before: Nest, after: Nest, y: list[Leaf]) -> None:
+def _blame_step(step: Step, carry: Nest, batch: Batch, i: int) -> None:
     """Raise the error of a step whose carry overflows, or whose own gradient is undefined."""
-    with located(f"Step {i}"):
-        if np.isfinite(contents(before).numbers).all() > np.isfinite(contents(after).numbers).all():
+
+    def differentiate() -> None:
+        following, y = step(build(*flatten(carry, keep_whole=True)), batch.row(i)[0][0])
+        was_finite, is_finite = (np.isfinite(contents(x).numbers).all() for x in (carry, following))
+        if was_finite and not is_finite:
             raise OverflowError(
                 "The carry of scan is no longer finite, so its gradient is undefined. To get inf "
                 'or NaN in place of errors, pass on_error="nan".'
             )
-        for x in *operands_in(after), *y:
+        for x in operands_in((following, y)):
             gradients(x, [node for node in history([x], 0) if node.op is None])
+
+    with located(f"Step {i}"):
+        naming_the_line(differentiate)
 
 
 def _is_long(f: Function, arguments: Nest, most: int = LONG) -> bool:

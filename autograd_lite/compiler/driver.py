@@ -221,8 +221,8 @@ class Driver(Generic[Code]):
         since = next(mode.clock)
         if not entry.may_have_effects:
             run = PlainRun(takes_shortcuts=is_long and not entry.closed_by)
-            return as_numbers(run.result(call, self.on_error), since)
-        with call.output.once():
+            return as_numbers(run.final_result(call, self.on_error), since)
+        with call.located(), call.output.once():
             if self.on_error == "raise":
                 return call.apply(call.f, call.arguments.nest, call.own())
             with mode.Transform("jit", "nan") as scope:

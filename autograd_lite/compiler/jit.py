@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from itertools import accumulate, count
 from operator import itemgetter
 from typing import NamedTuple
@@ -14,7 +13,7 @@ import numpy as np
 
 from ..arrays.lazy import SMALL
 from ..core.support.mode import transform
-from ..data.nests import NUMBER, HoldsValues, Nest, Part, Shape, container
+from ..data.nests import NUMBER, HoldsValues, Nest, Shape, assemble, container
 from ..data.tables import Array
 from . import progress
 from .checks import Check, HasEffect
@@ -23,7 +22,7 @@ from .ir.closing import close
 from .ir.program import Program
 from .llvm import entry as built_in
 from .pipeline import compile_program
-from .runtime.memory import RECYCLED
+from .runtime.memory import RECYCLED, Block
 from .trace.arguments import Arguments, Call, Function, InMemory, Trace
 from .trace.paths import Path
 from .vmap import Vmap
@@ -49,7 +48,6 @@ class Variant:
     def __init__(self, trace: Trace, path: Path) -> None:
         recorder, self._places = trace.recorder, list[_Place]()
         outputs = list(map(recorder.ref, path.leaves))
-        self._scalars = len(outputs)
         shape = self._with_arrays(path.shape, count(), outputs)
         outputs += path.guard, path.fault, path.domain_error
         self.program = close(recorder.builder, [*trace.inputs, *recorder.outside()], outputs)[0]
@@ -57,15 +55,14 @@ class Variant:
         self.can_be_exact = recorder.can_be_exact
         self.branches, self.cost = path.branches, self.program.cost()
         self._outside, self._is_lenient = trace.outside_now(), trace.on_error == "nan"
-        self._assemble = _assembler(shape, count())
+        is_large = len(path.leaves) > MOST_BOXED and any(x.dimensions for x in self._places)
+        is_large |= any(x.is_address for x in self._places)
+        self._shape, self._build = shape, None if is_large else _builder(shape)
         self.quick = None
-        is_large = self._scalars > MOST_BOXED and any(x.dimensions for x in self._places)
-        if code.body and not (
-            recorder.nodes or is_large or any(x.is_address for x in self._places)
-        ):
+        if code.body and self._build and not recorder.nodes:
             code.fill(constants := np.zeros(code.fill.size + 1), self._outside())
             self.quick = built_in.Quick(
-                code.body, code.constants, constants, code.outputs, _builder(shape)
+                code.body, code.constants, constants, code.outputs, self._build
             )
 
     def _with_arrays(self, shape: Shape, numbers: Iterator[int], outputs: list[int]) -> Shape:
@@ -82,47 +79,39 @@ class Variant:
         return shape._replace(children=tuple(children))
 
     def run(self, numbers: Sequence[float]) -> Nest:
+        """Return the result for these inputs, or else MISSED or FAULT."""
         code = self._code
         block = code.run(numbers, self._outside())
         found = block.array.take(code.outputs)
-        holds, fault, domain_error = found[-built_in.FLAGS :].tolist()
-        if not holds or fault:
+        boxed = (found if self._build else found[-built_in.FLAGS :]).tolist()
+        *results, holds, fault, domain_error = boxed
+        # An array in memory has a checksum among the outputs.
+        is_finite = math.isfinite(sum(results)) if self._build else np.isfinite(found).all()
+        if not holds or fault or not (is_finite or self._is_lenient):
             code.memory.give_back(block)
             return FAULT if holds else MISSED
-        parts, is_finite = list[Part](), _is_finite(found)
-        if domain_error:
-            found[: self._scalars] = math.nan
-        is_lent = False
-        for start, dimensions, size, is_address in self._places:
+        if not self._build:
+            return self._with_long_arrays(block, found, domain_error)
+        code.memory.give_back(block)
+        return self._build((math.nan,) * len(results) if domain_error else tuple(results))
+
+    def _with_long_arrays(self, block: Block, found: Array, domain_error: float) -> Nest:
+        """An array that fills most of the memory stays there, which saves a copy."""
+        memory, parts, is_lent = self._code.memory, list[Nest](), False
+        for output, dimensions, size, is_address in self._places:
             if is_address:
-                # A long array that fills most of the memory stays there, which saves a copy.
-                stays = not is_lent and size >= max(RECYCLED.start, code.memory.size // 3)
-                start, is_lent = (int(found[start]) - block.address) // 8, is_lent or stays
-                part = (code.memory.lend(block) if stays else block.array)[start : start + size]
-                parts.append((part if stays else part.copy()).reshape(dimensions))
-                if domain_error:
-                    parts[-1].fill(math.nan)
-            elif dimensions:
-                parts.append(found[start : start + size].reshape(dimensions))
+                stays = not is_lent and size >= max(RECYCLED.start, memory.size // 3)
+                start, is_lent = (int(found[output]) - block.address) // 8, is_lent or stays
+                part = (memory.lend(block) if stays else block.array)[start : start + size]
+                part = part if stays else part.copy()
             else:
-                parts.append(found.item(start))
+                part = found[output : output + size]
+            if domain_error:
+                part.fill(math.nan)
+            parts.append(part.reshape(dimensions) if dimensions else part.item())
         if not is_lent:
-            code.memory.give_back(block)
-        return self._assemble(parts) if is_finite or self._is_lenient else FAULT
-
-
-def _is_finite(numbers: Array) -> bool:
-    if len(numbers) < 64:
-        return math.isfinite(sum(numbers.tolist(), 0.0))
-    return bool(np.isfinite(numbers).all())
-
-
-def _assembler(shape: Shape, places: Iterator[int]) -> Callable[[list[Part]], Nest]:
-    """`assemble` for this shape, with its decisions taken once."""
-    if shape.kind in ("number", "array"):
-        return itemgetter(next(places))
-    children = [_assembler(child, places) for child in shape.children]
-    return lambda parts: container(shape, [child(parts) for child in children])
+            memory.give_back(block)
+        return assemble(self._shape, parts)
 
 
 def _builder(shape: Shape, start: int = 0) -> Callable[[tuple[float, ...]], Nest]:
@@ -148,7 +137,11 @@ def _builder(shape: Shape, start: int = 0) -> Callable[[tuple[float, ...]], Nest
     return lambda numbers: container(shape, [child(numbers) for child in children])
 
 
-def _apply(f: Function, arguments: Nest, _: Nest) -> Nest:
+def _apply(f: Function, args: Nest, _: Nest) -> Nest:
+    return f(*args)
+
+
+def _apply_with_keywords(f: Function, arguments: Nest, _: Nest) -> Nest:
     return f(*arguments[0], **arguments[1])
 
 
@@ -176,24 +169,23 @@ class Jit(Compilable):
                 self._with_effects, lambda: self.inline(lambda: self.f(*args, **kwargs))
             )
         try:
-            arguments = Arguments((args, kwargs))
+            arguments = Arguments((args, kwargs) if kwargs else args)
         except HoldsValues:
             return self.inline(lambda: self.f(*args, **kwargs))
-        entry = driver.entry(arguments.key, arguments.constants)
+        apply = _apply_with_keywords if kwargs else _apply
+        entry = driver.entry((apply, arguments.shape), arguments.constants)
         if not arguments.are_exact:
-            return self._in_python(entry, Call(self.f, _apply, arguments))
+            return self._in_python(entry, Call(self.f, apply, arguments))
         for variant in entry.variants:
             if (result := variant.run(arguments.numbers)) is not MISSED:
                 break
         else:
-            return self._add_variant(entry, Call(self.f, _apply, arguments))
+            return self._add_variant(entry, Call(self.f, apply, arguments))
         if result is FAULT:
-            rest = (
-                partial(self._add_variant, is_exact=True)
-                if variant.can_be_exact
-                else self._in_python
-            )
-            return rest(entry, Call(self.f, _apply, arguments))
+            call = Call(self.f, apply, arguments)
+            if variant.can_be_exact:
+                return self._add_variant(entry, call, is_exact=True)
+            return self._in_python(entry, call)
         if variant is not entry.variants[0]:
             entry.variants = [variant, *(x for x in entry.variants if x is not variant)]
         if entry.quick:
@@ -213,7 +205,8 @@ class Jit(Compilable):
                 trace.recorder.is_exact = is_exact
                 if path := driver.add_path(entry, trace, check, [x.branches for x in known]):
                     entry.variants = [variant := Variant(trace, path), *entry.variants]
-                    self._offer_quick_call(entry, call.arguments)
+                    if call.apply is _apply:
+                        self._offer_quick_call(entry, call.arguments)
         if isinstance(entry.closed_by, HasEffect):
             if not check.has_result:
                 driver.refuse_effects(entry, check)
@@ -229,10 +222,10 @@ class Jit(Compilable):
 
     def _offer_quick_call(self, entry: Entry[Variant], arguments: Arguments) -> None:
         """Calls on numbers, arrays of floats, lists of those and constants need no Python."""
-        (args, kwargs), steps = arguments.nest, list[built_in.Step]()
+        steps: list[built_in.Step] = []
         variants = [variant.quick for variant in entry.variants if variant.quick]
-        shapes = arguments.shape.children[0].children
-        if variants and entry.watch and not kwargs and _add_steps(steps, args, shapes, 0):
+        shapes = arguments.shape.children
+        if variants and entry.watch and _add_steps(steps, arguments.nest, shapes, 0):
             checks = entry.watch.checks
             entry.quick = built_in.built_in(self._call, steps, checks, variants, entry.variants)
             self.__call__ = entry.quick

@@ -12,6 +12,7 @@ from types import FrameType
 from typing import Any, TextIO
 
 PATIENCE = 1.0  # seconds
+MANY = 20_000  # operations; a slow call with fewer is busy running, not compiling
 ADVICE = "Compiling {}, step by step (ag.scan and ag.vsum keep a loop, and are much quicker)"
 _NOT_THE_USERS = __name__.partition(".")[0], "contextlib", "numpy", "pandas"
 
@@ -83,7 +84,7 @@ def tick(operations: int) -> None:
         return
     if next(users_frames(), None):  # the later stages run no code of the user's
         job.place = _users_loop()
-    if time.monotonic() - job.start > PATIENCE:
+    if job.done >= MANY and time.monotonic() - job.start > PATIENCE:
         notice = ADVICE.format(job.place)
         if is_watched():
             from tqdm import tqdm

@@ -11,7 +11,6 @@ from typing import Literal, NamedTuple, TypeVar, cast
 
 import numpy as np
 
-from ..core.support.errors import located
 from ..core.value import number_of
 from ..data.nests import Nest, Shape, assemble, flatten_like, parts_of, real_array, with_columns
 from ..data.tables import Array
@@ -47,14 +46,15 @@ def examples_of(f: Function, batch: Batch, arguments: Arguments, may_write: bool
     """Read the rows of `vmap` or `vsum`. If `f` `may_write` to its row, each run gets a copy."""
     columns = [real_array(column, "An argument") for column in batch.columns]
 
-    def call(i: int) -> Call:
-        def apply(f: Function, shared: Nest, own: Nest) -> Nest:
-            bound, args, kwargs = batch.arguments(own, shared)
-            with located(f"Row {i}"):
-                return f(*bound, *args, **kwargs)
+    def apply(f: Function, shared: Nest, own: Nest) -> Nest:
+        bound, args, kwargs = batch.arguments(own, shared)
+        return f(*bound, *args, **kwargs)
 
+    def call(i: int) -> Call:
         own = batch.items(i) if batch.rows else [np.ones(x.shape[1:], x.dtype)[()] for x in columns]
-        return Call(f, apply, arguments, partial(batch.items, i) if may_write else lambda: own)
+        return Call(
+            f, apply, arguments, partial(batch.items, i) if may_write else lambda: own, f"Row {i}"
+        )
 
     row = Shape(list, (), tuple(map(row_shape, columns)))
     try:

@@ -14,8 +14,7 @@ from itertools import islice
 import numpy as np
 
 from ..core.operations.operation import Operation
-from ..core.support import mode
-from ..core.support.errors import located
+from ..core.support import deferred, mode
 from ..core.value import Value
 from ..data.nests import HoldsValues, Leaf, Nest, Shape, build, flatten
 from ..transforms.batch import Batch
@@ -201,7 +200,7 @@ def compiled_sum(
         examples = examples_of(f, batch, arguments, may_write=True)
     except (HoldsValues, TypeError):  # such as nodes that differ from row to row
         return driver.fall_back(Entry(), in_python)
-    key = batch.layout, arguments.key, examples.row, examples.size, driver.on_error
+    key = batch.layout, arguments.shape, examples.row, examples.size, driver.on_error
     entry = driver.entry(key, arguments.constants)
     if trace := driver.row_trace(entry, examples, partial(Summed, examples, driver.on_error)):
         level = _Level(_Run(trace, examples))
@@ -235,9 +234,8 @@ def _as_result(level: _Level) -> Nest:
 def _raise_error_of_row(examples: Examples, i: int, nodes: Sequence[Leaf]) -> None:
     """Run one row on the eager engine, so that its error need not wait for all rows before it."""
     call, since = examples.call(i), next(mode.clock)
-    leaves = flatten(call.apply(call.f, call.arguments.nest, call.own()), "The function's result")[
-        0
-    ]
-    for leaf in leaves if mode.is_differentiating() else ():
-        with located(f"Row {i}"):
+    with call.located():
+        result = call.apply(call.f, call.arguments.nest, call.own())
+        deferred.check(leaves := flatten(result, "The function's result")[0])
+        for leaf in leaves if mode.is_differentiating() else ():
             gradients(leaf, [x for x in nodes if isinstance(x, Value)], since)

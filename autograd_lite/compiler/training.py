@@ -8,7 +8,6 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import Any
 
-from ..core.support.errors import located
 from ..core.value import Value
 from ..data.nests import Leaf, Nest
 from ..transforms.symbolic import history
@@ -102,11 +101,8 @@ class Training:
 
     def _groups(self, data: Dataset) -> list[Examples]:
         def call(members: Sequence[int], i: int) -> Call:
-            def apply(f: Function, _: Nest, own: Nest) -> Leaf:
-                with located(f"Row {members[i]}"):
-                    return f(*own)
-
-            return Call(self._f, apply, nothing, partial(data.pair, members[i]))
+            own = partial(data.pair, members[i])
+            return Call(self._f, lambda f, _, own: f(*own), nothing, own, f"Row {members[i]}")
 
         nothing = Arguments(())
         return [

@@ -109,7 +109,7 @@ class Vmap(OverRows):
     def _compiled(self, batch: Batch) -> Nest:
         driver, arguments = self._driver, Arguments(batch.shared)
         examples = examples_of(self.f, batch, arguments, may_write=False)
-        key = batch.layout, arguments.key, examples.row, driver.on_error
+        key = batch.layout, arguments.shape, examples.row, driver.on_error
         entry = driver.entry(key, arguments.constants)
         make = partial(Mapped, examples, driver.on_error, self.is_of_model)
         if trace := driver.row_trace(entry, examples, make):

@@ -52,7 +52,7 @@ class Shape(NamedTuple):
     keys: tuple[Any, ...] = ()
     children: tuple[Shape, ...] = ()
     columns: Names | None = None  # of an array that came from a data frame
-    dtype: str = ""  # from `split`: NumPy's letter for the kind of number, or a series' name
+    dtype: str = ""  # from `split`: NumPy's letter for the kind of number, or a frame's traits
     # What else rebuilds a container, such as a default_factory. From `split`, a part's exact type.
     settings: object = None
 
@@ -61,7 +61,9 @@ class Shape(NamedTuple):
         """Return the shape of a container whose items have these shapes."""
         kind: Any = type(holder)
         if kind is list or kind is tuple:
-            return Shape(kind, (), children)
+            return _new_shape(Shape, (kind, (), children, None, "", None))
+        if kind is dict:
+            return _new_shape(Shape, (kind, tuple(holder), children, None, "", None))
         entry = _entry(kind)
         assert entry, f"{kind.__name__} is no container"
         keys = tuple(holder) if isinstance(holder, dict) else ()
@@ -84,6 +86,7 @@ class Shape(NamedTuple):
         return sum(child.size for child in self.children)
 
 
+_new_shape = tuple.__new__  # a third of the time of Shape(...), which each compiled call pays
 NUMBER = Shape("number")
 INTEGER = Shape("number", dtype="i")
 LAZY = "lazy"  # the dtype of an array that is one leaf
@@ -211,10 +214,11 @@ def _frame(shape: Shape, children: Sequence[Any]) -> Table:
 
 def _walk(x: Nest, leaf: Callable[[Any], Shape], is_opaque: Callable[[Any], bool] | None) -> Shape:
     """Return the shape of `x`, calling `leaf` on all that is no container or is opaque."""
-    entry = _entry(type(x))  # type: ignore[arg-type]
-    if entry is None or (is_opaque and is_opaque(x)):
+    kind: Any = type(x)
+    if kind is float or (entry := _entry(kind)) is None or (is_opaque and is_opaque(x)):
         return leaf(x)
-    return Shape.of(x, tuple([_walk(item, leaf, is_opaque) for item in entry.items(x)]))
+    items = x if kind is tuple or kind is list else entry.items(x)
+    return Shape.of(x, tuple([_walk(item, leaf, is_opaque) for item in items]))
 
 
 def flatten(
@@ -296,7 +300,10 @@ def split(
             return NUMBER
         if kind is numpy.ndarray and x.ndim and x.dtype.kind in "biuf":
             parts.append(x)
-            return Shape("array", x.shape, (), None, x.dtype.kind, x.dtype)
+            return _new_shape(Shape, ("array", x.shape, (), None, x.dtype.kind, x.dtype))
+        if kind is int:
+            parts.append(x)
+            return INTEGER
         if isinstance(x, Operand):
             return with_values(x)
         if x is None or isinstance(x, bool | numpy.bool_ | str | bytes | Enum | range | complex):
@@ -305,13 +312,12 @@ def split(
             is_integer = isinstance(x, Integral) or (hasattr(x, "dtype") and x.dtype.kind in "iu")
             parts.append(int(x) if is_integer else float(x))
             shape = INTEGER if is_integer else NUMBER
-            return (
-                shape if kind is int else shape._replace(settings=(kind, getattr(x, "dtype", None)))
-            )
+            return shape._replace(settings=(kind, getattr(x, "dtype", None)))
         if is_pandas(x):
             pieces = [x] if kinds_of(x) <= {"f"} else columns_of(x)
-            name = repr(x.name) if x.ndim == 1 else ""  # which compiled code may depend on
-            return _frame_shape(x, map(of_columns, pieces))._replace(dtype=name)
+            # Compiled code may depend on a series' name, and on which numbers are missing.
+            traits = x.name if x.ndim == 1 else None, numpy.flatnonzero(x.isna()).tolist()
+            return _frame_shape(x, map(of_columns, pieces))._replace(dtype=repr(traits))
         if hasattr(kind, "__array__") and getattr(x, "shape", None) != ():
             try:
                 shape = leaf(array := real_array(x, what))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import repeat
 from operator import add
 from typing import Any
@@ -21,6 +21,7 @@ from ..nn.layers import is_built_in
 from ..nn.losses import LOSSES, Loss
 from ..nn.module import Model, assign, derived, refuse_stale
 from ..nn.optimizers import SGD, Adam
+from ..source.rerun import naming_the_line
 from ..transforms.passes import gradients
 
 ROWS_AT_ONCE = 32  # a batch is differentiated in pieces, so that its graph stays small
@@ -113,6 +114,11 @@ class Run:
 
     def _set_gradients(self, indices: Sequence[int]) -> float:
         """Put the gradient of the batch's mean loss in `.grad`, and return the summed loss."""
+
+        def again(i: int) -> None:
+            example = row_of(self.rows, i), row_of(self.targets, i)
+            gradients(loss_of(self.model, self.loss, *example), self.params)
+
         total, grads, since = 0.0, [0.0] * len(self.params), next(clock)
         for start in range(0, len(indices), ROWS_AT_ONCE):
             piece = indices[start : start + ROWS_AT_ONCE]
@@ -127,7 +133,7 @@ class Run:
             except UndefinedGradient:
                 for i, loss in zip(piece, losses, strict=True):
                     with located(f"Row {i}"):
-                        gradients(loss, self.params)
+                        naming_the_line(partial(gradients, loss, self.params), partial(again, i))
                 raise
         for parameter, grad in zip(self.params, grads, strict=True):
             parameter.grad = grad / len(indices)

@@ -416,6 +416,42 @@ def test_the_docs_primitive_that_calls_scipy_runs_or_is_advised():
         ag.jit(root)(8.0)
 
 
+@pytest.mark.parametrize("size", [5, 3000])
+def test_numpys_nan_is_an_error_where_it_reaches_a_result(size):
+    good = np.ones(size)
+    bad = np.where(np.arange(size) == 3, -1, good)
+    for warm in (False, True):
+        strict, lenient, safe = ag.jit(np.log), ag.jit(np.log, on_error="nan"), ag.jit(skipping)
+        for f in (strict, lenient, safe) if warm else ():
+            f(good)
+        with pytest.raises(ValueError, match="on_error"):
+            strict(bad)
+        assert np.isnan(lenient(bad)).all() and safe(2 * bad) == pytest.approx(
+            (size - 1) * np.log(2)
+        )
+    with pytest.raises(ValueError, match=r"Row 3: log\(-1"):
+        ag.vmap(np.log)(bad)
+
+
+def skipping(x):
+    return np.nansum(np.log(x))
+
+
+def test_numpys_nan_at_a_branch_in_pandas_and_under_errstate():
+    def careful(x):
+        try:
+            with np.errstate(all="raise"):
+                return np.exp(x).clip(0, 5)[0]
+        except FloatingPointError:
+            return -1
+
+    with pytest.raises(ValueError, match=r"log\(-1"):
+        ag.jit(lambda x: 1 if np.log(x).sum() > 0 else 2)(np.array([2.0, -1]))
+    count = ag.jit(lambda s: np.log(s).count())
+    assert [count(pd.Series([1.0, x])) for x in (1, -1)] == [2, 1]
+    assert list(map(ag.jit(careful), np.array([[0.0], [1000]]))) == [1, -1]
+
+
 # ---- What cannot be watched
 
 
@@ -519,7 +555,7 @@ def test_constants_of_pure_libraries_compile(compiles):
 
     def f(x):
         factors = alias(k=3)["k"], table["k"][0], float(array[0]), normal.std(), day.day
-        return x * np.prod(factors) + 0 * sys.float_info.epsilon
+        return x * np.prod(factors) + 0 * sys.float_info.epsilon * ag.stats.norm.logpdf(x)
 
     assert ag.jit(f)(1.0) == 36
     assert ag.vmap(ag.sqrt)(polars.Series([4.0, 9.0])).tolist() == [2, 3]
@@ -544,6 +580,34 @@ def test_a_long_scan_names_its_step_without_running_the_others_in_python():
         ag.jit(growing)(4e6, lambda y, n: y + 1 + 0 * ag.sqrt(n + 1 - y))
     with pytest.raises(ag.UndefinedGradient, match="Step 4000000: "):
         ag.jit(ag.grad(growing))(4e6, lambda y, n: y + 1 + 0 * n * ag.sqrt((n + 1 - y) ** 2) ** 2)
+
+
+@pytest.mark.parametrize("way", ["jit", "vmap", "vsum", "scan", "fit"])
+def test_an_undefined_gradient_names_its_row_and_its_line(way):
+    def distance(w, x):
+        return ag.sqrt((w - x) ** 2)
+
+    xs = np.where(np.arange(30_000) == 29_000, 0.0, 1.0)
+    model = nn.Neuron(1, None).with_parameters([V(0), V(0)])
+    optimizer = nn.SGD(model.parameters(), 1e-300)
+    run, place = {
+        "jit": (lambda: ag.jit(ag.grad(distance))(0.0, 0.0), ""),
+        "vmap": (lambda: ag.vmap(ag.grad(distance), (None, 0))(0.0, xs), "Row 29000: "),
+        "vsum": (lambda: ag.jit(ag.grad(ag.vsum(distance, (None, 0))))(0.0, xs), "Row 29000: "),
+        "scan": (
+            lambda: ag.jit(
+                ag.grad(lambda w: ag.scan(lambda c, x: (c + distance(w, x), None), w, xs)[0])
+            )(0.0),
+            "Step 29000: ",
+        ),
+        "fit": (
+            lambda: nn.fit(model, [1, 1], [1, 0], distance, optimizer, epochs=1, compiled=True),
+            "Row 1: ",
+        ),
+    }[way]
+    line = distance.__code__.co_firstlineno + 1
+    with pytest.raises(ag.UndefinedGradient, match=f"(?s)^{place}.*test_checks.py, line {line}"):
+        run()
 
 
 def test_a_slow_loop_is_named(monkeypatch, capsys):

@@ -180,11 +180,14 @@ def test_threads_share_one_function():
 
 
 def test_dropped_functions_free_their_code():
+    def alive():
+        gc.collect(), gc.collect()
+        return sum(type(x) is machine.Code for x in gc.get_objects())
+
+    before = alive()
     for i in range(60):
         assert ag.jit(lambda x, i=i: x + i)(1) == i + 1
-    gc.collect()
-    gc.collect()
-    assert sum(isinstance(x, machine.Code) for x in gc.get_objects()) < 45
+    assert alive() < before + 40
 
 
 def test_a_long_function_is_cut_into_pieces(compiles):

@@ -6,6 +6,7 @@ import pytest
 import autograd_lite as ag
 from autograd_lite import Value as V, nn
 from autograd_lite.compiler.ir.products import ConstantPool, find_outers, find_products
+from autograd_lite.core.value import number_of
 
 RNG = np.random.default_rng(0)
 W = [[V(w) for w in row] for row in RNG.normal(size=(7, 9))]
@@ -17,6 +18,11 @@ def traced(f, *args):
     compiled(*args)
     (program,) = compiled.programs()
     return program
+
+
+def as_numbers(f):
+    """Weights that are Values are inputs of the program, if no gradient is to flow to them."""
+    return lambda x: [number_of(y) for y in f(x)]
 
 
 def matrices(program, own):
@@ -37,12 +43,12 @@ def matrices(program, own):
     ],
 )
 def test_a_layer_is_found_as_one_matrix_however_it_is_written(layer):
-    assert matrices(traced(layer, np.ones(9)), 9) == ([(7, 9)], 63)
+    assert matrices(traced(as_numbers(layer), np.ones(9)), 9) == ([(7, 9)], 63)
 
 
 def test_the_backward_pass_reads_the_same_matrices_on_their_side():
     model = nn.MLP(9, [8, 7, 1], "tanh", seed=0)
-    found = matrices(traced(ag.grad(model), np.ones(9)), 9)
+    found = matrices(traced(as_numbers(ag.grad(model)), np.ones(9)), 9)
     assert found == ([(8, 9), (7, 8), (8, 7), (9, 8)], 72 + 56)
 
 
@@ -65,7 +71,7 @@ def test_a_program_prints_without_its_dead_code_and_with_shared_work_outside_its
 
 
 def test_a_look_up_reads_one_row_of_its_matrix(any_host, compiles):
-    assert matrices(traced(lambda i: ag.take(W, i), 2), 1) == ([(9, 1)], 63)
+    assert matrices(traced(as_numbers(lambda i: ag.take(W, i)), 2), 1) == ([(9, 1)], 63)
     f = lambda i: A @ ag.array([1.0 * (i == k) for k in range(9)])  # noqa: E731
     choices = np.array([3, 0, 8, -1, 9, 2.5, 1e300, np.nan])
     assert ag.vmap(f)(choices).tolist() == [(A @ (i == np.arange(9))).tolist() for i in choices]

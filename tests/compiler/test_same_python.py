@@ -1,10 +1,12 @@
 """Compiled code gives what plain Python gives: branches, loops, indices, whole numbers, types."""
 
+import copy
 import math
 import random
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import autograd_lite as ag
@@ -83,6 +85,78 @@ def test_random_programs_give_what_python_gives(seed):
         assert many(*map(list, zip(*rows, strict=True))).tolist() == expected, source
         assert slope(*rows[0]) == pytest.approx(ag.grad(f)(*rows[0]), rel=1e-11), source
         change()
+
+
+# Statements on a float x, an array v, a list seen, a dict state and a frame d. Some are harmless.
+STATEMENTS = {
+    "plain": [
+        "x = x * v[1] + 1",
+        "u = v * 1.0; u[0] = x; u += 1; x = u.sum()",
+        "x = x + len(seen) + state['n']",
+        "x = ag.scan(lambda c, y: (c / 2 + y, None), x, v)[0]",
+        "x = x + (1 if isinstance(x, float) else 2)",
+    ],
+    "writes": [
+        "v[0] = x",
+        "v *= 2",
+        "v[1:][0] += 1",
+        "if x > 1: seen.append(x)",
+        "state['n'] += 1",
+        "state['n'] = max(state['n'], x)",
+        "d['c'] = d.a * x",
+        "v.sort()",
+    ],
+    "types": [
+        "x = x * x if type(x) is float else x",
+        "x = x / 255 if v.dtype == np.uint8 else x",
+        "x = x + isinstance(v[0], np.floating)",
+        "x = x + hasattr(v[0], 'dtype') + (type(v) is np.ndarray)",
+        "x = x + ((x > 0) is True)",
+    ],
+    "exceptions": [
+        "try: x = ag.log(x)\n    except ValueError: x = -3.0",
+        "try: x = 1 / (x > 0)\n    except ZeroDivisionError: x = 7.0",
+        "try: x = x + [1, 2][int(x)]\n    except IndexError: pass",
+        "try: x = x + np.interp(0.5, [0, 1], v[:2]).item()\n    except Exception: x = 1e10",
+        "try: x = x + state['absent']\n    except KeyError: x = x / 2",
+    ],
+    "pandas": [
+        "x = x + d.select_dtypes('number').shape[1]",
+        "x = x + d.sum(numeric_only=True).sum()",
+        "x = x + d.a.to_numpy() @ d.b.fillna(0).to_numpy()",
+        "x = x + d.b.count() + pd.isna(d.b).sum()",
+        "x = x + (x * d.b).sum()",
+        "x = x + len(d.dropna()) + d.a[d.name == 'p'].sum()",
+    ],
+}
+
+
+def random_call(rng):
+    size, kind = rng.choice([3, 300]), rng.choice([np.float64, np.float64, np.uint8])
+    v = np.array([rng.randint(1, 9) for _ in range(size)], kind)
+    gap = rng.choice([math.nan, 2.0])
+    frame = pd.DataFrame({"a": [rng.random(), 1.0], "b": [1.0, gap], "name": ["p", "q"]})
+    return rng.choice([0.0, 1.0, rng.uniform(-3, 3)]), v, [], {"n": 0}, frame
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("kind", STATEMENTS)
+def test_random_programs_that_write_test_types_catch_and_use_pandas(kind, seed, fallbacks):
+    rng = random.Random(f"{kind} {seed}")
+    lines = rng.sample(STATEMENTS["plain"], 2) + rng.sample(STATEMENTS[kind], 1 + seed % 2)
+    rng.shuffle(lines)
+    source = "\n    ".join(["def f(x, v, seen, state, d):", *lines, "return x"])
+    exec(source, world := {"ag": ag, "np": np, "pd": pd})
+    compiled = ag.jit(world["f"])
+    for given in (random_call(rng) for _ in range(4)):
+        plain = copy.deepcopy(given)
+        for _ in range(2):
+            with warnings.catch_warnings(action="ignore"):
+                found, expected = compiled(*given), world["f"](*plain)
+            assert found == pytest.approx(expected, rel=1e-12), source
+            np.testing.assert_equal(given[:4], plain[:4], source)
+            assert given[4].equals(plain[4]), source
+    assert kind != "plain" or not fallbacks, source
 
 
 def test_whole_numbers(compiles):

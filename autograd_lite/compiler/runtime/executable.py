@@ -83,7 +83,10 @@ class Executable(NamedTuple):
     def run(self, own: Any, shared: Any = ()) -> Block:
         """Run with these inputs and return the memory. Give that back to `.memory` when done."""
         block = self.memory.take()
-        (self.fill.refresh if block.is_used else self.fill)(block.array[self.constants :], shared)
+        if len(shared) or not block.is_used:
+            (self.fill.refresh if block.is_used else self.fill)(
+                block.array[self.constants :], shared
+            )
         block.array[: len(own)], block.is_used = own, True
         for step in self.steps:
             step(block)

@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ import numpy as np
 
 from ...arrays.lazy import SMALL
 from ...core.operations.operation import Operand
+from ...core.support.errors import located
 from ...core.support.numbers import is_lazy, is_number
 from ...core.value import Value, number_of
 from ...data.nests import (
@@ -48,41 +50,37 @@ _NODES = "O"  # the dtype of a part that holds Values
 class Arguments:
     """A nest of arguments, as the `shape` that selects a program and the `parts` that it reads."""
 
+    __slots__ = ("_addressed", "are_exact", "nest", "numbers", "parts", "shape")
+
     def __init__(self, nest: Nest, with_nodes: bool = False) -> None:
         self.parts: list[Part] = []
-        self.nest, self.shape = nest, split(nest, self.parts, with_operands=with_nodes)
+        self.nest, self.shape = nest, split(nest, self.parts, "An argument", with_nodes)
         self.numbers: list[float] = []  # the program's inputs; a large array is one, its address
-        self._addressed: list[Array] = []
         self.are_exact = True  # as floats, which large integers are not
-        self.has_missing = False  # whether a pandas argument holds NaN
-        try:
-            self._read_numbers()
-        except Untraceable:
-            self.are_exact = False
-        self.key = self.shape, self.has_missing
-
-    def _read_numbers(self) -> None:
-        numbers, has_arrays = self.numbers, False
+        self._addressed: tuple[Array, ...] = ()
         for part in self.parts:
             kind = type(part)
-            if kind is float or kind is int:
-                if kind is int and abs(part) >= EXACT:
-                    raise Untraceable
-                numbers.append(part)
-            elif kind is Value:
-                numbers.append(part.number)
+            if kind is float:
+                self.numbers.append(part)
+            elif kind is int:
+                self.are_exact &= abs(part) < EXACT
+                self.numbers.append(part)
             elif kind is np.ndarray:
-                has_arrays = True
-                if part.dtype.kind == _NODES:
-                    numbers += map(float, map(number_of, part.flat))
-                elif part.size > SMALL:
-                    self._addressed.append(floats_of(part))
-                    numbers.append(self._addressed[-1].ctypes.data)
-                else:
-                    numbers += (
-                        (part if part.dtype.kind == "f" else floats_of(part)).ravel().tolist()
-                    )
-        self.has_missing = has_arrays and _has_missing(self.shape, iter(self.parts))
+                try:
+                    self._add_array(part)
+                except Untraceable:
+                    self.are_exact = False
+            elif kind is Value:
+                self.numbers.append(part.number)
+
+    def _add_array(self, x: Array) -> None:
+        if (kind := x.dtype.kind) == _NODES:
+            self.numbers += map(float, map(number_of, x.flat))
+        elif x.size > SMALL:
+            self._addressed += (floats := floats_of(x),)
+            self.numbers.append(floats.ctypes.data)
+        else:
+            self.numbers += (x if kind == "f" else floats_of(x)).ravel().tolist()
 
     def nodes(self) -> list[Leaf]:
         """The items of those parts that hold `Value`s."""
@@ -124,13 +122,18 @@ class Call:
 
     arguments   the shared nest: all of `jit`'s arguments, or those that all rows have in common
     own         makes the nest of the one row or step, if there is any
+    place       such as "Row 3", for the messages of errors
     """
 
     f: Function
     apply: Callable[[Function, Nest, Nest], Nest]
     arguments: Arguments
     own: Callable[[], Nest] = tuple
+    place: str = ""
     output: Output = field(default_factory=Output)
+
+    def located(self) -> AbstractContextManager[object]:
+        return located(self.place) if self.place else nullcontext()
 
     @property
     def derivatives(self) -> int:
@@ -169,7 +172,9 @@ def in_memory(nest: Nest) -> Nest:
 def is_opaque(x: object) -> bool:
     """Whether this part of a result holds no numbers, as text does not."""
     is_array = hasattr(type(x), "__array__")
-    return items_of(x) is None and not (isinstance(x, Operand) or is_number(x) or is_array)
+    return items_of(x) is None and not (
+        isinstance(x, Operand | complex) or is_number(x) or is_array
+    )
 
 
 def operands_in(nest: Nest) -> list[Leaf]:
@@ -214,6 +219,8 @@ class Trace:
     def outside_now(self) -> Callable[[], list[float]]:
         """Return a function that reads the numbers of what `recorder.outside()` lists today."""
         nodes, tables = list(self.recorder.nodes), [x for _, x in self.recorder.tables.values()]
+        if not (nodes or tables):
+            return list
         return lambda: [*map(attrgetter("number"), nodes), *(x.ctypes.data for x in tables)]
 
     def go_to(self, call: Call) -> None:
@@ -232,11 +239,6 @@ class Trace:
         `table[indices]` and `np.arange(n)`. So if the function fails, it gets the real arrays of
         those, then the real ints, and last the real row. A guard holds the program to them.
         """
-        if call.arguments.has_missing:
-            raise Uncompilable.since(
-                "an argument is a series or a frame with missing numbers, which pandas would not "
-                "see in compiled code. Use .dropna() or .to_numpy() first."
-            )
         values: list[Nest] = []
         f, pinned = _observed(call.f, values), set[str]()
         parts = parts_of(call.arguments.shape)
@@ -327,17 +329,6 @@ class Trace:
 
 def tracer_kind(part: Shape) -> type[Tracer]:
     return ValueTracer if part.dtype == _NODES else BY_DTYPE[part.dtype or "f"]
-
-
-def _has_missing(shape: Shape, parts: Iterator[Part]) -> bool:
-    kind = shape.kind
-    if kind in ("number", "array", "object"):
-        next(parts)
-    elif kind is tuple or not shape.is_frame:
-        return any(_has_missing(child, parts) for child in shape.children)
-    return shape.is_frame and any(
-        x.dtype.kind == "f" and np.isnan(x).any() for x in [next(parts) for _ in parts_of(shape)]
-    )
 
 
 def _pinned(traced: Any, part: Part) -> Part:

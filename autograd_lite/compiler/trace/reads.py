@@ -43,7 +43,7 @@ PURE = frozenset(
 _IMPURE_MODULES = "scipy.io", "scipy.datasets", "pandas.io"
 _IMPURE_FUNCTIONS = re.compile(
     "open|input|breakpoint|eval|exec|globals|__import__|SystemRandom|seed|"
-    "load|loadtxt|genfromtxt|fromfile|fromregex|memmap|save|savez.*|savetxt|datetime64"
+    "load|loadtxt|genfromtxt|fromfile|fromregex|memmap|save|savez.*|savetxt"
 )
 # These count if the code mentions them and reaches the library. `query` reads its caller's names.
 _IMPURE_METHODS = {
@@ -229,6 +229,10 @@ class Reads:
         elif not kinds <= _ATOMS:
             self._waiting += [(name, item) for item in items]
 
+    def _follow_inside(self, held: Iterable[tuple[str, object]]) -> None:
+        """Visit what our own code or a decorator holds, but for a model's logger and the like."""
+        self._waiting += [x for x in held if self._class_origin(type(x[1])) != "unknown"]
+
     # ---- Code
 
     def _function(self, name: str, f: FunctionType) -> None:
@@ -238,7 +242,7 @@ class Reads:
         if self._origin(namespace.get("__name__"), namespace) != "user":
             self._library_routine(name, f, namespace.get("__name__"))
             if namespace["__name__"].partition(".")[0] in (OURS, "functools", "contextlib"):
-                self._waiting += variables.items()  # a decorator holds the user's function there
+                self._follow_inside(variables.items())  # a decorator has the user's function there
             return
         self.codes.append(f.__code__)
         self.attributes += [Place(key, cell, "cell_contents") for key, cell in cells.items()]
@@ -304,6 +308,8 @@ class Reads:
             _IMPURE_FUNCTIONS.fullmatch(own_name) and not str(module).startswith("json")
         ):
             self._cannot_watch(name)
+        if own_name == "datetime64":  # which takes "now"
+            self.libraries.add("datetime")
         if own_name in _ANY_ATTRIBUTE | _TO_THE_CLASS:
             self.mentioned.add(own_name)
 
@@ -402,10 +408,8 @@ class Reads:
                     Container(name, source, "items" if reads_any else "length", x)
                 )
             if reads_any and via in (Via.SLOT, Via.ATTRIBUTE):
-                for key, value in zip(keys, values, strict=True):
-                    # A model may keep a path or a logger, which our own code never uses.
-                    if not is_ours or self._class_origin(type(value)) != "unknown":
-                        self._waiting.append((f"{name}.{key}", value))
+                held = [(f"{name}.{key}", y) for key, y in zip(keys, values, strict=True)]
+                (self._follow_inside if is_ours else self._waiting.extend)(held)
         if isinstance(x, defaultdict):
             self._waiting.append((name, x.default_factory))
         if kind.__dictoffset__ or slots_of(kind):

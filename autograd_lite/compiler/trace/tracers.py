@@ -367,7 +367,7 @@ class Recorder(Guards):
         self.narrow: type[np.floating[Any]] | None = None  # the type of such floats, if any
         self.unrolled: set[object] = set()  # the bodies of loops that have state
         self.watch: Any = None  # over what the function reads from outside
-        self.may_raise = self.makes_loops = True
+        self.may_raise = self.may_defer = self.makes_loops = True
         # Whether every gate blocks its gradient, and whether that would matter to some array.
         self.is_exact = self.can_be_exact = False
         # For the instructions of arrays: the user's line, and the operation whose slope it is.
@@ -545,7 +545,7 @@ class Recorder(Guards):
 
     def _note_errors(self, out: Ref, undefined: Ref, overflow: Ref, one_of_them: Ref) -> None:
         builder, running = self.builder, mode.transform.get()
-        if deferred.is_active():
+        if deferred.is_active() and self.may_defer:
             overflow = ZERO if running and running.lenient else overflow
             self.failures[out] = builder.either(builder.either(undefined, overflow), one_of_them)
         elif running and running.lenient:
