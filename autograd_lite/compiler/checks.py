@@ -369,7 +369,7 @@ class PlainRun:
     def __init__(
         self, derivatives: int = 0, watch: Watch | None = None, takes_shortcuts: bool = True
     ) -> None:
-        self._derivatives, self._watch, self._takes_shortcuts = derivatives, watch, takes_shortcuts
+        self._derivatives, self._watch, self.takes_shortcuts = derivatives, watch, takes_shortcuts
         self._to_skip, self._on_nodes, self._blames = 0, False, False
         self.has_skipped_steps = False
         self.invalid_at = ""  # the first line at which NumPy has made a NaN out of floats
@@ -499,11 +499,11 @@ class PlainRun:
         return _NOTHING
 
     def _may_skip(self) -> bool:
-        return self._takes_shortcuts and not mode.is_differentiating()
+        return self.takes_shortcuts and not mode.is_differentiating()
 
     def first_rows(self, roots: Sequence[object], count: int, row: Callable[[int], T]) -> list[T]:
         """Run a loop's first row. Run the others too, unless they are better compiled."""
-        if not (self._may_skip() and count > 1):
+        if count < 2:
             return list(map(row, range(count)))
         watch, start = Watch(roots[:1], roots[1:]), time.perf_counter()
         results = [row(0)]
@@ -567,8 +567,10 @@ class PlainRun:
 def _blame_step(step: Step, carry: Nest, batch: Batch, i: int) -> None:
     """Raise the error of a step whose carry overflows, or whose own gradient is undefined."""
 
+    leaves, shape = flatten(carry, keep_whole=True)  # for a copy, since a step may write to it
+
     def differentiate() -> None:
-        following, y = step(build(*flatten(carry, keep_whole=True)), batch.row(i)[0][0])
+        following, y = step(build(shape, leaves), batch.row(i)[0][0])
         was_finite, is_finite = (np.isfinite(contents(x).numbers).all() for x in (carry, following))
         if was_finite and not is_finite:
             raise OverflowError(

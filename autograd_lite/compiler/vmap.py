@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from contextlib import nullcontext
 from functools import partial
 from itertools import islice
 from typing import NamedTuple
@@ -23,6 +24,7 @@ from .checks import UsesNodes, as_numbers
 from .driver import Driver, Entry
 from .ir.builder import ZERO
 from .ir.program import Ref
+from .progress import muted
 from .rows import Examples, Kernel, RowTrace, examples_of
 from .runtime.memory import Recycler
 from .trace import mapping
@@ -90,13 +92,14 @@ class Vmap(OverRows):
             if not batch.rows:
                 raise ValueError("Inside compiled code, vmap needs at least one row.")
             return _stacked(map(self._inline_row, batch))
-        if run := plain_run.get():
+        if is_checking := (run := plain_run.get()) and run.takes_shortcuts:
             row = lambda i: self._inline_row(batch.row(i))  # noqa: E731
             first = run.first_rows([self.f, batch.shared], batch.rows, row)
             if len(first) == batch.rows > 0:
                 return _stacked(first)
         try:
-            return self._compiled(batch)
+            with muted() if is_checking else nullcontext():
+                return self._compiled(batch)
         except HoldsValues:
             if not transform.get():
                 raise TypeError(NO_GRADIENT) from None

@@ -15,6 +15,7 @@ from ..data.nests import Leaf, Nest, Shape, build, flatten
 from ..transforms.batch import Batch
 from ..transforms.passes import gradients
 from ..transforms.symbolic import Symbolic, history
+from .progress import muted
 from .wrappers import Axes, OverRows
 
 FEWEST_COMPILED = 100  # rows; Python has added up fewer before they are traced
@@ -32,12 +33,16 @@ class Vsum(OverRows):
         if recorder := at_work():
             found = recorder.over_rows(self.of_row, batch, True)
             return found[0] if found else self.in_python(batch)
-        if run := plain_run.get():
+        if (run := plain_run.get()) and run.takes_shortcuts:
             since, row = next(clock), partial(self.row_in_python, batch)
             if len(first := run.first_rows([self.f, batch.shared], batch.rows, row)) == batch.rows:
                 return _total(first, since)
-        elif batch.rows < FEWEST_COMPILED or not has_compiler():
-            return self.in_python(batch)
+            with muted():
+                return self._compiled(batch)
+        pays = batch.rows >= FEWEST_COMPILED and has_compiler()
+        return self._compiled(batch) if pays else self.in_python(batch)
+
+    def _compiled(self, batch: Batch) -> Nest:
         from .driver import Driver
         from .summed import compiled_sum
 

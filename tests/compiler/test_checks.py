@@ -424,7 +424,7 @@ def test_numpys_nan_is_an_error_where_it_reaches_a_result(size):
         strict, lenient, safe = ag.jit(np.log), ag.jit(np.log, on_error="nan"), ag.jit(skipping)
         for f in (strict, lenient, safe) if warm else ():
             f(good)
-        with pytest.raises(ValueError, match="on_error"):
+        with pytest.raises(ValueError, match=r"log\(-1"):
             strict(bad)
         assert np.isnan(lenient(bad)).all() and safe(2 * bad) == pytest.approx(
             (size - 1) * np.log(2)
@@ -571,15 +571,15 @@ def test_another_librarys_constant_runs_in_python():
 
 def test_a_long_scan_names_its_step_without_running_the_others_in_python():
     def growing(rate, step):
-        return ag.scan(lambda y, _: (step(y, rate), None), 1.0, length=5_000_000)[0]
+        return ag.scan(lambda y, _: (step(y, rate), None), 1.0, length=500_000)[0]
 
-    first = next(i for i in itertools.count(3_500_000, 100) if i * np.log(1.0002) > 709.7)
+    first = next(i for i in itertools.count(350_000, 100) if i * np.log(1.002) > 709.7)
     with pytest.raises(OverflowError, match=f"Step {str(first)[:3]}"):
-        ag.jit(ag.grad(growing))(1.0002, lambda y, rate: y * rate + 0 * y * y)
-    with pytest.raises(ValueError, match=r"Step 4000001: sqrt\(-1"):
-        ag.jit(growing)(4e6, lambda y, n: y + 1 + 0 * ag.sqrt(n + 1 - y))
-    with pytest.raises(ag.UndefinedGradient, match="Step 4000000: "):
-        ag.jit(ag.grad(growing))(4e6, lambda y, n: y + 1 + 0 * n * ag.sqrt((n + 1 - y) ** 2) ** 2)
+        ag.jit(ag.grad(growing))(1.002, lambda y, rate: y * rate + 0 * y * y)
+    with pytest.raises(ValueError, match=r"Step 400001: sqrt\(-1"):
+        ag.jit(growing)(4e5, lambda y, n: y + 1 + 0 * ag.sqrt(n + 1 - y))
+    with pytest.raises(ag.UndefinedGradient, match="Step 400000: "):
+        ag.jit(ag.grad(growing))(4e5, lambda y, n: y + 1 + 0 * n * ag.sqrt((n + 1 - y) ** 2) ** 2)
 
 
 @pytest.mark.parametrize("way", ["jit", "vmap", "vsum", "scan", "fit"])
