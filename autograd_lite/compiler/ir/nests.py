@@ -11,18 +11,32 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from .program import NEUTRAL, Buffer, Instruction, Nest, Program, Ref, Store
+from .program import (
+    CHEAP,
+    NEUTRAL,
+    Buffer,
+    Contents,
+    Instruction,
+    Nest,
+    Position,
+    Program,
+    Ref,
+    Store,
+)
 
 MOST_UNRELATED = 32  # stores in one nest that share no computation with the others
+MOST_KEPT = 2**19  # items; more are quicker to compute again than to fetch from memory
+_IN_ORDER = Position(0, (1,))
 Statement = tuple[Ref, Ref]  # an array, and one of its stores
+Round = tuple[int, tuple[Ref, ...]]  # the level and the axes of stores that can share a nest
 
 
 def lower_arrays(program: Program) -> Program:
     """Return the program with each `array` as a buffer that loop nests fill."""
-    code = program.code
+    code = list(program.code)
     indexed: list[bool] = []  # whether an instruction belongs inside a nest
     levels: list[int] = []  # how many nests must run before it, one after the other
-    ready: dict[tuple[int, tuple[Ref, ...]], list[Statement]] = {}  # by level and axes
+    ready: dict[Round, list[Statement]] = {}
     for ref, (kind, operands, _) in enumerate(code):
         is_indexed = kind in ("axis", "store") or any(map(indexed.__getitem__, operands))
         indexed.append(is_indexed and kind != "array")
@@ -51,17 +65,52 @@ def lower_arrays(program: Program) -> Program:
         for array in targets:
             fillers[array].append(ref)
 
-    waiting = sorted(ready, reverse=True)
+    def add_round(key: Round) -> None:
+        """Add these stores' nests. They also keep the costly values that later rounds need."""
+        arrays = {}
+        for ref in reused.get(key, ()):
+            (axis,), store = key[1], len(code)
+            code.append(("store", (ref, axis), _IN_ORDER))
+            code.append(("array", (store,), Contents(code[axis][2].length, "add")))
+            indexed.extend([True, False])
+            arrays[ref], modes[store + 1] = store + 1, "set"
+            ready[key].append((store + 1, store))
+        for statements, members in _fused(code, indexed, ready[key]):
+            add_nest(statements, members)
+        for ref, array in arrays.items():
+            new[array] = add("filled", [new[array], *fillers[array]], None)
+            code[ref] = "item", (array, *key[1]), _IN_ORDER
+
+    waiting, reused = sorted(ready, reverse=True), _reused(code, indexed, ready)
     for ref in sorted(range(len(code)), key=levels.__getitem__):
         while waiting and waiting[-1][0] <= levels[ref]:
-            for statements, members in _fused(code, indexed, ready[waiting.pop()]):
-                add_nest(statements, members)
+            add_round(waiting.pop())
         kind, operands, detail = code[ref]
         if kind == "array":
             new[ref] = add("filled", [new[ref], *fillers[ref]], None)
         elif not indexed[ref]:
             new[ref] = add(kind, [new[x] for x in operands], detail)
     return Program(program.inputs, tuple(lowered), tuple(new[x] for x in program.outputs))
+
+
+def _reused(
+    code: Sequence[Instruction], indexed: Sequence[bool], ready: dict[Round, list[Statement]]
+) -> dict[Round, list[Ref]]:
+    """Return for each round the costly values that it computes first, and later ones need too."""
+    first = {store: key for key, statements in ready.items() for _, store in statements}
+    last, found = dict(first), dict[Round, list[Ref]]()
+    for ref in reversed(range(len(code))):
+        if ref not in first:
+            continue
+        (level, axes), (kind, operands, _) = first[ref], code[ref]
+        is_short = len(axes) == 1 and code[axes[0]][2].length <= MOST_KEPT
+        if kind not in CHEAP and is_short and level < last[ref][0]:
+            found.setdefault(first[ref], []).append(ref)
+            last[ref] = first[ref]
+        for x in filter(indexed.__getitem__, operands):
+            first[x] = min(first.get(x, first[ref]), first[ref])
+            last[x] = max(last.get(x, last[ref]), last[ref])
+    return found
 
 
 def _mode(code: Sequence[Instruction], array: Ref) -> str:

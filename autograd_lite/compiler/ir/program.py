@@ -87,10 +87,8 @@ class Program(NamedTuple):
         return total
 
 
-# In quarters of an operation, since a nest keeps its values in registers. Any other is a function.
-_WEIGHTS = dict.fromkeys(["input", "constant", "axis"], 0) | dict.fromkeys(
-    [*CONDITIONS, *"add sub mul neg fabs where item store dot".split()], 1
-)
+# In a nest each of these takes about a cycle for a vector, and any other kind about sixteen.
+CHEAP = CONDITIONS | {*"input constant axis item store add sub mul neg fabs where dot".split()}
 _TERMS = ("mul", "dot")
 
 
@@ -215,7 +213,7 @@ class Nest(NamedTuple):
 
     def cost(self) -> int:
         lengths = (detail.length for kind, _, detail in self.body.code if kind == "axis")
-        weights = (_WEIGHTS.get(kind, 16) for kind, _, _ in self.body.code)
+        weights = (1 if kind in CHEAP else 16 for kind, operands, _ in self.body.code if operands)
         return math.prod(lengths) * sum(weights) // 4
 
     def __str__(self) -> str:

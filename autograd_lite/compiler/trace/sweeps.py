@@ -27,7 +27,7 @@ from ...core.value import Value, value_of
 from ...data.nests import Leaf
 from ...transforms.symbolic import Symbolic, sum_of_products
 from ..ir.builder import INDEXED, ONE, ZERO
-from ..ir.program import CONDITIONS, Axis, Cumsum, Ref
+from ..ir.program import CHEAP, Axis, Cumsum, Ref
 from .indexed import Indexed
 from .loops import LOOP, Carried, LoopNode, TracedLoop
 from .stored import CUMSUM, PACK, PART, ArrayNode, ItemNode, Place, Stored, pack
@@ -36,7 +36,6 @@ from .tracers import BoolTracer, FloatTracer, Recorder, Tracer, ValueTracer, mak
 _new: Any = tuple.__new__  # three times as quick as a named tuple's own
 T = TypeVar("T")
 Sweep = Callable[[Sequence[Carried]], list[Carried]]
-_CHEAP = {*"axis item add sub mul neg where".split(), *CONDITIONS}
 Term = tuple[Carried, Leaf]  # what arrives along an edge, and the edge's local derivative
 MOST_FUSED = 200_000  # instructions
 MOST_FORWARD = 3  # variables for which forward sweeps pay on branching rows
@@ -135,7 +134,7 @@ class Sweeps(Symbolic):
         if not isinstance(slope, Tracer) or not builder.groups(slope.ref) & INDEXED:
             return slope
         code = [(ref, *builder.code[ref]) for ref in builder.indexed_behind([slope.ref])]
-        if all(kind in _CHEAP for _, kind, _, _ in code):
+        if all(kind in CHEAP for _, kind, _, _ in code):
             return slope
         axes = {ref: axis.length for ref, kind, _, axis in code if kind == "axis"}
         place = Place(0, tuple(axes), Window.of(tuple(axes.values())).strides)
