@@ -31,7 +31,10 @@ NPM_PACKAGES = (
     *("pyodide@314.0.8", "@viz-js/viz@3.31.0", "dompurify@3.5.3"),
     "spdx-license-list@6.12.0",  # the licences' texts, which Pyodide and Viz.js come without
 )
-WHEELS = ("graphviz==0.21", "tqdm==4.70.2", "numpy==2.6.0")
+WHEELS = (
+    *("graphviz==0.21", "tqdm==4.70.2", "python-dateutil==2.9.0.post0", "six==1.17.0"),
+    "numpy==2.6.0",
+)
 LICENCES = ("MIT", "MPL-2.0", "Python-2.0", "EPL-2.0")
 PYODIDE_FILES = (
     *("pyodide.mjs", "pyodide.asm.mjs", "pyodide.asm.wasm", "python_stdlib.zip"),

@@ -9,7 +9,7 @@ export function showCurve(name, losses) {
   const finite = losses.filter(Number.isFinite);
   const [low, high] = [Math.min(0, ...finite), Math.max(0, ...finite)];
   const steps = losses.length - 1;
-  const heightOf = (loss) => 100 - 100 * (loss - low) / (high - low || 1);
+  const heightOf = (loss) => 100 * ((high - loss) / (high - low) || 0);
   const points = finite.map((loss, step) => {
     return `${100 * step / Math.max(steps, FEWEST_STEPS)},${heightOf(loss)}`;
   });

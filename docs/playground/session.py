@@ -4,6 +4,7 @@ Every answer comes from a whole new run, so an `if` on a value takes the branch 
 """
 
 import ast
+import inspect
 import io
 import json
 import linecache
@@ -22,9 +23,11 @@ import autograd_lite as ag
 from autograd_lite import Value, nn
 from autograd_lite.cli import formulas, statements, tokens
 from autograd_lite.core.support.lines import Scope, Site
+from autograd_lite.views.pictures.levels.limits import TooBig
 from autograd_lite.views.pictures.levels.numbers import Typeset, usual_params
 from autograd_lite.views.pictures.steady import SteadyDrawer
 from autograd_lite.views.player.page import Page
+from autograd_lite.views.player.views import TooLong
 
 FILE = "playground.py"  # what tracebacks and recorded lines call the user's code
 DEFAULT_INPUT = 1.0
@@ -104,7 +107,10 @@ def run_python(code: str, held: Mapping[int, float]) -> Run:
 
 
 def _result_of(code: str) -> Value:
-    """Return the `Value` that the last line gives, or else the newest that a variable holds."""
+    """Return the `Value` that the last line gives, or else the newest that a variable holds.
+
+    If the code ends with a function, that is called.
+    """
     module = ast.parse(code, FILE)
     last = module.body[-1] if module.body else None
     names: dict[str, Any] = {"__name__": "__main__", "ag": ag, "nn": nn, "Value": Value}
@@ -113,14 +119,25 @@ def _result_of(code: str) -> Value:
         module.body[-1] = ast.copy_location(assignment, last)
     program = compile(ast.fix_missing_locations(module), FILE, "exec")
     ag.record(exec, argnums=())(program, names)
-    if isinstance(last, ast.Expr) and isinstance(result := names["_"], Value):
+    if isinstance(last, ast.FunctionDef):
+        names["_"] = _called(names[last.name])
+    if isinstance(last, ast.Expr | ast.FunctionDef) and isinstance(result := names["_"], Value):
         return result
     if values := [x for x in names.values() if isinstance(x, Value)]:
         return max(values, key=lambda value: value.order)
     raise ValueError(
-        "There is no Value to draw. Start from inputs such as x = ag.Value(2), or end with a call "
-        "such as ag.record(f)(2)."
+        "There is no Value to draw. Start from inputs such as x = ag.Value(2), or end with a "
+        "function such as def f(x): return x**2."
     )
+
+
+def _called(f: Callable[..., object]) -> object:
+    """Return what `f` gives with a leaf for each parameter, at its default if it has one."""
+    arguments = {
+        name: DEFAULT_INPUT if parameter.default is parameter.empty else parameter.default
+        for name, parameter in inspect.signature(f).parameters.items()
+    }
+    return ag.record(f)(**arguments)
 
 
 @contextmanager
@@ -213,7 +230,10 @@ class Session:
         if run.root is not None:
             try:
                 return {"output": run.output, **self._describe(run, run.root, steps)}
-            except Exception as error:  # such as a graph that is too big to draw
+            except (TooBig, TooLong):  # their own advice is about arguments
+                advice = "Make it smaller." if detail == "auto" else "Set the level to Auto."
+                run.error, run.line = ValueError(f"The graph is too big to show. {advice}"), None
+            except Exception as error:
                 run.error, run.line = error, None
         return {"output": run.output, "error": _describe_error(run, language)}
 
@@ -267,6 +287,7 @@ class Session:
 def _describe_error(run: Run, language: str) -> Reply:
     error = run.error
     message = error.msg if isinstance(error, SyntaxError) else str(error)
+    message = " ".join([message, *getattr(error, "__notes__", ())])
     if language == "python" and run.line:
         message = f"{type(error).__name__}: {message}"
     needs = error.name if isinstance(error, ModuleNotFoundError) else None

@@ -7,10 +7,11 @@ import pytest
 
 import autograd_lite as ag
 from tests.graphs import svg_texts
+from tests.playground.tab import build
 
 
 @pytest.fixture
-def ask(build):
+def ask():
     session = build.new_session()
 
     def ask(code, numbers=None, language="python", **options):
@@ -31,6 +32,7 @@ def column(reply, name):
         ("formula", "x = 5\ng1 = x^2\nh = g1*sin(x)"),
         ("python", "x = ag.Value(1)\ng1 = x**2\nh = g1 * ag.sin(x)\nh.backward()"),
         ("python", "def f(x):\n g1 = x**2\n h = g1 * ag.sin(x)\n return h\nag.record(f)(1)"),
+        ("python", "def f(x, n=2):\n g1 = x**2\n h = g1 * ag.sin(x)\n return h"),
         ("python", "x = Value(0)\nx.data = 7\ng1 = x*x\nh = g1 * x.sin()\nother = h + 1\nh"),
     ],
 )
@@ -101,6 +103,8 @@ def test_a_gradient_that_is_not_finite_is_null(ask):
         ("python", "x = Value(1)\nraise SystemExit(3)", 2, "SystemExit"),
         ("python", "import no_such_module", 1, "no_such_module"),
         ("python", "x = 2.0\ny = x * x", None, "ag.Value(2)"),
+        ("python", "def f(x, n=2):\n    return [x][n]", 2, "argnums"),
+        ("python", "x = Value(1)\nfor _ in range(2000):\n    x = x.sin()", None, "too big"),
         ("python", "", None, "no Value"),
     ],
 )
@@ -123,7 +127,7 @@ def test_the_engine_is_left_as_it_was(ask):
     assert dict(vars(ag.Value)) == before
 
 
-def test_each_lesson_is_the_start_of_an_example_and_descends(build, ask):
+def test_each_lesson_is_the_start_of_an_example_and_descends(ask):
     lessons = build.gallery()
     for lesson, source in zip(lessons, build.LESSONS, strict=False):
         example = (build.ROOT / "examples" / f"{source.example}.py").read_text("utf-8")
@@ -136,7 +140,7 @@ def test_each_lesson_is_the_start_of_an_example_and_descends(build, ask):
         assert after["root"]["number"] < first["root"]["number"], lesson["title"]
 
 
-def test_the_licences_name_the_versions_that_ship(build):
+def test_the_licences_name_the_versions_that_ship():
     notices = build.read("licences.txt").lower().replace("viz.js ", "viz ")
     for pin in (*build.NPM_PACKAGES[:-1], *build.WHEELS):
         assert pin.rpartition("/")[2].replace("@", " ").replace("==", " ") in notices

@@ -5,12 +5,8 @@ network. Any request for a third place is blocked, and fails the test.
 """
 
 import base64
-import functools
 import json
 import math
-import threading
-from contextlib import contextmanager
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from xml.etree import ElementTree
 
 import pytest
@@ -19,32 +15,16 @@ import autograd_lite as ag
 from autograd_lite import nn
 from tests.browser import PHONE, browser, download  # noqa: F401
 from tests.graphs import svg_texts
+from tests.playground.tab import DESKTOP, Tab, build, serving
 
 pytestmark = pytest.mark.outside
 
-DESKTOP = {"width": 1280, "height": 720}
 PATH = "course/week-4/playground"
 SQUARE = "x = ag.Value(3)\ny = x * x"
 
 
-@contextmanager
-def serving(folder):
-    """Yield a server's address, and the list of paths that it is asked for."""
-    asked = []
-
-    class Handler(SimpleHTTPRequestHandler):
-        def log_message(self, *_):
-            asked.append(getattr(self, "path", "a connection"))
-
-    handler = functools.partial(Handler, directory=folder)
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}", asked
-        server.shutdown()
-
-
 @pytest.fixture(scope="module")
-def site(build, tmp_path_factory):
+def site(tmp_path_factory):
     root = tmp_path_factory.mktemp("host")
     build.build(root / PATH)
     with serving(root) as (address, asked):
@@ -60,65 +40,6 @@ def network(tmp_path_factory):
 def link(code, language="python", **more):
     text = json.dumps({"language": language, "code": code, **more})
     return "#v1." + base64.urlsafe_b64encode(text.encode()).decode().rstrip("=")
-
-
-class Tab:
-    def __init__(self, browser, address, network):  # noqa: F811
-        self.address, self.errors, self.blocked = address, [], []
-        self.page = page = browser.new_page(viewport=DESKTOP)
-        page.set_default_timeout(10_000)
-        page.on("pageerror", lambda error: self.errors.append(error))
-        allowed = address, f"{network}/", "data:", "blob:"
-        page.context.route(lambda url: not url.startswith(allowed), self._block)
-        self.player = page.frame_locator("#player")
-
-    def _block(self, route):
-        self.blocked.append(route.request.url)
-        route.abort()
-
-    def wait(self):
-        self.page.wait_for_selector("#view[aria-busy=false]", timeout=90_000)
-
-    def click(self, name):
-        self.page.get_by_role("button", name=name, exact=True).click()
-        self.wait()
-
-    def follow(self, fragment):
-        script = "to => new Promise(done => { onhashchange = () => done(); location.hash = to })"
-        self.page.evaluate(script, fragment)
-        self.wait()
-
-    def write(self, code, language="Python"):
-        self.click(language)
-        self.page.fill("#code", code)
-        self.wait()
-
-    def set(self, name, number):
-        self.type(self.field(name), number)
-        self.wait()
-
-    def type(self, field, number):
-        field.press("ControlOrMeta+a")  # Firefox's fill() adds to a number field
-        field.press_sequentially(str(number))
-
-    def field(self, name):
-        return self.page.get_by_label(f"Value of {name}", exact=True)
-
-    def gradients(self):
-        script = "sliders => sliders.map(slider => slider.ariaLabel)"
-        names = self.page.eval_on_selector_all("#leaves [type=range]", script)
-        texts = self.texts("#leaves .gradient")
-        return {k: float(x.replace("−", "-")) for k, x in zip(names, texts, strict=True)}
-
-    def texts(self, selector):
-        return self.page.locator(selector).all_text_contents()
-
-    def text(self, selector):
-        return self.page.text_content(selector)
-
-    def boxes(self):
-        script = "parts => parts.map(part => JSON.stringify(part.getBoundingClientRect()))"
-        return self.page.eval_on_selector_all("#picture .card > rect", script)
 
 
 @pytest.fixture(scope="module")
@@ -217,7 +138,7 @@ def test_an_error_stands_beside_its_line_and_the_last_picture_stays(tab):
 
 
 def test_a_slider_outlasts_an_edit_unless_its_number_is_retyped(tab):
-    tab.write(SQUARE)
+    tab.write(f"from autograd_lite import *\n{SQUARE}")  # so every module loads
     tab.set("x", 5)
     tab.write(f"{SQUARE} * 2")
     assert tab.gradients() == {"x": 20}
@@ -264,7 +185,7 @@ def test_numpy_loads_only_when_the_code_imports_it(tab, site):
     site[1].clear()
 
 
-def test_every_lesson_runs_as_it_did_when_the_site_was_built(tab, build, site):
+def test_every_lesson_runs_as_it_did_when_the_site_was_built(tab, site):
     for lesson in build.gallery():
         tab.click(lesson["title"])
         assert tab.page.is_hidden("#error")
