@@ -1,6 +1,7 @@
 """What a recording sees that the graph does not show: the numbers that leave it."""
 
 from dataclasses import dataclass, field
+from math import nan
 from typing import Literal, NamedTuple
 
 from ..core.node import Node
@@ -16,6 +17,7 @@ class Read(NamedTuple):
     how: How
     scope: Scope
     number: int  # of the line
+    against: float = nan  # in a comparison with a plain number, that number
 
 
 class Reentry(NamedTuple):

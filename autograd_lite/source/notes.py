@@ -4,6 +4,7 @@ A note is a claim that something needs a look, so each rule leaves out what heal
 """
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
@@ -21,6 +22,7 @@ ORDERS_OF_MAGNITUDE = 5  # that a gradient must gain or lose over a loop
 FEWEST_TURNS = 6
 SUDDEN = 1e-4  # a factor below this is Newton's method converging, not a gradient fading
 CANCELLED = 1e-9  # contributions that add up to this fraction of their sizes add up to 0
+_TAKE_A_STEP = "A solver that starts converged must still take one step."
 
 
 class Note(NamedTuple):
@@ -151,7 +153,12 @@ class Diagnosis:
 
     def cuts(self) -> list[Note]:
         """The lines at which a gradient stops that should have gone on."""
-        found = [*self._starved_variables(), *self._roundings(), *self._reentries()]
+        found = [
+            *self._starved_variables(),
+            *self._roundings(),
+            *self._reentries(),
+            *self._idle_solvers(),
+        ]
         first: dict[tuple[Scope, int], Note] = {}
         for note in found:
             first.setdefault((note.scope, note.number), note)
@@ -196,13 +203,25 @@ class Diagnosis:
             if cause == "a comparison":
                 text = (
                     f"{subject} {'is' if len(names) == 1 else 'are'} only compared, and so "
-                    f"{'gets' if len(names) == 1 else 'get'} no gradient. A solver that starts "
-                    "converged must still take one step."
+                    f"{'gets' if len(names) == 1 else 'get'} no gradient. {_TAKE_A_STEP}"
                 )
             else:
                 unexplained.difference_update(names)
                 text = f"{cause} cuts the gradient here: none reaches {subject}."
             yield Note(scope, number, text)
+
+    def _idle_solvers(self) -> Iterator[Note]:
+        """Find a residual that passes its tolerance at the first test, with no step after it.
+
+        The gradient is then that of the first guess.
+        """
+        tests = Counter((read.scope, read.number) for read in self.reads)
+        for node, _, scope, number, tolerance in self.reads:
+            is_residual = node.op and 0 < tolerance <= 1e-3 and abs(node.number) <= tolerance
+            if is_residual and tests[scope, number] == 1:
+                made = (nodes[-1] for site, nodes in self.sites.items() if site.scope is scope)
+                if all(other.order <= node.order for other in made):
+                    yield Note(scope, number, f"This test is met at once. {_TAKE_A_STEP}")
 
     def _roundings(self) -> Iterator[Note]:
         rounded = (n for n in self.nodes if n.op in ROUNDINGS and self.grads.get(n, 0.0) != 0)

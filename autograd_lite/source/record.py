@@ -81,6 +81,7 @@ def _call(
         place[key], leaves[name] = _as_leaves(place[key], name, must=argnums is not None)
         namer.use(leaves[name])
         namer.see(name, place[key])
+        namer.see(name, [leaf for leaf in leaves[name] if leaf.label is None])  # those in a frame
     try:
         with recorder:
             result = f(*args, **kwargs)

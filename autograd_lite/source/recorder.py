@@ -18,6 +18,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
+from math import nan
 from pathlib import PurePath
 from types import CellType, CodeType, FrameType, FunctionType
 from typing import Any, Self, TypeAlias
@@ -181,12 +182,15 @@ class Recorder:
         if caller is None:
             return
         watched = self.frames[caller]
-        for node in map(frame.f_locals.get, code.co_varnames[: code.co_argcount]):
+        operands = list(map(frame.f_locals.get, code.co_varnames[: code.co_argcount]))
+        against = operands[-1] if isinstance(operands[-1], float) else nan
+        for node in operands:
             if isinstance(node, Value):
-                self.log.reads.append(read := Read(node, how, watched.scope, caller.f_lineno))
+                read = Read(node, how, watched.scope, caller.f_lineno, against)
+                self.log.reads.append(read)
                 if self.namer:
                     self.namer.use([node])
-                if how == ".data":
+                if how in (".data", "int()"):
                     self.escaped[id(node.number)] = node.number, read
                     watched.has_read(read)
 

@@ -168,6 +168,11 @@ def rounded(x):
     return y + x
 
 
+def truncated(x):
+    y = int(x * 10) / 10  # cut
+    return y + x
+
+
 def dead(x):
     y = ag.relu(-x)  # cut
     return y + 1
@@ -176,7 +181,7 @@ def dead(x):
 DATA_CUTS = [all_cut, partly_cut, cut_by_math, cut_on_an_earlier_line, rewrapped, detached]
 
 
-@pytest.mark.parametrize("f", [*DATA_CUTS, rounded, dead])
+@pytest.mark.parametrize("f", [*DATA_CUTS, rounded, truncated, dead])
 def test_a_cut_path_is_found(f):
     [(text, note)] = notes(f, 1.23)
     assert text.endswith("# cut") and "cuts the gradient" in note
@@ -199,6 +204,24 @@ def test_a_solver_that_starts_converged():
     [(text, note)] = notes(newton, 4)
     assert text.startswith("while") and "a is only compared" in note
     assert "while abs" in str(ag.gradcheck(newton, 4))
+
+
+def test_a_solver_whose_first_guess_comes_from_its_argument():
+    def halving(a):
+        x = a / 2
+        while abs(x * x - a) > 1e-12:
+            x = (x + a / x) / 2
+        return x
+
+    [(text, note)] = notes(halving, 4)
+    assert text.startswith("while") and "starts converged" in note
+
+
+def newton_with_a_last_step(a):
+    x = a / 2
+    while abs(x * x - a) > 1e-12:
+        x = (x + a / x) / 2
+    return (x + a / x) / 2
 
 
 def counted_newton(a, x):
@@ -262,6 +285,7 @@ def mlp(x):
 
 HEALTHY = [
     (newton, 3),
+    (newton_with_a_last_step, 4),
     (counted_newton, 3, 1),
     (kepler, 1.0, 0.5),
     (shifted_softmax, [1.0, 2.5, 0.3]),

@@ -79,8 +79,8 @@ def listing(root: Value, digits: int = 4) -> Listing:
     diagnosis = Diagnosis(checked_root(root))
     if not diagnosis.sites:
         raise ValueError(
-            "This graph has no lines to list, because it was not recorded. Compute it with "
-            "ag.record(f)(x), or under `with ag.record():`."
+            "This graph has no lines to list, because your own code was not recorded making it. "
+            "Compute it with ag.record(f)(x), or under `with ag.record():`."
         )
     nodes: dict[Line, list[Node]] = {}
     for site, made in diagnosis.sites.items():
