@@ -207,9 +207,9 @@ class Kernel:
         self._fill(constants := np.empty(self._fill.size), np.array(given)[self._places])
         tables = np.array([x.ctypes.data for x in (*examples.tables, *results)], float)
         rows = range(examples.size)
-        totals = self._rows(
-            constants.ctypes.data, tables.ctypes.data, rows, 0, len(rows) >= STREAMED
-        )
+        # Writing past the cache faults unless the array starts on a cache line.
+        streams = len(rows) >= STREAMED and not any(x.ctypes.data % (8 * LINE) for x in results)
+        totals = self._rows(constants.ctypes.data, tables.ctypes.data, rows, 0, streams)
         if first and block:
             first.memory.give_back(block)
         return np.asarray(totals)

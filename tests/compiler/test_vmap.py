@@ -128,3 +128,9 @@ def test_rows_that_leave_a_while_loop_at_different_turns_have_their_gradients():
     assert w * np.exp(a * w) == pytest.approx(x, rel=1e-12)
     assert by_x == pytest.approx(w / (x * (1 + a * w)), rel=1e-10)
     assert by_a == pytest.approx(-w * w / (1 + a * w), rel=1e-10)
+
+
+def test_a_rare_branch_is_found_among_very_many_rows():
+    x = np.ones(600_000)
+    x[123_457] = -2
+    assert np.array_equal(ag.vmap(lambda x: x if x > 0 else -x)(x), abs(x))
