@@ -97,7 +97,7 @@ def chosen(index, shape):
     return np.ix_(*map(axis, [*re.findall(AXIS, index), ":"], shape))
 
 
-# A person takes the shape of these from the context. `readings` tries each shape that is about.
+# A person takes the shape of these from the context. `readings` tries those of the sizes in use.
 SHAPED = {
     "spread": spread,
     "reshape": np.reshape,
@@ -236,9 +236,10 @@ def read(text, values=None, derivative=None):
 
 def readings(text, values, derivative):
     """Yield the value of a formula for each choice of the shapes that it leaves to the context."""
-    shapes = {x for value in values.values() for x in (value.shape, value.T.shape)}
+    sizes = {1, 2, *(size for value in values.values() for size in value.shape)}
+    shapes = sorted(itertools.product(sizes, repeat=2), key=lambda shape: -min(shape))
     count = len(re.findall("|".join(SHAPED), text))
-    for choice in itertools.product(sorted(shapes), repeat=count):
+    for choice in itertools.product(shapes, repeat=count):
         with np.errstate(all="ignore"), contextlib.suppress(*[ValueError, IndexError] * count):
             yield Reader(text, values, derivative, choice).until("end")
 

@@ -10,7 +10,7 @@ import autograd_lite as ag
 from autograd_lite import Value as V
 from autograd_lite.chain.derivations.derivation import level_of
 from autograd_lite.chain.graph.graph import Graph
-from tests.chain.reader import NAME, latex_equations, plain, readings
+from tests.chain.reader import NAME, SHAPED, latex_equations, plain, readings
 from tests.graphs import random_graph
 from tests.random_networks import random_network
 
@@ -66,10 +66,10 @@ class Checker:
         sides = re.split(r" = (?![^\[(]*\])", text)
         new = [side for side in sides if re.fullmatch(NAME, side) and side not in self.values]
         whole = (x for x in sides if x not in new and not re.search(r"[+·,;] ?[…⋱]|•", x))
-        numbers = [list(readings(side, self.values, self.derivative)) for side in whole]
-        if not numbers:
+        plainest_first = sorted(whole, key=lambda side: any(word in side for word in SHAPED))
+        if len(plainest_first) + len(new) < 2:
             return
-        (reference,), *others = sorted(numbers, key=lambda options: len(options) != 1)
+        (reference,), *others = (readings(x, self.values, self.derivative) for x in plainest_first)
         self.values |= dict.fromkeys(new, reference)
         for options in others:
             alike = (x for x in options if x.shape == reference.shape)
@@ -84,6 +84,8 @@ class Checker:
                 self.check(text)
             except KeyError:
                 later.append(text)
+            except (TypeError, ValueError) as error:
+                pytest.fail(f"Unreadable, with {error}: {text}")
         for text in later:
             try:
                 self.check(text)

@@ -28,6 +28,7 @@ from ..formulas.terms import (
     replaced,
     subterms,
     symbols_in,
+    transposed,
     worked_sum,
 )
 from ..graph import equations, reasons
@@ -236,7 +237,9 @@ def local_derivative(part: Contribution) -> Equation | None:
     user, source, formula = part.user, part.source, part.jacobian
     if not part.is_diagonal:
         is_vector = user.shape[1] == source.shape[1] == 1
-        return Equation([part.derivative, formula]) if formula and is_vector else None
+        if not (formula and is_vector):
+            return None
+        return Equation([part.derivative, transposed(formula) if user.is_lone else formula])
     if user.is_lone:
         left = part.derivative
     elif user.shape == source.shape:

@@ -61,6 +61,8 @@ def is_negative(term: Term) -> bool:
     match term:
         case Infix(_, (first, *_)) if not isinstance(first, Sum):
             return is_negative(first)
+        case Sum((first, *_)):
+            return is_negative(first)
         case Arithmetic(_, (number, *_)):
             return number < 0
     return as_product(term).coefficient < 0

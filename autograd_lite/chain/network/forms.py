@@ -217,7 +217,7 @@ class Reader:
         """Return how a tensor is computed from those before it."""
         self._defined = tensor
         try:
-            return self.whole(Grid(tensor.shape, tensor.nodes))
+            return self.read(Grid(tensor.shape, tensor.nodes))
         finally:
             self._defined = None
 
@@ -285,12 +285,8 @@ class Reader:
 
     def whole(self, grid: Grid, letter: str = "c") -> Form | None:
         """Return a form that has the grid's own shape. `letter` names a matrix of plain numbers."""
-        if not any(isinstance(x, Value) for x in grid.entries):
-            return _unrelated(self, grid, letter)
-        form = self.read(grid, letter)
-        if not form or evaluate(form.term).shape == grid.shape:
-            return form
-        return form._replace(term=spread(form.term, grid.shape), cost=form.cost + REARRANGED)
+        form = self._read_once(grid, letter)
+        return form if form and evaluate(form.term).shape == grid.shape else None
 
     def _read_once(self, grid: Grid, letter: str) -> Form | None:
         if not any(map(self.is_open, grid.entries)):
@@ -714,7 +710,7 @@ def _times(gradient: Gradient, local: Term) -> Gradient:
 def _entrywise(reader: Reader, grid: Grid) -> Form | None:
     """One operation in every entry, with broadcasting. The gradient is G ⊙ the local derivative."""
     first = grid.entries[0]
-    if not isinstance(first, Value) or first.op in (None, *SUMS, rules.dot):
+    if not isinstance(first, Value) or first.op in (None, *SUMS, rules.dot, probability, cross_entropy):
         return None
     assert first.op is not None
     nodes = reader.steps(grid.entries, first.op)

@@ -199,8 +199,8 @@ class Partition:
         if self._is_scalar(tensor):
             return self.in_tensors(formulas.printed(tensor.boxes[0]))
         form = self._form(tensor)
-        if form and _is_true(form.term, tensor.values, 1.0):
-            return self.in_tensors(form.term)
+        if form and _is_true(term := spread(form.term, tensor.shape), tensor.values, 1.0):
+            return self.in_tensors(term)
         if len(tensor.nodes) > LONGEST_LISTING or not all(x.op for x in tensor.boxes):
             return None
         terms = [
