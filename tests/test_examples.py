@@ -239,6 +239,34 @@ def tiny_gpt(out, _):
     assert out.endswith("one two three four five six seven eight nine ten\n")
 
 
+@check("attention.svg")
+def attention(out, _):
+    assert "∂J/∂W_K = Xᵀ·∂J/∂K" in out and shows(out, -0.2308, -2.7943, -0.0707, 0.0994)
+    return [1.9323]
+
+
+@check("pooling.svg", "convolution.svg")
+def convolution(out, _):
+    assert "∂J/∂K = X ⋆ ∂J/∂Y" in out and "p = maxpool(y)" in out
+    return [18.5, 5.5, 13, 29]
+
+
+@check("layer_norm.svg")
+def layer_norm(out, _):
+    assert shows(out, 1.5814, -2.3721, 0.7907) and "e-16" not in out
+    return [3.9544]
+
+
+@check("vanishing_layers.svg")
+def vanishing_layers(out, names):
+    def loss(a):
+        return np.sum((a - [1, 0, 0, 1]) ** 2)
+
+    by_layer = gradients(names["model"], [sigmoid] * 8, loss, [1, -1, 0.5, 2]).reshape(8, 4, 5)
+    largest = abs(by_layer[:, :, :4]).max(axis=(1, 2))
+    assert shows(out, *largest) and largest[0] < 1e-5 * largest[-1]
+
+
 @pytest.mark.parametrize("script", sorted(EXAMPLES.glob("*.py")), ids=lambda path: path.stem)
 def test_a_script_prints_and_draws_its_result(script, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)

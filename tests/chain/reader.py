@@ -257,7 +257,7 @@ def _braces(match):
     """The innermost pair of braces, with what stands before it."""
     before, inside = match[1] or "", match[2]
     if before == "_":
-        return inside.translate(DOWN).replace("k", "ₖ")
+        return f"_{inside}" if inside.isalpha() else inside.translate(DOWN)
     if before == "^" and re.fullmatch(r"\(\d+\)", inside):
         return f"⁽{inside[1:-1].translate(UP)}⁾"
     if before == "^":

@@ -7,6 +7,7 @@ import autograd_lite as ag
 from autograd_lite import Value as V, nn
 from tests import networks
 from tests.graphs import AWKWARD_LABELS, random_graph, three_neurons, two_paths
+from tests.matrix_programs import CLOSED, OTHERS, leaves as matrix_of, random_program
 from tests.random_networks import random_network
 
 LEVELS = ("edge", "neuron", "layer")
@@ -25,6 +26,16 @@ def lessons():
     yield ag.explain(net, "W_1", through=["z_1", "a_1", "z_2", "ŷ"])
     model = nn.MLP(2, [16, 1], seed=0)
     yield nn.preview_step(lambda: nn.squared_error(model([1, 2]), 4), model.parameters(), 0.1)
+
+
+def matrices():
+    for seed in range(16):
+        yield ag.explain(random_program(seed, CLOSED + OTHERS, named=0.8)[0], detail="layer")
+    labels = [r"\hat y", "z^{(1)}", "a^{[1]}", "W_Q", r"\sigma^2", "net_{h1}"]
+    for label in labels:
+        matrix = matrix_of(label, [[1, 2], [3, 4]])
+        root = (ag.group("P", matrix.T @ matrix**2) ** 2).sum()
+        yield from (ag.explain(root, matrix[0, 0], detail=detail) for detail in LEVELS)
 
 
 def large_networks():
@@ -58,7 +69,7 @@ def random_graphs():
 
 @pytest.mark.outside
 @pytest.mark.parametrize("size", ["10pt", "12pt"])
-@pytest.mark.parametrize("views", [lessons, large_networks, awkward_labels, random_graphs])
+@pytest.mark.parametrize("views", [lessons, matrices, large_networks, awkward_labels, random_graphs])
 def test_it_compiles_with_amsmath_alone_and_fits_a4(views, size, tmp_path):
     preamble = rf"\documentclass[a4paper,{size}]{{article}}\usepackage{{amsmath}}"
     body = "\n\n".join(view.latex() for view in views())

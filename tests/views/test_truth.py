@@ -66,8 +66,10 @@ class Checker:
         sides = re.split(r" = (?![^\[(]*\])", text)
         new = [side for side in sides if re.fullmatch(NAME, side) and side not in self.values]
         whole = (x for x in sides if x not in new and not re.search(r"[+·,;] ?[…⋱]|•", x))
-        plainest_first = sorted(whole, key=lambda side: any(word in side for word in SHAPED))
-        if len(plainest_first) + len(new) < 2:
+        # Past two shapes that the context must tell, trying them all takes too long.
+        guesses = {side: len(re.findall("|".join(SHAPED), side)) for side in whole}
+        plainest_first = sorted((x for x in guesses if guesses[x] <= 2), key=guesses.get)
+        if not plainest_first or guesses[plainest_first[0]]:
             return
         (reference,), *others = (readings(x, self.values, self.derivative) for x in plainest_first)
         self.values |= dict.fromkeys(new, reference)

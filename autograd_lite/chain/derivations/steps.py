@@ -17,6 +17,7 @@ from ...core.node import creation_order
 from ...core.support.steps import steps
 from ...core.value import Value
 from ..formulas.lines import terminal_width, wrapped
+from ..formulas.names import printable
 from ..formulas.notation import Notation
 from ..graph.boxes import Link
 from ..graph.graph import Graph, Nodes
@@ -26,6 +27,8 @@ from ..network.network import Network
 from . import captions
 from .captions import Transfer
 from .derivation import Unit, level_of
+
+MOST_QUOTED = 3  # lines of source in one step
 
 
 @dataclass(frozen=True, repr=False)
@@ -120,6 +123,8 @@ class Step(Readable):
             )
             return f"Undid step {place}. {name} is back to {before}, with this edge still to add."
         caption, lines = self.caption(), [f"Step {place}"]
+        sources = dict.fromkeys(filter(None, (node.line for node in self.unit.nodes)))
+        caption[:0] = (("code", printable(str(line))) for line in list(sources)[:MOST_QUOTED])
         margin = max(len(kind) for kind, _ in caption) + 2
         for kind, text in caption:
             first, *others = map(str.strip, wrapped(text, terminal_width() - margin - 4))

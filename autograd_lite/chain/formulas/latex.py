@@ -11,7 +11,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-from .lines import Written, measured, pieces, runs, width, wrapped
+from .lines import Written, height, measured, pieces, runs, width, wrapped
 from .matrices import Matrix
 from .names import SUBSCRIPTS, SUPERSCRIPTS, Name
 from .notation import MOST_SHOWN, Notation
@@ -161,7 +161,8 @@ class Latex(Notation):
         indices = {"_": name.subscript, "^": name.raised}
         tex = "".join(f"{sign}{{{index}}}" for sign, index in indices.items() if index)
         written = self.row(base, measured(tex, SCRIPT * max(map(_width, indices.values()))))
-        return _Raised.of(written) if name.raised else written
+        written.ends_raised = bool(name.raised)
+        return written
 
     def function(self, name: str) -> str:
         letter = name.rstrip("′")
@@ -178,23 +179,26 @@ class Latex(Notation):
 
     def brackets(self, text: str) -> str:
         # Unlike \left and \right, these may stand on different lines.
-        size = "Bigg" if r"\begin" in text else "bigg" if r"\frac" in text else ""
+        size = ("", "bigg", "Bigg")[height(text)]
         if not size:
             return self.row(self.signs("("), text, self.signs(")"))
         return self.row(measured(rf"\{size}l(", 0.9), text, measured(rf"\{size}r)", 0.9))
 
     def fraction(self, above: str, below: str) -> str:
         if (size := max(width(above), width(below))) <= WIDEST_PIECE:
-            return measured(rf"\frac{{{above}}}{{{below}}}", size + 0.3)
+            return measured(rf"\frac{{{above}}}{{{below}}}", size + 0.3, height=1)
         return self.joined(" / ", map(self.brackets, (above, below)))
 
     def quotient(self, above: str, below: Sequence[Term]) -> str:
-        return self.fraction(above, self.factors(below) if below[1:] else self.formula(below[0]))
+        text = self.factors(below) if below[1:] else self.formula(below[0])
+        if height(above) and not height(text):  # fractions and matrices keep their size
+            return self.joined(" · ", [above, self.fraction(self.number(1), text)])
+        return self.fraction(above, text)
 
     def root(self, sign: str, of: Term) -> str:
         text, degree = self.formula(of), "[3]" * (sign == "∛")
         if width(text) <= WIDEST_PIECE - 1.1:
-            return measured(rf"\sqrt{degree}{{{text}}}", width(text) + 1.1)
+            return measured(rf"\sqrt{degree}{{{text}}}", width(text) + 1.1, height(text))
         return self.brackets(self._raised(self.brackets(text), f"1/{3 if degree else 2}"))
 
     def power(self, base: str, exponent: Term) -> str:
@@ -207,8 +211,10 @@ class Latex(Notation):
         return self._raised(text, measured(r"\top", 0.85))
 
     def _raised(self, base: str, text: str) -> str:
-        gap = "{}" * isinstance(base, _Raised)
-        return _Raised.of(self.row(base, measured(f"{gap}^{{{text}}}", SCRIPT * width(text))))
+        gap = "{}" * (isinstance(base, Written) and base.ends_raised)
+        written = self.row(base, measured(f"{gap}^{{{text}}}", SCRIPT * width(text)))
+        written.ends_raised = True
+        return written
 
     def entry(self, text: str, index: int) -> str:
         return self.row(text, measured(f"_{{{index}}}", SCRIPT * _width(str(index))))
@@ -226,18 +232,8 @@ class Latex(Notation):
             # Unlike bmatrix, array takes more than ten columns.
             columns = f"{'@{}' * (left != '.')}{'r' * len(widths[span])}{'@{}' * (right != '.')}"
             array = rf"\begin{{array}}{{{columns}}} {body} \end{{array}}"
-            parts.append(measured(rf"\left{left}{array}\right{right}", sum(widths[span]) + 1))
+            parts.append(measured(rf"\left{left}{array}\right{right}", sum(widths[span]) + 1, 2))
         return self.breakable(parts)
-
-
-class _Raised(Written):
-    """A formula that ends in a superscript, which TeX forbids another to follow at once."""
-
-    @classmethod
-    def of(cls, text: Written) -> "_Raised":
-        raised = cls(text)
-        vars(raised).update(vars(text))
-        return raised
 
 
 class FlatLatex(Latex):
@@ -262,9 +258,7 @@ def align(rows: Sequence[tuple[str, Sequence[str]]]) -> str:
             lines[:0] = (f"& {line}" for line in wrapped(left, room))
         blocks.append(" \\\\\n  ".join(lines))
     block = "\\begin{align*}\n" + " \\\\[1ex]\n".join(blocks) + "\n\\end{align*}"
-    return (
-        f"{{\\allowdisplaybreaks\n{block}}}" if len(rows) > 3 or block.count("\n") > 12 else block
-    )
+    return f"{{\\allowdisplaybreaks\n{block}}}" if block.count(r"\\") > 12 else block
 
 
 def tabular(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

@@ -17,11 +17,13 @@ class Written(str):
     width: float
     parts: Sequence[str] = ()
     is_breakable = False
+    height = 0  # for LaTeX: 1 if it holds a built-up fraction, and 2 if a matrix
+    ends_raised = False  # for LaTeX, which lets no superscript follow another at once
 
 
-def measured(text: str, width: float) -> Written:
+def measured(text: str, width: float, height: int = 0) -> Written:
     written = Written(text)
-    written.width = width
+    written.width, written.height = width, height
     return written
 
 
@@ -35,6 +37,10 @@ def text_width(text: str) -> int:
 
 def width(text: str) -> float:
     return text.width if isinstance(text, Written) else text_width(text)
+
+
+def height(text: str) -> int:
+    return text.height if isinstance(text, Written) else 0
 
 
 def pieces(text: str, widest: float) -> list[list[str]]:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
-from .lines import Written, measured, width
+from .lines import Written, height, measured, width
 from .matrices import ABSENT, Matrix, positions
 from .names import Name, subscript, superscript
 from .rounding import (
@@ -139,7 +139,8 @@ class Notation:
 
     def row(self, *parts: str) -> Written:
         """Join parts with no line break between them."""
-        written = measured(self.concatenate(parts), sum(map(width, parts)))
+        tallest = max(map(height, parts), default=0)
+        written = measured(self.concatenate(parts), sum(map(width, parts)), tallest)
         written.parts = parts
         return written
 
@@ -251,7 +252,7 @@ class Notation:
             ):
                 square = self.power(self.function(function), exponent)
                 return self.row(square, self._argument(argument))
-            case Power(Symbol(name) as base, exponent) if name.superscript.isalnum():
+            case Power(base, exponent) if _ends_raised(base):
                 return self.power(self.brackets(self.formula(base)), exponent)
             case Power(base, exponent):
                 return self.power(self.tight(base), exponent)
@@ -411,10 +412,10 @@ class Tall(Notation):
 
     def concatenate(self, parts: Iterable[str]) -> str:
         blocks = [part.split("\n") for part in parts]
-        height = max(map(len, blocks), default=1)
-        for block in blocks if height > 1 else ():
-            blank, above = [" " * int(width(block[0]))], (height - 1) // 2 - (len(block) - 1) // 2
-            block[:] = blank * above + block + blank * (height - above - len(block))
+        lines = max(map(len, blocks), default=1)
+        for block in blocks if lines > 1 else ():
+            blank, above = [" " * int(width(block[0]))], (lines - 1) // 2 - (len(block) - 1) // 2
+            block[:] = blank * above + block + blank * (lines - above - len(block))
         return "\n".join(map("".join, zip(*blocks, strict=True)))
 
     def brackets(self, text: str) -> str:
@@ -491,6 +492,13 @@ def _needs_brackets(operand: Term, sign: str, place: int) -> bool:
     if sign in "@⋆∗" and not isinstance(operand, Derivative | Number):
         return not (_is_tight(operand) or isinstance(operand, Remarked))
     return isinstance(operand, Sum)
+
+
+def _ends_raised(term: Term) -> bool:
+    """Whether an exponent after this term would run into what is raised already: σ², Xᵀ."""
+    if isinstance(term, Symbol):
+        return term.name.superscript.isalnum()
+    return isinstance(term, Call) and term.function == "ᵀ"
 
 
 def _is_matmul(term: Term) -> bool:

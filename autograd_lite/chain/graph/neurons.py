@@ -73,7 +73,7 @@ class Activation:
     def function(self) -> str | None:
         """What a formula calls f: its usual name, or that of its one operation."""
         notation = self.a.op and self.a.op.notation
-        is_named = isinstance(notation, str) and notation.isalpha()
+        is_named = isinstance(notation, str) and notation.isalpha() and self.a.op not in _ARITHMETIC
         is_alone = len(self.a.inputs) == len(self.steps) == 1
         return self.name or (str(notation) if is_named and is_alone else None)
 

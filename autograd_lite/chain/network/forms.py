@@ -56,7 +56,7 @@ TRANSPOSED, REARRANGED, UNRELATED = 1, 10, 100
 # What the functions of this table mean, for a reader who meets one.
 NOTES = {
     "⋆": "X ⋆ K slides K over X, and sums the products in each window.",
-    "∗": "G ∗ K is the full convolution: G, padded with zeros, ⋆ K turned by 180°.",
+    "∗": "G ∗ K is the full convolution: G, padded with zeros, ⋆ K flipped on both axes.",
     "flip": "flip reverses the order of the rows and of the columns.",
     "rowsum": "rowsum adds up each row.",
     "colsum": "colsum adds up each column.",
@@ -166,6 +166,8 @@ def summed(term: Term, shape: Shape) -> Term:
 def reshaped(term: Term, shape: Shape) -> Term:
     if evaluate(term).shape == shape:
         return term
+    if shape[0] == 1:
+        return transposed(reshaped(term, (shape[1], 1)))
     return Call("vec" if shape[1] == 1 else "reshape", (term,), lambda x: x.reshaped(shape))
 
 
@@ -597,8 +599,12 @@ def _logits(reader: Reader, node: Scalar) -> tuple[Scalar, Scalar] | None:
         node = quotient.inputs[0]
     for power in reader.steps([node], rules.exp):
         (exponent,) = power.inputs
-        is_shifted = reader.is_open(exponent) and len(exponent.inputs) == 2
-        return exponent.inputs[0] if is_shifted else exponent, exponent
+        if not (reader.is_open(exponent) and len(exponent.inputs) == 2):
+            return exponent, exponent
+        logit, shift = exponent.inputs
+        # A shift with a name of its own stays in the formula, since a gradient goes to it.
+        is_named = isinstance(shift, Value) and reader.of.get(shift) not in (None, reader.of.get(logit))
+        return exponent if is_named else logit, exponent
     return None
 
 

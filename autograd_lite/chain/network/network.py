@@ -9,6 +9,7 @@ from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 
 from ...core import rules
+from ...core.operations.softmax import logsumexp
 from ...core.support.groups import Group, group_of
 from ...core.value import Value
 from ..formulas.matrices import Shape
@@ -211,6 +212,7 @@ def _folded(nodes: Sequence[Value], unnamed: set[Value], neurons: Iterable[Neuro
     folded.update(x for n in neurons if n.activation for x in n.activation.steps if x in unnamed)
     for total in {node.inputs[1] for node in users if node.op is rules.div} & unnamed:
         folded.update(_softmax_steps(total, users[total], unnamed))
+    folded.update(x for x in unnamed if x.op is logsumexp and len(x.inputs) <= MOST_SHARED)
     homes: dict[Value, Hashable] = {}  # the named quantity that each step serves
     for node in reversed(users):
         if node not in unnamed:
@@ -246,7 +248,8 @@ def _softmax_steps(total: Value, users: Iterable[Value], unnamed: Collection[Val
     ):
         return []
     shifted = [x for term in terms for x in term.inputs if x in unnamed and len(x.inputs) == 2]
+    logits = {x.inputs[0] for x in shifted}  # Python's max() returns one of them
     tops = {x: x.inputs[1] for x in shifted if x.inputs[1] in unnamed}
-    shifts = [y for x, top in tops.items() if top.op.notation == "max" for y in (x, top)]
+    shifts = [y for x, top in tops.items() if top in logits or top.op.notation == "max" for y in (x, top)]
     scales = [x for x in users if x in unnamed and not isinstance(x.inputs[0], Value)]
     return [total, *terms, *shifts, *scales]
