@@ -241,7 +241,7 @@ def tiny_gpt(out, _):
 
 @check("attention.svg")
 def attention(out, _):
-    assert "∂J/∂W_K = Xᵀ·∂J/∂K" in out and shows(out, -0.2308, -2.7943, -0.0707, 0.0994)
+    assert "∂J/∂W_K = Xᵀ·∂J/∂K" in out and shows(out, -0.2308, -2.7943, -0.07065, 0.09942)
     return [1.9323]
 
 

@@ -17,7 +17,9 @@ from tests.views.test_truth import DIGITS, Checker, in_latex, in_steps, in_table
 def numbers(term):
     matrix = evaluate(term)
     entries = (matrix.entry(*at) for at in np.ndindex(matrix.shape))
-    return np.ma.masked_invalid(np.reshape([np.nan if x is ABSENT else x for x in entries], matrix.shape))
+    return np.ma.masked_invalid(
+        np.reshape([np.nan if x is ABSENT else x for x in entries], matrix.shape)
+    )
 
 
 def equations_in(phrase):
@@ -44,7 +46,6 @@ def check_print(root):
     checker.check_all([*in_table(view.markdown()), *in_latex(view.latex())])
     checker.check_all(in_steps(ag.Stepper(root, detail="layer", digits=DIGITS)))
     assert checker.checked > 5
-    return view
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -58,11 +59,13 @@ def test_named_matrices_keep_their_names_and_shapes_and_get_closed_forms(seed):
         if matrix.flat[0] in present and group_of(matrix.flat[0]).label == name
     }
     check_trees(root)
-    view = check_print(root)
+    check_print(root)
+    view = ag.explain(root, list(groups.values()), detail="layer")
     assert not re.findall(".*∂[^J]/∂.*", str(view))  # no Jacobian
     printed = {
         Notation().formula(equation.sides[0]): numbers(equation.sides[-1]).data
         for section in view.blocks
+        if not isinstance(section, str)
         for equation in section.equations
     }
     for name, gradient in expected.items():

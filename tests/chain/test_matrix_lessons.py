@@ -81,7 +81,9 @@ def test_a_convolution_in_one_dimension():
     y = ag.group("y", np.correlate(x, k))  # −3, 2, 2
     expected = {"y": ("x ⋆ k", [[-3], [2], [2]]), "∂J/∂k": ("x ⋆ ∂J/∂y", [[1], [-8]])}
     check((y**2).sum() / 2, expected)
-    check(ag.group("y", np.convolve(x, k, "valid")).sum(), {"y": ("x ⋆ flip(k)", [[0], [-4], [-1]])})
+    check(
+        ag.group("y", np.convolve(x, k, "valid")).sum(), {"y": ("x ⋆ flip(k)", [[0], [-4], [-1]])}
+    )
 
 
 def test_max_pooling_routes_the_gradient_to_the_winners_and_ties_share_it():
@@ -115,8 +117,10 @@ def test_a_group_keeps_its_shape_with_plain_numbers_and_unused_entries():
     table = ag.group("E", [[V(1), V(2)], [V(3), 7.0], [V(5), V(6)]])
     text = str(ag.explain((table[0][0] * table[1][0] + table[0][1]).named("J"), detail="layer"))
     assert "E = [1, 2; 3, 7; •, •]" in text
-    assert ag.explain((table[0][0] * table[1][0]).named("J"), detail="layer").markdown().endswith(
-        "[3, 0; 1, •; 0, 0] |"
+    assert (
+        ag.explain((table[0][0] * table[1][0]).named("J"), detail="layer")
+        .markdown()
+        .endswith("[3, 0; 1, •; 0, 0] |")
     )
 
 

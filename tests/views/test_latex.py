@@ -69,7 +69,9 @@ def random_graphs():
 
 @pytest.mark.outside
 @pytest.mark.parametrize("size", ["10pt", "12pt"])
-@pytest.mark.parametrize("views", [lessons, matrices, large_networks, awkward_labels, random_graphs])
+@pytest.mark.parametrize(
+    "views", [lessons, matrices, large_networks, awkward_labels, random_graphs]
+)
 def test_it_compiles_with_amsmath_alone_and_fits_a4(views, size, tmp_path):
     preamble = rf"\documentclass[a4paper,{size}]{{article}}\usepackage{{amsmath}}"
     body = "\n\n".join(view.latex() for view in views())

@@ -78,6 +78,7 @@ class Notation:
 
     def __init__(self, digits: int = 4, most_shown: int = MOST_SHOWN) -> None:
         self.digits, self.most_shown = checked_digits(digits), most_shown
+        self._derivatives: dict[tuple[Name | Symbol, ...], str] = {}
 
     def concatenate(self, parts: Iterable[str]) -> str:
         return "".join(parts)
@@ -210,8 +211,11 @@ class Notation:
         return self.breakable(texts)
 
     def derivative(self, of: Name | Symbol, by: Name | Symbol) -> str:
-        symbols = (Symbol(x) if isinstance(x, Name) else x for x in (of, by))
-        return self.fraction(*(self.row(self.signs("∂"), self.tight(x)) for x in symbols))
+        if (of, by) not in self._derivatives:  # a graph's few come up again and again
+            symbols = (Symbol(x) if isinstance(x, Name) else x for x in (of, by))
+            differentials = (self.row(self.signs("∂"), self.tight(x)) for x in symbols)
+            self._derivatives[of, by] = self.fraction(*differentials)
+        return self._derivatives[of, by]
 
     def remark(self, text: str) -> str:
         return self.words(f" ({text})")

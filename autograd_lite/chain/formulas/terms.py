@@ -233,7 +233,13 @@ def evaluate(term: Term) -> Matrix:
 
 
 def is_scalar(term: Term) -> bool:
-    return evaluate(term).size == 1
+    """Whether the term's value is one number."""
+    match term:
+        case Symbol(value=value) | Derivative(value=value) | Number(value) | Literal(value):
+            return not isinstance(value, Matrix) or value.size == 1
+        case Call() | Infix():  # only these can change a shape
+            return evaluate(term).size == 1
+    return all(map(is_scalar, children(term)))
 
 
 # ---- Building and tidying

@@ -603,7 +603,10 @@ def _logits(reader: Reader, node: Scalar) -> tuple[Scalar, Scalar] | None:
             return exponent, exponent
         logit, shift = exponent.inputs
         # A shift with a name of its own stays in the formula, since a gradient goes to it.
-        is_named = isinstance(shift, Value) and reader.of.get(shift) not in (None, reader.of.get(logit))
+        is_named = isinstance(shift, Value) and reader.of.get(shift) not in (
+            None,
+            reader.of.get(logit),
+        )
         return exponent if is_named else logit, exponent
     return None
 
@@ -716,7 +719,13 @@ def _times(gradient: Gradient, local: Term) -> Gradient:
 def _entrywise(reader: Reader, grid: Grid) -> Form | None:
     """One operation in every entry, with broadcasting. The gradient is G ⊙ the local derivative."""
     first = grid.entries[0]
-    if not isinstance(first, Value) or first.op in (None, *SUMS, rules.dot, probability, cross_entropy):
+    if not isinstance(first, Value) or first.op in (
+        None,
+        *SUMS,
+        rules.dot,
+        probability,
+        cross_entropy,
+    ):
         return None
     assert first.op is not None
     nodes = reader.steps(grid.entries, first.op)

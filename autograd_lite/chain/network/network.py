@@ -250,6 +250,8 @@ def _softmax_steps(total: Value, users: Iterable[Value], unnamed: Collection[Val
     shifted = [x for term in terms for x in term.inputs if x in unnamed and len(x.inputs) == 2]
     logits = {x.inputs[0] for x in shifted}  # Python's max() returns one of them
     tops = {x: x.inputs[1] for x in shifted if x.inputs[1] in unnamed}
-    shifts = [y for x, top in tops.items() if top in logits or top.op.notation == "max" for y in (x, top)]
+    shifts = [
+        y for x, top in tops.items() if top in logits or top.op.notation == "max" for y in (x, top)
+    ]
     scales = [x for x in users if x in unnamed and not isinstance(x.inputs[0], Value)]
     return [total, *terms, *shifts, *scales]
