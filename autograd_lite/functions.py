@@ -12,7 +12,7 @@ from .core.operations import softmax
 from .core.operations.conditions import Condition
 from .core.operations.operation import Operand
 from .core.support.errors import NO_LAZY_ARRAYS, NO_TILDE
-from .core.support.groups import Group, entry_label, group_of
+from .core.support.groups import Group
 from .core.support.lists import NodeList
 from .core.support.numbers import (
     arrays_module,
@@ -172,16 +172,10 @@ def group(label: str, nodes: Iterable[Any]) -> Any:
         shape, members = (len(nodes),), list(nodes)
     _check(label, members, shape)
     whole = Group(label, shape)
+    whole.fill(members)
     for position, node in enumerate(members):
-        if isinstance(node, Value):
-            if earlier := group_of(node):
-                earlier.constants[node.place[1]] = math.nan
-            node.place = whole, position
-            if node.label is None:
-                index = divmod(position, shape[1]) if len(shape) == 2 else (position,)
-                node.label = entry_label(label, *(i + 1 for i in index))
-        elif is_number(node):
-            whole.constants[position] = float(node)
+        if isinstance(node, Value) and node.label is None:
+            node.label = whole.label_at(position)
     return nodes
 
 

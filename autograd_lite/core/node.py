@@ -14,7 +14,7 @@ creation_order = attrgetter("order")
 
 
 class Edge(NamedTuple):
-    """One input of a node, and the node's local derivative by it."""
+    """One of a node's `inputs` with one of its `slopes`, as users and the views see them."""
 
     source: Any
     local: float

@@ -15,16 +15,17 @@ from .support.numbers import as_float, float_or_none
 from .support.seam import at_work, tracers
 
 Operator = Callable[["Value", Any], "Value"]
-blank = object.__new__  # an instance whose __init__ has not run
+blank = object.__new__  # makes an instance without __init__, which is for leaves
 
 
 def apply(op: Operation, inputs: Sequence[Any], numbers: Sequence[float]) -> Value:
     """Make the node `op(*inputs)`: compute its number, and its local derivative by each input.
 
+    The rule's `partials` gives those derivatives, and the node keeps them as its `slopes`.
     An input is a `Value` or a float, and `numbers` has the number of each. Every operator and
     function on `Value`s comes through here.
     """
-    if tracers and (tracer := at_work()):  # the compiler is listening, and takes over
+    if tracers and (tracer := at_work()):  # only while the compiler traces a function
         return tracer.apply(op, inputs)  # type: ignore[no-any-return]
     node = blank(Value)
     try:
@@ -68,6 +69,9 @@ def _function(op: Operation) -> Callable[[Value], Value]:
 class Value(Conversions):
     """A number in a computation graph.
 
+    `Node` lists its fields. Users read and set its `number` as `.data`, which `Conversions` adds,
+    along with comparisons and printing.
+
     >>> x = Value(3, label="x")
     >>> (x * x).backward()
     >>> x.grad
@@ -77,12 +81,13 @@ class Value(Conversions):
     __slots__ = ()
 
     def __init__(self, data: SupportsFloat, label: str | None = None, *extra: object) -> None:
-        """Make a leaf: a node with no operation and no inputs."""
+        """Make a leaf: a node with no operation and no inputs. Anything `extra` is an error."""
         self.number = data if type(data) is float else as_float(data, "Value()")
         self.op, self.inputs, self.slopes = None, (), ()
         self.grad, self.order = 0.0, next(clock)
         self.label = None if label is None and not extra else checked_label(label, *extra)
 
+    # So a * b is apply(rules.mul, (a, b), (a.number, b.number)), and likewise for the others.
     __add__, __radd__ = _operator(rules.add)
     __sub__, __rsub__ = _operator(rules.sub)
     __mul__, __rmul__ = _operator(rules.mul)

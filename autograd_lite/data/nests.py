@@ -13,7 +13,6 @@ from __future__ import annotations
 import math
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from enum import Enum
 from functools import lru_cache
 from itertools import accumulate, islice, pairwise
@@ -176,11 +175,17 @@ class _FixedColumn(NamedTuple):
     dtype: Any
 
 
-@dataclass(frozen=True)
 class _SeriesName:
     """Series that differ only in their names have one shape, and so can be stacked."""
 
-    name: Hashable = field(compare=False)
+    def __init__(self, name: Hashable) -> None:
+        self.name = name
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _SeriesName)
+
+    def __hash__(self) -> int:
+        return 0
 
 
 def _frame_shape(x: Table, children: Iterable[Shape]) -> Shape:

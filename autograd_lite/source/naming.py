@@ -94,20 +94,16 @@ class Namer:
         if isinstance(held, tuple) and all(map(self._has_firm_label, nodes)):
             is_new = False  # as in `result = loss, accuracy`
         group = Group(name, shape)
-        if is_new:
-            self._groups[group] = held
         for position, node in enumerate(items):
-            if is_number(node):
-                group.constants[position] = float(node)
             if not isinstance(node, Value) or (group_of(node) and not is_new):
                 continue
             if node.label is None:
                 self._note_leaf(name, node)
             if not self._has_firm_label(node):
-                index = divmod(position, shape[1]) if len(shape) == 2 else (position,)
-                node.label = self._provisional[node] = entry_label(name, *(i + 1 for i in index))
-            if is_new:
-                node.place = group, position
+                node.label = self._provisional[node] = group.label_at(position)
+        if is_new:
+            self._groups[group] = held
+            group.fill(items)
 
     def _has_firm_label(self, node: Value) -> bool:
         return node.label != self._provisional.get(node) and not _is_softmax(node)

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from math import nan
 
 from ..value import Value
+from .numbers import is_number
 
 # The parts of a label: W1, W_Q, W_{1,2}, z^{(1)}, z_1^{(2)}.
 _SUPERSCRIPT = re.compile(r"(?<=.)\^(?:[0-9]+|[a-zA-Z]|\{[^{}]+\})")
@@ -22,6 +24,21 @@ class Group:
     def __init__(self, label: str, shape: tuple[int, ...]) -> None:
         self.label, self.shape = label, shape
         self.constants: dict[int, float] = {}
+
+    def fill(self, entries: Sequence[Value | float]) -> None:
+        """Make these the group's entries, row by row. A node leaves any earlier group."""
+        for position, entry in enumerate(entries):
+            if isinstance(entry, Value):
+                if earlier := group_of(entry):
+                    earlier.constants[entry.place[1]] = nan
+                entry.place = self, position
+            elif is_number(entry):
+                self.constants[position] = float(entry)
+
+    def label_at(self, position: int) -> str:
+        """Return the label of one entry, such as W_{2,1}."""
+        index = divmod(position, self.shape[1]) if len(self.shape) == 2 else (position,)
+        return entry_label(self.label, *(i + 1 for i in index))
 
 
 def group_of(node: object) -> Group | None:
