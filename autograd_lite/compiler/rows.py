@@ -20,6 +20,7 @@ from .ir.builder import ONE
 from .ir.closing import close
 from .ir.program import Loop, Ref, Rows
 from .pipeline import compile_program, compile_rows
+from .runtime.memory import LINE
 from .trace.arguments import Arguments, Call, Function, Trace, tracer_kind
 from .trace.guards import Untraceable
 from .trace.indexed import floats_of
