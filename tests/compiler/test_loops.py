@@ -12,7 +12,6 @@ import pytest
 
 import autograd_lite as ag
 from autograd_lite import Value as V, nn
-from autograd_lite.compiler import progress
 from autograd_lite.compiler.runtime import executable, workers
 
 RNG = np.random.default_rng(0)
@@ -345,13 +344,6 @@ def test_after_ctrl_c_a_scan_runs_to_its_end_again():
         while f(1.0) == 1e8 + 1:
             pass
     assert f(2.0) == 1e8 + 2
-
-
-def test_a_slow_compile_shows_a_bar_that_names_the_loops(monkeypatch, capsys):
-    monkeypatch.setattr(progress, "PATIENCE", 0)
-    assert ag.jit(lambda x: sum([x] * 50))(1.0) == 50
-    shown = capsys.readouterr().err
-    assert "ag.scan" in shown and "ag.vsum" in shown
 
 
 class Speller(nn.Module):

@@ -69,6 +69,8 @@ class Remade:
     @classmethod
     def new(cls): return cls()
 remade = Remade()
+import functools
+cached = functools.cache(helper)
 """
     exec(source, world)
     return world
@@ -113,7 +115,10 @@ remade = Remade()
         ("settings.shared", "settings.__class__ = type('Other', (), {'shared': 5})"),
         ("remade.again().k", "K = 5.0"),
         ("remade.new().k", "K = 5.0"),
+        ("float('{0.k}'.format(space))", "space.k = 5"),
+        ("cached()", "K = 5.0; cached.cache_clear()"),
         ("w.data", "w.data = 5"),
+        ("w.number", "w.data = 5"),
         ("w.grad", "w.grad = 5.0"),
     ],
 )

@@ -3,6 +3,7 @@
 import functools
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
@@ -25,10 +26,14 @@ def spread(work: Callable[[T], None], pieces: Sequence[T]) -> None:
     """Do each piece once. This thread takes part, and an interrupt stops the others too."""
     if len(pieces) == 1:
         return work(pieces[0])
-    waiting = iter(pieces)
+    waiting = deque(pieces)  # without the GIL, a shared iterator may give an item twice
 
     def drain() -> None:
-        for piece in waiting:
+        while True:
+            try:
+                piece = waiting.popleft()
+            except IndexError:
+                return
             work(piece)
 
     helpers = []
@@ -38,7 +43,7 @@ def spread(work: Callable[[T], None], pieces: Sequence[T]) -> None:
                 helpers.append(_pool(os.getpid()).submit(drain))
         drain()
     finally:
-        list(waiting)  # after an error, no further piece begins
+        waiting.clear()  # after an error, no further piece begins
         for helper in helpers:
             if not helper.cancel():
                 helper.result()

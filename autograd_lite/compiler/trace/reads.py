@@ -75,7 +75,7 @@ class _Chain(NamedTuple):
 
 class _Names(NamedTuple):
     chains: list[_Chain]
-    attributes: set[str]  # all others, and text that could name one
+    attributes: set[str]  # all others, and those in text, as in "k" or "{0.k}"
     imports: set[str]  # with a dot in front for each level of a relative import
     largest: int  # of the integer literals
 
@@ -96,7 +96,8 @@ def _names(code: CodeType) -> _Names:
             attributes.add(this.argval)
         is_open = is_variable
     literals = [x for c in code.co_consts for x in (c if isinstance(c, tuple) else [c])]
-    attributes |= {x for x in literals if isinstance(x, str) and x.isidentifier()}
+    for text in (x for x in literals if isinstance(x, str)):
+        attributes.update([text] if text.isidentifier() else re.findall(r"\.(\w+)[^{]*}", text))
     sizes = [x for x in literals if type(x) is int]
     for inner in (_names(x) for x in literals if isinstance(x, CodeType)):
         chains += inner.chains
@@ -153,10 +154,11 @@ class Reads:
         self.generators: list[tuple[str, Any]] = []
         self.values: list[tuple[str, Collection[Value]]] = []
         self.lazy: list[Any] = []
+        self.caches: list[tuple[str, Any]] = []
         self.codes: list[CodeType] = []
         self.mentioned: set[str] = set()  # as an attribute, anywhere
         self.libraries: set[str] = set()  # the pure packages, and numpy.random by itself
-        self.unknown, self.largest, self.has_cache = "", 0, False
+        self.unknown, self.largest = "", 0
         self._waiting = deque((getattr(f, "__name__", type(f).__name__), f) for f in functions)
         # Code that the user asks to compile is theirs, even if it is installed.
         self._own = {_package_of(f) for _, f in self._waiting} - PURE - sys.stdlib_module_names
@@ -344,7 +346,7 @@ class Reads:
         elif isinstance(x, _GENERATORS) and not isinstance(x, random.SystemRandom):
             self.generators.append((name, x))
         elif hasattr(kind, "cache_info"):
-            self.has_cache = True
+            self.caches.append((name, x))
             self._waiting.append((name, x.__wrapped__))
         elif isinstance(x, np.ufunc):
             if all(types.endswith("O") for types in x.types):  # np.frompyfunc hides its function

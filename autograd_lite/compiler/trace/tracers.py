@@ -123,7 +123,7 @@ class FloatTracer(Tracer):
         return self.recorder.decide(self.ref)
 
     def __hash__(self) -> int:
-        if self.recorder.watch and self.recorder.watch.reads.has_cache:
+        if self.recorder.watch and self.recorder.watch.reads.caches:
             raise TypeError("A traced number cannot be a key, since a cache might keep it.")
         return hash(self.pinned())
 

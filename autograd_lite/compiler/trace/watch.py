@@ -2,7 +2,7 @@
 
 import random
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
 from itertools import chain
@@ -60,9 +60,12 @@ class Watch:
             same = partial(_hold, list(map(len, views)), list(chain.from_iterable(views)))
             self.checks.append(Check(same, views, True))
         self._values = [(name, nodes, _numbers(nodes)) for name, nodes in reads.values]
-        for name, nodes in reads.values if "grad" in reads.mentioned else ():
-            grads = list(map(attrgetter("grad"), nodes))
-            self._check(f"{name}.grad", partial(_have_grads, grads), nodes, True)
+        for key in reads.mentioned & {"grad", "label", "number"}:  # .data is an input
+            for name, nodes in reads.values:
+                same = partial(_have_same, attrgetter(key), list(map(attrgetter(key), nodes)))
+                self._check(f"{name}.{key}", same, nodes, True)
+        for name, cache in reads.caches:
+            self._check(name, partial(_is_not_cleared, cache.cache_info().misses), cache, True)
         generators = list(reads.generators)
         if self.is_random or reads.libraries & {"scipy", "pandas"}:  # which draw unasked
             generators += ("the module random", random), ("np.random", np.random)
@@ -191,8 +194,12 @@ def _numbers(nodes: Iterable[Value]) -> list[tuple[float, float]]:
     return list(map(attrgetter("number", "grad"), nodes))
 
 
-def _have_grads(grads: Sequence[float], nodes: Iterable[Value]) -> bool:
-    return all(map(is_, map(attrgetter("grad"), nodes), grads))
+def _have_same(read: Callable[[Value], object], found: list[object], nodes: list[Value]) -> bool:
+    return all(map(is_, map(read, nodes), found))
+
+
+def _is_not_cleared(misses: int, cache: Any) -> bool:
+    return bool(cache.cache_info().misses >= misses)
 
 
 def _contents(x: Table) -> object:
