@@ -3,6 +3,7 @@
 import random
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import special
 
@@ -16,7 +17,7 @@ pytestmark = pytest.mark.usefixtures("compiles")
 def function(code, n):
     """A function of a vector x, which closes over data of the same length n."""
     rng = np.random.default_rng(n)
-    names = {"np": np, "ag": ag, "special": special, "n": n, "t": rng.normal(size=n)}
+    names = {"np": np, "ag": ag, "special": special, "pd": pd, "n": n, "t": rng.normal(size=n)}
     names |= {"k": rng.integers(0, 7, n), "j": rng.integers(-n, n, n), "b": rng.random(n) < 0.5}
     names |= {"X": rng.normal(size=(n, 3)), "W": rng.normal(size=(n, 20)) / 4}
     *steps, result = code.split("; ")
@@ -252,6 +253,22 @@ def test_a_sorted_array_serves_all_calls_with_its_order():
     for point in (x, 2 * x, -x):
         assert fast(point) == pytest.approx(point.argsort().argsort())
     assert len(fast.programs()) == 2
+
+
+@pytest.mark.parametrize("size", [30, 300])
+@pytest.mark.parametrize(
+    "code",
+    [
+        "y = x * 2; z = np.asarray(y); z[0] = 5; np.max(y, initial=9) * y",
+        "y = np.empty_like(x); np.multiply(x, x, out=y); np.add(y, 1, out=y, where=b); y",
+        "A = np.outer(x[:20], x[:20]); A[3] = 0; A.T[1, 4] = x[0]; np.fill_diagonal(A, 1); A**2",
+        "np.linalg.solve(np.outer(x[:9], x[:9]) + 30 * np.eye(9), x[9:18]) * W.T.dot(x)[:9]",
+        "np.array([x, x * x]) + np.r_[x[1:], 1] + np.divmod(x, 9)[1] + sum(reversed(x))",
+        "pd.Series(x).sum() * x",
+    ],
+)
+def test_what_is_unrolled_still_compiles(code, size):
+    check(scalar(function(code, size)), np.random.default_rng(0).normal(size=size))
 
 
 def test_results_are_the_callers_own():

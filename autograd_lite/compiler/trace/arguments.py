@@ -238,6 +238,7 @@ class Trace:
         NumPy wants real ints and bools in places where it never asks a tracer, as in
         `table[indices]` and `np.arange(n)`. So if the function fails, it gets the real arrays of
         those, then the real ints, and last the real row. A guard holds the program to them.
+        Other libraries may need a real array, so after that no modest one is lazy any more.
         """
         values: list[Nest] = []
         f, pinned = _observed(call.f, values), set[str]()
@@ -262,9 +263,12 @@ class Trace:
             except Restart:
                 pass
             except (TypeError, IndexError, AttributeError):
-                if not left:
+                if left:
+                    pinned.add(left.pop(0))
+                elif self.recorder.most_unrolled:
                     raise
-                pinned.add(left.pop(0))
+                else:
+                    self.recorder.most_unrolled = 4 * SMALL
             self.recorder.refusal = None
 
     def concrete(self, nest: Nest, *conditions: Ref) -> Nest:

@@ -131,7 +131,8 @@ class Indexed:
                 indices = np.reshape([places[id(x)] for x in array.flat], array.shape)
                 items = objects(list(distinct.values()), [len(distinct)])
                 return Indexed.of(recorder, items).take(Indexed.of(recorder, indices))
-        return Indexed._computed(recorder, array.shape, (None,) * array.ndim, array)
+        new = Indexed._computed(recorder, array.shape, (None,) * array.ndim, array)
+        return Indexed.of_stored(new.stored(), new.shape) if any(long_axes(new.shape)) else new
 
     @staticmethod
     def _computed(recorder: Recorder, shape: Shape, axes: Axes, items: Array) -> Indexed:
@@ -262,7 +263,7 @@ class Indexed:
         )
 
     def by_item(self) -> AbstractContextManager[None]:
-        return self.recorder.having(makes_loops=False)
+        return self.recorder.having(most_unrolled=math.inf)
 
     def will_unroll(self, count: int) -> None:
         self.recorder.expect(count)

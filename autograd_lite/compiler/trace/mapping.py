@@ -49,12 +49,13 @@ def lazy_argument(
 ) -> ArrayLike:
     """Return an array argument that the program gets as one input: its address."""
     stored = Stored(recorder, address, math.prod(shape), 1, BY_DTYPE[dtype])
-    return TracedArray(Indexed.of_stored(stored, shape), _ARGUMENT)
+    array = TracedArray(Indexed.of_stored(stored, shape), _ARGUMENT)
+    return array if array.size > recorder.most_unrolled else array.unrolled()
 
 
 def traced_argument(recorder: Recorder, items: Sequence[Leaf], shape: tuple[int, ...]) -> ArrayLike:
     """Return a small array argument, each of whose items is an input of the program."""
-    if recorder.memo is None and is_long(shape):
+    if recorder.memo is None and is_long(shape) and len(items) > recorder.most_unrolled:
         return TracedArray(Indexed.of(recorder, objects(items, shape)), _ARGUMENT)
     return array_of(items, shape)
 
@@ -63,12 +64,14 @@ def with_lazy_data(recorder: Recorder, inputs: Sequence[ArrayLike]) -> Sequence[
     """Make each long array among the operands of a NumPy call lazy. Return () if there is none."""
 
     def is_worth_a_loop(x: ArrayLike) -> bool:
+        if type(x) not in (ValueArray, np.ndarray) or x.size <= recorder.most_unrolled:
+            return False
         if type(x) is ValueArray:  # in the body of a loop, weights do better as single numbers
             return x.size > SMALL and recorder.memo is None
-        is_data = type(x) is np.ndarray and x.dtype.kind in BY_DTYPE
+        is_data = x.dtype.kind in BY_DTYPE
         return is_data and is_long(x.shape) and (x.size > SMALL or recorder.memo is None)
 
-    if not (recorder.makes_loops and any(map(is_worth_a_loop, inputs))):
+    if not any(map(is_worth_a_loop, inputs)):
         return ()
     return [TracedArray(Indexed.of(recorder, x)) if is_worth_a_loop(x) else x for x in inputs]
 

@@ -367,7 +367,8 @@ class Recorder(Guards):
         self.narrow: type[np.floating[Any]] | None = None  # the type of such floats, if any
         self.unrolled: set[object] = set()  # the bodies of loops that have state
         self.watch: Any = None  # over what the function reads from outside
-        self.may_raise = self.may_defer = self.makes_loops = True
+        self.may_raise = self.may_defer = True
+        self.most_unrolled = 0.0  # items; an argument or data with no more does not become lazy
         # Whether every gate blocks its gradient, and whether that would matter to some array.
         self.is_exact = self.can_be_exact = False
         # For the instructions of arrays: the user's line, and the operation whose slope it is.
