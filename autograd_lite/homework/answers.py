@@ -38,15 +38,7 @@ _THOUSANDS = r"^[-+]?[1-9][0-9]{0,2},[0-9]{3}$"  # 1,234 can be read in two ways
 _NUMBER = rf"^(?:([-+]?[0-9]+) (?=[0-9]+/[0-9]+$))?({_DECIMAL}|[-+]?inf|nan)(?:/({_DECIMAL}))?$"
 _NO_NUMBER = "write a number, such as -0.5 or -1/2"
 _AMBIGUOUS = "its comma could mean thousands; write a decimal point"
-
-GRAMMAR = {
-    "separations": _SEPARATIONS,
-    "rewrites": _REWRITES,
-    "thousands": _THOUSANDS,
-    "number": _NUMBER,
-    "noNumber": _NO_NUMBER,
-    "ambiguous": _AMBIGUOUS,
-}
+GRAMMAR = _SEPARATIONS, _REWRITES, _THOUSANDS, _NUMBER, _NO_NUMBER, _AMBIGUOUS
 
 
 class Answer(NamedTuple):

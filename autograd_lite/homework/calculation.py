@@ -5,7 +5,7 @@ a mistake to make.
 """
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from ..core import rules
@@ -94,13 +94,10 @@ class Calculation(Generic[N]):
         self._graph, self._arithmetic, self._steps = exercise.graph, arithmetic, steps
         self.numbers: dict[Value, N] = {}
         self.edges: dict[Value, Edges[N]] = {}
-        self._results: dict[Value, N] = {}
+        self._results: dict[Value, N] = {}  # before `known` replaces any
         values = {q.node: number for q, number in known.items() if q.kind == "value"}
         self._grads = {q.node: number for q, number in known.items() if q.kind == "grad"}
-        self._links: dict[Value, dict[Value, N]] = {}
-        for question, number in known.items():
-            if question.source is not None:
-                self._links.setdefault(question.node, {})[question.source] = number
+        self._links = {q: number for q, number in known.items() if q.kind == "edge"}
         # The nodes whose gradients some answer needs.
         self.live = {question.start for question in exercise.asked if question.kind != "value"}
         for node in self._graph.everything:
@@ -125,38 +122,30 @@ class Calculation(Generic[N]):
         steps, known = {**self._steps, **steps}, {**self.known, **known}
         return Calculation(self.exercise, self._arithmetic, steps, known)
 
-    def gradients(self, changes: Changes = NO_CHANGES) -> dict[Value, N]:
-        """Return the gradient of each live node, as it follows from the numbers before it."""
-        return self._backward(self._graph.root, self._backwards, changes, self._grads, self._links)
+    def gradients(self, changes: Changes = NO_CHANGES, box: Value | None = None) -> dict[Value, N]:
+        """Return each live node's gradient, as it follows from the numbers before it.
 
-    def _backward(
-        self,
-        root: Value,
-        nodes: Iterable[Value],
-        changes: Changes,
-        known_grads: Mapping[Value, N],
-        known_links: Mapping[Value, Mapping[Value, N]],
-    ) -> dict[Value, N]:
-        arithmetic, live = self._arithmetic, self.live
-        grads = {root: arithmetic.given(1.0)}
-        for node in nodes:
-            if (upstream := known_grads.get(node, grads.get(node))) is None:
+        With `box`, return instead that box's derivatives, by the chain rule inside it.
+        """
+        arithmetic, graph = self._arithmetic, self._graph
+        grads = {graph.root if box is None else box: arithmetic.given(1.0)}
+        known, links = (self._grads, self._links) if box is None else ({}, {})
+        for node in self._backwards if box is None else graph.members(box):
+            if (upstream := known.get(node, grads.get(node))) is None:
                 continue
             edges = self.edges[node]
             if node in changes.edges:
                 edges = [(x, arithmetic.given(local)) for x, local in changes.edges[node]]
-            if known_links or changes.missed:  # these join boxes, and not single operations
-                box = self._graph.box_of(node)
-                edges = [edge for edge in edges if edge[0] not in known_links.get(box, ())]
-                edges += known_links.get(node, {}).items()
-                edges = [edge for edge in edges if (box, edge[0]) not in changes.missed]
+            if links or changes.missed:  # these join boxes, and not single operations
+                own = graph.box_of(node)
+                edges = [edge for edge in edges if ("edge", own, edge[0]) not in links]
+                edges += [(q.start, local) for q, local in links.items() if q.node is node]
+                edges = [edge for edge in edges if (own, edge[0]) not in changes.missed]
             combine = arithmetic.plus if node in changes.added else arithmetic.times
-            for source, local in edges:
-                if isinstance(source, Value) and source in live:
+            for x, local in edges:
+                if isinstance(x, Value) and x in self.live:
                     term = combine(upstream, local)
-                    grads[source] = (
-                        arithmetic.plus(grads[source], term) if source in grads else term
-                    )
+                    grads[x] = arithmetic.plus(grads[x], term) if x in grads else term
         return grads
 
     def answers(self, changes: Changes = NO_CHANGES) -> dict[Question, N]:
@@ -164,11 +153,8 @@ class Calculation(Generic[N]):
         grads, zero = self.gradients(changes), self._arithmetic.given(0.0)
         answers = {}
         for question in self.exercise.asked:
-            kind, node, _ = question
-            found = self._results if kind == "value" else grads
-            if kind == "edge":  # the chain rule inside one box
-                found = self._backward(
-                    node, self._graph.members(node), Changes(changes.edges), {}, {}
-                )
+            found = self._results if question.kind == "value" else grads
+            if question.kind == "edge":
+                found = self.gradients(Changes(changes.edges), box=question.node)
             answers[question] = found.get(question.start, zero)
         return answers

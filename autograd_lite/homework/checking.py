@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from ..chain.formulas.notation import Notation
 from ..chain.graph import equations, reasons
@@ -19,7 +19,10 @@ from .ranges import Digits
 
 MOST_CAUSES = 5
 
-Key = TypeVar("Key")
+
+def shortened(items: Sequence[str], most: int) -> Sequence[str]:
+    """Return the first of a long list, with a count of the rest."""
+    return [*items[:most], f"and {len(items) - most} more"] if len(items) > most + 1 else items
 
 
 class Verdict(NamedTuple):
@@ -39,9 +42,7 @@ class Verdict(NamedTuple):
             return "The cause is unknown: no usual slip gives that number."
         if len(self.causes) == 1:
             return f"Likely cause: {self.causes[0]}."
-        more = len(self.causes) - MOST_CAUSES
-        causes = [*self.causes[:MOST_CAUSES], f"and {more} more"] if more > 1 else self.causes
-        listing = "".join(f"\n  - {cause}" for cause in causes)
+        listing = "".join(f"\n  - {cause}" for cause in shortened(self.causes, MOST_CAUSES))
         return f"The cause is ambiguous. Each of these is possible:{listing}"
 
     def accepted(self) -> str:
@@ -103,7 +104,9 @@ def check_answers(
     An answer is right if it lies in the range that an error of one unit in the last digit of each
     step could give. `digits` says which digit that is; by default, the answers show it.
     """
-    values, edges, grads = _as_dict(values), _as_dict(edges), _as_dict(grads)
+    # A row of a frame is a mapping too, but has no truth value.
+    values, grads = (dict({} if part is None else part) for part in (values, grads))
+    edges = dict({} if edges is None else edges)
     if not (values or edges or grads):
         raise ValueError('There is nothing to check. Pass answers, as in grads={"x": "-4"}.')
     exercise = pose(root, values, edges, grads, fold)
@@ -124,16 +127,10 @@ def check_answers(
     return report_on(marker, answers)
 
 
-def _as_dict(answers: Mapping[Key, object] | None) -> dict[Key, object]:
-    return {} if answers is None else dict(answers)  # a row of a frame has no truth value
-
-
 def _is_short_for(answer: Answer, right: float) -> bool:
     """Return whether the answer is the right one, written to the two or more digits it shows."""
-    if answer.figures < 2 or not math.isfinite(right):
-        return False
-    error = abs(right) - abs(answer.number)  # what truncating cuts off
-    return answer.number * right > 0 and -answer.half_unit <= error < 1.999999 * answer.half_unit
+    error = (right - answer.number) * math.copysign(1, right)  # truncating cuts off under a unit
+    return answer.figures >= 2 and -answer.half_unit <= error < 1.999999 * answer.half_unit
 
 
 def report_on(marker: Marker, answers: Sequence[Answer]) -> Report:
@@ -145,7 +142,8 @@ def report_on(marker: Marker, answers: Sequence[Answer]) -> Report:
     report = Report([], "".join(reasons.warnings(graph)))
     for question, answer in typed.items():
         ok, causes, kind, rivals, carried = findings.get(question, Finding(False))
-        name, right = question.title(graph), question.right(graph)
+        name = "the edge " * (question.kind == "edge") + question.name(graph)
+        right = question.right(graph)
         working = "" if ok and question.kind == "grad" else _solution(graph, question)
         if rivals:
             working = f"By chance this fits too: {'; '.join(rivals[:MOST_CAUSES])}.\n{working}"

@@ -3,11 +3,11 @@
 Where two readings are possible, the error names the option of `mark` that settles it.
 """
 
-import difflib
 import itertools
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -23,11 +23,15 @@ _STUDENT_HEADINGS = [  # from the surest down
     r".*student(id|number|no|nr|name).*",
     r"(your|full|user|sis|sisuser)?(name|id|number|login)|idnumber|user|email(address)?",
 ]
-_FIRST_NAME, _LAST_NAME = r"(student)?(first|given|fore)names?", r"(student)?(last|family|sur)name"
+_NAME_PART = r"(student)?(first|given|fore|last|family|sur)names?"
 _NUMBERING = r"(?i)^(q(uestion)? ?[0-9]+ ?[-:.) ]|[0-9]+ ?[:.)]) *"  # as in "123: ŷ" or "Q1 ŷ"
 _REMARK = r"\s[(\[].*"  # as in "ŷ (4 digits)"
 _TIME = r"[0-9]+([-./])[0-9]+\1[0-9]+([ T,].*)?|.*[0-9]{4}.*[0-9]:[0-9]{2}.*"
-_TIME_OF_HANDING_IN = f"submitted|submission(time|date)|complet|timestamp|{DOWNLOADED}"
+_ATTEMPTS = [  # the heading and the cells, from the surest down. A spreadsheet's times are numbers.
+    ("^attempt(number|no)?$", "[0-9]+"),
+    (f"submitted|complet|timestamp|{DOWNLOADED}", f"{_TIME}|[0-9]{{5}}[0-9.,]*"),
+    ("", _TIME),
+]
 
 Cells = Sequence[str]
 ColumnsOption = Sequence[str] | Mapping[str | tuple[str, str], str]
@@ -131,12 +135,11 @@ def answer_places(columns: Sequence[Column], headings: Cells) -> list[int]:
     for column, fitting in zip(columns, places, strict=True):
         if not fitting:
             wanted = column.heading or column.name
-            close = max(free, key=lambda heading: _likeness(wanted, heading), default="…")
-            hint = f" The nearest is {close!r}." * (_likeness(wanted, close) > 0.5)
+            close = [x for x in free if bare(wanted) in bare(x)] or get_close_matches(wanted, free)
+            hint = f" The nearest is {close[0]!r}." if close else ""
             raise ValueError(
-                f"it has no column for {wanted}. Its headings are {list(headings)}.{hint} Name the "
-                f'right one, as in columns={{{column.name!r}: "heading"}}, or list a heading for '
-                f"each of {[column.name for column in columns]}"
+                f"it has no column for {wanted}. Its headings are {list(headings)}.{hint} Pass "
+                f"columns= with a heading for each of {[column.name for column in columns]}"
             )
         if len(fitting) > 1 or places.count(fitting) > 1:
             raise ValueError(
@@ -144,11 +147,6 @@ def answer_places(columns: Sequence[Column], headings: Cells) -> list[int]:
                 "could be. Give each question a heading of its own, and name it with columns="
             )
     return [place for (place,) in places]
-
-
-def _likeness(wanted: str, heading: str) -> float:
-    a, b = bare(wanted), bare(heading)
-    return difflib.SequenceMatcher(None, a, b).ratio() + (a in b)
 
 
 # ---- The students and the times. `table` has the other columns, by their headings.
@@ -169,28 +167,15 @@ def _joined(columns: Sequence[Cells]) -> Cells:
 
 def named_students(table: Table, name_column: str | Sequence[str]) -> Cells:
     """Return each row's student, from the column or columns that `mark(name_column=)` names."""
-    parts = []
-    for wanted in [name_column] if isinstance(name_column, str) else name_column:
-        found = [cells for heading, cells in table if heading == wanted]
-        found = found or [cells for heading, cells in table if bare(heading) == bare(wanted)]
-        if len(found) != 1:
-            raise ValueError(
-                f"name_column={wanted!r} must be just one of the headings {[x for x, _ in table]}"
-            )
-        parts += found
-    return _joined(parts)
+    wanted = [name_column] if isinstance(name_column, str) else name_column
+    parts = [[cells for heading, cells in table if heading == tidied(x)] for x in wanted]
+    if any(len(part) != 1 for part in parts):
+        raise ValueError(f"name_column= must be one of the headings {[x for x, _ in table]}")
+    return _joined([cells for (cells,) in parts])
 
 
 def find_students(table: Table, roster: Roster | None) -> Cells:
     """Return each row's student, from the surest column that names any of the class."""
-    candidates = [(_sureness(heading), heading, cells) for heading, cells in table]
-    parts = [
-        [cells for heading, cells in table if re.fullmatch(pattern, bare(heading))]
-        for pattern in (_FIRST_NAME, _LAST_NAME)
-    ]
-    if all(len(part) == 1 for part in parts):
-        candidates.append((2, "the first and last names", _joined([x for (x,) in parts])))
-    headed = [each for each in candidates if each[0] < len(_STUDENT_HEADINGS) or len(table) == 1]
 
     def people(cells: Cells) -> list[str | None]:
         return [roster.find(cell) if roster else cell or None for cell in cells]
@@ -198,28 +183,24 @@ def find_students(table: Table, roster: Roster | None) -> Cells:
     def count(cells: Cells) -> int:
         return len(set(people(cells)) - {None})
 
-    fitting = [each for each in headed if count(each[2])]
+    candidates = [(_sureness(heading), cells) for heading, cells in table]
+    parts = [cells for heading, cells in table if re.fullmatch(_NAME_PART, bare(heading))]
+    candidates += [(2, _joined(parts))] if len(parts) == 2 else []
+    headed = [each for each in candidates if each[0] < len(_STUDENT_HEADINGS) or len(table) == 1]
+    fitting = [(rank, cells) for rank, cells in headed if count(cells)]
     # Under any other heading, a match or two can be chance.
-    fitting += (each for each in candidates if roster and 2 * count(each[2]) > len(each[2]))
-    if not (fitting := fitting or headed):
-        raise ValueError(
-            f"it has no column of students among {[x for x, _ in table]}. Name one with "
-            "name_column="
-        )
-    sureness, heading, cells = min(fitting, key=lambda each: (each[0], -count(each[2])))
-    rivals = {x: cells for rank, x, cells in fitting if rank == sureness or sureness > 1}
-    by_row = zip(*map(people, rivals.values()), strict=True)
-    if any(len(set(row) - {None}) > 1 for row in by_row):
-        raise ValueError(
-            f"it is not clear which column names the students: {list(rivals)} disagree. Choose "
-            "one with name_column="
-        )
-    if sureness > 1 and len(table) > 1 and _counts_rows(cells):
-        raise ValueError(
-            f"its column {heading!r} may count the responses, and not name the students. Choose "
-            f"among {[x for x, _ in table]} with name_column="
-        )
-    return cells
+    fitting += ((rank, x) for rank, x in candidates if roster and 2 * count(x) > len(x))
+    trouble = "it has no column of students"
+    if fitting := fitting or headed:
+        sureness, cells = min(fitting, key=lambda each: (each[0], -count(each[1])))
+        rivals = [people(x) for rank, x in fitting if rank == sureness or sureness > 1]
+        if any(len(set(row) - {None}) > 1 for row in zip(*rivals, strict=True)):
+            trouble = "several of its columns could name the students, and they disagree"
+        elif sureness > 1 and len(table) > 1 and _counts_rows(cells):
+            trouble = "the column that seems to name the students may only count the responses"
+        else:
+            return cells
+    raise ValueError(f"{trouble}. Choose among {[x for x, _ in table]} with name_column=")
 
 
 def _counts_rows(cells: Cells) -> bool:
@@ -231,16 +212,9 @@ def _counts_rows(cells: Cells) -> bool:
 
 def find_attempts(table: Table) -> Cells | None:
     """Return the column that says which of a student's rows is newest: attempts, or else times."""
-    for heading, cells in table:
-        if re.fullmatch("attempt(number|no)?", bare(heading)) and any(map(str.isdecimal, cells)):
-            return cells
-    named = [cells for heading, cells in table if re.search(_TIME_OF_HANDING_IN, bare(heading))]
-    # A spreadsheet may have turned the times into numbers. Other headings need real dates.
-    for pattern, columns in (
-        (f"{_TIME}|[0-9]{{5}}[0-9.,]*", named),
-        (_TIME, [cells for _, cells in table]),
-    ):
-        for cells in reversed(columns):
-            if 2 * sum(bool(re.fullmatch(pattern, cell[:60])) for cell in cells) >= len(cells):
+    for heading_pattern, cell_pattern in _ATTEMPTS:
+        for heading, cells in reversed(table):
+            fits = sum(bool(re.fullmatch(cell_pattern, cell[:60])) for cell in cells)
+            if re.search(heading_pattern, bare(heading)) and 2 * fits >= len(cells):
                 return cells
     return None

@@ -5,7 +5,6 @@ import math
 import random
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -64,22 +63,20 @@ class Homework:
             raise TypeError("The problem is a function that takes rng and returns the root.")
         if not isinstance(seed, int | str):
             raise TypeError(f"seed is a whole number or text, not {seed!r}.")
-        self.title, self.practice = tidied(str(title)), practice
+        self.title, self.practice = tidied(str(title)), bool(practice)
         self.digits = Digits.of(digits).places
         pairs = [_pair(edge) for edge in edges]
-        self._problem = Problem(problem, _labels(values), pairs, _labels(grads), seed, False)
-        graph, asked = self._problem.sample
+        parts = problem, _labels(values), pairs, _labels(grads), seed
+        self._problems = {practice: Problem(*parts, practice) for practice in (False, True)}
+        graph, asked = self._problems[False].sample()
         if not asked:
             raise ValueError('Nothing is asked. Name some nodes, as in grads=["w_{1,1,1}"].')
         self._columns = [column_for(question, graph) for question in asked]
         self._saved_for: list[str] = []
 
-    def _version(self, practice: bool) -> Problem:
-        return replace(self._problem, practice=True) if practice else self._problem
-
     def root(self, student: str | int) -> Value:
         """Return that student's graph, which is the same on every machine and in every release."""
-        return self._version(self.practice).exercise_for(name_of(student)).graph.root
+        return self._problems[self.practice].exercise_for(name_of(student)).graph.root
 
     def __repr__(self) -> str:
         return f"<Homework {self.title!r}: {', '.join(column.name for column in self._columns)}>"
@@ -96,9 +93,13 @@ class Homework:
         from .booklet import booklet  # only this needs pypdf
 
         folder, names, digits = Path(folder), class_list(students), self.digits
-        problem = self._version(self.practice if practice is None else practice)
-        saved, answers = self._saved_in(folder, [problem]), next(_answer_files(folder), None)
-        if answers and (folder / KEY).exists():
+        problem = self._problems[self.practice if practice is None else bool(practice)]
+        saved = self._saved_in(folder, [problem])
+        tables = _handed_in(folder) if (folder / KEY).exists() else ()
+        answers = next(
+            (x for x in tables if x.suffix.lower() in _TABLES and not _is_blank(x)), None
+        )
+        if answers:
             if not saved or saved.code not in (None, problem.code):
                 raise FileExistsError(
                     f"{answers} may hold answers, and {KEY} shows that they are to other "
@@ -136,7 +137,10 @@ class Homework:
         key = {row.student: row.answers for row in rows if not row.problem}
         for problem in problems if key else ():
             if all(_agrees(key[name], problem.exercise_for(name)) for name in list(key)[:5]):
-                return _Saved(problem, key, *_settings_in(folder))
+                if not (folder / SETTINGS).exists():
+                    return _Saved(problem, key, FIRST_DIGITS, None)
+                settings = json.loads((folder / SETTINGS).read_text("utf-8-sig"))
+                return _Saved(problem, key, settings["digits"], settings["code"])
         return None
 
     # ---- Marking
@@ -160,8 +164,7 @@ class Homework:
         if not path.exists():
             raise FileNotFoundError(f"There is no table or folder of answers at {path.resolve()}.")
         near = [x for x in (path, *path.resolve().parents[:2]) if (x / KEY).is_file()]
-        versions = map(self._version, (self.practice, not self.practice))
-        saved = self._saved_in(near[0], versions) if near else None
+        saved = self._saved_in(near[0], self._problems.values()) if near else None
         remarks = []
         if near and not saved:
             remarks.append(f"{near[0] / KEY} has other questions or numbers than this homework.")
@@ -170,7 +173,7 @@ class Homework:
                     f"{remarks[0]} Its sheets would be marked wrongly, so use the problem and the "
                     "seed that set them. If that key belongs to another homework, pass students=."
                 )
-        problem, key, digits, code = saved or (self._version(self.practice), {}, self.digits, None)
+        problem, key, digits, code = saved or (self._problems[self.practice], {}, self.digits, None)
         names = list(key or dict.fromkeys(self._saved_for))
         names = names if students is None else class_list(students)
         roster = Roster(names) if names else None
@@ -178,7 +181,7 @@ class Homework:
         reader = TableReader(questions, roster, name_column, [code or problem.code, problem.code])
         rows, problems = _read_folder(path, reader) if path.is_dir() else (reader.read(path), [])
         if not saved and rows and all(map(self._is_early_download, rows)):
-            problem, digits = self._problem, FIRST_DIGITS
+            problem, digits = self._problems[False], FIRST_DIGITS
 
         def mark_row(student: str, row: Submission) -> Report:
             exercise = problem.exercise_for(student)
@@ -199,44 +202,21 @@ class Homework:
 
 
 def _labels(labels: object) -> list[str]:
-    found = listed(labels)
-    for label in found:
-        if not isinstance(label, str):
-            raise TypeError(
-                f"Each student has their own graph, so name a node by its label, not {label!r}."
-            )
-    return found
+    if wrong := [label for label in listed(labels) if not isinstance(label, str)]:
+        raise TypeError(f"Students' graphs differ, so name a node by its label, not {wrong[0]!r}.")
+    return [str(label) for label in listed(labels)]
 
 
 def _pair(edge: object) -> tuple[str, str]:
     if isinstance(edge, str) or len(labels := _labels(edge)) != 2:
-        raise TypeError(
-            f'edges is a list of pairs (node, source), such as [("ŷ", "a")], not {edge!r}.'
-        )
+        raise TypeError(f'edges is a list of pairs (node, source), like ("ŷ", "a"), not {edge!r}.')
     return labels[0], labels[1]
-
-
-# ---- The folder
 
 
 def _agrees(key: Sequence[Answer], exercise: Exercise) -> bool:
     """Return whether a key's row has the exercise's answers, though a spreadsheet cut digits."""
     pairs = zip(key, exercise.answers, strict=True)
     return all(math.isclose(a.number, x, rel_tol=1e-4, abs_tol=1e-9) for a, x in pairs)
-
-
-def _settings_in(folder: Path) -> tuple[int, str | None]:
-    """Return the digits that a folder's sheets asked for, and their code."""
-    if not (path := folder / SETTINGS).exists():
-        return FIRST_DIGITS, None
-    try:
-        settings = json.loads(path.read_text("utf-8-sig"))
-        return Digits.of(settings["digits"]).places, settings["code"]
-    except (ValueError, LookupError, TypeError) as error:
-        raise ValueError(
-            f"{path} is damaged ({error!r}). Save this homework to a new folder, and copy the "
-            "file from there."
-        ) from None
 
 
 def _is_blank(table: Path) -> bool:
@@ -252,11 +232,6 @@ def _handed_in(folder: Path) -> Iterator[Path]:
         ours = (parts[0], path.suffix) == (SHEETS, ".html") or path.name in (KEY, BOOKLET, SETTINGS)
         if path.is_file() and not ours and not any(part.startswith(".") for part in parts):
             yield path
-
-
-def _answer_files(folder: Path) -> Iterator[Path]:
-    """Yield the files in and below a folder that may hold answers."""
-    return (x for x in _handed_in(folder) if x.suffix.lower() in _TABLES and not _is_blank(x))
 
 
 def _read_folder(folder: Path, reader: TableReader) -> tuple[list[Submission], list[str]]:

@@ -6,17 +6,13 @@ from pathlib import Path
 
 from ..chain.graph.paths import Readable, counted
 from ..views.files import PathLike
-from .checking import Report
+from .checking import Report, shortened
 from .columns import STUDENT
 from .students import ByStudent, Roster, identity, nearest
 from .submissions import Submission, newest, write_table, written_rows
 
 MOST_LISTED = 10
 HEADINGS = [STUDENT, "right", "asked", "credit", "slips", "note", "feedback"]
-_UNDATED = (
-    "the times of these rows do not show which is newest. Write them as 2026-10-01 14:30, or "
-    "delete the older rows"
-)
 
 MarkRow = Callable[[str, Submission], Report]  # raises ValueError if the row cannot be marked
 
@@ -50,33 +46,22 @@ class Marks(Readable):
         self.problems, self._remarks = list(problems), remarks
         self._notes: dict[str, list[str]] = defaultdict(list)
         self._doubtful: list[str] = []
-        handed_in, self.unknown = self._by_student(rows, roster)
-        self._students = roster.names if roster else list(handed_in)
-        for student in self._students:
-            self._mark(student, handed_in.get(student, []), mark_row)
-        counts = Counter(slip for report in self.reports.values() for slip in report.slips)
-        self.slips = counts.most_common()
-
-    def _by_student(
-        self, rows: Iterable[Submission], roster: Roster | None
-    ) -> tuple[dict[str, list[Submission]], list[str]]:
-        """Return each student's rows, and the names that are nobody's."""
-        handed_in: dict[str, list[Submission]] = {}
-        unknown: dict[str, None] = {}
-        spellings: dict[str, str] = {}
+        handed_in: dict[str, list[Submission]] = defaultdict(list)
+        unknown, spellings = list[str](), dict[str, str]()
         for row in rows:
-            student = (
-                roster.find(row.student)
-                if roster
-                else spellings.setdefault(identity(row.student), row.student)
-            )
+            first_spelling = spellings.setdefault(identity(row.student), row.student)
+            student = roster.find(row.student) if roster else first_spelling
             if row.problem:
                 self._refuse(student, row.place, row.problem)
             elif student is None:
-                unknown[row.student] = None
+                unknown.append(row.student)
             else:
-                handed_in.setdefault(student, []).append(row)
-        return handed_in, list(unknown)
+                handed_in[student].append(row)
+        self.unknown = list(dict.fromkeys(unknown))
+        self._students = roster.names if roster else list(handed_in)
+        for student in self._students:
+            self._mark(student, handed_in[student], mark_row)
+        self.slips = Counter(x for each in self.reports.values() for x in each.slips).most_common()
 
     def _refuse(self, student: str | None, place: str, why: str) -> None:
         self.problems.append(f"{place} ({student}): {why}." if student else f"{place}: {why}.")
@@ -84,7 +69,7 @@ class Marks(Readable):
             self._notes[student].append(f"not marked: {place}: {why}")
 
     def _mark(self, student: str, rows: Sequence[Submission], mark_row: MarkRow) -> None:
-        filled = [row for row in rows if not row.is_blank]
+        filled = [row for row in rows if any(answer.text for answer in row.answers)]
         notes = self._notes[student]
         if not filled:
             self.missing.append(student)
@@ -92,8 +77,7 @@ class Marks(Readable):
         if not rows:
             return
         try:
-            if (row := newest(filled or rows)) is None:
-                raise ValueError(_UNDATED)
+            row = newest(filled or rows)
             report = mark_row(student, row)
         except ValueError as error:
             self._refuse(student, " and ".join(x.place for x in filled or rows), str(error))
@@ -153,12 +137,10 @@ class Marks(Readable):
             ("With unreadable answers", [s for s in marked if self.reports[s].unreadable]),
             ("With no right answer, so perhaps for another sheet", self._doubtful),
         ):
-            lines += [f"{lead}: {', '.join(_shortened(names))}."] * bool(names)
+            lines += [f"{lead}: {', '.join(shortened(names, MOST_LISTED))}."] * bool(names)
         if self.problems:
-            lines += ["Not marked:", *(f"  {problem}" for problem in _shortened(self.problems))]
+            lines += [
+                "Not marked:",
+                *(f"  {problem}" for problem in shortened(self.problems, MOST_LISTED)),
+            ]
         return "\n".join([*lines, *self._remarks])
-
-
-def _shortened(items: Sequence[str]) -> list[str]:
-    more = len(items) - MOST_LISTED
-    return [*items[:MOST_LISTED], *[f"and {more} more"] * (more > 0)]

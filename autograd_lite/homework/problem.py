@@ -38,9 +38,8 @@ class Problem:
     seed: int | str
     practice: bool
 
-    @cached_property
     def sample(self) -> Exercise:
-        """Any exercise, good or not: enough to check the labels and to name the questions."""
+        """Return any exercise, good or not, to check the labels and to name the questions."""
         return next(self._attempts("", Counter()))[1]
 
     @cached_property
@@ -57,7 +56,7 @@ class Problem:
         return hashlib.sha256(" ".join(parts).encode()).hexdigest()[:8].translate(_NO_DIGITS)
 
     def exercise_for(self, student: str) -> Exercise:
-        """Return the student's first attempt that has no flaw and, if possible, is not poor."""
+        """Return the student's first attempt with no flaw, preferring gradients that show."""
         graded = replace(self, practice=False).exercise_for(student) if self.practice else None
         flaws: Counter[str] = Counter()
         usable = []
@@ -66,7 +65,9 @@ class Problem:
                 flaws[flaw] += 1
             else:
                 gives_away = graded is not None and exercise.answers == graded.answers
-                usable.append(((gives_away, _has_small_gradient(exercise)), attempt, exercise))
+                gradients = (q.right(exercise.graph) for q in exercise.asked if q.kind == "grad")
+                is_small = any(abs(gradient) < SMALL_GRADIENT for gradient in gradients)
+                usable.append(((gives_away, is_small), attempt, exercise))
             if usable and (attempt >= CHOOSY_ATTEMPTS or not any(usable[-1][0])):
                 break
         _, attempt, exercise = min(usable)
@@ -96,9 +97,7 @@ class Problem:
         seed = f"{self.seed}/{'practice' * self.practice}{attempt}/{identity(student)}"
         root = self.build(random.Random(seed))
         if not isinstance(root, Value):
-            raise TypeError(
-                f"The problem must return the Value at the end of its graph, not {root!r}."
-            )
+            raise TypeError(f"The problem must return its graph's root, a Value, not {root!r}.")
         return root
 
     def _posed(self, root: Value) -> Exercise:
@@ -135,11 +134,6 @@ def _flaw(exercise: Exercise) -> str | None:
         if _is_on_kink(node):
             return f"{graph.name(graph.box_of(node))} sat on a kink"
     return None
-
-
-def _has_small_gradient(exercise: Exercise) -> bool:
-    gradients = (q.right(exercise.graph) for q in exercise.asked if q.kind == "grad")
-    return any(abs(gradient) < SMALL_GRADIENT for gradient in gradients)
 
 
 def _is_on_kink(node: Value) -> bool:

@@ -4,7 +4,6 @@ from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
 
 from ..chain.formulas.notation import Notation
-from ..chain.graph import reasons
 from ..chain.graph.boxes import Link
 from ..chain.graph.graph import Graph, NodeOrLabel
 from ..core.value import Value
@@ -36,10 +35,6 @@ class Question(NamedTuple):
             return graph.grads.get(self.node, 0.0)
         return sum((link.local for link in self.links(graph) if not link.blocked), 0.0)
 
-    def title(self, graph: Graph) -> str:
-        """Return what feedback calls the question."""
-        return "the edge " * (self.kind == "edge") + self.name(graph)
-
     def name(self, graph: Graph) -> str:
         """Return ŷ, ∂ŷ/∂a or ∂J/∂w. Stored tables of answers have these as their headings."""
         write = Notation()
@@ -47,11 +42,8 @@ class Question(NamedTuple):
             return str(graph.name(self.node))
         if self.source is None:
             return graph.gradient_name(self.node, write)
-        link, *twins = self.links(graph)
-        if not twins:
-            return reasons.link_name(graph, link, write)
         whole = write.derivative(graph.name(self.node), graph.name(self.source))
-        return whole + write.remark("direct") * graph.is_direct(link)
+        return whole + write.remark("direct") * graph.is_direct(self.links(graph)[0])
 
 
 class Exercise(NamedTuple):

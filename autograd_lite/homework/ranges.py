@@ -17,7 +17,7 @@ from .answers import Answer
 from .calculation import EXACT
 from .questions import ZERO
 
-USUAL_DIGITS, FEWEST_DIGITS, MOST_DIGITS = 4, 2, 10
+USUAL_DIGITS = 4
 _GIVEN_DIGITS = 4  # that a picture shows of a leaf
 _COPYING = (rules.neg, rules.identity, rules.absolute)  # like gates, these round nothing
 
@@ -30,10 +30,8 @@ class Digits(NamedTuple):
 
     @classmethod
     def of(cls, digits: int) -> "Digits":
-        if not isinstance(digits, int) or not FEWEST_DIGITS <= digits <= MOST_DIGITS:
-            raise ValueError(
-                f"digits is a whole number from {FEWEST_DIGITS} to {MOST_DIGITS}, not {digits!r}."
-            )
+        if not isinstance(digits, int) or not 2 <= digits <= 10:
+            raise ValueError(f"digits is a whole number from 2 to 10, not {digits!r}.")
         return cls(digits, digits)
 
     @classmethod
@@ -46,8 +44,8 @@ class Digits(NamedTuple):
         if not telling:
             return cls.of(USUAL_DIGITS)
         all_places, all_figures = [x.places for x in telling], [x.figures for x in telling]
-        is_short = len(telling) > 1 and set(all_places) == {FEWEST_DIGITS}
-        places = FEWEST_DIGITS if is_short else max(3, median_low(all_places))
+        is_short = len(telling) > 1 and set(all_places) == {2}
+        places = 2 if is_short else max(3, median_low(all_places))
         figures = min(max(3, median_low(all_figures)), 6)
         # 0.0123 is cut at four places beside 0.4560, and at three digits beside 0.456. By
         # itself it is the first, since few people work to more places than that.
@@ -146,9 +144,9 @@ class Rounding:
             derivatives = [Range.around(float(local)) for local in locals_]
             ends = self.plus(*map(self.times, derivatives, inputs))[:2] if any(locals_) else ()
             return Range.around(centre, ends), derivatives
-        if op in (softmax.probability, softmax.cross_entropy) and _is_tame(centres[1:]):
+        if op in (softmax.probability, softmax.cross_entropy) and -2 < max(centres[1:]) < 30:
             return self._softmax(op, inputs, written)
-        result = self._spelled_out(op, inputs) or self._apply(op, *inputs)
+        result = self._spelled_out(op, inputs)
         if op in (rules.sigmoid, rules.tanh):  # beyond 1, their derivatives would change sign
             result = Range(max(result.low, -1.0), min(result.high, 1.0), result.centre)
 
@@ -162,17 +160,16 @@ class Rounding:
         """Return the result of an operation that is one key on a calculator."""
         return self.widened(*_images(lambda *xs: [EXACT.step(op, xs)[0]], inputs))
 
-    def _spelled_out(self, op: Operation, inputs: Sequence[Range]) -> Range | None:
-        """Return the result of an operation that takes several keys, if this is one."""
-        if not _is_tame([x.centre for x in inputs], lowest=-2 if op is softmax.logsumexp else -30):
-            return None
-        if op is rules.sigmoid:
+    def _spelled_out(self, op: Operation, inputs: Sequence[Range]) -> Range:
+        """Return an operation's result, by way of its powers of e unless those are extreme."""
+        top = max(x.centre for x in inputs)
+        if op is rules.sigmoid and abs(top) < 30:
             power = self._apply(rules.exp, self.times(_MINUS_ONE, inputs[0]))
             return self._apply(rules.div, _ONE, self.plus(_ONE, power))
-        if op in (elementary.softplus, softmax.logsumexp):
+        if op in (elementary.softplus, softmax.logsumexp) and -2 < top < 30:
             powers = [self._apply(rules.exp, x) for x in inputs]
             return self._apply(rules.log, self.plus(*powers, *[_ONE] * (op is elementary.softplus)))
-        return None
+        return self._apply(op, *inputs)
 
     def _softmax(
         self, op: Operation, inputs: Sequence[Range], written: Range | None
@@ -193,11 +190,6 @@ class Rounding:
 
 
 _ZERO, _ONE, _MINUS_ONE = map(Range.around, (0.0, 1.0, -1.0))
-
-
-def _is_tame(exponents: Sequence[float], lowest: float = -2) -> bool:
-    """Return whether one would work out these powers of e as they stand, with no shift."""
-    return lowest < max(exponents) < 30
 
 
 def _images(f: Callable[..., Sequence[float]], inputs: Sequence[Range]) -> list[Range]:

@@ -4,7 +4,7 @@
 import { byId, data, element } from "../views/web/page.js";
 
 const MOST_CAUSES = 3;
-const { grammar } = data;
+const [separations, rewrites, thousands, wellFormed, noNumber, ambiguous] = data.grammar;
 const small = matchMedia("screen and (max-width: 700px), screen and (max-height: 500px)");
 
 const blanks = [...document.querySelectorAll(".field")].map((field, i) => ({
@@ -16,10 +16,8 @@ const blanks = [...document.querySelectorAll(".field")].map((field, i) => ({
   unfinished: false, // while it is being typed, it is not judged
 }));
 
-// ---- Reading the entries
-
-const rewritten = (text, rewrites) =>
-  rewrites.reduce(
+const rewritten = (text, steps) =>
+  steps.reduce(
     (sofar, [pattern, by]) => sofar.replace(RegExp(pattern, "g"), by.replaceAll("\\", "$")),
     text,
   );
@@ -27,12 +25,12 @@ const rewritten = (text, rewrites) =>
 /** Return {number}, or {problem}, or {} for a blank. */
 function read(typed, decimalComma) {
   if (!typed.trim()) return {};
-  const normal = rewritten(typed, grammar.separations).normalize("NFKC").toLowerCase();
-  const plain = rewritten(normal, grammar.rewrites);
-  if (RegExp(grammar.thousands).test(plain) && !decimalComma) return { problem: grammar.ambiguous };
+  const normal = rewritten(typed, separations).normalize("NFKC").toLowerCase();
+  const plain = rewritten(normal, rewrites);
+  if (RegExp(thousands).test(plain) && !decimalComma) return { problem: ambiguous };
   const [found, whole = "", numerator, denominator = 1] =
-    RegExp(grammar.number).exec(plain.replaceAll(",", ".")) ?? [];
-  if (!found || Number(denominator) === 0) return { problem: grammar.noNumber };
+    RegExp(wellFormed).exec(plain.replaceAll(",", ".")) ?? [];
+  if (!found || Number(denominator) === 0) return { problem: noNumber };
   const number = Number(whole) + (whole.startsWith("-") ? -1 : 1) * numerator / denominator;
   return { number, hasComma: plain.includes(",") };
 }
@@ -47,7 +45,7 @@ function verdictOn({ number, problem }, i) {
   if (problem) return { right: false, words: `${problem[0].toUpperCase()}${problem.slice(1)}.` };
   if (number === undefined || !data.practice) return {};
   const holds = ([low, high]) => low <= number && number <= high;
-  const { right, mistakes } = data.practice.questions[i];
+  const [right, mistakes] = data.practice.questions[i];
   if (right.some(holds)) return { right: true, words: "✓ Right." };
   const offCentre = ([low, high]) => Math.abs(low + high - 2 * number);
   const fitting = mistakes.filter(holds).sort((a, b) => offCentre(a) - offCentre(b));
@@ -57,8 +55,6 @@ function verdictOn({ number, problem }, i) {
     : "No usual slip gives that number.";
   return { right: false, words: `✗ Wrong. ${hint}` };
 }
-
-// ---- Showing them
 
 function refresh() {
   const entries = readAll();
@@ -94,8 +90,6 @@ function placeFields() {
   }
   document.body.classList.toggle("small", small.matches);
 }
-
-// ---- Keeping them
 
 // A browser may refuse storage, as some do in private windows and in frames.
 let hasStorage = true;

@@ -40,7 +40,7 @@ class Sheet(NamedTuple):
     def definitions(self) -> str:
         """A sentence that defines the functions in the graph, if any need it."""
         names = (str(node.op) for node in self.exercise.graph.everything)
-        found = dict.fromkeys(_DEFINITIONS[name] for name in names if name in _DEFINITIONS)
+        found = dict.fromkeys(filter(None, map(_DEFINITIONS.get, names)))
         return f"Here {' and '.join(found)}." if found else ""
 
 
@@ -100,16 +100,11 @@ def _feedback(exercise: Exercise, digits: int) -> dict[str, object]:
     """Return the ranges in which a practice page looks up each entry, and the mistakes' names."""
     marker = Marker(exercise, Digits.of(digits))
     causes: dict[str, int] = {}
-    questions = [
-        {
-            "right": marker.accepted[question],
-            "mistakes": [
-                [*span, causes.setdefault(cause, len(causes))]
-                for span, cause in marker.outcomes(question)
-            ],
-        }
-        for question in exercise.asked
-    ]
+    mistakes: dict[Question, set[tuple[float, ...]]] = {q: set() for q in exercise.asked}
+    for question, *ends, cause in marker.outcomes():
+        place = causes.setdefault(cause, len(causes))
+        mistakes[question].add((*(float(f"{x:.8g}") for x in ends), place))
+    questions = [[marker.accepted[q], sorted(mistakes[q])] for q in exercise.asked]
     return {"questions": questions, "causes": list(causes)}
 
 

@@ -4,7 +4,7 @@ import difflib
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from numbers import Integral
 from os import PathLike
 from typing import TypeVar
@@ -66,19 +66,16 @@ class Roster:
 
     def __init__(self, names: Iterable[str]) -> None:
         self.names = list(names)
-        self._spellings: dict[tuple[int, str], list[str]] = {}
+        self._spellings: dict[tuple[object, str], list[str]] = {}
         for name in self.names:
-            for spelling in _spellings(name):
-                self._spellings.setdefault(spelling, []).append(name)
+            for spell in str, identity, _loosely:
+                self._spellings.setdefault((spell, spell(name)), []).append(name)
 
     def find(self, typed: str) -> str | None:
         """Return the one student whom `typed` names, by the strictest spelling that fits any."""
-        found = next(filter(None, map(self._spellings.get, _spellings(typed))), [])
+        fits = (self._spellings.get((spell, spell(typed))) for spell in (str, identity, _loosely))
+        found = next(filter(None, fits), [])
         return found[0] if len(found) == 1 else None
-
-
-def _spellings(name: str) -> Iterator[tuple[int, str]]:
-    return enumerate(spell(name) for spell in (str, identity, _loosely))
 
 
 def nearest(typed: str, names: Iterable[str]) -> str | None:

@@ -4,11 +4,12 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-import dateutil.parser
+from dateutil.parser import parse
 
 from ..views.files import PathLike, write_whole
 from . import columns
@@ -30,26 +31,18 @@ class Submission(NamedTuple):
     student: str  # as typed
     answers: list[Answer]
     code: str  # of the sheet that it answers, if it says
-    attempt: str | None  # its number or time, if the table has a column for that
-    day_first: Sequence[bool]  # the ways in which the table's dates can be read
+    times: Sequence[float] | None  # by each way to read the table's dates, if it has any
     problem: str  # why it cannot be marked
 
     @property
     def place(self) -> str:
         return f"{self.file}, line {self.line}"
 
-    @property
-    def is_blank(self) -> bool:
-        return not any(answer.text for answer in self.answers)
-
 
 class _Record(NamedTuple):
     line: int
     cells: list[str]
     problem: str = ""
-
-
-# ---- Writing
 
 
 def as_text(cell: str) -> str:
@@ -67,9 +60,6 @@ def written_rows(path: Path) -> list[list[str]]:
     """Return the rows of a file, as far as it is still in the form that `write_table` gave it."""
     lines = path.read_text("utf-8-sig", errors="replace").splitlines() if path.is_file() else []
     return [record.cells for record in _records(lines, ",") if any(record.cells) or record.problem]
-
-
-# ---- Reading
 
 
 @dataclass
@@ -94,19 +84,17 @@ class TableReader:
 
     def _submissions(self, path: Path, lines: Sequence[str]) -> Iterator[Submission]:
         delimiter, header = self._header(lines)
-        headings, width = header.cells, len(header.cells)
+        headings = header.cells
 
         def records(answer_places: Sequence[int]) -> list[_Record]:
             below = (x for x in _records(lines, delimiter, answer_places) if x.line > header.line)
             return [x for x in below if x.cells != headings and (any(x.cells) or x.problem)]
 
         def column(place: int) -> list[str]:
-            return ["".join(row.cells[place : place + 1]) for row in rows]
+            return [row.cells[place] if 0 <= place < len(row.cells) else "" for row in rows]
 
         def codes() -> list[str]:
-            has_codes = SHEET_CODE in (lower := [heading.lower() for heading in headings])
-            cells = column(lower.index(SHEET_CODE)) if has_codes else [""] * len(rows)
-            return [cell.lower() for cell in cells]
+            return column(headings.index(SHEET_CODE) if SHEET_CODE in headings else -1)
 
         # Another sheet's download may have other questions, so look at its code first.
         rows = records(())
@@ -120,22 +108,19 @@ class TableReader:
             students = columns.find_students(others, self.roster)
         else:
             students = columns.named_students(others, self.name_column)
-        attempts, typed = columns.find_attempts(others), list(map(column, places))
-        day_first = _date_orders(attempts or ())
+        times, typed = _times(columns.find_attempts(others)), list(map(column, places))
         for i, ((line, cells, problem), code) in enumerate(zip(rows, codes(), strict=True)):
-            if any(cells[width:]):
-                problem = (
-                    f"it has {len(cells)} cells under {width} headings; a decimal comma, or one in "
-                    "a name, needs quotes around its cell"
-                )
+            if any(cells[len(headings) :]):
+                problem = "it has too many cells; a decimal comma, or one in a name, needs quotes"
             elif code and code not in self.codes:
                 problem = f"it answers another sheet, with the code {code} and not {self.codes[0]}"
             elif not (problem or 0 < len(students[i]) <= LONGEST_NAME):
                 problem = "it names no student"
             answers = read_answers([each[i] for each in typed], decimal_comma=delimiter == ";")
             answers = list(map(_as_in_a_spreadsheet, answers))
-            attempt = attempts[i] if attempts else None
-            yield Submission(path, line, students[i], answers, code, attempt, day_first, problem)
+            yield Submission(
+                path, line, students[i], answers, code, times[i] if times else None, problem
+            )
 
     def _header(self, lines: Sequence[str]) -> tuple[str, _Record]:
         """Return the delimiter and the first line that have the most of the expected headings."""
@@ -146,11 +131,7 @@ class TableReader:
             if len(record.cells) > 1
         ]
         if not found or not any(max(found)[0]):
-            names = [column.heading or column.name for column in self.questions]
-            raise ValueError(
-                f"it has no line of headings for this homework, which asks {names}. If its "
-                "headings are other ones, list them with columns="
-            )
+            raise ValueError("it has no line of headings for this homework; name them in columns=")
         return max(found, key=lambda each: each[:2])[2:]
 
 
@@ -182,37 +163,36 @@ def _as_in_a_spreadsheet(answer: Answer) -> Answer:
     return answer._replace(text=answer.text.removeprefix("'"))  # which only marks it as text
 
 
-# ---- A student's several rows
-
-
-def newest(rows: Sequence[Submission]) -> Submission | None:
-    """Return the newest of a student's rows, or None if their times leave that open.
+def newest(rows: Sequence[Submission]) -> Submission:
+    """Return the newest of a student's rows, or raise if their times leave that open.
 
     Rows that have no time or attempt number count in the order given.
     """
-    if any(row.attempt is None for row in rows) or all(x.answers == rows[0].answers for x in rows):
+    times = [row.times for row in rows if row.times is not None]
+    if len(times) < len(rows) or all(row.answers == rows[0].answers for row in rows):
         return rows[-1]
-    try:
-        picks = {
-            max((_when(row.attempt or "", row.day_first[way]), i) for i, row in enumerate(rows))[1]
-            for way in (0, -1)
-        }
-    except (ValueError, OverflowError):
+    picks = {max((x[way], i) for i, x in enumerate(times))[1] for way in (0, -1) if all(times)}
+    if len(picks) != 1:
+        raise ValueError("the times of these rows do not show which is newest. Delete the others")
+    return rows[picks.pop()]
+
+
+def _times(cells: Sequence[str] | None) -> list[list[float]] | None:
+    """Return each cell's time, or both its times if 1/2/2026 could have the day first or not."""
+    if cells is None:
         return None
-    return rows[picks.pop()] if len(picks) == 1 else None
+    dates = [found for cell in cells if (found := re.match(_DAY_AND_MONTH, cell))]
+    day_first = [False, True]
+    if any(int(date[1]) > 12 or "." in date[0] for date in dates):
+        day_first = [True]
+    elif not dates or any(int(date[2]) > 12 for date in dates):
+        day_first = [False]
+    return [[x for way in day_first if (x := _time(cell, way)) is not None] for cell in cells]
 
 
-def _when(attempt: str, day_first: bool) -> float:
-    if re.fullmatch("[0-9]+([.,][0-9]+)?", attempt):
-        return float(attempt.replace(",", "."))
-    # A zone's name, such as EST, is the same throughout a table, so only offsets matter.
-    time = dateutil.parser.parse(attempt, dayfirst=day_first, tzinfos=lambda _, offset: offset or 0)
-    return time.timestamp()
-
-
-def _date_orders(times: Iterable[str]) -> list[bool]:
-    """Return whether the day comes first in dates such as 1/10/2026: no, yes, or both."""
-    dates = [found for time in times if (found := re.match(_DAY_AND_MONTH, time))]
-    if not dates or any(int(date[2]) > 12 for date in dates):
-        return [False]
-    return [True] if any(int(date[1]) > 12 or "." in date[0] for date in dates) else [False, True]
+def _time(cell: str, day_first: bool) -> float | None:
+    with suppress(ValueError):
+        return float(cell.replace(",", "."))
+    with suppress(ValueError, OverflowError):  # a zone such as EST is the same throughout a table
+        return parse(cell, dayfirst=day_first, tzinfos=lambda _, offset: offset or 0).timestamp()
+    return None

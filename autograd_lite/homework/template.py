@@ -8,7 +8,7 @@ from ..chain.formulas.notation import number_text
 from ..chain.graph.graph import Graph
 from ..core.value import Value
 from ..views.pages import inline
-from ..views.pictures.drawing import Drawing, TooBig
+from ..views.pictures.drawing import TooBig
 from ..views.pictures.measure import text_width
 from ..views.pictures.picture import TEXT_SIZE, Cell
 from ..views.pictures.worksheet import Blanks, Worksheet, worksheet
@@ -36,8 +36,8 @@ class Gap(NamedTuple):
 class SheetTemplate:
     """A sheet's picture, with room in each place for the widest number of any of `exercises`.
 
-    For the screen: `svg`, its `size`, and the `blanks` where the answers go.
-    For `paper`: a `drawing` with `gaps` for the given numbers, its `printed_size` and `scale`.
+    The page uses `svg` and the places of the `blanks`. The PDF prints `painter` on `paper` at a
+    `scale`, and fills its `gaps`.
     """
 
     def __init__(self, exercises: Sequence[Exercise]) -> None:
@@ -46,31 +46,25 @@ class SheetTemplate:
         columns = zip(*(exercise.givens for exercise in exercises), strict=True)
         widest = (max({*xs}, key=lambda x: (text_width(number_text(x)), x)) for xs in columns)
         graph.numbers = graph.numbers | dict(zip(leaves, widest, strict=True))
-        on_screen, self.paper, on_paper = _laid_out(Exercise(graph, asked))
-        if _cuts_numbers(on_screen, graph) or _cuts_numbers(on_paper, graph):
+        self.scale, self.paper, sheet = _laid_out(Exercise(graph, asked))
+        if _cuts_numbers(sheet, graph):
             raise ValueError(
                 "A formula is too long for its box on the sheet, so some of its numbers would be "
                 "left out. Make those numbers Values, or label some of its steps."
             )
-        self.size, self.blanks = on_screen.size, on_screen.blanks
-        self.scale, self.printed_size = _scale(on_paper, self.paper), on_paper.size
-
-        marked = _mark_givens(on_screen, leaves)
-        self._pieces = inline(on_screen.svg).split(_MARK)
-        cells, painter = _mark_givens(on_paper, leaves), on_paper.drawing.painter
-        texts = (shape.attributes for group in painter.shapes() for shape in group.walk())
+        self.size, self.blanks = sheet.size, sheet.blanks
+        cells, self.painter = _mark_givens(sheet, leaves), sheet.drawing.painter
+        self._pieces = inline(sheet.svg).split(_MARK)
+        if len(self._pieces) != 2 * len(cells) + 1:
+            raise ValueError(f"A label on this sheet holds the character {_MARK!a}. Remove it.")
+        texts = (shape.attributes for group in self.painter.shapes() for shape in group.walk())
         self.gaps = [
             Gap(int(at["text"].strip(_MARK)), float(at["x"]), float(at["y"]), int(at["font-size"]))
             for at in texts
             if _MARK in at.get("text", "")
         ]
-        if (len(self._pieces), len(self.gaps)) != (2 * len(marked) + 1, len(cells)):
-            raise ValueError(
-                f"The numbers cannot be put on this sheet. Does a label hold {_MARK!a}?"
-            )
         for cell in cells:
             cell.text = ""
-        self.drawing = Drawing(painter)
 
     def svg(self, exercise: Exercise) -> str:
         """Return the picture with one student's numbers in it."""
@@ -126,8 +120,8 @@ def _too_large(why: str) -> ValueError:
     )
 
 
-def _laid_out(exercise: Exercise) -> tuple[Worksheet, Paper, Worksheet]:
-    """Return the picture for the screen, the paper that gives larger text, and its picture."""
+def _laid_out(exercise: Exercise) -> tuple[float, Paper, Worksheet]:
+    """Return the scale, the paper and the picture. It is landscape unless its text is small."""
     graph, asked = exercise
     blanks: Blanks = {
         q.name(graph): (q.kind, q.node) if q.source is None else ("local", q.node, q.source)
@@ -135,23 +129,17 @@ def _laid_out(exercise: Exercise) -> tuple[Worksheet, Paper, Worksheet]:
     }
     tried = []
     for paper in LANDSCAPE, PORTRAIT:
-        width, height = (side * _READABLE / WANTED_TEXT for side in _room(paper))
+        room = paper[0] - 2 * MARGIN, paper[1] - 2 * MARGIN - HEADER
+        width, height = (side * _READABLE / WANTED_TEXT for side in room)
         try:
             sheet = worksheet(graph, blanks, frame=(width, height))
         except TooBig:
             raise _too_large("it has too many boxes to draw") from None
-        tried.append((TEXT_SIZE * _scale(sheet, paper), paper, sheet))
-        if tried[-1][0] >= AMPLE_TEXT:
+        scale = min(1, room[0] / sheet.size[0], room[1] / sheet.size[1])
+        tried.append((scale, paper, sheet))
+        if TEXT_SIZE * scale >= AMPLE_TEXT:
             break
-    size, paper, sheet = max(tried, key=lambda each: each[0])
-    if size < SMALLEST_TEXT:
+    scale, paper, sheet = max(tried, key=lambda each: each[0])
+    if (size := TEXT_SIZE * scale) < SMALLEST_TEXT:
         raise _too_large(f"on A4 its text would be {size:.1f} pt")
-    return tried[0][2], paper, sheet
-
-
-def _room(paper: Paper) -> tuple[float, float]:
-    return paper[0] - 2 * MARGIN, paper[1] - 2 * MARGIN - HEADER
-
-
-def _scale(sheet: Worksheet, paper: Paper) -> float:
-    return min(1, *(room / size for room, size in zip(_room(paper), sheet.size, strict=True)))
+    return scale, paper, sheet
