@@ -166,4 +166,4 @@ def _solution(graph: Graph, question: Question) -> str:
         return str(Explanation(graph, [question.node], max_paths=8, digits=4))
     lines = [equations.local_derivative(graph, link) for link in question.links(graph)]
     lines = lines or [equations.definition(graph, question.node)]
-    return "\n".join(" = ".join(Notation().sides(line)) for line in lines)
+    return "\n".join(map(Notation().phrase, lines))

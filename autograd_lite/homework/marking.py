@@ -127,8 +127,8 @@ class Marker:
             for q in witnesses:
                 distance = abs(changed[q] - expected[q])
                 chance *= min(1.0, _miss(q, wrong[q], changed[q]) / distance)
-                near = {f"{x:.3g}" for x in outcomes[q] if abs(x - changed[q]) < distance / 2}
-                rivals = max(rivals, 2 * len(near))
+                near = {f"{x:.2g}" for x in outcomes[q] if abs(x - changed[q]) <= distance}
+                rivals = max(rivals, len(near))
             support = len(witnesses) - sum(q not in wrong for q in misfits)
             for q in fitting:
                 miss = abs(changed[q] - wrong[q].number)

@@ -73,7 +73,7 @@ class Simulator:
         self._layers = neurons.find_layers(self._neurons)
         self._terms = [term for neuron in self._neurons for term in _terms_of(neuron)]
         self._layer_of = {x.z: i for i, layer in enumerate(self._layers) for x in layer}
-        others = _activations_of(self._neurons, nodes)
+        others = filter(None, (neuron.activation for neuron in self._neurons))
         self._activations = list({f.a: f for f in (*activations, *others)}.values())
 
     def mistakes(self, answers: Mapping[Question, float]) -> list[Mistake]:
@@ -275,8 +275,7 @@ class Simulator:
         factor = f"a factor {self._write.number(local)} in {graph.name(box)}"
         links = [link for link in graph.links[box] if link.source is source]
         if len(links) == 1 and same(links[0].local, local):
-            sides = self._write.sides(equations.local_derivative(graph, links[0]))
-            factor = f"the factor {' = '.join(sides)}"
+            factor = "the factor " + self._write.phrase(equations.local_derivative(graph, links[0]))
         return self._made(FACTOR, changes, f"{factor} is left out")
 
     # ---- Mistakes in one answer
@@ -329,17 +328,6 @@ class Simulator:
 def _terms_of(neuron: Neuron) -> list[_Term]:
     parts = zip(neuron.weights, neuron.inputs, neuron.products, strict=True)
     return [_Term(neuron.z, weight, x, *product) for weight, x, product in parts]
-
-
-def _activations_of(found: Sequence[Neuron], nodes: Sequence[Value]) -> Iterator[Activation]:
-    """Yield each neuron's activation, or else the shortest curve that z goes into, like z·σ(z)."""
-    users = neurons.users_of(nodes)
-    for neuron in found:
-        uses = set(users[neuron.z])
-        curves = (f for f in neurons.curves(neuron.z, users, users) if uses <= set(f.steps))
-        bent = (f for f in curves if any(step.op not in LINEAR for step in f.steps))
-        if f := neuron.activation or next(bent, None):
-            yield f
 
 
 def _wrong_derivatives(f: Activation, z: float, a: float) -> Iterator[tuple[str, str, str, float]]:

@@ -157,7 +157,8 @@ def find_neurons(
 ) -> list[Neuron]:
     """Return the neurons among `nodes`, oldest first. Only `unnamed` nodes may lie inside one.
 
-    `loosely` also takes sums with a plain number for a bias, and those like 2x + y.
+    `loosely` also takes sums with a plain number for a bias, those like 2x + y, and any curve
+    as an activation.
     """
     users = users_of(nodes)
     inner = {node for node in unnamed if len(users[node]) == 1}
@@ -176,7 +177,7 @@ def find_neurons(
             else:  # a part of a longer sum is no neuron either, unless it is one dot
                 seen.update(step for step in neuron.inner if step.op is not rules.dot)
     for z, neuron in sums.items():
-        neuron.activation = _activation_after(z, users, unnamed, sums)
+        neuron.activation = _activation_after(z, users, unnamed, sums, loosely)
     uses = Counter(neuron.weights[0] for neuron in sums.values())
     return [
         neuron
@@ -273,25 +274,31 @@ def activations(nodes: Sequence[Value], keep: Collection[Value] = ()) -> list[Ac
     found: dict[Value, Activation] = {}
     hidden = users.keys() - set(keep)
     for z in reversed(nodes):
-        for curve in curves(z, users, hidden):
+        for curve in _curves(z, users, hidden):
             if found.keys().isdisjoint(curve.steps) and curve.name:
                 found[curve.a] = curve
     return [found[a] for a in sorted(found, key=creation_order)]
 
 
 def _activation_after(
-    z: Value, users: Mapping[Value, list[Value]], unnamed: Container[Value], sums: Container[Value]
+    z: Value,
+    users: Mapping[Value, list[Value]],
+    unnamed: Container[Value],
+    sums: Container[Value],
+    loosely: bool,
 ) -> Activation | None:
     """Return the function that a weighted sum goes into, if it goes nowhere else."""
-    found = [f for f in curves(z, users, unnamed) if set(users[z]) <= set(f.steps)]
+    found = [f for f in _curves(z, users, unnamed) if set(users[z]) <= set(f.steps)]
     found = [f for f in found if not any(step in sums for step in f.steps)]
     recorded = (f for f in found if group_of(z) and group_of(f.a))
     usual = (f for f in found if f.name)
     single = (f for f in found if len(f.steps) == 1 and f.a.op not in _ARITHMETIC)
-    return next(recorded, None) or next(usual, None) or next(single, None)
+    # Such as z·σ(z), which a view could not tell from the start of the loss.
+    bent = (f for f in found if loosely and any(x.op not in (*SUMS, *PRODUCTS) for x in f.steps))
+    return next(recorded, None) or next(usual, None) or next(single, None) or next(bent, None)
 
 
-def curves(
+def _curves(
     z: Value, users: Mapping[Value, list[Value]], hidden: Container[Value]
 ) -> Iterator[Activation]:
     """Yield each function of z alone whose inner steps are `hidden` and serve nothing else."""
