@@ -33,7 +33,7 @@ _HOMES = {
     ".source.record": "record",
     ".views.text.listing": "listing",
     ".transforms.derivatives": "grad value_and_grad jacobian hessian jvp vjp",
-    ".transforms.checking": "gradcheck",
+    ".transforms.gradcheck": "gradcheck",
     ".transforms.loops": "scan",
     ".compiler.vsum": "vsum",
     ".compiler.jit": "jit",
@@ -61,7 +61,6 @@ if TYPE_CHECKING:  # the same names, spelled out for editors and type checkers
     from .homework.checking import check_answers as check_answers
     from .homework.homework import Homework as Homework
     from .source.record import record as record
-    from .transforms.checking import gradcheck as gradcheck
     from .transforms.derivatives import (
         grad as grad,
         hessian as hessian,
@@ -70,6 +69,7 @@ if TYPE_CHECKING:  # the same names, spelled out for editors and type checkers
         value_and_grad as value_and_grad,
         vjp as vjp,
     )
+    from .transforms.gradcheck import gradcheck as gradcheck
     from .transforms.loops import scan as scan
     from .views.pictures.drawing import draw as draw
     from .views.player.player import Player as Player

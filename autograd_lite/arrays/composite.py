@@ -37,7 +37,7 @@ from .value_array import (
     axes_of,
     bare,
     delivered,
-    items_of,
+    object_array,
     reduce_along,
 )
 
@@ -264,7 +264,7 @@ def logsumexp(a: ArrayLike, axis: Axes = None, keepdims: bool = False) -> ArrayL
     if not all(a.shape[i] for i in axes):
         raise ValueError("logsumexp() needs at least one input.")
     if not is_lazy(a) and not as_floats([a]):
-        found = reduce_along(lambda xs: softmax.logsumexp(*xs), items_of(a), axes, keepdims)
+        found = reduce_along(lambda xs: softmax.logsumexp(*xs), object_array(a), axes, keepdims)
         return delivered(found if a.dtype == object or not found.ndim else found.astype(float))
     a = a if is_lazy(a) else numpy.asarray(a, float)
     top = numpy.maximum.reduce(a, axes, keepdims=True)

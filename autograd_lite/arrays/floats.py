@@ -77,26 +77,24 @@ def _redo_failures(op: Operation, arrays: Sequence[Array], result: Array) -> Non
             result[tuple(index)] = op(*(x.item(*index) for x in arrays))
 
 
-@cache
 def _for_arrays(op: Operation) -> Callable[..., Array]:
-    if found := _BY_MACHINE_NAME.get(op.machine) or _ufunc(op, numpy):
-        return found
+    """Prefer the rule to SciPy's ufunc, which takes a while to import."""
     if op.machine is None:
-        return op.value
-    if find_spec("scipy") and (found := _ufunc(op, import_module("scipy.special"))):
-        return found
-    return numpy.vectorize(op, [float])
+        return _ufunc(op, "numpy") or op.value
+    return _ufunc(op, "numpy", "scipy.special") or numpy.vectorize(op, [float])
 
 
-def _ufunc(op: Operation, library: object) -> numpy.ufunc | None:
-    found = (getattr(library, name, None) for name in op.numpy or [op.name])
-    return next((f for f in found if isinstance(f, numpy.ufunc) and f.nin == op.arity), None)
+@cache
+def _ufunc(op: Operation, *modules: str) -> Callable[..., Array] | None:
+    """Return the first of these modules' functions that computes `op`, if there is one."""
+    installed = (import_module(name) for name in modules if find_spec(name.partition(".")[0]))
+    named = (getattr(x, name, None) for x in installed for name in op.numpy or [op.name])
+    ufuncs = (f for f in named if isinstance(f, numpy.ufunc) and f.nin == op.arity)
+    return _BY_MACHINE_NAME.get(op.machine) or next(ufuncs, None)
 
 
 def numpys_result(op: Operation, numbers: Sequence[float]) -> float:
     """Return the infinity or NaN that NumPy or SciPy gives where `op` raises."""
-    f = _BY_MACHINE_NAME.get(op.machine) or _ufunc(op, numpy)
-    if f is None and find_spec("scipy"):
-        f = _ufunc(op, import_module("scipy.special"))
+    f = _ufunc(op, "numpy", "scipy.special")
     with numpy.errstate(all="ignore"):
         return float(f(*numbers)) if f else nan

@@ -37,7 +37,7 @@ from .value_array import (
     concrete,
     delivered,
     is_float_type,
-    items_of,
+    object_array,
     reduce_along,
     result_type,
     sort_keys,
@@ -193,7 +193,7 @@ def quantile(
         found = low if low is high else between(low, high, place - floor(place))
         return select(ordered[-1] == ordered[-1], found, ordered[-1])  # a NaN sorts last
 
-    return delivered(reduce_along(of, items_of(a), axis, keepdims), out)
+    return delivered(reduce_along(of, object_array(a), axis, keepdims), out)
 
 
 def percentile(a: ArrayLike, q: ArrayLike, *args: Option, **options: Option) -> ArrayLike:

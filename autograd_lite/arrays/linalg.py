@@ -32,7 +32,7 @@ from .value_array import (
     as_values,
     check_size,
     delivered,
-    items_of,
+    object_array,
     objects,
     wrapped,
 )
@@ -65,10 +65,10 @@ def matmul(
     if name == "matmul" and a.ndim < 3 and b.ndim < 3 and axes is None:
         size = math.prod(a.shape[:-1] + b.shape[1:])
         check_size(size, size * len(b))
-        return delivered(_inner_products(items_of(a), items_of(b).T), *out)
+        return delivered(_inner_products(object_array(a), object_array(b).T), *out)
     if axes not in (None, [(-2, -1)] * 3, [(-1,), (-2, -1), (-1,)]):  # which `@=` passes
         raise TypeError(f"{name} of Values takes no axes=. Use np.moveaxis first.")
-    a, b = items_of(a), items_of(b)
+    a, b = object_array(a), object_array(b)
     if name == "vecdot":
         a, b = numpy.moveaxis(a, axis, -1), numpy.moveaxis(b, axis, -1)
     # How many of its last axes make one vector or matrix
@@ -279,7 +279,7 @@ def _slogdet(matrix: Matrix) -> tuple[Item, Item]:
 
 
 def _square(a: ArrayLike) -> Array:
-    items = items_of(a)
+    items = object_array(a)
     if items.ndim < 2 or items.shape[-1] != items.shape[-2]:
         raise LinAlgError(f"This needs a square matrix, not an array of shape {items.shape}.")
     check_size(2 * items.size, items.size * items.shape[-1] // 3)
@@ -295,7 +295,7 @@ def _each(f: Callable[..., ArrayLike], shape: tuple[int, ...], *stacks: Array) -
 
 
 def solve(a: ArrayLike, b: ArrayLike) -> ArrayLike:
-    a, b = _square(a), items_of(b)
+    a, b = _square(a), object_array(b)
     sides = b[None] if b.ndim < 2 else b.swapaxes(-1, -2)
     if not b.ndim or sides.shape[-1] != a.shape[-1]:
         raise ValueError(f"solve needs a row of b for each of A: A is {a.shape}, and b {b.shape}.")

@@ -37,8 +37,8 @@ from .value_array import (
     delivered,
     holds_operands,
     is_float_type,
-    items_of,
     numpy_bool,
+    object_array,
     objects,
     reduce_along,
     result_type,
@@ -178,7 +178,7 @@ def _arithmetic(
         if out is not None:
             check_destination(out)
     if method == "reduce":
-        items, is_partial = items_of(inputs[0]), options.get("where", True) is not True
+        items, is_partial = object_array(inputs[0]), options.get("where", True) is not True
         if name in REDUCTIONS and items.size and not is_partial:
             start = _single_numbers([options["initial"]]) if "initial" in options else ()
             axis, keepdims = options.get("axis", 0), options.get("keepdims", False)

@@ -41,7 +41,7 @@ class ValueArray(AnswersNumPy, numpy.ndarray[Any, Any]):
     """
 
     __array_priority__ = 1.0  # so that X.dot(v), which does not dispatch to us, gives one of these
-    __class__ = property(class_of)  # type: ignore[assignment]
+    __class__ = property(class_of)
 
     def __getitem__(self, key: Any) -> ArrayLike:
         if type(key) is not int and isinstance(key, LazyArray):
@@ -175,7 +175,7 @@ def asarray(x: ArrayLike) -> ArrayLike:
     return x if is_lazy(x) else wrapped(numpy.asarray(bare(symbolic(x))))
 
 
-def items_of(x: ArrayLike) -> Array:
+def object_array(x: ArrayLike) -> Array:
     """Return any array, list or single number as a plain array of floats and operands."""
     if type(x) is numpy.ndarray and x.dtype.kind == "f" and x.itemsize <= 8:
         return x.astype(object)
@@ -215,7 +215,7 @@ def as_index(key: Any) -> Any:
 
 def sort_keys(values: ArrayLike, nan_is_last: bool = True) -> Array:
     """Return a key for each item, by which Python orders them as NumPy would, NaN included."""
-    items = items_of(values)
+    items = object_array(values)
     numbers = map(number_of, items.flat)
     return objects(
         [(0, x) if x == x else (1 if nan_is_last else -1,) for x in numbers], items.shape

@@ -6,5 +6,5 @@ passes        reverse and forward mode over that call, on numbers
 symbolic      the same on nodes, for higher derivatives
 loops         `scan`
 batch         the arguments of `scan`, `vmap` and `vsum`, split into rows
-checking      `gradcheck`, which measures derivatives with `differences`
+gradcheck     comparing derivatives with finite differences
 """

@@ -14,7 +14,7 @@ from ..core.support.numbers import is_lazy
 from ..core.support.seam import plain_run
 from ..data.nests import Leaf, Nest, Shape, build, build_blocks, chosen_positions, flatten_like
 from ..source.rerun import naming_the_line
-from .passes import all_slopes, pull_back, push_forward
+from .passes import jacobian_rows, pull_back, push_forward
 from .recording import Function, Recording
 from .symbolic import Symbolic
 
@@ -107,7 +107,7 @@ class Derivative(Wrapper):
         with Transform("grad", self.on_error) as scope:
             call = Recording(scope, f, primals, self.has_aux, not self.layout, others)
             rows: Nest
-            rows, as_nodes = all_slopes(call.outputs, call.variables, call.since)
+            rows, as_nodes = jacobian_rows(call.outputs, call.variables, call.since)
             outer, inner = call.output_shape, call.input_shape
             inner = inner if isinstance(self.argnums, Iterable) else inner.children[0]
             if self.layout == "denominator":

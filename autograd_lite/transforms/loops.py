@@ -50,7 +50,7 @@ def scan_in_python(step: Step, carry: Nest, batch: Batch) -> tuple[Nest, Nest]:
 @interceptable
 def run_scan(step: Step, init: Nest, batch: Batch) -> tuple[Nest, Nest]:
     run = plain_run.get()
-    return (run.scan if run else scan_in_python)(step, init, batch)  # type: ignore[no-any-return]
+    return (run.scan if run else scan_in_python)(step, init, batch)
 
 
 def checked_pair(result: Nest) -> tuple[Nest, Nest]:

@@ -88,7 +88,7 @@ def push_forward(
 
 
 @interceptable
-def all_slopes(
+def jacobian_rows(
     outputs: Sequence[Leaf], variables: Sequence[Value], since: int
 ) -> tuple[Matrix, bool]:
     """∂output/∂variable with a row for each output, and whether those are nodes."""

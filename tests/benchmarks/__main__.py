@@ -36,6 +36,8 @@ class Lane(subprocess.Popen):
         deadline.start()
         self.numbers, self.ready = json.loads(self.stdout.readline() or "[null, null]")
         deadline.cancel()
+        if not self.numbers:
+            print(f"{peer} ended with the exit code {self.wait()}.", file=sys.stderr)
         self.from_cold = time.perf_counter() - start
 
     def cost(self):

@@ -385,7 +385,7 @@ def _swept(recorder: Recorder, as_nodes: bool, run: Callable[[], T]) -> T:
         return run()
 
 
-def all_slopes(
+def jacobian_rows(
     recorder: Recorder, outputs: Sequence[Leaf], variables: Sequence[Leaf], since: int
 ) -> tuple[Any, bool]:
     sweeps = _sweeps(recorder, outputs, variables, since)

@@ -86,7 +86,7 @@ class Conversions(protocols.NumberLike, Node):
 
     __float__, __complex__ = refuse_float, refuse_complex  # math.exp(x) would cut the gradient
     __reduce__, __copy__, __deepcopy__ = leaves.reduced, leaves.copied, leaves.copied
-    __class__ = property(class_of)  # type: ignore[assignment]
+    __class__ = property(class_of)
     leaky_relu, clip = protocols.leaky_relu, protocols.clip
 
     def __format__(self, spec: str) -> str:

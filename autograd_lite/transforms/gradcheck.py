@@ -1,4 +1,8 @@
-"""`gradcheck`: compare derivatives with finite differences, and tell a kink from a mistake."""
+"""`gradcheck`: compare derivatives with finite differences, and tell a kink from a mistake.
+
+No one step suits every function: a long one jumps over a narrow peak, and a short one drowns in
+rounding. So the steps shrink, and only a run of them that agree counts as a measurement.
+"""
 
 import itertools
 import math
@@ -8,24 +12,21 @@ from functools import cache, partial
 from typing import Literal, NamedTuple
 
 from ..core import rules
+from ..core.backward import gradients
+from ..core.node import Edge
 from ..core.operations import special
 from ..core.support import mode
+from ..core.support.steps import steps
 from ..core.value import Value, number_of
 from ..data.nests import Leaf, Nest, Shape, build, flatten
 from ..source.notes import Diagnosis, cut_by
 from ..source.recorder import Recorder
 from .derivatives import jacobian
-from .differences import (
-    TOLERANCE,
-    Estimate,
-    Side,
-    rounding_error,
-    slope_errors,
-    step_sizes,
-    weights_at_zero,
-)
 from .recording import Function
 
+CHORDS = 4  # how many go into one extrapolation to a step of 0
+TOLERANCE = 1e-6  # relative: slopes this close are the same
+SETTLED = 1e-3  # how far three extrapolations in a row may differ, relatively
 ROUGH = 0.1  # relative: differences with a wider error bar decide nothing
 WIDE = 1e-6  # a sloping function that is level this far to each side is a step function
 
@@ -186,6 +187,98 @@ def _along(j: int, point: list[float], f: Function) -> Callable[[int, float], fl
     return lambda i, step: outputs(step).get(i, math.nan)
 
 
+# ---- Measuring a derivative from one side, with an error bar that can be trusted
+
+
+def step_sizes(x: float) -> list[float]:
+    """Steps small against 1 and against x, longest first. Powers of e fit no function's period."""
+    if not math.isfinite(x):
+        return []
+    scales = {0, round(math.log(abs(x) or 1))}
+    sizes = [math.exp(n) for n in {scale - k for scale in scales for k in range(80)}]
+    return sorted((h for h in sizes if h > 2 * math.ulp(x)), reverse=True)
+
+
+def rounding_error(y: Value | float) -> float:
+    """How far rounding can have moved `y`: each node's last digit, times that node's gradient."""
+    if not isinstance(y, Value):
+        return 0.0
+    grads = gradients(y.ancestry())
+    errors = [grad * math.ulp(node.number) for node, grad in grads.items() if node.op]
+    for node, grad in grads.items():
+        if len(node.inputs) > 2:  # a long sum may cancel inside its one node
+            terms = zip(node.inputs, node.slopes, strict=True)
+            errors += [grad * math.ulp(number_of(x) * slope) for x, slope in terms]
+    return sum(abs(error) for error in errors if math.isfinite(error))
+
+
+def slope_errors(y: Value | float, variables: Sequence[Value]) -> list[float]:
+    """How far rounding can have moved the rules' own slopes, whose paths may cancel."""
+    sizes = {y: 1.0}
+    for _ in steps(reversed(y.ancestry() if isinstance(y, Value) else []), sizes, _unsigned):
+        pass
+    found = (sizes.get(x, 0.0) for x in variables)
+    return [8 * math.ulp(size) if 0 < size < math.inf else 0.0 for size in found]
+
+
+def _unsigned(node: Value) -> list[Edge]:
+    return [edge._replace(local=abs(edge.local)) for edge in node.edges]
+
+
+def weights_at_zero(points: Sequence[float]) -> list[float]:
+    """Lagrange's weights, which extrapolate from these points to 0."""
+    return [math.prod(q / (q - p) for q in points if q != p) for p in points]
+
+
+class Estimate(NamedTuple):
+    slope: float = math.nan
+    error: float = math.inf
+    steps: tuple[float, ...] = ()  # those that measured it
+    above_noise: bool = False  # whether it settled of itself, not just within the rounding error
+
+    def overlaps(self, other: "Estimate") -> bool:
+        leeway = TOLERANCE * min(abs(self.slope), abs(other.slope))
+        return abs(self.slope - other.slope) <= self.error + other.error + leeway
+
+
+class Side:
+    """The slope on one side of a point where f is `centre`, give or take `noise`."""
+
+    def __init__(self, centre: float, noise: float) -> None:
+        self.centre, self.noise = centre, noise
+        self.best = Estimate()
+        self.steepest = 0.0  # the scale against which a slope counts as 0
+        self.samples: dict[float, float] = {}  # by step, since f was last outside its domain
+        self._slopes: list[float] = []
+
+    def add(self, step: float, y: float) -> None:
+        """Take in f(x + step). Each step is shorter than the last."""
+        if not math.isfinite(y):
+            self.samples, self._slopes = {}, []
+            return
+        self.samples[step] = y
+        window = tuple(self.samples)[-CHORDS:]
+        if len(window) < CHORDS:
+            return
+        slope = last_digits = noise = 0.0
+        for h, weight in zip(window, weights_at_zero(window), strict=True):
+            slope += weight * ((self.samples[h] - self.centre) / h)
+            last_digits += abs(weight * math.ulp(self.samples[h]) / h)
+            noise += abs(weight * self.noise / h)
+        self._slopes.append(slope)
+        self.steepest = max(self.steepest, abs(slope))
+        if len(self._slopes) < 3:
+            return
+        first, second, third = self._slopes[-3:]
+        spread = max(abs(first - second) / 16, abs(second - third))  # two could agree by chance
+        above_noise = spread <= SETTLED * self.steepest + last_digits
+        if above_noise or spread <= noise:
+            found = Estimate(slope, 4 * spread + last_digits + noise, window, above_noise)
+            # Where short steps contradict long ones, the long ones have jumped over something.
+            if found.error < self.best.error or not found.overlaps(self.best):
+                self.best = found
+
+
 class _Curve(NamedTuple):
     """One output as a function of one input, and the evidence about its derivative at `x`."""
 
@@ -226,8 +319,8 @@ class _Curve(NamedTuple):
         left, right = self.sides
         sloping, support = False, None
         for size in step_sizes(self.x):
-            steps = [(self.x + h) - self.x for h in (-size, size)]  # as they come out in floats
-            heights = list(map(self.height_after, steps))
+            offsets = [(self.x + h) - self.x for h in (-size, size)]  # as they come out in floats
+            heights = list(map(self.height_after, offsets))
             firm = all(side.best.error < ROUGH * abs(side.best.slope) for side in self.sides)
             if firm and left.best.overlaps(right.best):
                 sloping = True
@@ -236,7 +329,7 @@ class _Curve(NamedTuple):
                 blur = math.ulp(left.centre) + left.noise
                 if size < WIDE or abs(left.best.slope) * size < 1000 * blur:
                     break  # rounding has swallowed the step
-            for side, step, height in zip(self.sides, steps, heights, strict=True):
+            for side, step, height in zip(self.sides, offsets, heights, strict=True):
                 side.add(step, height)
             if all(
                 s.best.overlaps(self.rule) and self._is_within(TOLERANCE, s) for s in self.sides
