@@ -55,7 +55,7 @@ def agrees(trace: Trace, traced: Traced, call: Call, expected: Nest, epsilon: fl
 
     def evaluate(call: Call) -> Contents:
         trace.go_to(call)
-        return contents(trace.concrete(traced.value, traced.path.guard, traced.path.domain_error))
+        return contents(trace.concrete(traced.value, *traced.conditions))
 
     (structure, wanted), (own, found) = contents(expected), evaluate(call)
     if own != structure:

@@ -10,7 +10,7 @@ it, each after the same two checks.
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import partial
@@ -23,7 +23,7 @@ from ..core.support import deferred, mode
 from ..core.support.errors import UndefinedGradient, located
 from ..core.support.numbers import is_lazy, is_number
 from ..core.support.seam import plain_run
-from ..core.value import number_of, value_of
+from ..core.value import Value, number_of, value_of
 from ..data.nests import (
     HoldsValues,
     Leaf,
@@ -67,7 +67,7 @@ SIZEABLE = 100  # likewise for a derivative, since broadcasting may square that
 BRIEF = 0.03  # seconds; a loop that Python finishes in this time is not compiled for checking
 SLOW = 1.0  # seconds; a call that takes longer is not repeated at a nearby point
 _RESULT = "The function's result"
-_NOTHING: Any = object()
+_NOTHING: Nest = object()
 
 
 class Unwatchable(Uncompilable):
@@ -138,7 +138,7 @@ class Check:
             trace.recorder.watch = watch = _watch(call.f, call.arguments.constants())
             epsilon = _match_numpy(trace, call, watch)
             with muted():
-                if watch.is_random and not self._is_nested:
+                if watch.is_random and self.is_first and not self._is_nested:
                     self._repeat(expected)
                 start = time.perf_counter()
                 traced = self._follow(trace, watch)
@@ -158,7 +158,7 @@ class Check:
             try:
                 trace.recorder.watch = watch = _watch(call.f, call.arguments.constants())
                 trace.recorder.is_exact = True
-                path, value = self._follow(trace, watch)
+                path, value, _ = self._follow(trace, watch)
             except (Untraceable, TypeError):
                 return
             raise_for_nan(trace.recorder, value, build(path.shape, path.leaves))
@@ -166,7 +166,7 @@ class Check:
     def _python_first(self, keeps_nodes: bool) -> Nest:
         call, since = self.call, next(mode.clock)
         watch = _watch(call.f, [call.arguments.nest, call.own()])
-        run = PlainRun(call.derivatives, watch)
+        run = PlainRun(call.derivatives, watch.effect)
         try:
             value = run.result(call, self.on_error)
         except MemoryError:
@@ -196,8 +196,11 @@ class Check:
         """Catch a generator that is made inside with no seed. A coin may fall alike twice."""
         end, first = time.perf_counter() + 0.1, contents(expected)
         for _ in range(MOST_PATHS):
-            again = contents(PlainRun(self.call.derivatives).result(self.call, self.on_error))
-            if not np.allclose(again.numbers, first.numbers, 1e-9, 0, equal_nan=True):
+            is_same = False
+            with suppress(ArithmeticError, ValueError):
+                again = contents(PlainRun(self.call.derivatives).result(self.call, self.on_error))
+                is_same = np.allclose(again.numbers, first.numbers, 1e-9, 0, equal_nan=True)
+            if not is_same:
                 raise HasEffect("draws random numbers from a generator with no seed")
             if time.perf_counter() > end:
                 break
@@ -241,10 +244,14 @@ class Check:
         """Return whether this point lies on the path, and so could be compared."""
         try:
             trace.go_to(call)
-            trace.concrete(traced.value, traced.path.guard, traced.path.domain_error)
-            if not trace.recorder.samples(traced.path.guard):
+            trace.concrete(traced.value, *traced.conditions)
+            # After an error, Python would run a handler, whose effects no real call has asked for.
+            if not trace.recorder.samples(traced.path.guard) or trace.recorder.samples(
+                traced.fault
+            ):
                 return False
-            run = PlainRun(call.derivatives, watch := Watch([call.f], [call.arguments.nest]))
+            watch = Watch([call.f], [call.arguments.nest])
+            run = PlainRun(call.derivatives, watch.effect)
             try:
                 expected = run.result(call, self.on_error)
             except Exception:
@@ -272,7 +279,7 @@ def _watch(f: Function, arguments: Sequence[object]) -> Watch:
 
 
 def _match_numpy(trace: Trace, call: Call, watch: Watch) -> float:
-    """Tell the recorder which more calls to leave to Python. Return the precision of its floats."""
+    """Set the recorder up for the dtypes and NaN handling in use. Return Python's precision."""
     recorder, reads = trace.recorder, watch.reads
     # NumPy's NaN or inf is not passed on if NumPy may be set to raise, or pandas would skip it.
     may_raise = "raise" in {*np.geterr().values(), *reads.mentioned}
@@ -293,9 +300,9 @@ def _tracing_failed(error: BaseException) -> str:
 
 
 def _remove_tracers(trace: Trace, call: Call, watch: Watch) -> None:
-    """Python's run shows no effect if it stores the very object that was there. Tracing does.
+    """Raise if tracing has had an effect, after replacing each stored tracer by its number.
 
-    Then each tracer that was stored is replaced by its number, as Python would have stored it.
+    Python's run shows no effect if it stores the very object that was there already.
     """
 
     def concrete(x: object) -> object:
@@ -312,7 +319,7 @@ def _remove_tracers(trace: Trace, call: Call, watch: Watch) -> None:
         raise HasEffect(f"changes {name}")
 
 
-def _uses_nodes(leaves: Sequence[Leaf], since: int, among: Any = None) -> bool:
+def _uses_nodes(leaves: Sequence[Leaf], since: int, among: Container[Value] | None = None) -> bool:
     """Whether these depend on a node from before `since`."""
     older = (x for x in history(leaves, since) if x.order < since)
     return any(among is None or x in among for x in older)
@@ -363,13 +370,14 @@ class PlainRun:
     """Runs a call in Python. Meanwhile `scan`, `vmap`, `vsum` and `grad` ask it for shortcuts.
 
     derivatives   so many outermost derivatives are skipped, to give the value of the function
-    watch         shows whether the run has had an effect, after which nothing is repeated
+    effect        says whether the run has had one, after which nothing is repeated
     """
 
     def __init__(
-        self, derivatives: int = 0, watch: Watch | None = None, takes_shortcuts: bool = True
+        self, derivatives: int = 0, effect: Callable[[], str] = str, takes_shortcuts: bool = True
     ) -> None:
-        self._derivatives, self._watch, self.takes_shortcuts = derivatives, watch, takes_shortcuts
+        self._derivatives, self._effect, self.takes_shortcuts = derivatives, effect, takes_shortcuts
+        self._since = next(mode.clock)
         self._to_skip, self._on_nodes, self._blames = 0, False, False
         self.has_skipped_steps = False
         self.invalid_at = ""  # the first line at which NumPy has made a NaN out of floats
@@ -390,7 +398,7 @@ class PlainRun:
             try:
                 return self._attempt(call, on_error, conversion)
             except (ArithmeticError, AttributeError, TypeError) as error:
-                if isinstance(error, UndefinedGradient | FloatingPointError) or self._has_effect():
+                if isinstance(error, UndefinedGradient | FloatingPointError) or self._effect():
                     raise
                 is_clear = isinstance(error, ArithmeticError) and on_error == "raise"
                 if is_clear and _is_long(call.f, call.arguments.nest):
@@ -405,7 +413,7 @@ class PlainRun:
         Floats do not show where a NaN goes, so the call is repeated on `Value`s, if it is short.
         """
         result = self.result(call, on_error)
-        if not self.invalid_at or self._on_nodes:
+        if not self.invalid_at or self._on_nodes or self._effect():
             return result
         reads = Reads([call.f], [call.arguments.nest])
         if reads.largest <= LONG and "pandas" not in reads.libraries:  # which skips NaN
@@ -421,9 +429,6 @@ class PlainRun:
             f"NumPy has met an invalid value at {self.invalid_at}, and the NaN reaches the result. "
             'To get NaN in place of this error, pass on_error="nan".'
         )
-
-    def _has_effect(self) -> bool:
-        return bool(self._watch and self._watch.effect())
 
     def _attempt(self, call: Call, on_error: str, conversion: _Conversion | None) -> Nest:
         def note_invalid(*_: object) -> None:
@@ -446,7 +451,7 @@ class PlainRun:
             try:
                 deferred.check(operands_in(result))
             except TypeError:  # such as a complex number
-                if not self._has_effect():
+                if not self._effect():
                     raise
         return as_nan(result) if scope.spoiled else result
 
@@ -510,7 +515,7 @@ class PlainRun:
         is_brief = (time.perf_counter() - start) * count < BRIEF and not self._blames
         if watch.unknown or watch.effect():
             return results + list(map(row, range(1, count)))
-        if is_brief or self._has_effect():
+        if is_brief or self._effect():
             with muted():  # as in compiled code, where the body prints once
                 results += map(row, range(1, count))
         return results
@@ -527,7 +532,8 @@ class PlainRun:
 
         first = self.first_rows([step], batch.rows, in_python)
         pieces, done, steps = [stacked(first, "The y of scan")], len(first), None
-        for _ in range(2 * MOST_PATHS):
+        is_graph = self._on_nodes and _uses_nodes(operands_in((carry, pieces)), self._since)
+        for _ in range(0 if is_graph else 2 * MOST_PATHS):
             if done == batch.rows or not ScanSteps.can_take(carry, batch, self._on_nodes):
                 break
             if self._derivatives:
@@ -566,7 +572,6 @@ class PlainRun:
 
 def _blame_step(step: Step, carry: Nest, batch: Batch, i: int) -> None:
     """Raise the error of a step whose carry overflows, or whose own gradient is undefined."""
-
     leaves, shape = flatten(carry, keep_whole=True)  # for a copy, since a step may write to it
 
     def differentiate() -> None:

@@ -220,7 +220,9 @@ class Driver(Generic[Code]):
         """Return Python's result for one call. In a long one, loops may still be compiled."""
         since = next(mode.clock)
         if not entry.may_have_effects:
-            run = PlainRun(takes_shortcuts=is_long and not entry.closed_by)
+            run = PlainRun(
+                0, entry.watch.changed if entry.watch else str, is_long and not entry.closed_by
+            )
             return as_numbers(run.final_result(call, self.on_error), since)
         with call.located(), call.output.once():
             if self.on_error == "raise":

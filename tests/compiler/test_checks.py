@@ -251,6 +251,30 @@ def test_an_effect_on_a_later_branch_row_or_step():
     assert ys.tolist() == list(range(-99_992, 8)) and log == [6, 7, 8, 6, 7]
 
 
+def test_a_handlers_effect_happens_only_for_real_errors_and_once():
+    log = []
+
+    def f(x):
+        try:
+            return ag.log(x) / (x - 3)
+        except (ValueError, ZeroDivisionError):
+            log.append(x)
+            raise
+
+    compiled = ag.jit(f)
+    assert compiled(1.0) == 0 and not log
+    with pytest.raises(ZeroDivisionError):
+        compiled(3.0)
+    assert log == [3]
+
+
+def test_a_long_scan_that_needs_values_keeps_a_closed_over_gradient():
+    w = V(1)
+    f = ag.jit(lambda x: ag.scan(lambda c, _: (c, w * c.exp()), x, length=3000)[1])
+    f(0.0).sum().backward()
+    assert w.grad == 3000
+
+
 def test_storing_what_is_there_already_leaves_no_tracer():
     class Memory:
         def __call__(self, x):

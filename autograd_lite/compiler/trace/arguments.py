@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from operator import attrgetter
@@ -191,6 +191,11 @@ def operands_in(nest: Nest) -> list[Leaf]:
 class Traced(NamedTuple):
     path: Path
     value: Nest  # what the user's function returned, inside any derivatives
+    fault: Ref  # whether Python must compute that value
+
+    @property
+    def conditions(self) -> tuple[Ref, ...]:
+        return self.path.guard, self.path.domain_error, self.fault
 
 
 class Trace:
@@ -240,8 +245,9 @@ class Trace:
         those, then the real ints, and last the real row. A guard holds the program to them.
         Other libraries may need a real array, so after that no modest one is lazy any more.
         """
-        values: list[Nest] = []
-        f, pinned = _observed(call.f, values), set[str]()
+        observed: list[tuple[Nest, Ref]] = []
+        f = _observed(call.f, lambda x: observed.append((in_memory(x), self.recorder.fault)))
+        pinned: set[str] = set()
         parts = parts_of(call.arguments.shape)
         left = [
             *sorted({str(x.kind) for x in parts if x.dtype in _INTEGER_KINDS}),
@@ -259,7 +265,8 @@ class Trace:
         while True:
             try:
                 path = self._path(run)
-                return Traced(path, values[-1] if values else build(path.shape, path.leaves))
+                value = observed[-1] if observed else (build(path.shape, path.leaves), path.fault)
+                return Traced(path, *value)
             except Restart:
                 pass
             except (TypeError, IndexError, AttributeError):
@@ -344,15 +351,15 @@ def _pinned(traced: Any, part: Part) -> Part:
     return part.copy()
 
 
-def _observed(f: Function, values: list[Nest]) -> Function:
-    """Return a derivative that also appends the value of the function inside it to `values`."""
+def _observed(f: Function, observe: Callable[[Nest], None]) -> Function:
+    """Return a derivative that also passes the value of the function inside it to `observe`."""
     if not isinstance(f, Derivative | Derived):
         return f
 
-    def observing(*args: Sequence[Nest], **kwargs: Nest) -> Nest:
-        values.append(in_memory(result := f.f(*args, **kwargs)))
+    def observing(*args: Nest, **kwargs: Nest) -> Nest:
+        observe(result := f.f(*args, **kwargs))
         return result
 
     twin = copy.copy(f)
-    twin.f = _observed(f.f, values) if isinstance(f.f, Derivative | Derived) else observing
+    twin.f = _observed(f.f, observe) if isinstance(f.f, Derivative | Derived) else observing
     return twin

@@ -379,7 +379,7 @@ def _all_paths(
             samples.assign(dict(zip(own, numbers, strict=True)), loop.group)
             if not samples(body.covered):
                 if body.is_full:
-                    raise Uncompilable(body.complaint())
+                    raise Uncompilable(body.warning())
                 learnt |= body.add(body.follow(call))
         if not learnt:
             break

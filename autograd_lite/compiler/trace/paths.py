@@ -6,12 +6,12 @@ branches still go through together.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple, TypeVar
 
 from ...core import rules
 from ...core.support import mode
-from ...data.nests import Shape, flatten
+from ...data.nests import Leaf, Nest, Shape, flatten
 from ...data.tables import Array
 from ..ir.builder import ONE, ZERO
 from ..ir.program import Ref
@@ -20,8 +20,8 @@ from .watch import Watch
 
 T = TypeVar("T")
 MOST_PATHS = 64
-Call = Callable[[], Any]
-Branches = list[tuple[str, float]]
+Run = Callable[[], Nest]
+Branches = list[tuple[str, float]]  # the line of each branch that was taken, and its outcome
 
 
 class Restart(BaseException):
@@ -29,7 +29,7 @@ class Restart(BaseException):
 
 
 class Path(NamedTuple):
-    leaves: list[Any]
+    leaves: list[Leaf]
     shape: Shape
     guard: Ref
     fault: Ref
@@ -38,7 +38,7 @@ class Path(NamedTuple):
 
 
 def too_many(paths: Sequence[Branches]) -> str:
-    """The warning, with the line at which the last two paths part."""
+    """Return the warning, with the line at which the last two paths part."""
     earlier, latest = paths[-2:]
     parting = next((b for a, b in zip(earlier, latest, strict=False) if a != b), None)
     line = (parting or (latest or earlier or [("this function", 0)])[-1])[0]
@@ -49,7 +49,10 @@ def too_many(paths: Sequence[Branches]) -> str:
 
 
 def follow(
-    recorder: Recorder, call: Call, fixed: Callable[[Any], bool] | None = None, is_last: bool = True
+    recorder: Recorder,
+    run: Run,
+    fixed: Callable[[object], bool] | None = None,
+    is_last: bool = True,
 ) -> Path:
     """Run the function once, on the recorder's samples. `is_last`: its results go to the user."""
     running = mode.transform.get()
@@ -57,7 +60,7 @@ def follow(
     domain_error = running.spoiled
     try:
         with recorder.having(guard=ONE, fault=recorder.fault, branches=[]):
-            leaves, shape = flatten(call(), "The function's result", fixed, keep_whole=True)
+            leaves, shape = flatten(run(), "The function's result", fixed, keep_whole=True)
             for leaf in leaves:
                 recorder.ref(leaf)  # which may find it to be an input
             if is_last:
@@ -92,16 +95,16 @@ class Body:
     """The paths of a function that runs for many rows."""
 
     def __init__(self, recorder: Recorder) -> None:
-        self._recorder, self._memo = recorder, dict[Any, list[ValueTracer]]()
+        self._recorder, self._memo = recorder, dict[Hashable, list[ValueTracer]]()
         self.paths: list[Path] = []
         self.covered = ZERO  # whether any of them holds
 
-    def follow(self, call: Call, is_last: bool = False) -> Path:
+    def follow(self, run: Run, is_last: bool = False) -> Path:
         with self._recorder.having(memo=self._memo):
-            return follow(self._recorder, call, is_last=is_last)
+            return follow(self._recorder, run, is_last=is_last)
 
     def add(self, path: Path) -> bool:
-        """Take the path, unless it is known. Machine code may round unlike the samples."""
+        """Add a path unless it is known, as it may be where machine code rounds differently."""
         if any(path.guard == other.guard for other in self.paths):
             return False
         if self.paths and path.shape != self.paths[0].shape:
@@ -117,11 +120,11 @@ class Body:
     def is_full(self) -> bool:
         return len(self.paths) >= MOST_PATHS
 
-    def complaint(self) -> str:
+    def warning(self) -> str:
         return too_many([path.branches for path in self.paths])
 
     def merged(self) -> Path:
-        """All paths as one, whose guard holds where any of theirs does."""
+        """Return all paths as one, whose guard holds where any of theirs does."""
         recorder = self._recorder
         *earlier, last = self.paths
         leaves, fault, domain_error = last.leaves, last.fault, last.domain_error
@@ -135,7 +138,7 @@ class Body:
         return Path(leaves, last.shape, self.covered, fault, domain_error, last.branches)
 
 
-def _either(recorder: Recorder, test: Any, a: Any, b: Any) -> Any:
+def _either(recorder: Recorder, test: Leaf, a: Leaf, b: Leaf) -> Leaf:
     if a is b:
         return a
     chosen, kind = recorder.apply(rules.where, (test, a, b)), kind_of(a, b)
