@@ -305,12 +305,11 @@ def _remove_tracers(trace: Trace, call: Call, watch: Watch) -> None:
     Python's run shows no effect if it stores the very object that was there already.
     """
 
-    def concrete(x: object) -> object:
+    def concrete(x: Part) -> Part:
         if type(x) is tuple and any(concrete(item) is not item for item in x):
             return tuple(map(concrete, x))
-        items = (
-            x.flat if not is_lazy(x) and isinstance(x, np.ndarray) and x.dtype.hasobject else [x]
-        )
+        holds_objects = not is_lazy(x) and isinstance(x, np.ndarray) and x.dtype.hasobject
+        items = x.flat if holds_objects else [x]
         is_traced = any(getattr(item, "recorder", None) is trace.recorder for item in items)
         return trace.concrete(in_memory(x)) if is_traced else x
 
@@ -453,7 +452,7 @@ class PlainRun:
             except TypeError:  # such as a complex number
                 if not self._effect():
                     raise
-        return as_nan(result) if scope.spoiled else result
+        return as_nan(result) if scope.domain_error else result
 
     def differentiate(
         self, derive: Function, f: Function, primals: tuple[Nest, ...], on_error: str
@@ -464,7 +463,7 @@ class PlainRun:
             convert = value_of if self._on_nodes else number_of
             with mode.Transform("jit", on_error) as scope:
                 value = f(*_map_numbers(convert, primals, "An argument"))
-            if scope.spoiled and on_error == "nan":
+            if scope.domain_error and on_error == "nan":
                 raise ValueError("There is no value to compare.")
             return value
         if self._may_skip() and not self._on_nodes and _is_long(f, primals, SIZEABLE):

@@ -229,7 +229,7 @@ class Driver(Generic[Code]):
                 return call.apply(call.f, call.arguments.nest, call.own())
             with mode.Transform("jit", "nan") as scope:
                 result = call.apply(call.f, call.arguments.nest, call.own())
-        return as_nan(result) if scope.spoiled else result
+        return as_nan(result) if scope.domain_error else result
 
     def warn(self, message: str) -> None:
         """Warn once, at the user's line. Inside another function's run, only that one warns."""

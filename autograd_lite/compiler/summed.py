@@ -222,7 +222,7 @@ def compiled_sum(
 def _as_result(level: _Level) -> Nest:
     running, run = mode.transform.get(), level.run
     if running and level.domain_errors:
-        running.spoiled = True
+        running.domain_error = True
     if running and run.nodes:
         deeper = level
         for _ in range(sum(scope.name == "grad" for scope in running.nesting()) - 1):

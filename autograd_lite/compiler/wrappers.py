@@ -50,7 +50,7 @@ class Compilable(Wrapper):
         running = transform.get()
         with Transform(running.name if running else "jit", self.on_error) as scope:
             result = call()
-            domain_error, scope.spoiled = scope.spoiled, False
+            domain_error, scope.domain_error = scope.domain_error, False
             if domain_error is False:
                 return result
             leaves, shape = flatten(result, "The function's result", is_text)

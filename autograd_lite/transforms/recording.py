@@ -47,7 +47,7 @@ class Recording:
         except ArithmeticError:  # from Python's own floats
             if not (scope.lenient and scalar and not has_aux):
                 raise
-            result, noted, scope.spoiled = nan, [], True
+            result, noted, scope.domain_error = nan, [], True
         if has_aux:
             result, self._aux = _pair(result)
         self.outputs, self.output_shape = flatten(result, "The function's result", keep_lazy=True)
@@ -61,19 +61,21 @@ class Recording:
         deferred.check(self.outputs)
         if any(x.op for x in scope.variables):
             self._refuse_cut_gradients(others)
-        if not at_work() and not scope.spoiled and (noted or self._is_doubtful()):
+        if not at_work() and not scope.domain_error and (noted or self._is_doubtful()):
             self._compare_with_floats(next(filter(None, noted), None))
             note_doubt()  # an outer transform's variables may be involved too
 
     def nest(self, shape: Shape, numbers: Sequence[Nest]) -> Nest:
         """Build a result. If on_error="nan" has kept something from raising, all of it is NaN."""
-        return build(shape, numbers if self._scope.spoiled is False else map(self.or_nan, numbers))
+        return build(
+            shape, numbers if self._scope.domain_error is False else map(self.or_nan, numbers)
+        )
 
     def or_nan(self, x: Leaf) -> Leaf:
         scope = self._scope
-        if scope.spoiled is False or (scope.outer and scope.outer.lenient):
+        if scope.domain_error is False or (scope.outer and scope.outer.lenient):
             return x
-        return (rules.where if is_lazy(x) else rules.select)(scope.spoiled, nan, x)
+        return (rules.where if is_lazy(x) else rules.select)(scope.domain_error, nan, x)
 
     def result(self, as_nodes: bool | None = None) -> Nest:
         """Return the function's result: numbers, unless they depend on a node from outside."""

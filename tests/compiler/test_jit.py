@@ -48,7 +48,7 @@ def test_random_graphs_equal_eager(seed, compiles):
 def eager_or_nan(f, point, size):
     with Transform("jit", "nan") as scope:
         found = [x.data if isinstance(x, V) else x for x in f(*map(V, point))]
-    return [nan] * size if scope.spoiled else found
+    return [nan] * size if scope.domain_error else found
 
 
 def assert_same_everywhere(op, points, constants=()):

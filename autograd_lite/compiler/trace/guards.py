@@ -27,7 +27,7 @@ class Uncompilable(Untraceable):
 
 
 class NotTaken(BaseException):
-    """A question has come up in a lazy branch that this call does not take."""
+    """A lazy side of `where` that this call does not choose has reached a branch."""
 
 
 class Guards:
@@ -42,7 +42,7 @@ class Guards:
         self.builder = Builder()
         self.samples = Samples(self.builder)
         self.guard, self.fault, self.mask = ONE, ZERO, ONE
-        self.branches: list[tuple[str, float]] = []  # where each was asked, and its answer
+        self.branches: list[tuple[str, float]] = []  # the line of each, and its outcome
         self.is_open, self.has_samples = False, True
         self.refusal: Exception | None = None
         self.failures: dict[Ref, Ref] = {}  # NumPy's operations, and when each defers an error
@@ -75,7 +75,7 @@ class Guards:
 
     def domain_error(self) -> Ref:
         running = mode.transform.get()
-        flag = running.spoiled if running else False
+        flag = running.domain_error if running else False
         return (ONE if flag else ZERO) if type(flag) is bool else flag.ref
 
     def failure_behind(self, refs: Iterable[Ref]) -> tuple[Ref, bool]:

@@ -324,17 +324,17 @@ class Indexed:
         """Call `f` on symbolic items. An error at any index is one of the whole call."""
         recorder, running = self.recorder, mode.transform.get()
         assert running is not None
-        go_back, earlier = recorder.checkpoint(), running.spoiled
+        go_back, earlier = recorder.checkpoint(), running.domain_error
         try:
             with recorder.having(fault=ZERO, has_samples=False, refusal=None):
-                running.spoiled = False
+                running.domain_error = False
                 result = f(*given)
                 conditions = recorder.fault, recorder.domain_error()
         except TypeError:  # such as a primitive that branches on its input
             go_back()
             raise CannotLoop from None
         finally:
-            running.spoiled = earlier
+            running.domain_error = earlier
         long = [axis for axis in axes if axis is not None]
         fault, domain_error = (
             total(recorder, make_tracer(FloatTracer, recorder, x), long) != 0
@@ -343,7 +343,7 @@ class Indexed:
             for x in conditions
         )
         recorder.redo_if(recorder.ref(fault))
-        running.spoiled |= domain_error
+        running.domain_error |= domain_error
         return result
 
     def view(self, window: Window) -> Indexed:

@@ -339,7 +339,7 @@ def run_loop(
     recorder.require(recorder.ref(misses == 0))
     recorder.redo_unless(faults == 0)
     if (running := mode.transform.get()) and path.domain_error != ZERO:
-        running.spoiled |= domain_errors != 0
+        running.domain_error |= domain_errors != 0
     return Results(lasts, arrays, stacked, build(summed, sums))
 
 

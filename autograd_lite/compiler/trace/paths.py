@@ -57,7 +57,7 @@ def follow(
     """Run the function once, on the recorder's samples. `is_last`: its results go to the user."""
     running = mode.transform.get()
     assert running is not None
-    domain_error = running.spoiled
+    domain_error = running.domain_error
     try:
         with recorder.having(guard=ONE, fault=recorder.fault, branches=[]):
             leaves, shape = flatten(run(), "The function's result", fixed, keep_whole=True)
@@ -70,7 +70,7 @@ def follow(
             conditions = recorder.guard, recorder.fault, recorder.domain_error()
             return Path(leaves, shape, *conditions, recorder.branches)
     finally:
-        running.spoiled = domain_error
+        running.domain_error = domain_error
 
 
 def if_stateless(recorder: Recorder, roots: Sequence[object], trace: Callable[[], T]) -> T | None:

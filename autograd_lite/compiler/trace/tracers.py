@@ -17,6 +17,7 @@ from threading import get_ident
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ...core import rules
 from ...core.operations import protocols, special
@@ -29,17 +30,19 @@ from ...core.support.mode import clock
 from ...core.support.numbers import as_float, is_lazy, is_number
 from ...core.support.seam import tracers
 from ...core.value import Value
+from ...data.nests import Leaf
 from .. import progress
-from ..ir.builder import ONE, ZERO
+from ..ir.builder import ONE, ZERO, Builder
 from ..ir.closing import OUTLIVED
 from ..ir.program import Ref
 from ..llvm.digest import digest
 from ..runtime.memory import Array
 from .guards import Guards, NotTaken, Uncompilable
 from .translation import NEVER_RAISE, raises, translate
+from .watch import Watch
 
-Method = Callable[..., Any]
-EXACT = 2**53  # a float holds every whole number below this
+Method = Callable[..., Leaf]
+EXACT = 2**53  # a float holds every integer below this
 new = object.__new__
 MOST_OPERATIONS = 4_000_000  # a gradient about triples a function's own
 DEEPEST = 10  # lazy branches inside each other; below that, only one that is taken is followed
@@ -47,20 +50,20 @@ _TICK = 20_000
 _DIRECT = frozenset(("add", "sub", "mul"))  # most of any program, and their own instructions
 
 
-def _operand(x: Any) -> Any:
-    """`x` as the input of an operation, or None if it should do the work itself."""
+def _operand(x: Leaf) -> Leaf:
+    """Return `x` as an operation's input, or None for an array, which has its own operators."""
     if type(x) is float or isinstance(x, Operand):
         return x
     return as_float(x, "Arithmetic") if is_number(x) else None
 
 
 def _operators(op: Operation, by_number: Operation | None = None) -> tuple[Method, Method]:
-    def forwards(a: Any, b: Any) -> Any:
+    def forwards(a: Leaf, b: Leaf) -> Leaf:
         if type(b) is not type(a) and type(b) is not float and (b := _operand(b)) is None:
             return NotImplemented
         return a.recorder.record(op if not by_number or isinstance(b, Value) else by_number, (a, b))
 
-    def reflected(b: Any, a: Any) -> Any:
+    def reflected(b: Leaf, a: Leaf) -> Leaf:
         if type(a) is not float and (a := _operand(a)) is None:
             return NotImplemented
         return b.recorder.record(op if not by_number or isinstance(b, Value) else by_number, (a, b))
@@ -73,7 +76,7 @@ def _method(op: Operation) -> Method:
 
 
 def _comparison(op: Operation) -> Method:
-    def compare(a: FloatTracer, b: Any) -> Any:
+    def compare(a: FloatTracer, b: Leaf) -> Leaf:
         if isinstance(b, Value) or (b := _operand(truth(b))) is None:
             return NotImplemented
         # NumPy compares a float32 with 0.1 rounded to that type. Where that matters, Python does.
@@ -90,7 +93,7 @@ class Tracer(protocols.NumberLike):
     recorder: Recorder
     ref: Ref
 
-    def record(self, op: Operation, inputs: Any) -> Any:
+    def record(self, op: Operation, inputs: Sequence[Leaf]) -> Leaf:
         return self.recorder.apply(op, inputs)
 
     __add__, __radd__ = _operators(rules.add)
@@ -105,7 +108,7 @@ class ValueTracer(Tracer, Value):
     __slots__ = ("recorder", "ref")
 
     @property
-    def number(self) -> Any:  # type: ignore[override]
+    def number(self) -> Leaf:  # type: ignore[override]
         return make_tracer(FloatTracer, self.recorder, self.ref)
 
 
@@ -113,8 +116,8 @@ class FloatTracer(Tracer):
     __slots__ = ("recorder", "ref")
     __class__ = float  # type: ignore[assignment]
 
-    def pinned(self) -> Any:
-        """The number of this call. The code will serve only calls that have the same."""
+    def pinned(self) -> Leaf:
+        """Return this call's number, with a guard that later calls have the same."""
         return self.__class__(self.recorder.pin(self.ref))
 
     __lt__, __le__, __gt__, __ge__, __eq__, __ne__ = map(_comparison, RELATIONS.values())
@@ -138,35 +141,32 @@ class FloatTracer(Tracer):
             "np.zeros_like(v) or ag.array(...) for an array to fill."
         )
 
-    def astype(self, dtype: Any) -> Any:
-        """As for an item of an array."""
-        if (dtype := np.dtype(dtype)) == np.bool_:
-            return make_tracer(
-                NumpyBoolTracer, self.recorder, self.recorder.builder.truth(self.ref)
-            )
-        if dtype == np.int64:
+    def astype(self, dtype: DTypeLike) -> Leaf:
+        """Convert as NumPy's scalars do, since a tracer may stand for an array's item."""
+        kind, recorder = np.dtype(dtype).type, self.recorder
+        if kind is np.bool_:
+            return make_tracer(NumpyBoolTracer, recorder, recorder.builder.truth(self.ref))
+        if kind is np.int64:
             return self.__trunc__() + 0
-        return (
-            make_tracer(FloatTracer, self.recorder, self.ref)
-            if dtype == np.float64
-            else dtype.type(self)
-        )
+        if kind is np.float64:
+            return make_tracer(FloatTracer, recorder, self.ref)
+        return np.array(self, dtype)[()]
 
-    def __floor__(self) -> Any:
+    def __floor__(self) -> Leaf:
         return self._as_integer(special.floor(self))
 
-    def __ceil__(self) -> Any:
+    def __ceil__(self) -> Leaf:
         return self._as_integer(special.ceil(self))
 
-    def __trunc__(self) -> Any:
+    def __trunc__(self) -> Leaf:
         return self._as_integer(special.trunc(self))
 
-    def __round__(self, digits: int | None = None) -> Any:
+    def __round__(self, digits: int | None = None) -> Leaf:
         rounded = special.rounded(self, digits)
         return self._as_integer(rounded) if digits is None or isinstance(self, int) else rounded
 
-    def _as_integer(self, x: Any) -> Any:
-        """The float `x` as an int. Where it is too large to be exact, Python takes over."""
+    def _as_integer(self, x: Leaf) -> Leaf:
+        """Return the float `x` as an int. A call where that is inexact runs in Python."""
         if self.recorder.may_raise:  # in a slope, it serves as a float
             self.recorder.redo_unless(abs(x) < EXACT)
         return make_tracer(IntTracer, self.recorder, x.ref)
@@ -177,10 +177,10 @@ class FloatTracer(Tracer):
     def __repr__(self) -> str:
         return repr(self.pinned()) if self.recorder.is_open else "<traced number>"
 
-    def is_integer(self) -> Any:
+    def is_integer(self) -> Leaf:
         return (special.floor(self) == self) & (abs(self) < float("inf"))
 
-    def itself(self, *_: Any) -> Any:
+    def itself(self, *_: object) -> Leaf:
         return self
 
     # A function may be written for Values, so their methods work too.
@@ -193,10 +193,10 @@ class FloatTracer(Tracer):
 
 
 def _on_integers(name: str, compute: Method) -> tuple[Method, Method]:
-    """An operator that gives an int on two ints. On anything else it is that of floats."""
+    """Make an operator and its reflection, which give an int for two ints and else a float."""
 
     def either_way(method: str, order: int) -> Method:
-        def run(self: IntTracer, other: Any, *modulus: Any) -> Any:
+        def run(self: IntTracer, other: Leaf, *modulus: Leaf) -> Leaf:
             if modulus:
                 return pow(*map(index, (self, other)[::order] + modulus))
             other = bool(other) if type(other) is np.bool_ else truth(other)
@@ -213,7 +213,7 @@ def _on_integers(name: str, compute: Method) -> tuple[Method, Method]:
 
 
 def _exactly(op: Operation) -> Method:
-    def compute(a: IntTracer, b: IntTracer) -> Any:
+    def compute(a: IntTracer, b: IntTracer) -> Leaf:
         out = a.recorder.record(op, (a, b))
         is_small = isinstance(a, BoolTracer) and isinstance(b, BoolTracer)
         return make_tracer(IntTracer, a.recorder, out.ref) if is_small else a._as_integer(out)
@@ -221,34 +221,30 @@ def _exactly(op: Operation) -> Method:
     return compute
 
 
-def _floor_divided(a: IntTracer, b: IntTracer) -> Any:
-    return make_tracer(
-        IntTracer, a.recorder, a.recorder.ref(special.floor(a / b))
-    )  # exact, below EXACT
+def _floor_divided(a: IntTracer, b: IntTracer) -> Leaf:
+    quotient = special.floor(a / b)  # which is exact below EXACT
+    return make_tracer(IntTracer, a.recorder, a.recorder.ref(quotient))
 
 
-def _power(a: IntTracer, b: IntTracer) -> Any:
+def _power(a: IntTracer, b: IntTracer) -> Leaf:
     out = a.recorder.record(rules.pow_by_number, (a, b))
     return a._as_integer(out) if b >= 0 else out
 
 
-def _bitwise(kind: str, on_flags: Callable[[Any, Ref, Ref], Ref]) -> tuple[Method, Method]:
-    def on_ints(a: IntTracer, b: IntTracer) -> Any:
+def _bitwise(kind: str, on_bools: Callable[[Builder, Ref, Ref], Ref]) -> tuple[Method, Method]:
+    def on_ints(a: IntTracer, b: IntTracer) -> Leaf:
         return make_tracer(
             IntTracer, a.recorder, a.recorder.builder.add(f"bit{kind}", a.ref, b.ref)
         )
 
-    def method(self: IntTracer, other: Any) -> Any:
+    def method(self: IntTracer, other: Leaf) -> Leaf:
         other, recorder = truth(other), self.recorder
         if not isinstance(self, BoolTracer) or not isinstance(other, bool | np.bool_):
             return general(self, other)
-        made = (
-            NumpyBoolTracer
-            if NumpyBoolTracer in (type(self), type(other)) or type(other) is np.bool_
-            else BoolTracer
-        )
+        is_numpys = not {NumpyBoolTracer, np.bool_}.isdisjoint((type(self), type(other)))
+        made = NumpyBoolTracer if is_numpys else BoolTracer
         return make_tracer(
-            made, recorder, on_flags(recorder.builder, self.ref, recorder.ref(other))
+            made, recorder, on_bools(recorder.builder, self.ref, recorder.ref(other))
         )
 
     general = _on_integers(kind, on_ints)[0]
@@ -272,13 +268,13 @@ class IntTracer(FloatTracer):
     __xor__, __rxor__ = _bitwise("xor", lambda builder, a, b: builder.add("ne", a, b))
     __floor__ = __ceil__ = __trunc__ = FloatTracer.itself
 
-    def __neg__(self) -> Any:
+    def __neg__(self) -> Leaf:
         return 0 - self
 
-    def __abs__(self) -> Any:
+    def __abs__(self) -> Leaf:
         return make_tracer(IntTracer, self.recorder, FloatTracer.__abs__(self).ref)
 
-    def __invert__(self) -> Any:
+    def __invert__(self) -> Leaf:
         return -1 - self
 
     def __index__(self) -> int:
@@ -287,7 +283,7 @@ class IntTracer(FloatTracer):
     def __float__(self) -> float:
         return float(self.pinned())
 
-    def __getattr__(self, name: str) -> Any:  # bit_length and the like
+    def __getattr__(self, name: str) -> Leaf:  # bit_length and the like
         if name.startswith("_") or not hasattr(int, name):
             raise AttributeError(f"'int' object has no attribute {name!r}", name=name, obj=self)
         return getattr(self.pinned(), name)
@@ -300,7 +296,7 @@ class BoolTracer(IntTracer):
     def pinned(self) -> bool:
         return bool(self)
 
-    def __invert__(self) -> Any:
+    def __invert__(self) -> Leaf:
         raise self.recorder.refuse(NO_TILDE)
 
     all = any = FloatTracer.itself
@@ -310,13 +306,12 @@ class NumpyBoolTracer(BoolTracer):
     __slots__ = ()
     __class__ = bool
 
-    def __invert__(self) -> Any:
+    def __invert__(self) -> Leaf:
         return self ^ True
 
-    def __add__(self, other: Any) -> Any:
-        if (
-            type(other) is NumpyBoolTracer
-        ):  # `or`, unless this is the sum of a plain array of objects
+    def __add__(self, other: Leaf) -> Leaf:
+        # For NumPy that is `or`, but the sum of a plain array of objects comes here too.
+        if type(other) is NumpyBoolTracer:
             raise Uncompilable(
                 "This function adds two of NumPy's bools, so it runs in Python. Write a | b for "
                 "either, and ag.array(flags).sum() to count them."
@@ -324,20 +319,14 @@ class NumpyBoolTracer(BoolTracer):
         return IntTracer.__add__(self, other)
 
 
-KINDS: tuple[type, ...] = (
-    BoolTracer,
-    IntTracer,
-    FloatTracer,
-    ValueTracer,
-)  # each can stand for those before it
-
+KINDS: tuple[type, ...] = BoolTracer, IntTracer, FloatTracer, ValueTracer  # narrowest first
 
 # Python's own errors name the class.
 FloatTracer.__name__, IntTracer.__name__ = "traced float", "traced int"
 BoolTracer.__name__ = NumpyBoolTracer.__name__ = "traced bool"
 
 
-def make_tracer(kind: type, recorder: Recorder, ref: Ref) -> Any:
+def make_tracer(kind: type, recorder: Recorder, ref: Ref) -> Leaf:
     x: Any = new(kind)
     x.recorder, x.ref = recorder, ref
     if issubclass(kind, ValueTracer):
@@ -346,8 +335,8 @@ def make_tracer(kind: type, recorder: Recorder, ref: Ref) -> Any:
     return x
 
 
-def kind_of(*numbers: Any) -> type:
-    """The tracer that can stand for each of these."""
+def kind_of(*numbers: Leaf) -> type:
+    """Return the narrowest class of tracer that can stand for all these numbers."""
     for kind, stands_for in ((BoolTracer, bool), (IntTracer, int), (FloatTracer, int | float)):
         if all(isinstance(x, stands_for) for x in numbers):
             return kind
@@ -360,13 +349,15 @@ class Recorder(Guards):
     def __init__(self) -> None:
         super().__init__()
         self.nodes: dict[Value, Ref] = {}  # from outside; each call reads their numbers anew
-        self.tables: dict[Any, tuple[Ref, Array]] = {}  # likewise arrays, by their contents
-        self.memo: dict[Any, list[ValueTracer]] | None = None  # the nodes that a body's paths share
+        self.tables: dict[Hashable, tuple[Ref, Array]] = {}  # likewise arrays, by their contents
+        self.memo: dict[Hashable, list[ValueTracer]] | None = (
+            None  # the nodes that a body's paths share
+        )
         self.is_lenient = self.numbers_only = self.has_loops = self.has_carries = False
         self.broadcasts: dict[Hashable, tuple[ValueTracer, object]] = {}  # of nodes, to an array
         self.narrow: type[np.floating[Any]] | None = None  # the type of such floats, if any
         self.unrolled: set[object] = set()  # the bodies of loops that have state
-        self.watch: Any = None  # over what the function reads from outside
+        self.watch: Watch | None = None  # over what the function reads from outside
         self.may_raise = self.may_defer = True
         self.most_unrolled = 0.0  # items; an argument or data with no more does not become lazy
         # Whether every gate blocks its gradient, and whether that would matter to some array.
@@ -385,7 +376,7 @@ class Recorder(Guards):
                 try:
                     yield
                 finally:
-                    scope.spoiled = False  # which is a tracer, and means nothing outside
+                    scope.domain_error = False  # which is a tracer, and means nothing outside
         finally:
             del tracers[get_ident()]
             self.is_open = False
@@ -394,10 +385,10 @@ class Recorder(Guards):
         """Return a function that forgets the guards, faults and refusals noted from now on."""
         running = mode.transform.get()
         assert running is not None
-        before = self.guard, self.fault, self.refusal, running.spoiled
+        before = self.guard, self.fault, self.refusal, running.domain_error
 
         def go_back() -> None:
-            self.guard, self.fault, self.refusal, running.spoiled = before
+            self.guard, self.fault, self.refusal, running.domain_error = before
 
         return go_back
 
@@ -409,22 +400,21 @@ class Recorder(Guards):
         return ref
 
     def table(self, array: Array) -> Ref:
-        """The address of an array of floats that the function has come upon."""
+        """Return the input that is the address of a closed-over array of floats."""
         key = array.shape, digest(array)
         if key not in self.tables:
             self.tables[key] = self.input(array.ctypes.data), array
         return self.tables[key][0]
 
     def is_watched(self, array: Array) -> bool:
-        return any(
-            isinstance(x, np.ndarray) and np.may_share_memory(x, array) for x in self.watch.arrays
-        )
+        arrays = self.watch.arrays if self.watch else ()
+        return any(isinstance(x, np.ndarray) and np.may_share_memory(x, array) for x in arrays)
 
     def outside(self) -> list[Ref]:
         return [*self.nodes.values(), *(ref for ref, _ in self.tables.values())]
 
-    def ref(self, x: Any) -> Ref:
-        """The instruction for a tracer, a node or a plain number."""
+    def ref(self, x: Leaf) -> Ref:
+        """Return the instruction for a tracer, a node or a plain number."""
         if (kind := type(x)) is float:
             return self.builder.constant(x)
         if kind is Value and x in self.nodes:
@@ -441,10 +431,10 @@ class Recorder(Guards):
             self.nodes[x] = self.input(x.number)
         return self.nodes[x]
 
-    def apply(self, op: Operation, inputs: Sequence[Any]) -> Any:
+    def apply(self, op: Operation, inputs: Sequence[Leaf]) -> Leaf:
         return self.record(op, op.convert(inputs))
 
-    def record(self, op: Operation, inputs: Sequence[Any]) -> Any:
+    def record(self, op: Operation, inputs: Sequence[Leaf]) -> Leaf:
         if not self.is_open:
             raise TypeError(OUTLIVED)
         refs, is_node = [], False
@@ -458,7 +448,7 @@ class Recorder(Guards):
         self._operations += len(refs) >> 1 or 1
         if self._operations > self._next_tick:
             self.count(0)
-        slopes: Sequence[Any] = ()
+        slopes: Sequence[Leaf] = ()
         if machine := op.machine:
             is_direct = machine in _DIRECT and ONE not in refs
             ref = (
@@ -499,11 +489,11 @@ class Recorder(Guards):
     def node(
         self,
         op: Operation,
-        inputs: Sequence[Any],
+        inputs: Sequence[Leaf],
         ref: Ref,
-        slopes: Any = (),
+        slopes: Sequence[object] = (),
         kind: type = ValueTracer,
-    ) -> Any:
+    ) -> Leaf:
         twins = (
             []
             if self.memo is None or kind is not ValueTracer
@@ -520,8 +510,8 @@ class Recorder(Guards):
         twins.append(node)
         return node
 
-    def _identity(self, x: Any) -> Any:
-        """What tells an input from others. Two paths' own `Value(x)` are the same."""
+    def _identity(self, x: Leaf) -> Hashable:
+        """Return a key for a node's input, by which two paths' own `Value(x)` are the same."""
         if not isinstance(x, Value):
             return self.ref(x)
         if type(x) is Value and x.op is None and x.order > self._since:
@@ -530,8 +520,8 @@ class Recorder(Guards):
                 return "leaf", self.ref(x)
         return (id(x),)
 
-    def _users_slopes(self, op: Operation, numbers: Sequence[Any], out: Any) -> Sequence[Any]:
-        """Taken now, as the eager engine does, since the rule may ask branches or raise."""
+    def _users_slopes(self, op: Operation, numbers: Sequence[Leaf], out: Leaf) -> Sequence[Leaf]:
+        """Trace a primitive's local derivatives now, as eagerly, since they may branch or raise."""
         refusal = self.refusal
         with self.having(fault=ZERO, refusal=refusal), suppress(TypeError):
             with mode.Transform("jit") as scope:
@@ -544,19 +534,21 @@ class Recorder(Guards):
 
     # ---- Faults
 
-    def _note_errors(self, out: Ref, undefined: Ref, overflow: Ref, one_of_them: Ref) -> None:
+    def _note_errors(self, out: Ref, undefined: Ref, overflow: Ref, undecided: Ref) -> None:
         builder, running = self.builder, mode.transform.get()
         if deferred.is_active() and self.may_defer:
             overflow = ZERO if running and running.lenient else overflow
-            self.failures[out] = builder.either(builder.either(undefined, overflow), one_of_them)
+            self.failures[out] = builder.either(builder.either(undefined, overflow), undecided)
         elif running and running.lenient:
             if undefined != ZERO:
-                running.spoiled |= make_tracer(BoolTracer, self, builder.both(self.mask, undefined))
-            self.redo_if(one_of_them)
+                running.domain_error |= make_tracer(
+                    BoolTracer, self, builder.both(self.mask, undefined)
+                )
+            self.redo_if(undecided)
         else:
-            self.redo_if(builder.either(builder.either(undefined, overflow), one_of_them))
+            self.redo_if(builder.either(builder.either(undefined, overflow), undecided))
 
-    def check(self, results: Sequence[Any]) -> None:
+    def check(self, results: Sequence[Leaf]) -> None:
         """The traced form of `deferred.check`: note when a deferred error reaches a result."""
         builder, running = self.builder, mode.transform.get()
         if not self.failures or not running:
@@ -567,42 +559,44 @@ class Recorder(Guards):
         is_nan = reduce(builder.either, (builder.add("ne", x, x) for x in refs), ZERO)
         condition = builder.both(has_failed, is_nan)
         if running.lenient and (is_exact or (len(results) == 1 and not is_lazy(results[0]))):
-            running.spoiled |= make_tracer(BoolTracer, self, builder.both(self.mask, condition))
+            running.domain_error |= make_tracer(
+                BoolTracer, self, builder.both(self.mask, condition)
+            )
         else:
             self.redo_if(condition)
 
-    def redo_unless(self, condition: Any) -> None:
+    def redo_unless(self, condition: Leaf) -> None:
         self.redo_if(self.builder.negate(self.ref(condition)))
 
     # ---- The rest of the seam
 
-    def data(self, x: Any) -> Any:
+    def data(self, x: Leaf) -> Leaf:
         return self.number(self.ref(x))
 
-    def number(self, ref: Ref) -> Any:
-        """An instruction as a plain number: a tracer, unless it is a constant."""
+    def number(self, ref: Ref) -> Leaf:
+        """Return an instruction as a plain number: a tracer, unless it is a constant."""
         if ref in self.builder.constants:
             return self.builder.constants[ref]
         x: Any = new(FloatTracer)
         x.recorder, x.ref = self, ref
         return x
 
-    def replace(self, *_: Any) -> None:
+    def replace(self, *_: object) -> None:
         raise self.refuse("Compiled code cannot set .data. Return the new number instead.")
 
-    def backward(self, *_: Any) -> None:
+    def backward(self, *_: object) -> None:
         raise self.refuse("Compiled code cannot call .backward(). Use ag.grad instead.")
 
-    def run_branches(self, condition: Any, a: Any, b: Any) -> tuple[Any, Any]:
+    def run_branches(self, condition: Leaf, a: Leaf, b: Leaf) -> tuple[Leaf, Leaf]:
         test = self.builder.truth(self.ref(condition))
         return self._branch(a, test), self._branch(b, self.builder.negate(test))
 
-    def _branch(self, side: Any, chosen: Ref) -> Any:
+    def _branch(self, side: Leaf, chosen: Ref) -> Leaf:
         if not callable(side):
             return side
         running, mask = mode.transform.get(), self.builder.both(self.mask, chosen)
         assert running is not None
-        domain_error, running.spoiled = running.spoiled, False
+        domain_error, running.domain_error = running.domain_error, False
         try:
             if mask != ZERO and (self._depth < DEEPEST or self.samples(mask)):
                 with self.having(mask=mask, _depth=self._depth + 1):
@@ -613,6 +607,8 @@ class Recorder(Guards):
             if self.refusal or not self.has_samples or self.samples(mask):
                 raise
         finally:
-            running.spoiled = domain_error | (make_tracer(BoolTracer, self, mask) & running.spoiled)
+            running.domain_error = domain_error | (
+                make_tracer(BoolTracer, self, mask) & running.domain_error
+            )
         self.require(self.builder.negate(chosen))
         return math.nan

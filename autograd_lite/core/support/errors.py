@@ -54,7 +54,7 @@ def undefined(error: Exception) -> float:
     """Raise the error. Under on_error="nan", give NaN, as the whole call then will."""
     if not ((running := transform.get()) and running.lenient):
         raise with_way_out(error)
-    running.spoiled = True
+    running.domain_error = True
     return nan
 
 

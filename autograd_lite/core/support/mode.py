@@ -17,13 +17,22 @@ transform: ContextVar[Transform | None] = ContextVar("transform", default=None)
 class Transform:
     """One call of a function by "grad", "jit" or "fit". Use it in a `with` statement."""
 
-    __slots__ = ("_token", "changes", "lenient", "name", "outer", "since", "spoiled", "variables")
+    __slots__ = (
+        "_token",
+        "changes",
+        "domain_error",
+        "lenient",
+        "name",
+        "outer",
+        "since",
+        "variables",
+    )
 
     def __init__(self, name: str, on_error: str = "raise") -> None:
         self.name, self.since = name, next(clock)
         self.outer = outer = transform.get()
         self.lenient: bool = on_error == "nan" or (outer is not None and outer.lenient)
-        self.spoiled: Any = False  # whether something would have raised, but for on_error
+        self.domain_error: Any = False  # whether something would have raised, but for on_error
         self.variables: Collection[Any] = ()
         # For each node that gets a new number meanwhile: when, and what it was before.
         self.changes: dict[Any, list[tuple[int, float]]] = outer.changes if outer else {}
@@ -35,7 +44,7 @@ class Transform:
     def __exit__(self, kind: object, error: BaseException | None, trace: Any) -> None:
         transform.reset(self._token)
         if self.outer and self.outer.lenient:
-            self.outer.spoiled |= self.spoiled
+            self.outer.domain_error |= self.domain_error
         if error is not None:
             advise(error, left_by(trace))
 
