@@ -280,12 +280,13 @@ def test_dot_has_the_svgs_layout(name):
     drawing = ag.draw(networks.NETWORKS[name]())
     picture = Reading(drawing)
     placed = json.loads(pygraphviz.AGraph(string=drawing.dot).draw(format="json0", prog="dot"))
-    positions = {node["name"]: points_of(node["pos"])[0] for node in placed["objects"]}
+    positions = [points_of(node["pos"])[0] for node in placed["objects"]]
+    positions += (points_of(edge["lp"])[0] for edge in placed["edges"] if edge.get("lp"))
     assert len(positions) == len(picture.cards + picture.labels)
     for card in picture.cards + picture.labels:
         left, top, right, bottom = card.box
         middle = complex(left + right, 2 * picture.height - top - bottom) / 2
-        assert abs(positions[card.element.get("id")] - middle) < 0.5
+        assert min(abs(position - middle) for position in positions) < 0.5
     tips = [points_of(edge["pos"])[0] for edge in placed["edges"]]
     for wire in picture.wires():
         assert min(abs(tip - wire.end.conjugate() - 1j * picture.height) for tip in tips) < 0.5

@@ -1,7 +1,7 @@
 """A painted picture in the formats that Graphviz reads or writes: DOT, PNG and PDF.
 
 Both kinds of source pin everything where the layout has it, with Graphviz's `nop2` engine, which
-moves nothing. `digraph` has a node for each card and an edge for each wire, for people to restyle.
+moves nothing. `digraph` has a node for each card and a labelled edge for each wire, to restyle.
 `printed` has the SVG's own shapes and texts, so that a PNG or a PDF looks just like it.
 """
 
@@ -73,18 +73,23 @@ def digraph(painter: Painter) -> graphviz.Digraph:
     graph = graphviz.Digraph(
         graph_attr={**_pinned(painter), **font, "outputorder": "edgesfirst"},
         node_attr={"shape": "plain", **font},
-        edge_attr={"arrowsize": "0.8"},
+        edge_attr={"arrowsize": "0.8", **font},
     )
     graph.attr(label=f"<{caption}>", lp=_points(painter, [layout.caption.middle]))
     graph.attr(rankdir=picture.rankdir, fontcolor=theme.muted, pad="0.15")
+    places = {card: _points(painter, [layout.box(card).middle]) for card in picture.all_cards}
+    labels = {wire.label for wire in picture.wires}
     for card in picture.all_cards:
-        graph.node(card.id, _table(painter, card), pos=_points(painter, [layout.box(card).middle]))
+        if card not in labels:
+            graph.node(card.id, _table(painter, card), pos=places[card])
     for wire in picture.wires:
         line, *arrow = painter.wire(wire).inside
         tip = "".join(f"e,{_points(painter, shape.route[0][:1])} " for shape in arrow)
         graph.edge(
             wire.tail.id,
             wire.head.id,
+            wire.label and _table(painter, wire.label),
+            lp=wire.label and places[wire.label],
             pos=tip + _points(painter, _spline(line)),
             color=line.attributes["stroke"],
             penwidth=line.attributes["stroke-width"],

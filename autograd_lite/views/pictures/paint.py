@@ -19,6 +19,7 @@ OPACITIES = (0, 0.05, *(k / 8 for k in range(1, 9)))  # of the shades of a colou
 SHADES = len(OPACITIES) - 1
 ARROW = 9
 _PINNED = 28  # a wider text is held to its measured width, whichever font the reader has
+_DROP = {-1: -4, 0: 0, 1: 2}  # of a superscript, plain text and a subscript
 _ACROSS = {"start": 0, "middle": 0.5, "end": 1}
 
 Attributes = dict[str, str]  # "text" is the content, and "" stands for none
@@ -290,6 +291,6 @@ def _content(text: str) -> str:
     for at, run in runs(text):
         size = f' font-size="{SCRIPT:.0%}"' * bool(at)
         safe = html.escape(run, quote=False)
-        markup += f'<tspan dy="{3 * (at - before)}"{size}>{safe}</tspan>' if at or before else safe
+        markup += f'<tspan dy="{_DROP[at] - _DROP[before]}"{size}>{safe}</tspan>' if at or before else safe
         before = at
     return markup

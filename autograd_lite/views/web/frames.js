@@ -44,11 +44,12 @@ export class Frames {
 /** A text with its subscripts and superscripts, as pictures/paint.py sets them. */
 function asNodes(text, part) {
   if (Array.isArray(text)) return text; // the nodes that a step replaced
+  const drop = { "-1": -4, 0: 0, 1: 2 };
   return runsOf(text).map(([level, run], index, runs) => {
     const before = runs[index - 1]?.[0] ?? 0;
     if (!level && !before) return run;
     const span = document.createElementNS(part.namespaceURI, "tspan");
-    span.setAttribute("dy", 3 * (level - before));
+    span.setAttribute("dy", drop[level] - drop[before]);
     if (level) span.setAttribute("font-size", "75%");
     span.textContent = run;
     return span;
