@@ -14,8 +14,9 @@ from pypdf import PageObject, PdfReader, PdfWriter
 from pypdf.generic import ContentStream, DictionaryObject, IndirectObject, NameObject, read_object
 
 from ..chain.formulas.rounding import number_text
-from ..views.pictures.export import FONT, escaped, printed
+from ..views.pictures.export import escaped, printed
 from ..views.pictures.measure import text_width
+from ..views.pictures.paint import FONT
 from ..views.pictures.run_graphviz import TIMEOUT, Deadline, run_graphviz
 from .sheet import Assignment, Sheet
 from .template import HEADER, MARGIN

@@ -133,7 +133,7 @@ def test_a_worksheet_has_its_keys_layout_and_no_answers():
     loss, _ = three_neurons(4)
     sheet, key = ag.draw(loss, blank=True), ag.draw(loss)
     assert outlines(sheet.svg) == outlines(key.svg)
-    key_dot, sheet_dot = (re.sub(r'pos="[^"]*"', "", each.dot) for each in (key, sheet))
+    key_dot, sheet_dot = (re.sub(r'(pos|lp)="[^"]*"', "", each.dot) for each in (key, sheet))
     for answer in ("6.25", "6.5", ">40<", "−2(y", "dashed"):
         assert answer in key_dot and answer not in sheet_dot
 

@@ -1,7 +1,7 @@
 """`draw`: the graph as a picture, with each edge's derivative on it."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path as FilePath
 
@@ -19,7 +19,7 @@ from ..files import PathLike, write_whole
 from . import paint
 from .export import digraph, printed
 from .layout import lay_out
-from .levels import Options, choose
+from .levels.choosing import Options, choose_and_lay_out
 from .levels.limits import MAX_NODES, TooBig as TooBig, refuse_early
 from .paint import Painter
 from .picture import Picture, Scene
@@ -36,7 +36,7 @@ class Drawing:
     """A picture: `.svg`, `.png`, `.dot`, `.graphviz`, `.save(path)` and `.show()`."""
 
     def __init__(self, painter: Painter, timeout: float | None = TIMEOUT) -> None:
-        self.painter, self._timeout = painter, timeout
+        self.painter, self.timeout = painter, timeout
 
     @property
     def detail(self) -> str:
@@ -58,19 +58,16 @@ class Drawing:
 
     @cached_property
     def png(self) -> bytes:
-        return printed([self.painter], "png", self._timeout)[0]
+        return files_of([self], "png")[0]
 
     def save(self, path: PathLike) -> None:
         """Write a .svg, .png, .pdf or .dot file."""
         kind = FilePath(path).suffix.lower().removeprefix(".")
-        if kind in ("svg", "dot"):
-            write_whole(path, getattr(self, kind).encode())
-        elif kind in ("png", "pdf"):
-            write_whole(path, printed([self.painter], kind, self._timeout)[0])
-        else:
+        if kind not in ("svg", "dot", "png", "pdf"):
             raise ValueError(
                 f"Cannot tell the format of {path}: end it in .svg, .png, .pdf or .dot."
             )
+        write_whole(path, files_of([self], kind)[0])
 
     def show(self) -> None:
         """Open the picture in the browser."""
@@ -83,13 +80,20 @@ class Drawing:
         """A cell is narrower than a screen, so a long picture is cut into more bands."""
         painter = self.painter
         if painter.picture.graph and not painter.layout.is_readable(NOTEBOOK):
-            layout = lay_out([painter.picture], NOTEBOOK, Deadline.after(self._timeout))
+            layout = lay_out([painter.picture], NOTEBOOK, Deadline.after(self.timeout))
             painter = painter._replace(layout=layout)
         return pages.notebook_image(paint.svg(painter), painter.picture.summary)
 
     def __repr__(self) -> str:
         summary = self.painter.picture.summary
         return f'<Drawing of {summary}. To see it: .show() or .save("graph.svg")>'
+
+
+def files_of(drawings: Sequence[Drawing], format: str) -> list[bytes]:
+    """Return each drawing as an "svg", "dot", "png" or "pdf" file."""
+    if format in ("svg", "dot"):
+        return [getattr(drawing, format).encode() for drawing in drawings]
+    return printed([drawing.painter for drawing in drawings], format, drawings[0].timeout)
 
 
 def draw(
@@ -145,13 +149,13 @@ def draw(
     graph = Graph(root, fold, keep=[*(wrt or ()), *route, tangents])
     links, changed = links_along(graph, highlight), reasons.warnings(graph)
 
-    def prepare(pictures: list[Picture]) -> None:
+    def make_room(pictures: list[Picture]) -> None:
         (picture,) = pictures
         picture.captions = [caption_of(picture), [_TASK, *changed]]
         for cell in picture.cells():
             cell.room += [_BLANK] * bool(cell.fact)
 
-    (picture,), layout, _ = choose([graph], [options], prepare)
+    (picture,), layout, _ = choose_and_lay_out([graph], [options], make_room)
     lit = set(picture.parts_of(links))
     scene = Scene(picture.captions[0], lit=lit)
     if blank:

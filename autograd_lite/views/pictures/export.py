@@ -13,12 +13,11 @@ import graphviz
 
 from ...chain.formulas.names import printable
 from .measure import Box, runs, text_width, wrapped
-from .paint import OPACITIES, SHADES, Attributes, Painter, Shape, shade_of
+from .paint import FONT, OPACITIES, SHADES, Attributes, Painter, Shape, shade_of
 from .picture import TEXT_SIZE, Card, Cell
 from .run_graphviz import Deadline, run_graphviz
 
 MOST_PIXELS = 16_000  # along one side of a PNG
-FONT = "Liberation Sans,Arial,DejaVu Sans,Helvetica,sans-serif"
 PROBE_SIZE = 96  # text is measured large, where rounding to pixels does not matter
 OVERHANG = 2  # how much wider than its measured width a text may be printed
 _ALIGN = {"start": "left", "middle": "center", "end": "right"}
@@ -101,7 +100,7 @@ def digraph(painter: Painter) -> graphviz.Digraph:
 
 def _table(painter: Painter, card: Card) -> str:
     """Return a card as an HTML-like label, with its rows and cells at their measured sizes."""
-    frame, plan = painter.frame(card).attributes, painter.layout.plans[card.id]
+    border, plan = painter.border(card).attributes, painter.layout.plans[card.id]
     rows = []
     for row, strip in zip(card.rows, plan.strips, strict=True):
         cells, x = "", 1.0  # inside the border
@@ -113,7 +112,7 @@ def _table(painter: Painter, card: Card) -> str:
         cells += f'<td width="{max(plan.width - 1 - x, 1):.0f}"></td>'
         fill = f' bgcolor="{getattr(painter.theme, row.fill)}"' if row.fill else ""
         rows.append(f"<tr><td{fill}><table {_TABLE}><tr>{cells}</tr></table></td></tr>")
-    look = f'color="{frame["stroke"] or frame["fill"]}" bgcolor="{frame["fill"]}"'
+    look = f'color="{border["stroke"] or border["fill"]}" bgcolor="{border["fill"]}"'
     look += f' style="rounded" height="{plan.height:.0f}"' * (card.shape != "card")
     return f'<<table cellborder="0" cellpadding="0" cellspacing="0" {look}>{"".join(rows)}</table>>'
 

@@ -114,6 +114,11 @@ def wrapped(paragraphs: Iterable[str], width: float) -> list[str]:
     return lines
 
 
+def pitch_of(cell: Cell) -> float:
+    """Return the distance between a cell's lines. A fraction's rule and scripts need more."""
+    return cell.size * LINE + 2 * (cell.fraction or LEVEL in cell.text)
+
+
 def _needs(cell: Cell) -> tuple[float, float, int]:
     """Return the width, the height and the number of lines that a cell needs."""
     if heat := cell.heat:
@@ -121,9 +126,8 @@ def _needs(cell: Cell) -> tuple[float, float, int]:
     texts = [(cell.lead + text).split("\n") for text in (cell.text, *cell.room)]
     width = max(text_width(line, cell.size, cell.bold) for lines in texts for line in lines)
     lines = max(map(len, texts))
-    height = (
-        lines * cell.size * LINE + 2 * cell.fraction + (RULE - cell.size * LINE / 2) * cell.hangs
-    )
+    height = cell.size * LINE + (lines - 1) * pitch_of(cell)
+    height += (RULE - cell.size * LINE / 2) * cell.hangs
     return width + cell.blank, max(height, BLANK_HEIGHT + 2) if cell.blank else height, lines
 
 

@@ -10,11 +10,11 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from .layout import LEADING, Layout, Route
-from .measure import BLANK_HEIGHT, LINE, RULE, SCRIPT, Box, runs, text_width, wrapped
+from .measure import BLANK_HEIGHT, RULE, SCRIPT, Box, pitch_of, runs, text_width, wrapped
 from .picture import TEXT_SIZE, Card, Cell, Heat, Part, Picture, Row, Scene, State, Wire
 from .themes import Theme
 
-FONT = "'Liberation Sans',Arial,'DejaVu Sans',Helvetica,sans-serif"
+FONT = "Liberation Sans,Arial,DejaVu Sans,Helvetica,sans-serif"
 OPACITIES = (0, 0.05, *(k / 8 for k in range(1, 9)))  # of the shades of a colour in a heat map
 SHADES = len(OPACITIES) - 1
 ARROW = 9
@@ -162,9 +162,9 @@ class Painter(NamedTuple):
     def card(self, card: Card) -> Shape:
         rows = (self.row(card, number) for number in range(len(card.rows)))
         kind = "label" if card.shape in ("label", "note") else "card"
-        return self._group(kind, card, [self.frame(card), *rows])
+        return self._group(kind, card, [self.border(card), *rows])
 
-    def frame(self, card: Card) -> Shape:
+    def border(self, card: Card) -> Shape:
         box, state, lit = self.layout.box(card), self._state(card), card in self.scene.lit
         label = card.shape in ("label", "note")
         borders = {"dead": "label_border" if label else "faint_edge", "undefined": "undefined"}
@@ -216,9 +216,8 @@ class Painter(NamedTuple):
         x = box.x + box.width * _ACROSS[cell.align]
         middle = box.y + (RULE if cell.fraction or cell.hangs else box.height / 2)
         lines = (cell.lead + self.scene.texts.get(cell, cell.text)).split("\n")
-        pitch = cell.size * LINE + 2 * cell.fraction
         for k, line in enumerate(lines + [""] * (count - len(lines))):
-            y = middle + pitch * (k - (len(lines) - 1) / 2 * (not cell.hangs))
+            y = middle + pitch_of(cell) * (k - (len(lines) - 1) / 2 * (not cell.hangs))
             yield _text(f"{name}l{k}" if k else name, line, x, y, *style, node)
         if cell.fraction:
             width = max(map(text_width, lines))
@@ -267,7 +266,7 @@ def svg(painter: Painter, prefix: str = "") -> str:
     width, height = painter.layout.width, painter.layout.height
     head = (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
-        f'viewBox="0 0 {width} {height}" font-family="{FONT}" role="img" '
+        f'viewBox="0 0 {width} {height}" font-family="{FONT}" role="img" xml:space="preserve" '
         f'aria-label="{html.escape(painter.picture.summary)}">'
     )
     return "\n".join([head, *_elements(painter.shapes(), html.escape(prefix)), "</svg>\n"])
@@ -291,6 +290,10 @@ def _content(text: str) -> str:
     for at, run in runs(text):
         size = f' font-size="{SCRIPT:.0%}"' * bool(at)
         safe = html.escape(run, quote=False)
-        markup += f'<tspan dy="{_DROP[at] - _DROP[before]}"{size}>{safe}</tspan>' if at or before else safe
+        markup += (
+            f'<tspan dy="{_DROP[at] - _DROP[before]}"{size}>{safe}</tspan>'
+            if at or before
+            else safe
+        )
         before = at
     return markup

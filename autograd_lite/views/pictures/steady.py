@@ -6,7 +6,7 @@ from ...chain.graph.graph import Graph
 from ...core.value import Value
 from .drawing import Drawing, caption_of
 from .layout import SCREEN, Frame, Layout, lay_out, plans_of
-from .levels import Levels, Options, Style, choose
+from .levels.choosing import Levels, Options, Style, choose_and_lay_out
 from .levels.limits import refuse_early
 from .levels.numbers import STATE_NOTES, Writer
 from .measure import wrapped
@@ -56,7 +56,9 @@ class SteadyDrawer:
         return picture if picture.outline() == self._widest[0].outline() else None
 
     def _in_new_style(self, levels: Levels) -> Picture:
-        (picture,), _, style = choose([levels.graph], [self._options], lambda pictures: None)
+        (picture,), _, style = choose_and_lay_out(
+            [levels.graph], [self._options], lambda pictures: None
+        )
         widest = levels.picture(style, _Widest)
         legend = list(dict.fromkeys([*picture.legend, *STATE_NOTES.values()]))
         widest.captions = [caption_of(replace(widest, legend=legend))]

@@ -7,7 +7,7 @@ from ...chain.graph.graph import Graph
 from ...core.value import Value
 from .drawing import Drawing
 from .layout import SCREEN, Frame, Layout
-from .levels import Options, choose
+from .levels.choosing import Options, choose_and_lay_out
 from .measure import Box
 from .paint import Painter, blank_box, cell_boxes
 from .picture import Card, Cell, Picture, Row, Scene
@@ -40,11 +40,11 @@ def worksheet(graph: Graph, blanks: Blanks, frame: Frame = SCREEN) -> Worksheet:
     options = Options(formulas=True, keep=keep, digits=4, among=("edge", "neuron"), frame=frame)
     places: dict[Picture, dict[str, Cell]] = {}
 
-    def prepare(pictures: list[Picture]) -> None:
+    def make_room(pictures: list[Picture]) -> None:
         (picture,) = pictures
         places[picture] = _empty(picture, graph, blanks)
 
-    (picture,), layout, _ = choose([graph], [options], prepare)
+    (picture,), layout, _ = choose_and_lay_out([graph], [options], make_room)
     painter = Painter(picture, layout, Scene(plain=set(picture.parts())), THEMES["light"])
     boxes = _boxes(picture, layout)
     found = {key: blank_box(cell, boxes[cell]) for key, cell in places[picture].items()}

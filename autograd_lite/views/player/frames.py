@@ -15,9 +15,8 @@ from ...chain.graph.reasons import warnings
 from ...core.value import Value
 from ..files import PathLike, write_whole
 from ..pictures import paint
-from ..pictures.drawing import Drawing
-from ..pictures.export import printed
-from ..pictures.levels import Options, choose
+from ..pictures.drawing import Drawing, files_of
+from ..pictures.levels.choosing import Options, choose_and_lay_out
 from ..pictures.levels.limits import refuse_early
 from ..pictures.paint import Attributes, Painter, Shape
 from ..pictures.picture import Card, Cell, Fact, Part, Picture, Row, Scene, Wire
@@ -29,7 +28,7 @@ _OPTIONS = ("detail", "formulas", "params", "rankdir", "max_nodes", "timeout", "
 Changes = dict[str, Attributes]
 
 
-class _Timeline:
+class Timeline:
     """When each cell and each part of a picture has its turn. Time 0 is the start.
 
     texts   for each time, the cells that change: to this text, or with None to their own
@@ -58,7 +57,7 @@ class _Timeline:
         for step in stream:
             self._note(step)
         for cell in picture.cells():
-            if cell.fact and (turn := self.turn(cell.fact)):
+            if cell.fact and (turn := self._turn(cell.fact)):
                 self.texts[0][cell], self.texts[turn][cell] = UNKNOWN, None
                 cell.room.append(UNKNOWN)
         for part in picture.parts():
@@ -93,7 +92,7 @@ class _Timeline:
         graph = self.stream.graph
         return nodes if graph.folded.isdisjoint(nodes) else map(graph.box_of, nodes)
 
-    def turn(self, fact: Fact) -> int:
+    def _turn(self, fact: Fact) -> int:
         """Return the time from which a fact is known."""
         if fact.kind == "grad":  # one that no step reaches comes at the end
             end = len(self.stream)
@@ -114,6 +113,31 @@ class _Timeline:
                     texts[cell] = text
             plain.difference_update(shown)
             yield Scene((), texts, plain)
+
+    def lit_ids(self) -> list[list[str]]:
+        """Return the ids of the parts to light at the start and at each step, wires last."""
+        by_kind = (sorted(ps, key=lambda p: isinstance(p, Wire)) for ps in self.lit)
+        return [[part.id for part in parts] for parts in by_kind]
+
+    def ids_of(self, link: Link) -> list[str]:
+        """Return the ids of the parts that show a link."""
+        return [part.id for part in self.picture.parts_of([link])]
+
+    def turns(self, node: Value) -> tuple[int, int]:
+        """Return the numbers of the steps that reveal a node's value and its gradient."""
+        return self._turn(Fact("value", [node])), self._turn(Fact("grad", [node]))
+
+    def node_id(self, node: Value) -> str:
+        return self.picture.node_ids[node]
+
+    def nodes(self) -> list[Value]:
+        """Return the nodes that have a box, a cell or a patch of their own in the picture."""
+        picture = self.picture
+        cells = list(picture.cells())
+        marked = {part.node for part in picture.parts() if isinstance(part, Card | Row)}
+        marked.update(cell.node for cell in cells)
+        marked.update(node for cell in cells if cell.heat for node in cell.heat.nodes)
+        return [node for node in picture.node_ids if node in marked]
 
 
 class Frames:
@@ -136,18 +160,20 @@ class Frames:
         )
         for stream in streams:
             refuse_early(stream.graph.everything, common.levels[-1], stream.wrt, common.max_nodes)
-        timelines: dict[Picture, _Timeline] = {}
+        timelines: dict[Picture, Timeline] = {}
 
-        def prepare(pictures: list[Picture]) -> None:
+        def make_room(pictures: list[Picture]) -> None:
             for picture, stream in zip(pictures, streams, strict=False):
-                timelines[picture] = _Timeline(picture, stream)
+                timelines[picture] = Timeline(picture, stream)
                 changed = warnings(stream.graph)
                 lines = itertools.chain([[stream.opening]], (s.lines() for s in stream))
                 picture.captions = [[*each, *changed] for each in lines] if captions else []
 
         each = [replace(common, wrt=x.wrt, network=x.network) for x in streams]
-        self._pictures, self._layout, _ = choose([s.graph for s in streams], each, prepare)
-        self._timelines = [timelines[picture] for picture in self._pictures]
+        self._pictures, self._layout, _ = choose_and_lay_out(
+            [s.graph for s in streams], each, make_room
+        )
+        self.timelines = [timelines[picture] for picture in self._pictures]
         self._timeout = common.timeout
         self.detail = self._pictures[0].detail
         notes = [note for picture in self._pictures for note in picture.legend]
@@ -162,7 +188,7 @@ class Frames:
 
     def stills(self, k: int, theme: str = "light") -> Iterator[Drawing]:
         """Yield a drawing of the start, and then of each step with that step lit."""
-        timeline, captions = self._timelines[k], self._pictures[k].captions
+        timeline, captions = self.timelines[k], self._pictures[k].captions
         for time, (_, texts, plain, _) in enumerate(timeline.scenes()):
             caption = captions[time] if captions else ()
             scene = Scene(caption, dict(texts), set(plain), set(timeline.lit[time]))
@@ -175,7 +201,7 @@ class Frames:
 
     @cached_property
     def _start(self) -> Painter:
-        return self._painter(0, next(self._timelines[0].scenes()))
+        return self._painter(0, next(self.timelines[0].scenes()))
 
     def svg(self, prefix: str = "") -> str:
         """Return the first stream's picture before any step, in the light theme."""
@@ -183,7 +209,7 @@ class Frames:
 
     def changes(self, k: int) -> list[Changes]:
         """Return the attributes that turn `svg()` into a stream's start, then each step's."""
-        picture, timeline = self._pictures[k], self._timelines[k]
+        picture, timeline = self._pictures[k], self.timelines[k]
         state = self._first_state.copy()
         place = {
             x: (card, number)
@@ -211,32 +237,6 @@ class Frames:
     def _first_state(self) -> Changes:
         return {shape.id: shape.attributes for top in self._start.shapes() for shape in top.walk()}
 
-    def lit(self, k: int) -> list[list[str]]:
-        """Return the ids of the parts to light at the start and at each step, wires last."""
-        by_kind = (sorted(ps, key=lambda p: isinstance(p, Wire)) for ps in self._timelines[k].lit)
-        return [[part.id for part in parts] for parts in by_kind]
-
-    def ids_of(self, k: int, link: Link) -> list[str]:
-        """Return the ids of the parts that show a link."""
-        return [part.id for part in self._pictures[k].parts_of([link])]
-
-    def turns(self, k: int, node: Value) -> tuple[int, int]:
-        """Return the numbers of the steps that reveal a node's value and its gradient."""
-        turn = self._timelines[k].turn
-        return turn(Fact("value", [node])), turn(Fact("grad", [node]))
-
-    def node_id(self, k: int, node: Value) -> str:
-        return self._pictures[k].node_ids[node]
-
-    def nodes(self, k: int) -> list[Value]:
-        """Return the nodes that have a box, a cell or a patch of their own in the picture."""
-        picture = self._pictures[k]
-        cells = list(picture.cells())
-        marked = {part.node for part in picture.parts() if isinstance(part, Card | Row)}
-        marked.update(cell.node for cell in cells)
-        marked.update(node for cell in cells if cell.heat for node in cell.heat.nodes)
-        return [node for node in picture.node_ids if node in marked]
-
 
 def _differences(state: Changes, shapes: list[Shape]) -> Changes:
     """Return the attributes in which shapes differ from `state`, and bring that up to date."""
@@ -249,25 +249,12 @@ def _differences(state: Changes, shapes: list[Shape]) -> Changes:
     return found
 
 
-def still(stream: Stream, position: int, theme: str = "light", **options: Any) -> Drawing:
-    """Return a drawing of the pass after `position` steps."""
-    return Frames([stream], **options).still(0, position, theme)
-
-
 def save_frames(
     stream: Stream, folder: PathLike, format: str, theme: str = "light", **options: Any
 ) -> list[Path]:
     if format not in ("svg", "png", "pdf"):
         raise ValueError(f"format must be 'svg', 'png' or 'pdf', not {format!r}.")
-    drawings = list(Frames([stream], **options).stills(0, theme))
-    if format == "svg":
-        frames = [drawing.svg.encode() for drawing in drawings]
-    else:
-        frames = printed(
-            [drawing.painter for drawing in drawings],
-            format,
-            options.get("timeout", Options.timeout),
-        )
+    frames = files_of(list(Frames([stream], **options).stills(0, theme)), format)
     Path(folder).mkdir(parents=True, exist_ok=True)
     paths = (Path(folder, f"step_{number:03}.{format}") for number in itertools.count())
     earlier = list(itertools.takewhile(Path.exists, paths))

@@ -16,8 +16,9 @@ import html
 import itertools
 import json
 import zlib
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import PurePath
 from string import Template
 from typing import Any
@@ -60,24 +61,31 @@ _UNTRUSTED = (
 )
 
 
-def save(streams: Mapping[str, Stream], path: PathLike, options: Mapping[str, Any]) -> None:
-    if PurePath(path).suffix.lower() not in (".html", ".htm"):
-        raise ValueError(
-            f"The player is a web page, so end {path} in .html. For one picture, use a stepper's "
-            ".draw().save(path)."
-        )
-    write_whole(path, Page(streams, 0, options).html().encode())
+class Playable(ABC):
+    """What can be saved or shown as a player."""
 
+    @abstractmethod
+    def _slides(self) -> tuple[Mapping[str, Stream], int]:
+        """Return each slide's stream by its title, and how many steps of the first are done."""
 
-def show(streams: Mapping[str, Stream], position: int, options: Mapping[str, Any]) -> None:
-    pages.show(Page(streams, position, options).html().encode(), ".html")
+    def save(self, path: PathLike, **options: Any) -> None:
+        """Write the whole pass as one web page that needs no network. See `draw` for options."""
+        if PurePath(path).suffix.lower() not in (".html", ".htm"):
+            raise ValueError(
+                f"The player is a web page, so end {path} in .html. For one picture, use a "
+                "stepper's .draw().save(path)."
+            )
+        write_whole(path, Page(self._slides()[0], 0, options).html().encode())
 
+    def show(self, **options: Any) -> None:
+        """Open that page in the browser. A stepper's opens at the step where it stands."""
+        pages.show(Page(*self._slides(), options).html().encode(), ".html")
 
-def for_notebook(streams: Mapping[str, Stream], position: int) -> str | None:
-    try:
-        return Page(streams, position, {}, CELL_WIDTH / CELL_SHRINKAGE).for_notebook()
-    except (TooBig, TooLong, TimeoutError):  # the notebook then shows the text
-        return None
+    def _repr_html_(self) -> str | None:
+        try:
+            return Page(*self._slides(), {}, CELL_WIDTH / CELL_SHRINKAGE).for_notebook()
+        except (TooBig, TooLong, TimeoutError):  # the notebook then shows the text
+            return None
 
 
 def document(
@@ -153,17 +161,17 @@ class Page:
         lists: list[Json] = []
         for slide in slides:
             for stream, places in self._by_graph(views, slide):
-                id_of = partial(views[places[0]].frames.node_id, slide)
-                shown = {place: views[place].frames.nodes(slide) for place in places}
+                id_of = views[places[0]].frames.timelines[slide].node_id
+                shown = {place: views[place].frames.timelines[slide].nodes() for place in places}
                 listed_nodes = dict.fromkeys(itertools.chain(*shown.values()))
                 paths = PathLists(stream.graph, listed_nodes, stream.write)
                 for place, nodes in shown.items():
-                    own = views[place].frames
+                    own = views[place].frames.timelines[slide]
                     frames[place][slide] |= {
                         "lists": len(lists),
                         "nodes": shared([id_of(x) for x in nodes if x in stream.graph.links]),
-                        "turns": shared({id_of(x): own.turns(slide, x) for x in listed_nodes}),
-                        "parts": shared([own.ids_of(slide, link) for link in paths.links]),
+                        "turns": shared({id_of(x): own.turns(x) for x in listed_nodes}),
+                        "parts": shared([own.ids_of(link) for link in paths.links]),
                     }
                 ends = [[id_of(link.source), id_of(link.node)] for link in paths.links]
                 lists.append(paths.data(id_of) | {"links": shared(ends)})
@@ -208,8 +216,8 @@ class Page:
                 {part: shared(look) for part, look in change.items()}
                 for change in frames.changes(slide)
             ],
-            "lit": shared(frames.lit(slide)),
-            "marked": [part for link in self._marked for part in frames.ids_of(0, link)],
+            "lit": shared(frames.timelines[slide].lit_ids()),
+            "marked": [part for link in self._marked for part in frames.timelines[0].ids_of(link)],
         }
 
 
@@ -229,7 +237,7 @@ class _Shared:
 
 def _pass(view: View, slide: int, code: Mapping[Line, int], shared: _Shared) -> Json:
     """Return a pass's captions, with each step's nodes (`covers`) and its edge's two `ends`."""
-    stream, id_of = view.streams[slide], partial(view.frames.node_id, slide)
+    stream, id_of = view.streams[slide], view.frames.timelines[slide].node_id
     graph, write = stream.graph, stream.write
 
     def ends(step: Step) -> list[str]:

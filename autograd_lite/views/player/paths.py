@@ -80,10 +80,10 @@ class PathLists:
 
 def _percent(part: float, total: float) -> str:
     """Return a path's part of a gradient. It is negative if the path pulls the other way."""
-    share = 100 * (part / total) if total else math.nan
-    if not math.isfinite(share):
+    percent = 100 * (part / total) if total else math.nan
+    if not math.isfinite(percent):
         return ""
-    text = f"{share:.0f}" if 1 <= abs(share) < 1e4 else Notation(1).number(share)
+    text = f"{percent:.0f}" if 1 <= abs(percent) < 1e4 else Notation(1).number(percent)
     return f"{text.replace('-', '−')}%"
 
 

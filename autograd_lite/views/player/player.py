@@ -3,20 +3,19 @@
 import copy
 import operator
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from ...chain.derivations.steps import Stream
 from ...chain.graph.paths import counted
 from ...core.value import Value
-from ..files import PathLike
-from . import page
+from .page import Playable
 from .stepper import Stepper
 
 MOST_GRAPHS = 200
 Title = TypeVar("Title")
 
 
-class Player:
+class Player(Playable):
     """One page with a slider over graphs of one shape: other inputs, or steps of training.
 
     `steppers` maps each title to a `Stepper`, which keeps the numbers that it was made with. The
@@ -49,16 +48,8 @@ class Player:
         first = next(iter(self._streams.values()))
         self._streams = {title: _ordered_like(first, x) for title, x in self._streams.items()}
 
-    def save(self, path: PathLike, **options: Any) -> None:
-        """Write one web page, which needs no network. It takes the options of `ag.draw`."""
-        page.save(self._streams, path, options)
-
-    def show(self, **options: Any) -> None:
-        """Open the page in the browser."""
-        page.show(self._streams, 0, options)
-
-    def _repr_html_(self) -> str | None:
-        return page.for_notebook(self._streams, 0)
+    def _slides(self) -> tuple[Mapping[str, Stream], int]:
+        return self._streams, 0
 
     def __repr__(self) -> str:
         first, *others = map(repr, self._streams)

@@ -13,12 +13,13 @@ from ..files import PathLike
 from ..pictures.drawing import Drawing
 from ..text import progress
 from ..text.document import Table
-from . import frames, page
+from .frames import Frames, save_frames
+from .page import Playable
 
 MOST_ROWS = 30  # of the table that a stepper prints: those that the last steps touched
 
 
-class Stepper:
+class Stepper(Playable):
     """Walk through the backward pass of `root`. No `.grad` changes.
 
     forward   take the forward pass first
@@ -120,26 +121,18 @@ class Stepper:
 
     # ---- Pictures. Each takes the options of `ag.draw`.
 
-    def draw(self, **options: Any) -> Drawing:
+    def draw(self, *, theme: str = "light", **options: Any) -> Drawing:
         """The pass as it stands, with the last step lit."""
         stream, position = self._as_asked(options)
-        return frames.still(stream, position, **options)
+        return Frames([stream], **options).still(0, position, theme)
 
     def save_frames(self, folder: PathLike, format: str = "svg", **options: Any) -> list[Path]:
         """Write step_000.svg, step_001.svg, ... with one layout, in place of any earlier frames."""
         stream, _ = self._as_asked(options)
-        return frames.save_frames(stream, folder, format, **options)
+        return save_frames(stream, folder, format, **options)
 
-    def save(self, path: PathLike, **options: Any) -> None:
-        """Write the whole pass as one web page, which needs no network."""
-        page.save({"": self.stream}, path, options)
-
-    def show(self, **options: Any) -> None:
-        """Open that page in the browser, at the step where this stepper stands."""
-        page.show({"": self.stream}, self.position, options)
-
-    def _repr_html_(self) -> str | None:
-        return page.for_notebook({"": self.stream}, self.position)
+    def _slides(self) -> tuple[dict[str, Stream], int]:
+        return {"": self.stream}, self.position
 
     def _as_asked(self, options: dict[str, Any]) -> tuple[Stream, int]:
         """Pop the options that change the steps, and give that stream and our place in it."""

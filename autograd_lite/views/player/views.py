@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from ...chain.derivations.derivation import DETAILS
 from ...chain.derivations.steps import Stream
 from ..pictures.layout import SCREEN
-from ..pictures.levels import Options
+from ..pictures.levels.choosing import Options
 from ..pictures.levels.layer import has_grids
 from ..pictures.levels.limits import MAX_NODES, TooBig, refuse_early
 from ..pictures.levels.numbers import Typeset

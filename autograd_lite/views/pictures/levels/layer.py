@@ -5,7 +5,7 @@ card instead, since the Jacobian between two matrices says less. A layer's weigh
 """
 
 from collections.abc import Iterator, Sequence
-from enum import Enum
+from enum import Enum, auto
 from typing import NamedTuple
 
 from ....chain.formulas.matrices import Shape
@@ -20,23 +20,26 @@ from ....chain.network.tensor import Layer, Tensor
 from ....core.support.groups import group_of
 from ....core.value import Value
 from ..picture import Card, Cell, Fact, Picture, Row, Wire
-from . import grids
+from . import tensor_rows
 from .edge import derivative_row, first_entry, heading, label, link_label, node_card
-from .grids import Quantity
 from .numbers import Writer
+from .tensor_rows import LARGE_MAP, SMALL_MAP, TINY_MAP, Quantity
 
 MOST_USERS = 4  # whose contributions an equation adds up
-MOST_EXAMPLES = 4  # whose contributions have a matrix each. The last may stand for all the rest.
+MOST_EXAMPLE_MATRICES = 4  # of a batch's contributions; the last may stand for all the rest
 MOST_LOCALS = 8, 5  # rows and columns of numbers in a wire's label
 LONGEST_JACOBIAN = 44  # characters of a formula, past which the numbers say it better
 
 
 class Look(Enum):
-    """How much the cards show. Each look's value is the side of its heat maps."""
+    """How much the cards show."""
 
-    NUMBERS = 112  # values, gradients and equations; only what is large is a map
-    MAPS = 48  # values and gradients, all as maps
-    GRADIENTS = 24  # only the maps of gradients, with no cards for inputs or weights
+    NUMBERS = auto()  # values, gradients and equations; only what is large is a map
+    MAPS = auto()  # values and gradients, all as maps
+    GRADIENTS = auto()  # only the maps of gradients, with no cards for inputs or weights
+
+
+_MAP_SIDES = {Look.NUMBERS: LARGE_MAP, Look.MAPS: SMALL_MAP, Look.GRADIENTS: TINY_MAP}
 
 
 def is_matrix(tensor: Tensor) -> bool:
@@ -49,17 +52,17 @@ def has_grids(network: Network) -> bool:
     return any(x.group and x.is_computed and is_matrix(x) for x in network.tensors)
 
 
-def by_layer(cells: Writer, network: Network, look: Look, keeps_inputs: bool) -> Picture:
-    return _Layers(cells, network, look, keeps_inputs).picture()
+def by_layer(writer: Writer, network: Network, look: Look, keeps_inputs: bool) -> Picture:
+    return _Layers(writer, network, look, keeps_inputs).picture()
 
 
 class _Layers:
-    def __init__(self, cells: Writer, network: Network, look: Look, keeps_inputs: bool) -> None:
-        self.cells, self.network, self.look = cells, network, look
-        self.graph, self.numbers = cells.graph, cells.numbers
+    def __init__(self, writer: Writer, network: Network, look: Look, keeps_inputs: bool) -> None:
+        self.writer, self.network, self.look = writer, network, look
+        self.graph, self.numbers = writer.graph, writer.numbers
         self._keeps_inputs = keeps_inputs or look is not Look.GRADIENTS
-        self._has_equations = look is Look.NUMBERS and cells.formulas and self.numbers.is_reverse
-        self._weights = _Weights(cells, network, look)
+        self._has_equations = look is Look.NUMBERS and writer.formulas and self.numbers.is_reverse
+        self._weights = _Weights(writer, network, look)
         self._cards: dict[Tensor, Card] = {}
         self._wires: list[Wire] = []
         self._notes: dict[str, None] = {}
@@ -73,12 +76,12 @@ class _Layers:
         layers = sum(tensor in self.network.layers for tensor in self._cards)
         rule = ["An arrow's label is its Jacobian."] * any(wire.label for wire in self._wires)
         if layers and self.numbers.is_reverse:
-            rule.append(f"δ = {self.cells.derivative_name(Name('z'))}.")
+            rule.append(f"δ = {self.writer.derivative_name(Name('z'))}.")
         rule += ["The contributions add up to the gradient."] * self._weights.has_contributions
         cards = list(dict.fromkeys(self._cards.values()))
         size = counted(layers, "layer") if layers else counted(len(cards), "tensor")
         size += f", {counted(len(self._wires), 'edge')}"
-        return self.cells.picture(cards, self._wires, "layer", size, [*rule, *self._notes])
+        return self.writer.picture(cards, self._wires, "layer", size, [*rule, *self._notes])
 
     # ---- Cards
 
@@ -89,11 +92,11 @@ class _Layers:
             card = self._cards[layer.output] = self._layer(layer)
         elif self._is_weights(tensor):  # its numbers stand above its layer
             card = Card(
-                heading(self.cells, tensor.name, None, "parameter_fill"), "parameter_border"
+                heading(self.writer, tensor.name, None, "parameter_fill"), "parameter_border"
             )
         elif tensor.is_lone:
             definition, small = self.network.definition(tensor), self.look is not Look.NUMBERS
-            card = node_card(self.cells, tensor.boxes[0], small, definition, tensor.name)
+            card = node_card(self.writer, tensor.boxes[0], small, definition, tensor.name)
         else:
             card = self._tensor(tensor)
         if not layer and not self._is_weights(tensor) and self._needs_equation(tensor):
@@ -117,20 +120,20 @@ class _Layers:
         return tensor in self.network.parameters and not tensor.is_computed
 
     def _tensor(self, tensor: Tensor) -> Card:
-        cells = self.cells
+        writer = self.writer
         first = next((node for node in tensor.boxes if node.op), tensor.boxes[0])
         border, fill = self.numbers.colors(first)
         definition = self.network.definition(tensor)
-        rows = heading(cells, tensor.name, definition, fill)
+        rows = heading(writer, tensor.name, definition, fill)
         if definition is None and first.op:
-            rows.append(first_entry(cells, first, fill))
+            rows.append(first_entry(writer, first, fill))
         quantities = [
-            grids.values(cells, "value", tensor.nodes),
-            grids.derivatives(cells, cells.derivative_name(tensor.name), tensor.nodes),
+            tensor_rows.values(writer, "value", tensor.nodes),
+            tensor_rows.derivatives(writer, writer.derivative_name(tensor.name), tensor.nodes),
         ]
         names = [
-            cells.name(x if isinstance(x, Value) else tensor.entry_name(i))
-            for i, x in enumerate(tensor.nodes[: grids.MOST_ROWS])
+            writer.name(x if isinstance(x, Value) else tensor.entry_name(i))
+            for i, x in enumerate(tensor.nodes[: tensor_rows.MOST_ROWS])
         ]
         card = Card(rows + self._table(tensor, quantities, names), border)
         if first.op and is_matrix(tensor):  # Q, K and V stand in the order of their making
@@ -140,23 +143,27 @@ class _Layers:
     def _lists(self, tensor: Tensor) -> bool:
         """Whether a tensor is a vector that is shown in numbers, one row for each entry."""
         is_vector = 1 in tensor.shape and not is_matrix(tensor)
-        return is_vector and self.look is Look.NUMBERS and len(tensor.nodes) <= grids.MOST_ROWS
+        return (
+            is_vector and self.look is Look.NUMBERS and len(tensor.nodes) <= tensor_rows.MOST_ROWS
+        )
 
     def _table(self, tensor: Tensor, quantities: list[Quantity], names: list[str]) -> list[Row]:
         quantities = quantities[-1:] if self.look is Look.GRADIENTS else quantities
-        examples = grids.examples(tensor.shape[1]) * tensor.is_batch
+        examples = tensor_rows.examples(tensor.shape[1]) * tensor.is_batch
         if self._lists(tensor):
-            return grids.as_columns(quantities, examples or names)
+            return tensor_rows.as_columns(quantities, examples or names)
         if tensor.is_lone:
             return [Row([Cell(q.name, q.ink), q.cell(0)]) for q in quantities]
         if 1 in tensor.shape and not is_matrix(tensor):
-            return grids.as_strips(self.cells, quantities, self.look.value)
-        if self.look is Look.NUMBERS and grids.fits_in_numbers(len(quantities), tensor.shape):
-            return grids.as_matrices(quantities, tensor.shape, examples)
+            return tensor_rows.as_strips(self.writer, quantities, _MAP_SIDES[self.look])
+        if self.look is Look.NUMBERS and tensor_rows.fits_in_numbers(len(quantities), tensor.shape):
+            return tensor_rows.as_matrices(quantities, tensor.shape, examples)
         if len(quantities) == 1:
-            return [grids.as_line(self.cells, quantities[0], tensor.shape, self.look.value)]
-        side = self.look.value if len(quantities) == 2 else Look.MAPS.value
-        return grids.as_maps(self.cells, quantities, tensor.shape, side)
+            return [
+                tensor_rows.as_line(self.writer, quantities[0], tensor.shape, _MAP_SIDES[self.look])
+            ]
+        side = _MAP_SIDES[self.look] if len(quantities) == 2 else SMALL_MAP
+        return tensor_rows.as_maps(self.writer, quantities, tensor.shape, side)
 
     def _equation(self, tensor: Tensor) -> list[Row]:
         """Return the row that says how a gradient comes from those after it."""
@@ -166,21 +173,21 @@ class _Layers:
         if users == [self.network.of[self.graph.root]] and not is_matrix(tensor):
             return []  # the wire's label says it
         terms = tuple(self.network.contribution(user, tensor).symbols for user in users)
-        name = self.cells.write.formula(tensor.upstream)
-        text = self.cells.lines(name, self.cells.formula(Infix("+", terms)), width=36)
+        name = self.writer.write.formula(tensor.upstream)
+        text = self.writer.lines(name, self.writer.formula(Infix("+", terms)), width=36)
         return [Row([Cell(text, align="middle")])]
 
     # ---- Layers
 
     def _layer(self, layer: Layer) -> Card:
-        cells, z = self.cells, layer.z
+        writer, z = self.writer, layer.z
         border, fill = self.numbers.colors(layer.output.boxes[0])
         parts = [x for x in (z, layer.a) if x]
         rows = []
         for part in parts:
             definition = self.network.definition(part)
-            sides = [cells.name(part.name), *map(cells.formula, filter(None, [definition]))]
-            rows.append(Row([Cell(cells.lines(*sides), align="middle", bold=True)], fill))
+            sides = [writer.name(part.name), *map(writer.formula, filter(None, [definition]))]
+            rows.append(Row([Cell(writer.lines(*sides), align="middle", bold=True)], fill))
         names = [""] if z.is_lone else [str(i + 1) for i in range(z.shape[0])]
         table = self._table(z, self._quantities(layer), names)
         card = Card(rows + table, border)
@@ -193,41 +200,40 @@ class _Layers:
         links = [k for node in z.boxes for k in self.graph.links[node] if k.source in own]
         if self.look is Look.GRADIENTS:
             for row in weights:
-                self.numbers.carry(row, links)
+                self.numbers.show_flow(row, links)
             card.rows += weights
             return card
         for tensor in (*layer.weights, *layer.bias):
             weights += self._equation(tensor) if self.network.users[tensor] == [z] else ()
         card.above = Card(weights, "parameter_border")
         self._wires.append(Wire(card.above, card))
-        self.numbers.carry(self._wires[-1], links)
+        self.numbers.show_flow(self._wires[-1], links)
         card.above.edges = self._wires[-1].edges
         return card
 
     def _quantities(self, layer: Layer) -> list[Quantity]:
         """Return z, a, and then the derivatives in the order in which the pass finds them."""
-        cells, z, a, is_reverse = self.cells, layer.z, layer.a, self.numbers.is_reverse
-        delta = cells.name(z.delta) if z.delta and is_reverse else cells.derivative_name(z.name)
-        by_z = grids.derivatives(cells, delta, z.nodes, bold=True)
-        output = grids.values(cells, cells.name(layer.output.name), layer.output.nodes)
+        writer, z, a, is_reverse = self.writer, layer.z, layer.a, self.numbers.is_reverse
+        delta = writer.name(z.delta) if z.delta and is_reverse else writer.derivative_name(z.name)
+        by_z = tensor_rows.derivatives(writer, delta, z.nodes, bold=True)
+        output = tensor_rows.values(writer, writer.name(layer.output.name), layer.output.nodes)
         if a is None or self.look is not Look.NUMBERS:
             return [output, by_z]
-        by_a = grids.derivatives(cells, cells.derivative_name(a.name), a.nodes)
-        local = grids.others(cells, "∂a/∂z", self._locals(a), Fact("local", a.boxes, z.boxes))
+        by_a = tensor_rows.derivatives(writer, writer.derivative_name(a.name), a.nodes)
+        local = tensor_rows.others(
+            writer, "∂a/∂z", list(map(self.numbers.local, a.boxes)), Fact("local", a.boxes, z.boxes)
+        )
         derivatives = [by_a, local, by_z] if is_reverse else [local, by_z, by_a]
-        return [grids.values(cells, cells.name(z.name), z.nodes), output, *derivatives]
-
-    def _locals(self, a: Tensor) -> list[float]:
-        return [sum((link.local for link in self.graph.links[node]), 0.0) for node in a.boxes]
+        return [tensor_rows.values(writer, writer.name(z.name), z.nodes), output, *derivatives]
 
     def _show_off_neurons(self, card: Card, rows: list[Row], a: Tensor) -> None:
-        local, width = self._locals(a), a.shape[1]
+        local, width = list(map(self.numbers.local, a.boxes)), a.shape[1]
         off = [not any(local[k : k + width]) for k in range(0, len(local), width)]
-        self.numbers.carry(card, [link for node in a.boxes for link in self.graph.links[node]])
+        self.numbers.show_flow(card, [link for node in a.boxes for link in self.graph.links[node]])
         card.state = "dead" if all(off) else ""
         if self._lists(a):
             for row, node, derivative in zip(rows, a.boxes, local, strict=True):
-                self.numbers.carry(row, self.graph.links[node])
+                self.numbers.show_flow(row, self.graph.links[node])
                 row.state, row.node = "" if derivative else "dead", node
             self._notes |= dict.fromkeys(["Grey: the neuron is off."] * (not all(local)))
         elif any(op and op.gate for op in {node.op for node in a.boxes}):
@@ -258,49 +264,49 @@ class _Layers:
             for links in zip(by_source[source]) if is_scalar else [by_source[source]]:
                 if is_scalar:
                     tag: Card | None = link_label(
-                        self.cells, links[0], self.look is not Look.NUMBERS
+                        self.writer, links[0], self.look is not Look.NUMBERS
                     )
                 else:
                     tag = self._jacobian(user, source, links)
                 self._wires.append(Wire(self._card(source), card, tag))
-                self.numbers.carry(self._wires[-1], links)
+                self.numbers.show_flow(self._wires[-1], links)
 
     def _jacobian(self, user: Tensor, source: Tensor, links: Sequence[Link]) -> Card | None:
         """Return a wire's label: the Jacobian's formula, and its numbers where they add to that."""
         if is_matrix(user) or (is_matrix(source) and not self._is_weights(source)):
             return None
-        cells, fact = self.cells, Fact("local", user.boxes, source.boxes)
+        writer, fact = self.writer, Fact("local", user.boxes, source.boxes)
         contribution = self.network.contribution(user, source)
         sides = (
-            self._formulas(contribution) if cells.formulas or user in self.network.layers else []
+            self._formulas(contribution) if writer.formulas or user in self.network.layers else []
         )
         is_weights = bool(sides) and user in self.network.layers  # its numbers stand above
         if user.is_lone and source.is_lone:
-            sides = list(dict.fromkeys([*sides, cells.text(sum(link.local for link in links))]))
-        if self.look is not Look.NUMBERS or (is_weights and not cells.formulas):
+            sides = list(dict.fromkeys([*sides, writer.text(sum(link.local for link in links))]))
+        if self.look is not Look.NUMBERS or (is_weights and not writer.formulas):
             is_short = sides and len(sides[-1]) <= LONGEST_JACOBIAN // 2
             return label(Row([Cell(sides[-1], align="middle", fact=fact)])) if is_short else None
         is_even = len({link.local for link in links}) == 1
         is_said = is_weights or (sides and (is_even or source.is_lone or self._is_weights(source)))
         numbers = [] if is_said else self._numbers(user, source, links, fact, bool(sides))
-        if not cells.formulas:
+        if not writer.formulas:
             return label(*(numbers or [Row([Cell(sides[-1], align="middle", fact=fact)])]))
         remark = "direct" * contribution.is_direct
-        return label(derivative_row(cells, user.name, source.name, remark, sides, fact), *numbers)
+        return label(derivative_row(writer, user.name, source.name, remark, sides, fact), *numbers)
 
     def _formulas(self, contribution: Contribution) -> list[str]:
         """Return the Jacobian's formula, if it has one that is short enough."""
-        user, term, write = contribution.user, contribution.jacobian, self.cells.write
+        user, term, write = contribution.user, contribution.jacobian, self.writer.write
         longest = LONGEST_JACOBIAN // (1 if self.look is Look.NUMBERS else 2)
         if term is None or len(write.formula(term)) > longest:
             return []
         if not contribution.is_diagonal or user.shape[0] == 1:
-            return [self.cells.formula(term)]
+            return [self.writer.formula(term)]
         if user.shape != contribution.source.shape:
             return []
         if term == ONE:
             return ["I"]
-        formula = self.cells.formula(term)
+        formula = self.writer.formula(term)
         return [f"{write.tight(term)}·I" if is_scalar(term) else f"diag({formula})"]
 
     def _numbers(
@@ -317,11 +323,11 @@ class _Layers:
             k = position[link.source] + (0 if one_each else count * position[link.node])
             entries[k] = entries.get(k, 0.0) + link.local
         if rows <= MOST_LOCALS[0] and columns <= MOST_LOCALS[1]:
-            texts = [self.cells.text(entries.get(k, 0.0)) for k in range(rows * columns)]
+            texts = [self.writer.text(entries.get(k, 0.0)) for k in range(rows * columns)]
             grid = ("\n".join(texts[j::columns]) for j in range(columns))
             return [Row([Cell(), *(Cell(text, align="end", fact=fact) for text in grid), Cell()])]
         shape = (-(-rows // 16), min(rows, 16)) if columns == 1 else (rows, columns)
-        return grids.as_sparse_map(self.cells, entries, shape, fact)
+        return tensor_rows.as_sparse_map(self.writer, entries, shape, fact)
 
 
 def _parameters(layer: Layer) -> set[Value]:
@@ -339,8 +345,8 @@ class _Block(NamedTuple):
 class _Weights:
     """Makes the rows with a layer's parameters, their gradients and each use's contribution."""
 
-    def __init__(self, cells: Writer, network: Network, look: Look) -> None:
-        self.cells, self.network, self.look = cells, network, look
+    def __init__(self, writer: Writer, network: Network, look: Look) -> None:
+        self.writer, self.network, self.look = writer, network, look
         self.has_contributions = False
         self._drawn: set[Tensor] = set()
         # Numbers for all layers or for none. Maps of the tiniest would take more room.
@@ -350,10 +356,10 @@ class _Weights:
 
     def _is_small(self, tensor: Tensor) -> bool:
         if 1 in tensor.shape:
-            return len(tensor.nodes) <= grids.MOST_ROWS
+            return len(tensor.nodes) <= tensor_rows.MOST_ROWS
         layers = [z for z in self.network.users[tensor] if z in self.network.layers]
         is_shared = sum(z.shape[1] for z in layers) > 1  # then each use has a matrix too
-        return len(tensor.nodes) <= 6 if is_shared else max(tensor.shape) < grids.MOST_COLUMNS
+        return len(tensor.nodes) <= 6 if is_shared else max(tensor.shape) < tensor_rows.MOST_COLUMNS
 
     def rows(self, layer: Layer) -> list[Row]:
         return [row for block in self._blocks(layer) for row in self._block_rows(layer, block)]
@@ -371,48 +377,51 @@ class _Weights:
             yield _Block([last, bias], [x for row in rows for x in row], (height, width + 1))
 
     def _block_rows(self, layer: Layer, block: _Block) -> list[Row]:
-        cells, (weights, *bias), entries = self.cells, block.tensors, block.entries
-        name = "gradient" if cells.numbers.is_reverse else cells.derivative_name()
-        whole = [grids.values(cells, "value", entries), grids.derivatives(cells, name, entries)]
+        writer, (weights, *bias), entries = self.writer, block.tensors, block.entries
+        name = "gradient" if writer.numbers.is_reverse else writer.derivative_name()
+        whole = [
+            tensor_rows.values(writer, "value", entries),
+            tensor_rows.derivatives(writer, name, entries),
+        ]
         users = {user for tensor in block.tensors for user in self.network.users[tensor]}
-        is_shared = cells.numbers.is_reverse and (layer.z.is_batch or users != {layer.z})
+        is_shared = writer.numbers.is_reverse and (layer.z.is_batch or users != {layer.z})
         parts = self._contributions(layer.z, block) if is_shared else []
         if self.look is Look.GRADIENTS:
             q = parts[0] if parts and not layer.z.is_batch else whole[1]
             self.has_contributions |= q is not whole[1]
-            q = q._replace(name=f"{cells.name(weights.name)} {q.name}")
-            return [grids.as_line(cells, q, block.shape, self.look.value)]
+            q = q._replace(name=f"{writer.name(weights.name)} {q.name}")
+            return [tensor_rows.as_line(writer, q, block.shape, _MAP_SIDES[self.look])]
         self.has_contributions |= bool(parts)
         if parts and weights in self._drawn:
             whole = []
         self._drawn.add(weights)
-        title = "{} ({}×{})".format(cells.name(weights.name), *weights.shape)
-        title += "".join(f" and {cells.name(x.name)}" for x in bias)
+        title = "{} ({}×{})".format(writer.name(weights.name), *weights.shape)
+        title += "".join(f" and {writer.name(x.name)}" for x in bias)
         top = Row([Cell(title, align="middle", bold=True)], "parameter_fill")
         return [top, *self._table(block, whole, parts)]
 
     def _table(self, block: _Block, whole: list[Quantity], parts: list[Quantity]) -> list[Row]:
-        cells, shape, side = self.cells, block.shape, self.look.value
+        writer, shape, side = self.writer, block.shape, _MAP_SIDES[self.look]
         everything = [*whole[:1], *parts, *whole[1:]]
         nodes = [x for x in block.entries if isinstance(x, Value)]
-        if self._in_numbers and grids.fits_in_numbers(len(everything), shape):
+        if self._in_numbers and tensor_rows.fits_in_numbers(len(everything), shape):
             header = [str(j + 1) for j in range(shape[1])]
             header[-1] = "b" if block.tensors[1:] else header[-1]
             if shape[0] == 1 and all(node.label and not group_of(node) for node in nodes):
-                header = list(map(cells.name, nodes))
-            return grids.as_matrices(everything, shape, header)
+                header = list(map(writer.name, nodes))
+            return tensor_rows.as_matrices(everything, shape, header)
         if self._in_numbers and shape[0] == 1 and len(nodes) == shape[1]:
-            return grids.as_columns(everything, list(map(cells.name, nodes)))
+            return tensor_rows.as_columns(everything, list(map(writer.name, nodes)))
         if len(parts) <= 1:
-            return grids.as_maps(cells, everything, shape, side)
-        rows = grids.as_maps(cells, whole, shape, side) if whole else []
-        rows += grids.as_maps(cells, parts, shape, Look.MAPS.value)
+            return tensor_rows.as_maps(writer, everything, shape, side)
+        rows = tensor_rows.as_maps(writer, whole, shape, side) if whole else []
+        rows += tensor_rows.as_maps(writer, parts, shape, SMALL_MAP)
         return [*rows, self._worked_sum(block, parts)]
 
     def _contributions(self, z: Tensor, block: _Block) -> list[Quantity]:
         """Return what comes back from each example of a batch, or else from this one use."""
-        graph, flow = self.cells.graph, self.cells.numbers.flow
-        shown = z.shape[1] if z.shape[1] <= MOST_EXAMPLES else MOST_EXAMPLES - 1
+        graph, flow = self.writer.graph, self.writer.numbers.flow
+        shown = z.shape[1] if z.shape[1] <= MOST_EXAMPLE_MATRICES else MOST_EXAMPLE_MATRICES - 1
         column = {node: j for j in range(shown) for node in z.column(j)}
         parts = [[0.0] * len(block.entries) for _ in range(shown + 1)]
         users: list[dict[Value, None]] = [{} for _ in parts]
@@ -422,20 +431,22 @@ class _Weights:
                 j = column.get(link.node, shown)
                 parts[j][k] += flow(link)
                 users[j][link.node] = None
-        names = [*grids.examples(shown), "the rest"] if z.is_batch else ["this use"]
+        names = [*tensor_rows.examples(shown), "the rest"] if z.is_batch else ["this use"]
         return [
-            grids.others(self.cells, name, part, Fact("contribution", [*heads], [*nodes.values()]))
+            tensor_rows.others(
+                self.writer, name, part, Fact("contribution", [*heads], [*nodes.values()])
+            )
             for name, part, heads in zip(names, parts, users, strict=False)
             if heads
         ]
 
     def _worked_sum(self, block: _Block, parts: Sequence[Quantity]) -> Row:
         """Return the sum of the contributions in numbers, for the largest gradient."""
-        cells, derivative = self.cells, self.cells.numbers.derivative
+        writer, derivative = self.writer, self.writer.numbers.derivative
         nodes = {x: k for k, x in enumerate(block.entries) if isinstance(x, Value)}
         node = max(nodes, key=lambda node: abs(derivative(node)))
         terms = Arithmetic("+", tuple(q.numbers[nodes[node]] for q in parts), derivative(node))
-        name = cells.derivative_name(cells.graph.name(node))
-        total = cells.write.number(derivative(node))
-        text = f"{name} = {total}\n= {cells.lines(cells.write.formula(terms))}"
+        name = writer.derivative_name(writer.graph.name(node))
+        total = writer.write.number(derivative(node))
+        text = f"{name} = {total}\n= {writer.lines(writer.write.formula(terms))}"
         return Row([Cell(text, "gradient", "middle", fact=Fact("grad", list(nodes)))])

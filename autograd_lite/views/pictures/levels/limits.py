@@ -18,7 +18,7 @@ class TooBig(ValueError):
 
 
 def too_big(detail: str, max_nodes: int) -> TooBig:
-    """`detail` is the coarsest level that was refused."""
+    """Return the error for a graph that is too big at the level `detail` and all finer ones."""
     coarser = " or ".join(f'detail="{level}"' for level in DETAILS[DETAILS.index(detail) + 1 :])
     advice = f"Try {coarser}" if coarser else "No detail= makes it small enough"
     return TooBig(
@@ -33,7 +33,7 @@ def too_big(detail: str, max_nodes: int) -> TooBig:
 def refuse_early(
     nodes: Sequence[Value], coarsest: str, wrt: Collection[object] | None, limit: int | None
 ) -> None:
-    """Spare the work of folding and grouping these nodes, if none could make them few enough."""
+    """Raise `TooBig` at once if no folding or grouping could bring these nodes within the limit."""
     if limit is None:
         return
     if wrt is not None:
@@ -56,7 +56,7 @@ def refuse_early(
 
 
 def longest_chain(nodes: Sequence[Value]) -> int:
-    """Of operations. Additions do not count, since a long sum is one step."""
+    """Return the most operations on any one path. Additions do not count: a sum is one step."""
     depth: dict[Value, int] = {}
     for node in nodes:
         if node.op:

@@ -16,18 +16,18 @@ from ....chain.network.network import Network
 from ....chain.network.tensor import Layer, Tensor
 from ....core.value import Value
 from ..picture import Card, Cell, Fact, Picture, Row, Wire
-from . import grids
+from . import tensor_rows
 from .edge import first_entry, heading, in_reading_order, node_card
 from .numbers import Writer
 
-MOST_EXAMPLES = 6  # that have a column each. The contributions of the others are added up.
+MOST_EXAMPLE_COLUMNS = 6  # the contributions of a batch's other examples are added up
 
 Port = tuple[Card, Row | None]
 
 
-def by_neuron(cells: Writer, network: Network, upright: bool) -> Picture:
+def by_neuron(writer: Writer, network: Network, upright: bool) -> Picture:
     """In an `upright` picture the wires run up or down, and so cannot land on rows."""
-    return _Neurons(cells, network).picture(upright)
+    return _Neurons(writer, network).picture(upright)
 
 
 def entry_of(tensor: Tensor, i: int) -> list[Value]:
@@ -41,9 +41,9 @@ def count_entries(tensor: Tensor) -> int:
 
 
 class _Neurons:
-    def __init__(self, cells: Writer, network: Network) -> None:
-        self.cells, self.network = cells, network
-        self.graph, self.numbers = cells.graph, cells.numbers
+    def __init__(self, writer: Writer, network: Network) -> None:
+        self.writer, self.network = writer, network
+        self.graph, self.numbers = writer.graph, writer.numbers
         self._cards: list[Card] = []
         self._ports: dict[Value, Port] = {}  # where each node's wires start
         self._landings: list[tuple[Card, Row, list[Link]]] = []
@@ -64,14 +64,14 @@ class _Neurons:
         for card, row, links in self._landings:
             for (tail, start), some in self._by_port(links).items():
                 wires.append(Wire(tail, card, tail_row=start, head_row=row))
-                self.numbers.carry(wires[-1], some)
+                self.numbers.show_flow(wires[-1], some)
         self._port(self.graph.root)
 
         rule = ["An arrow's derivative is in the row where it lands: in a neuron, the weight."]
         if upright:
             rule = ["The derivative of an arrow into a neuron is the weight of that input."]
         if self.numbers.is_reverse:
-            delta = f"δ = {self.cells.derivative_name(Name('z'))}"
+            delta = f"δ = {self.writer.derivative_name(Name('z'))}"
             rule.append(
                 f"{delta}. Each use of a weight contributes δ times its input to its gradient."
                 if self._has_contributions
@@ -79,7 +79,7 @@ class _Neurons:
             )
         rule += ["Grey: the neuron is off."] * any(card.state == "dead" for card in self._cards)
         size = f"{counted(self._count, 'neuron')}, {counted(len(wires), 'edge')}"
-        return self.cells.picture(self._cards, wires, "neuron", size, rule)
+        return self.writer.picture(self._cards, wires, "neuron", size, rule)
 
     def _entry_index(self, node: Value) -> int:
         tensor = self.network.of[node]
@@ -105,17 +105,17 @@ class _Neurons:
             return tensor.entry_name(self._entry_index(node))
         if node.label or node in self.graph.roles:
             return tensor.name
-        return Name("…".join(self.cells.name(tensor.boxes[k]) for k in (0, -1)))
+        return Name("…".join(self.writer.name(tensor.boxes[k]) for k in (0, -1)))
 
     # ---- Neurons
 
     def _add_neuron(self, layer: Layer, i: int) -> None:
-        cells, z = self.cells, layer.z
+        writer, z = self.writer, layer.z
         uses = [neurons[i] for neurons in layer.uses]
         first, columns = uses[0], self._contribution_columns(uses)
         self._has_contributions |= bool(columns)
         header = [Cell("value", align="end")]
-        header += (Cell(text, "gradient", "end") for text in [*columns, cells.derivative_name()])
+        header += (Cell(text, "gradient", "end") for text in [*columns, writer.derivative_name()])
         index = self.network.index(first) or str(i + 1) * (z.shape[0] > 1)
         rows = [Row([Cell(f"neuron {index}".strip(), bold=True), *header], "step_fill")]
         card = Card(rows, order=(z, i), node=None if z.is_batch else first.output)
@@ -125,7 +125,7 @@ class _Neurons:
             if parameter is first.bias:
                 continue
             if not z.is_batch and not isinstance(number := first.inputs[j], Value):
-                rows[-1].cells[0].text += f" (input {cells.write.number(number)})"
+                rows[-1].cells[0].text += f" (input {writer.write.number(number)})"
             fed = []
             for neuron, links in zip(uses, into, strict=True):
                 if isinstance(x := neuron.inputs[j], Value) and x in self.numbers.nodes:
@@ -136,7 +136,7 @@ class _Neurons:
         rows += (self._batch_rows if z.is_batch else self._own_rows)(uses, len(columns))
         if first.a is not None:
             links_in = [link for neuron in uses for link in self.graph.links[neuron.output]]
-            self.numbers.carry(card, links_in)
+            self.numbers.show_flow(card, links_in)
             card.state = "dead" if all(link.local == 0 for link in links_in) else ""
         start = rows[-2] if z.is_batch else rows[-1]
         self._ports |= {x: (card, start) for neuron in uses for x in (neuron.z, neuron.output)}
@@ -154,49 +154,49 @@ class _Neurons:
         users = max(len(self.graph.uses[parameter]) for parameter in uses[0].parameters)
         if len(uses) == 1:
             return ["this use"] * (users > 1 and self.numbers.is_reverse)
-        shown = min(len(uses), MOST_EXAMPLES)
-        return grids.examples(shown) + ["the rest"] * (users > shown)
+        shown = min(len(uses), MOST_EXAMPLE_COLUMNS)
+        return tensor_rows.examples(shown) + ["the rest"] * (users > shown)
 
     def _parameter_row(self, parameter: Value, links: list[Link], columns: list[str]) -> Row:
-        cells, shown = self.cells, links[:MOST_EXAMPLES]
+        writer, shown = self.writer, links[:MOST_EXAMPLE_COLUMNS]
         rest = [link for link in self.graph.uses[parameter] if link not in shown]
         parts = [
-            cells.contribution(some, parameter) if self.numbers.is_reverse else Cell()
+            writer.contribution(some, parameter) if self.numbers.is_reverse else Cell()
             for some in [*zip(shown), rest][: len(columns)]
         ]
-        numbers = [cells.value(parameter), *parts, cells.derivative(parameter, bool(columns))]
-        row = Row([Cell(cells.name(parameter)), *numbers], "parameter_fill", parameter)
-        self.numbers.carry(row, links)
+        numbers = [writer.value(parameter), *parts, writer.derivative(parameter, bool(columns))]
+        row = Row([Cell(writer.name(parameter)), *numbers], "parameter_fill", parameter)
+        self.numbers.show_flow(row, links)
         row.state = "undefined" if row.state == "undefined" else ""
         return row
 
     def _own_rows(self, uses: Sequence[Neuron], columns: int) -> list[Row]:
         """Return the rows of z with its δ, of the activation's derivative, and of a."""
-        (neuron,), cells = uses, self.cells
+        (neuron,), writer = uses, self.writer
 
         def row(node: Value) -> Row:
-            numbers = [cells.value(node), *(Cell() for _ in range(columns))]
-            numbers.append(cells.derivative(node, bold=node is neuron.z))
-            return Row([Cell(cells.name(node)), *numbers], node=node, stays=True)
+            numbers = [writer.value(node), *(Cell() for _ in range(columns))]
+            numbers.append(writer.derivative(node, bold=node is neuron.z))
+            return Row([Cell(writer.name(node)), *numbers], node=node, stays=True)
 
         rows = [row(neuron.z)]
         rows[0].cells[-1].lead = "δ = " * self.numbers.is_reverse
         if neuron.a is not None:
             (link, *_), (function, formula) = self.graph.links[neuron.a], self._activation(neuron)
-            number = cells.text(self._local(neuron)) + cells.write.remark("off") * link.blocked
+            number = (
+                writer.text(self.numbers.local(neuron.a))
+                + writer.write.remark("off") * link.blocked
+            )
             fact = Fact("local", [neuron.a], [neuron.z])
-            local = Cell(cells.lines(*formula, number), "muted", "end", fact=fact, lead="∂a/∂z = ")
+            local = Cell(writer.lines(*formula, number), "muted", "end", fact=fact, lead="∂a/∂z = ")
             rows += Row([Cell(f"↓ {function}", "muted"), local], stays=True), row(neuron.a)
-            self.numbers.carry(rows[1], [link])
+            self.numbers.show_flow(rows[1], [link])
             rows[1].state = ""
         return rows
 
-    def _local(self, neuron: Neuron) -> float:
-        return sum((link.local for link in self.graph.links[neuron.output]), 0.0)
-
     def _batch_rows(self, uses: Sequence[Neuron], columns: int) -> list[Row]:
         """Return the same rows as `_own_rows`, with a number under each example."""
-        cells, shown = self.cells, uses[:MOST_EXAMPLES]
+        writer, shown = self.writer, uses[:MOST_EXAMPLE_COLUMNS]
 
         def row(name: str, numbers: list[Cell], ink: str = "text") -> Row:
             empty = [Cell() for _ in range(columns - len(numbers) + 1)]
@@ -204,20 +204,23 @@ class _Neurons:
 
         def pair(nodes: list[Value], is_delta: bool) -> list[Row]:
             name = self._name(nodes[0])
-            grads = [cells.derivative(node, bold=is_delta) for node in nodes]
+            grads = [writer.derivative(node, bold=is_delta) for node in nodes]
             return [
-                row(cells.name(name), list(map(cells.value, nodes))),
-                row("δ" if is_delta else cells.derivative_name(name), grads, "gradient"),
+                row(writer.name(name), list(map(writer.value, nodes))),
+                row("δ" if is_delta else writer.derivative_name(name), grads, "gradient"),
             ]
 
         rows = []
         for j, weight in enumerate(shown[0].weights):
             inputs = [neuron.inputs[j] for neuron in shown]
             if not any(isinstance(x, Value) for x in inputs):  # no card has these numbers
-                rows.append(row(f"input of {cells.name(weight)}", list(map(cells.value, inputs))))
+                rows.append(row(f"input of {writer.name(weight)}", list(map(writer.value, inputs))))
         rows += pair([neuron.z for neuron in shown], self.numbers.is_reverse)
         if shown[0].a is not None:
-            local = [cells.number(self._local(n), Fact("local", [n.output], [n.z])) for n in shown]
+            local = [
+                writer.number(self.numbers.local(n.output), Fact("local", [n.output], [n.z]))
+                for n in shown
+            ]
             rows.append(row(f"↓ {self._activation(shown[0])[0]}", local, "muted"))
             rows[-1].cells[1] = Cell("∂a/∂z", "muted", "end")
             rows += pair([neuron.output for neuron in shown], False)
@@ -225,7 +228,7 @@ class _Neurons:
 
     def _activation(self, neuron: Neuron) -> tuple[str, list[str]]:
         """Return the activation's name, and the formula of its derivative in z and a, if useful."""
-        cells, z, a = self.cells, Symbol(Name("z")), Symbol(Name("a"))
+        writer, z, a = self.writer, Symbol(Name("z")), Symbol(Name("a"))
 
         def brief(term: Term) -> Term:
             if isinstance(term, Symbol) and term.node in self.network.neuron_of:
@@ -236,39 +239,39 @@ class _Neurons:
             case Call(name, (argument,)) if argument == z:
                 pass
             case _:
-                name = cells.lines("a", cells.formula(definition))
+                name = writer.lines("a", writer.formula(definition))
         links = self.graph.links[neuron.output]
         local = replaced(brief(self.graph.formulas.slope(links[0])), definition, a)
-        is_useful = cells.formulas and len(links) == 1 and not isinstance(local, Number)
-        return name, [cells.formula(local)] if is_useful else []
+        is_useful = writer.formulas and len(links) == 1 and not isinstance(local, Number)
+        return name, [writer.formula(local)] if is_useful else []
 
     # ---- Inputs, losses and whatever else is no neuron
 
     def _add_other(self, tensor: Tensor, i: int) -> None:
-        nodes, cells = entry_of(tensor, i), self.cells
+        nodes, writer = entry_of(tensor, i), self.writer
         first = nodes[0]
         if tensor.is_batch:
             border, fill = self.numbers.colors(first)
             name, definition = self._name(first), self._definition(tensor)
-            card = Card(heading(cells, name, definition, fill), border)
+            card = Card(heading(writer, name, definition, fill), border)
             if first.op and definition is None:
-                card.rows.append(first_entry(cells, first, fill))
+                card.rows.append(first_entry(writer, first, fill))
             quantities = [
-                grids.values(cells, "value", nodes),
-                grids.derivatives(cells, cells.derivative_name(name), nodes),
+                tensor_rows.values(writer, "value", nodes),
+                tensor_rows.derivatives(writer, writer.derivative_name(name), nodes),
             ]
-            if len(nodes) > grids.MOST_ROWS:
-                card.rows += grids.as_strips(cells, quantities, 112)
+            if len(nodes) > tensor_rows.MOST_ROWS:
+                card.rows += tensor_rows.as_strips(writer, quantities, tensor_rows.LARGE_MAP)
             else:
-                card.rows += grids.as_columns(quantities, grids.examples(len(nodes)))
+                card.rows += tensor_rows.as_columns(quantities, tensor_rows.examples(len(nodes)))
         else:
             is_of_batch = first.op and any(x.is_batch for x in self.network.sources[tensor])
             definition = self._definition(tensor) if is_of_batch else None
-            card = node_card(cells, first, not first.op, definition)
+            card = node_card(writer, first, not first.op, definition)
         card.order = tensor, i
         self._cards.append(card)
         self._ports |= dict.fromkeys(nodes, (card, None))
-        links = [link for node in nodes if node.op for link in in_reading_order(cells, node)]
+        links = [link for node in nodes if node.op for link in in_reading_order(writer, node)]
         links.sort(key=lambda link: not link.source.op)  # data last, and so below the neurons
         for some in self._by_port(links).values():
             for each in [some] if len({k.source for k in some}) > 1 or nodes[1:] else zip(some):
@@ -283,20 +286,20 @@ class _Neurons:
 
     def _local_row(self, links: list[Link]) -> Row:
         """Return the row on which these links land, with their local derivatives."""
-        cells, first = self.cells, links[0]
+        writer, first = self.writer, links[0]
         if len(links) == 1:
-            name = cells.write.formula(equations.link_symbol(self.graph, first))
-            text = cells.lines(*cells.local_sides(first), width=max(22, 34 - len(name)))
+            name = writer.write.formula(equations.link_symbol(self.graph, first))
+            text = writer.lines(*writer.local_sides(first), width=max(22, 34 - len(name)))
         else:
-            name = cells.write.derivative(self._name(first.node), self._name(first.source))
+            name = writer.write.derivative(self._name(first.node), self._name(first.source))
             is_partial = any(equations.link_remark(self.graph, link) for link in links)
-            name += cells.write.remark("direct") * is_partial
-            numbers = [cells.text(link.local) for link in links[:MOST_EXAMPLES]]
-            numbers += ["…"] * (len(links) > MOST_EXAMPLES)
-            text = cells.lines(cells.write.listed(numbers), width=20)
+            name += writer.write.remark("direct") * is_partial
+            numbers = [writer.text(link.local) for link in links[:MOST_EXAMPLE_COLUMNS]]
+            numbers += ["…"] * (len(links) > MOST_EXAMPLE_COLUMNS)
+            text = writer.lines(writer.write.listed(numbers), width=20)
             if len({link.local for link in links}) == 1:
                 text = f"{numbers[0]} each"
         fact = Fact("local", [k.node for k in links], [k.source for k in links])
         row = Row([Cell(text, "muted", fact=fact, lead=f"{name} = ")])
-        self.numbers.carry(row, links)
+        self.numbers.show_flow(row, links)
         return row

@@ -101,6 +101,10 @@ class Numbers:
     def derivative(self, node: Value) -> float:
         return self.derivatives.get(node, 0.0)
 
+    def local(self, activation: Value) -> float:
+        """Return the derivative of an activation by its weighted sum."""
+        return sum((link.local for link in self.graph.links[activation]), 0.0)
+
     def flow(self, link: Link) -> float:
         """Return what a link adds to its source's gradient, or to its node's tangent."""
         end = link.node if self.is_reverse else link.source
@@ -115,7 +119,7 @@ class Numbers:
             return "parameter_border", "parameter_fill"
         return ("edge", "step_fill") if node.op else ("input_border", "")
 
-    def carry(self, part: Part, links: Sequence[Link]) -> None:
+    def show_flow(self, part: Part, links: Sequence[Link]) -> None:
         """Have a part stand for these links, and show what passes along them."""
         position = links[0].position if len(links) == 1 and self.graph.is_twin(links[0]) else None
         part.edges = Edges({k.node for k in links}, {k.source for k in links}, position)

@@ -13,6 +13,7 @@ from .numbers import Writer
 MOST_ROWS = 20  # of numbers in one card
 MOST_COLUMNS = 7
 MOST_PATCHES = 48  # along one side of a heat map
+LARGE_MAP, SMALL_MAP, TINY_MAP = 112, 48, 24  # the side of a heat map
 MOST_CLICKABLE = 400  # patches of one heat map
 
 
@@ -33,24 +34,24 @@ def _nodes(entries: Sequence[Scalar]) -> list[Value]:
     return [x for x in entries if isinstance(x, Value)]
 
 
-def values(cells: Writer, name: str, entries: Sequence[Scalar]) -> Quantity:
-    known = cells.graph.numbers
+def values(writer: Writer, name: str, entries: Sequence[Scalar]) -> Quantity:
+    known = writer.graph.numbers
     numbers = [known[x] if isinstance(x, Value) else 0.0 if x is ABSENT else x for x in entries]
     return Quantity(
-        name, numbers, Fact("value", _nodes(entries)), lambda k: cells.value(entries[k])
+        name, numbers, Fact("value", _nodes(entries)), lambda k: writer.value(entries[k])
     )
 
 
 def derivatives(
-    cells: Writer, name: str, entries: Sequence[Scalar], bold: bool = False
+    writer: Writer, name: str, entries: Sequence[Scalar], bold: bool = False
 ) -> Quantity:
-    numbers = [cells.numbers.derivative(x) if isinstance(x, Value) else 0.0 for x in entries]
+    numbers = [writer.numbers.derivative(x) if isinstance(x, Value) else 0.0 for x in entries]
     fact = Fact("grad", _nodes(entries))
-    return Quantity(name, numbers, fact, lambda k: cells.derivative(entries[k], bold))
+    return Quantity(name, numbers, fact, lambda k: writer.derivative(entries[k], bold))
 
 
-def others(cells: Writer, name: str, numbers: Sequence[float], fact: Fact) -> Quantity:
-    return Quantity(name, numbers, fact, lambda k: cells.number(numbers[k], fact))
+def others(writer: Writer, name: str, numbers: Sequence[float], fact: Fact) -> Quantity:
+    return Quantity(name, numbers, fact, lambda k: writer.number(numbers[k], fact))
 
 
 def examples(count: int) -> list[str]:
@@ -88,44 +89,44 @@ def as_matrices(quantities: Sequence[Quantity], shape: Shape, header: Sequence[s
 # ---- As heat maps, of about `side` units each way
 
 
-def as_strips(cells: Writer, quantities: Sequence[Quantity], side: int) -> list[Row]:
+def as_strips(writer: Writer, quantities: Sequence[Quantity], side: int) -> list[Row]:
     """Return a map for each vector, wrapped into lines of one length: 784 entries make a square."""
     count = len(quantities[0].numbers)
     root = math.isqrt(count)
     width = root if root * root == count > 256 else min(count, max(32, 2 * root))
-    return [as_line(cells, q, (-(-count // width), width), side) for q in quantities]
+    return [as_line(writer, q, (-(-count // width), width), side) for q in quantities]
 
 
-def as_line(cells: Writer, q: Quantity, shape: Shape, side: int) -> Row:
+def as_line(writer: Writer, q: Quantity, shape: Shape, side: int) -> Row:
     """Return a map between its name and its largest size."""
     heat = _map_of(q, shape, (side + 16, side))
-    return Row([Cell(q.name, q.ink), Cell(heat=heat, fact=q.fact), _largest(cells, q, "end")])
+    return Row([Cell(q.name, q.ink), Cell(heat=heat, fact=q.fact), _largest(writer, q, "end")])
 
 
-def as_maps(cells: Writer, quantities: Sequence[Quantity], shape: Shape, side: int) -> list[Row]:
+def as_maps(writer: Writer, quantities: Sequence[Quantity], shape: Shape, side: int) -> list[Row]:
     """Return maps side by side, each with its name above and its largest size below."""
     return [
         Row([Cell(q.name, q.ink, "middle") for q in quantities]),
         Row([Cell(heat=_map_of(q, shape, (side, side)), fact=q.fact) for q in quantities]),
-        Row([_largest(cells, q, "middle") for q in quantities]),
+        Row([_largest(writer, q, "middle") for q in quantities]),
     ]
 
 
-def as_sparse_map(cells: Writer, entries: dict[int, float], shape: Shape, fact: Fact) -> list[Row]:
+def as_sparse_map(writer: Writer, entries: dict[int, float], shape: Shape, fact: Fact) -> list[Row]:
     """Return the map of a matrix that is 0 elsewhere. A shared patch shows its largest entry."""
     down, across = (-(-count // MOST_PATCHES) for count in shape)
     rows = [[0.0] * -(-shape[1] // across) for _ in range(-(-shape[0] // down))]
     for position, x in entries.items():
         i, j = divmod(position, shape[1])
         rows[i // down][j // across] = max(x, rows[i // down][j // across], key=abs)
-    q = others(cells, "", list(entries.values()), fact)
+    q = others(writer, "", list(entries.values()), fact)
     heat = _heat(rows, q.numbers, (80, 80))
-    return [Row([Cell(heat=heat, fact=fact)]), Row([_largest(cells, q, "middle")])]
+    return [Row([Cell(heat=heat, fact=fact)]), Row([_largest(writer, q, "middle")])]
 
 
-def _largest(cells: Writer, q: Quantity, align: Align) -> Cell:
+def _largest(writer: Writer, q: Quantity, align: Align) -> Cell:
     size = math.nan if any(map(math.isnan, q.numbers)) else max(map(abs, q.numbers))
-    return Cell(cells.text(size), q.ink, align, fact=q.fact, lead="±")
+    return Cell(writer.text(size), q.ink, align, fact=q.fact, lead="±")
 
 
 def _map_of(q: Quantity, shape: Shape, room: tuple[int, int]) -> Heat:
