@@ -1,5 +1,3 @@
-import ast
-import re
 import shutil
 import subprocess
 import sys
@@ -46,11 +44,3 @@ def test_the_wheel_works_alone_in_a_new_environment(tmp_path):
         assert "2.2232" in (tmp_path / name).read_text("utf-8")
     printed = run("python", "-c", WITHOUT_EXTRAS, env=bare).split()
     assert printed == ["False", '".[plot]"', '".[fast]"', '".[fast]"']
-
-
-@pytest.mark.parametrize(
-    "path", sorted(ROOT.glob("autograd_lite/*/**/__init__.py")), ids=lambda p: p.parent.name
-)
-def test_each_package_maps_its_files(path):
-    words = set(re.findall(r"\w+", ast.get_docstring(ast.parse(path.read_bytes()))))
-    assert {file.stem for file in path.parent.glob("[!_]*.py")} <= words

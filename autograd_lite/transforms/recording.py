@@ -117,9 +117,7 @@ class Recording:
         if not any(node in variables for node in nodes):
             used = history(nodes, min(x.order for x in given))
         given.intersection_update(x for x in used if isinstance(x, Value))
-        if given and (
-            cut := given.difference(nodes_of(_nodes_in(others)[0]))
-        ):  # grad(f)(x, x) is fine
+        if given and (cut := given.difference(nodes_of(_nodes_in(others)[0]))):  # not f(x, x)
             raise TypeError(
                 f"The function uses {describe(min(cut, key=creation_order))} itself, not the "
                 "argument that stands for it, so that use would get no gradient. Compute from the "
@@ -129,9 +127,10 @@ class Recording:
     # ---- Checking a doubtful result against plain floats
 
     def _is_doubtful(self) -> bool:
-        """Whether pandas holds the variables, or the result is a constant, as from an `except`."""
+        """Whether the result is a constant, as from an `except`, or pandas may have kept a gap."""
         is_constant = bool(self.variables) and Value not in map(type, self.outputs)
-        return is_constant or _has_frame(self.input_shape)
+        has_gap = any(type(x) is Value and math.isnan(x.number) for x in self.outputs)
+        return is_constant or (has_gap and "pandas" in sys.modules) or _has_frame(self.input_shape)
 
     def _compare_with_floats(self, swallowed: Exception | None) -> None:
         """Refuse the result unless the function gives the same on floats."""

@@ -63,6 +63,7 @@ FRAME = pd.DataFrame({"x": [1.0, 2.0, 3.0]})
         (lambda w: (GAP * w).dropna().sum(), 2.0),
         (lambda w: w / (w * GAP).count(), 2.0),
         (lambda v: (v * GAP).sum(), np.ones(3)),
+        (lambda w: pd.Series([w * x for x in GAP], dtype=object).sum(), 2.0),
         (lambda v: v[0] * pd.Series(v * GAP.to_numpy()).count(), np.ones(3)),
         (lambda w: w * GAP.map(lambda x: x * w).count(), 2.0),
         (lambda v: v[0] * (GAP.to_frame() @ v).count(), np.ones(1)),
