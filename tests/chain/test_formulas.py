@@ -5,7 +5,7 @@ import pytest
 import autograd_lite as ag
 from autograd_lite import Value as V
 from autograd_lite.chain.formulas.notation import Notation, number_text
-from autograd_lite.chain.graph import reasons
+from autograd_lite.chain.graph import equations
 from autograd_lite.chain.graph.graph import Graph
 from autograd_lite.core.operations.operation import BUILT_IN
 from tests import oracle
@@ -21,9 +21,9 @@ def printed(root, fold=True):
         if node.op:
             yield write.formula(graph.formulas.definition(node)), values, node.data
         for link in graph.links[node]:
-            for name, *sides in reasons.aliases([graph.formulas.slope(link)], write):
+            for name, *sides in map(write.sides, equations.aliases([graph.formulas.local(link)])):
                 values[name] = read(sides[0], values)
-            yield write.formula(graph.formulas.slope(link)), values, link.local
+            yield write.formula(graph.formulas.local(link)), values, link.local
 
 
 @pytest.mark.parametrize("seed", range(150))
@@ -71,7 +71,7 @@ def test_formulas_read_as_in_a_textbook(f, expected):
     x = V(0.5, "x")
     graph = Graph(f(x, V(2, "y")).named("f"))
     (link,) = (link for link in graph.links[graph.root] if link.source is x)
-    assert Notation().formula(graph.formulas.slope(link)) == expected
+    assert Notation().formula(graph.formulas.local(link)) == expected
 
 
 def test_a_primitive_written_with_math_gets_numeric_labels():

@@ -100,7 +100,7 @@ def test_the_forward_pass_hides_each_number_until_its_turn(detail):
 @pytest.mark.parametrize("detail", LEVELS)
 def test_a_stepper_keeps_the_numbers_that_it_was_made_with(detail):
     def told(stepper):
-        others = [stepper.stream.but(detail=level, forward=True) for level in LEVELS]
+        others = [stepper.stream.with_options(detail=level, forward=True) for level in LEVELS]
         return [*(repr(step) for stream in (stepper, *others) for step in stream), repr(stepper)]
 
     def made():
@@ -123,7 +123,7 @@ def test_each_step_that_passes_a_zero_says_why(detail):
 
 def test_a_place_in_one_stream_is_found_in_another():
     by_edge = ag.Stepper(mlp(2, 3, 1)).stream
-    by_layer = by_edge.but(detail="layer")
+    by_layer = by_edge.with_options(detail="layer")
     edges = [0, 2, 2 + 7, 2 + 7 + 18]  # the loss has 2, the output 7, and the hidden layer 18
     assert [by_edge.position_like(by_layer, steps) for steps in range(4)] == edges
     assert [by_layer.position_like(by_edge, steps) for steps in (*edges, 8)] == [0, 1, 2, 3, 1]
@@ -147,7 +147,7 @@ def test_the_table_of_the_state_is_a_snapshot():
 def test_a_generated_name_means_one_node_at_every_level():
     by_edge = ag.Stepper(by_hand(2, 2, 1) * V(3)).stream
     meanings = {by_edge.graph.name(node): node for node in by_edge.graph.nodes}
-    for graph in (by_edge.but(detail=detail).graph for detail in LEVELS[1:]):
+    for graph in (by_edge.with_options(detail=detail).graph for detail in LEVELS[1:]):
         assert len(graph.nodes) < len(by_edge.graph.nodes)
         assert all(meanings.setdefault(graph.name(node), node) is node for node in graph.nodes)
 

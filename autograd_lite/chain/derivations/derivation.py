@@ -33,9 +33,10 @@ from ..formulas.terms import (
 )
 from ..graph import equations, reasons
 from ..graph.graph import Graph
-from ..network.forms import NOTES, listing
+from ..network.forms import NOTES
 from ..network.network import Network
 from ..network.partition import Contribution
+from ..network.reader import listing
 from ..network.tensor import Tensor
 
 DETAILS = ("edge", "neuron", "layer")

@@ -185,7 +185,7 @@ class Stream:
             return "The forward pass starts from the inputs and parameters."
         return f"The pass starts from {self.graph.gradient_name(self.graph.root, self.write)} = 1."
 
-    def but(self, fold: bool | None = None, **changes: Any) -> Stream:
+    def with_options(self, fold: bool | None = None, **changes: Any) -> Stream:
         """Return the same pass, on the same numbers, with other options."""
         same = {"digits": self.write.digits, "detail": self.detail, "forward": self.forward}
         options: dict[str, Any] = {**same, "wrt": self.wrt, **changes}

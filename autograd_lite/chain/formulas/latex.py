@@ -100,6 +100,7 @@ def paragraph(text: str, display: str = "") -> str:
     return "\n".join([r"\begin{flushleft}\relax", *filter(None, lines), r"\end{flushleft}"])
 
 
+@lru_cache(maxsize=4096)
 def _width(text: str) -> float:
     """Estimate the width of plain text. A character with no glyph prints as its code."""
 

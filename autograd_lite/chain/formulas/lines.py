@@ -6,6 +6,7 @@ import sys
 import textwrap
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
 
 
 class Written(str):
@@ -27,6 +28,7 @@ def measured(text: str, width: float, height: int = 0) -> Written:
     return written
 
 
+@lru_cache(maxsize=4096)
 def text_width(text: str) -> int:
     """Return the columns that a terminal needs: none for an accent, two for a Chinese character."""
     if text.isascii():

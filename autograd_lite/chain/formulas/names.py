@@ -49,8 +49,8 @@ def subscript(text: str) -> str:
 
 
 def _small(text: str, characters: Mapping[str, str], sign: str) -> str:
-    if all(character in characters for character in text):
-        return "".join(characters[character] for character in text)
+    if characters.keys() >= set(text):
+        return "".join(map(characters.__getitem__, text))
     is_one_piece = len(text) == 1 or text[0] + text[-1] in ("()", "[]")
     return sign + (text if is_one_piece else f"{{{text}}}")
 
@@ -69,7 +69,8 @@ class Name(NamedTuple):
         return self.superscript + (f"({self.repeat})" if self.repeat else "")
 
     def __str__(self) -> str:
-        return self.base + subscript(self.subscript) + superscript(self.raised)
+        text = self.base + subscript(self.subscript)
+        return text + superscript(self.raised) if self.repeat or self.superscript else text
 
 
 def printable(text: str) -> str:
@@ -140,7 +141,7 @@ def numbered(names: Sequence[Name], taken: Iterable[Name]) -> list[Name]:
     return result
 
 
-def spare(name: Name, taken: set[Name]) -> Name:
+def claim(name: Name, taken: set[Name]) -> Name:
     """Return this name, or the next repeat of it that is free, and add it to `taken`."""
     while name in taken:
         name = name._replace(repeat=name.repeat + 1)

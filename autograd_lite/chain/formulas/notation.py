@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
-from .lines import Written, height, measured, width
+from .lines import Written, measured, text_width, width
 from .matrices import ABSENT, Matrix, positions
 from .names import Name, subscript, superscript
 from .rounding import (
@@ -140,8 +140,14 @@ class Notation:
 
     def row(self, *parts: str) -> Written:
         """Join parts with no line break between them."""
-        tallest = max(map(height, parts), default=0)
-        written = measured(self.concatenate(parts), sum(map(width, parts)), tallest)
+        written = Written(self.concatenate(parts))
+        size, tallest = 0.0, 0
+        for part in parts:
+            if isinstance(part, Written):
+                size, tallest = size + part.width, max(tallest, part.height)
+            else:
+                size += text_width(part)
+        written.width, written.height = size, tallest
         written.parts = parts
         return written
 
@@ -296,12 +302,8 @@ class Notation:
         first, *others = map(write, tests)
         return self.breakable([first, *(self.row(self.words(word), x) for x in others)])
 
-    def summands(self, term: Term) -> list[str]:
-        """Write the terms of a sum, each but the first with its sign in front."""
-        return [text.strip() for text in self._summands(term)]
-
-    def _summands(self, term: Term) -> list[str]:
-        first, *rest = term.terms if isinstance(term, Sum) else (term,)
+    def _summands(self, term: Sum) -> list[str]:
+        first, *rest = term.terms
         texts = [self.formula(first)]
         for part in shortened(rest, ends=2):
             if part is None:

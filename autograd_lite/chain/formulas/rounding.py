@@ -21,13 +21,13 @@ def _decimal(x: float, digits: int) -> str:
 
 
 def rounded(x: float, digits: int) -> float:
-    """The number that a reader sees."""
+    """Return the number that a reader sees."""
     return float(_decimal(x, digits))
 
 
 @lru_cache(maxsize=4096)
 def number_text(x: float, digits: int = 4) -> str:
-    """`digits` decimals, or more where it takes that to show as many significant digits."""
+    """Write `digits` decimals, or more where it takes that to show as many significant digits."""
     if math.isnan(x):
         return "NaN"
     if math.isinf(x):
@@ -41,14 +41,14 @@ def number_text(x: float, digits: int = 4) -> str:
 
 
 def digits_of_constant(x: float) -> int:
-    """A constant in a formula shows whole if someone could have typed it: 1.000000001, not ⅓."""
+    """Return the digits that show a typed constant whole, such as 1.000000001, or else 8."""
     return next((digits for digits in range(8, 14) if rounded(x, digits) == x), 8)
 
 
 def digits_that_give(
     result: float, work: Callable[[list[float]], float], numbers: Sequence[float], digits: int
 ) -> int:
-    """The fewest digits, from `digits` up, with which `work(numbers)` gives `result` on paper.
+    """Return the fewest digits, from `digits` up, at which `work(numbers)` gives `result`.
 
     That is, to one part in 10^(digits − 1), and to a tenth at worst. Terms that nearly cancel need
     more digits than their sum. A result that is only the floats' own noise gets none added.

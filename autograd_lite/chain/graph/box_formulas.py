@@ -10,7 +10,7 @@ from ...core.operations.softmax import cross_entropy, probability, softmax
 from ...core.value import Value
 from ..formulas import symbolic as formula
 from ..formulas.matrices import scalar
-from ..formulas.names import Name, spare
+from ..formulas.names import Name, claim
 from ..formulas.notation import MOST_FACTORS
 from ..formulas.symbolic import Formula
 from ..formulas.terms import (
@@ -44,7 +44,7 @@ class Classes:
         self._graph = graph
         self._names: dict[Hashable, Name] = {}
 
-    def slopes(self, node: Value, inputs: Sequence[Formula]) -> list[Term]:
+    def formulas(self, node: Value, inputs: Sequence[Formula]) -> list[Term]:
         """pⱼ − yⱼ for cross-entropy. For softmax, pᵢ(1 − pᵢ) and −pᵢpⱼ."""
         index, ps = int(inputs[0].value), self._probabilities(node, inputs[1:])
         if node.op is cross_entropy:
@@ -76,7 +76,7 @@ class Classes:
     def _name(self, letter: str, j: int, owner: Hashable) -> Name:
         if (letter, j, owner) not in self._names:
             row = self._rows.get(owner, 0)
-            self._names[letter, j, owner] = spare(
+            self._names[letter, j, owner] = claim(
                 Name(letter, str(j), row), self._graph.names.taken
             )
         return self._names[letter, j, owner]
@@ -109,7 +109,7 @@ class BoxFormulas:
 
     def __init__(self, graph: Boxes) -> None:
         self._graph, self.classes = graph, Classes(graph)
-        self._slopes: dict[Value, list[Term]] = {}
+        self._locals: dict[Value, list[Term]] = {}
 
     def definition(self, box: Value) -> Term:
         """Return what a box computes from the boxes before it."""
@@ -124,11 +124,11 @@ class BoxFormulas:
                 return formula.apply(box.op, list(map(self.expression, [*ends, bias]))).term
         return self.definition(box)
 
-    def slope(self, link: Link) -> Term:
+    def local(self, link: Link) -> Term:
         """Return the formula for a link's local derivative."""
-        if link.node not in self._slopes:
-            self._slopes[link.node] = self._slopes_of(link.node)
-        return self._slopes[link.node][link.position]
+        if link.node not in self._locals:
+            self._locals[link.node] = self._locals_of(link.node)
+        return self._locals[link.node][link.position]
 
     def expression(self, node: Value | float) -> Formula:
         """Return an input as a formula: its name, or the operations folded into it."""
@@ -159,7 +159,7 @@ class BoxFormulas:
             return Formula(Call("f", terms, lambda *_: scalar(number)), number)
         return formula.apply(node.op, [self.expression(source) for source in node.inputs])
 
-    def _slopes_of(self, box: Value) -> list[Term]:
+    def _locals_of(self, box: Value) -> list[Term]:
         if box in self._too_deep:
             return [Number(link.local) for link in self._graph.links[box]]
         routes = self._routes(box, ONE)
@@ -175,12 +175,12 @@ class BoxFormulas:
         assert node.op is not None
         inputs = [self.expression(source) for source in node.inputs]
         if takes_logits(node):
-            slopes = self.classes.slopes(node, inputs)
+            locals_ = self.classes.formulas(node, inputs)
         else:
             out = formula.apply(node.op, inputs)
-            slopes = formula.partials(node.op, inputs, out) or list(map(Number, node.slopes))
-        for source, slope in zip(node.inputs, slopes, strict=True):
+            locals_ = formula.partials(node.op, inputs, out) or list(map(Number, node.slopes))
+        for source, local in zip(node.inputs, locals_, strict=True):
             if source in self._graph.folded:
-                yield from self._routes(source, times(outer, slope))
+                yield from self._routes(source, times(outer, local))
             elif type(source) is not float:
-                yield source, times(outer, slope)
+                yield source, times(outer, local)

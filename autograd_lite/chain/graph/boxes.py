@@ -113,9 +113,7 @@ class Boxes:
     def _box_up(self, folded: set[Value]) -> None:
         self.folded = folded
         self.nodes = [node for node in self.everything if node not in folded]
-        self._slopes_within = cache(self.slopes_within)
-        self._sources: dict[Value, Counter[Value]] = {}
-        self._detours: dict[Value, set[Value]] = {}
+        self._derivatives_within = cache(self.derivatives_within)
 
     @cached_property
     def links(self) -> dict[Value, list[Link]]:
@@ -155,18 +153,18 @@ class Boxes:
             waiting += inner
         return sorted(members, key=creation_order, reverse=True)
 
-    def slopes_within(self, box: Value) -> dict[Value, float]:
+    def derivatives_within(self, box: Value) -> dict[Value, float]:
         """Return ∂box/∂node for the nodes in and just outside a box that no gate cuts off."""
-        slopes, sizes = {box: 1.0}, defaultdict[Value, float](float)
-        for flow in steps(self.members(box), slopes):
+        locals_, sizes = {box: 1.0}, defaultdict[Value, float](float)
+        for flow in steps(self.members(box), locals_):
             sizes[flow.edge.source] += abs(flow.contribution)
-        return {node: without_noise(slope, sizes[node]) for node, slope in slopes.items()}
+        return {node: without_noise(local, sizes[node]) for node, local in locals_.items()}
 
     def folded_gradient(self, node: Value, grads: Mapping[Value, float]) -> float:
         """Return the gradient of a folded node, given those of the boxes."""
         boxes = (box for box in self._boxes[node] if box in grads)
-        slopes = ((grads[box], self._slopes_within(box).get(node)) for box in boxes)
-        return sum((grad * slope for grad, slope in slopes if slope is not None), 0.0)
+        locals_ = ((grads[box], self._derivatives_within(box).get(node)) for box in boxes)
+        return sum((grad * local for grad, local in locals_ if local is not None), 0.0)
 
     def sources(self, node: Value) -> Iterator[Value]:
         """Yield the boxes that feed a node, in the order of its formula."""
@@ -182,9 +180,9 @@ class Boxes:
                 yield source
 
     def _merged_links(self, box: Value) -> list[Link]:
-        slopes = self.slopes_within(box)
+        locals_ = self.derivatives_within(box)
         return [
-            Link(box, source, slopes.get(source, 0.0), source not in slopes, position)
+            Link(box, source, locals_.get(source, 0.0), source not in locals_, position)
             for position, source in enumerate(dict.fromkeys(self.sources(box)))
         ]
 

@@ -12,7 +12,7 @@ from ...core.value import Value, number_of
 
 
 def changed_nodes(nodes: Sequence[Value]) -> dict[Value, float]:
-    """Each changed node's old number: NaN if that is lost, or if its users saw different ones."""
+    """Return each changed node's old number, or NaN if that is lost or its users disagree."""
     touched = {node for node in nodes if hasattr(node, "change")}
     old: dict[Value, float] = {}
     for node in nodes if touched else ():
@@ -28,9 +28,9 @@ def changed_nodes(nodes: Sequence[Value]) -> dict[Value, float]:
 
 
 def _seen_by(node: Value, used: Sequence[Value], result: float) -> dict[Value, float]:
-    """The numbers that these inputs had when `node` was computed."""
+    """Return the numbers that these inputs had when `node` was computed."""
     seen = {x: x.number for x in used if x.change[0] < node.order}
-    if node.op in (rules.mul, rules.dot):  # here each slope is the old number of another input
+    if node.op in (rules.mul, rules.dot):  # here each derivative is the old number of another input
         assert node.op.factor is not None
         factors = {node.op.factor(node.inputs, i): local for i, local in enumerate(node.slopes)}
         seen |= {x: factors[x] for x in used if x in factors}

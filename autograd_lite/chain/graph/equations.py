@@ -51,7 +51,7 @@ def link_symbol(graph: Graph, link: Link) -> Term:
 
 def local_derivative(graph: Graph, link: Link) -> Equation:
     """Return ∂z/∂w = x = 2."""
-    formula = graph.formulas.slope(link)
+    formula = graph.formulas.local(link)
     formulas = [] if isinstance(formula, Number) else [formula]
     return Equation([link_symbol(graph, link), *formulas, Number(link.local)])
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Iterator, Set
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Set
+from functools import cache, cached_property
 from typing import Any
 
 from ...core.support.forward import tangents
@@ -76,15 +76,19 @@ class Graph(Boxes):
 
     def is_twin(self, link: Link) -> bool:
         """Whether another link joins the same two boxes, as in x * x."""
-        if link.node not in self._sources:
-            self._sources[link.node] = Counter(other.source for other in self.links[link.node])
-        return self._sources[link.node][link.source] > 1
+        return self._source_counts(link.node)[link.source] > 1
 
     def is_direct(self, link: Link) -> bool:
         """Whether a longer path joins the same two boxes, as in x + tanh x."""
-        if link.node not in self._detours:
-            self._detours[link.node] = self._sources_with_detours(link.node)
-        return link.source in self._detours[link.node]
+        return link.source in self._detours(link.node)
+
+    @cached_property
+    def _source_counts(self) -> Callable[[Value], Counter[Value]]:
+        return cache(lambda box: Counter(link.source for link in self.links[box]))
+
+    @cached_property
+    def _detours(self) -> Callable[[Value], set[Value]]:
+        return cache(self._sources_with_detours)
 
     def _sources_with_detours(self, box: Value) -> set[Value]:
         sources = [link.source for link in self.links[box]]

@@ -46,7 +46,7 @@ class Activation:
 
     def at(self, z: float) -> tuple[float, float]:
         """Return f(z) and f′(z), or NaN outside the domain."""
-        numbers, slopes = {self.z: z}, {self.z: 1.0}
+        numbers, tangents = {self.z: z}, {self.z: 1.0}
         for step in self.steps:
             assert step.op is not None
             inputs = [numbers.get(x, x) for x in step.inputs]
@@ -55,8 +55,8 @@ class Activation:
                 pairs = zip(step.inputs, step.op.partials(*inputs, numbers[step]), strict=True)
             except (ArithmeticError, ValueError):
                 return math.nan, math.nan
-            slopes[step] = sum(local * slopes[x] for x, local in pairs if x in slopes)
-        return numbers[self.a], slopes[self.a]
+            tangents[step] = sum(local * tangents[x] for x, local in pairs if x in tangents)
+        return numbers[self.a], tangents[self.a]
 
     @cached_property
     def name(self) -> str | None:
@@ -138,9 +138,9 @@ def flattened(x: Scalar, ops: Container[object], is_open: Callable[[Value], bool
     return found
 
 
-def users_of(nodes: Sequence[Value]) -> dict[Value, list[Value]]:
-    """Return the users of each computed node, once for each use."""
-    users: dict[Value, list[Value]] = {node: [] for node in nodes if node.op}
+def users_of(nodes: Sequence[Value], of_leaves: bool = False) -> dict[Value, list[Value]]:
+    """Return the users of each computed node, and perhaps of each leaf, once for each use."""
+    users: dict[Value, list[Value]] = {node: [] for node in nodes if node.op or of_leaves}
     for node in users:
         for source in filter(users.__contains__, node.inputs):
             users[source].append(node)
@@ -164,15 +164,15 @@ def find_neurons(
     inner = {node for node in unnamed if len(users[node]) == 1}
     sums: dict[Value, Neuron] = {}
     seen: set[Value] = set()
-    habit = 0  # how much more often a weight has stood on the right than on the left
+    lead_of_right = 0  # how many more weights have stood on the right than on the left
     for node in reversed(nodes):
         if node.op in (*SUMS, *PRODUCTS) and node not in seen:
             neuron = Neuron(node)
-            if _read_sum(neuron, inner, habit > 0, loosely):
+            if _read_sum(neuron, inner, lead_of_right > 0, loosely):
                 sums[node] = neuron
                 products = (x for x in (node, *neuron.inner) if x.op is rules.mul)
-                sides = [[weightiness([x]) for x in product.inputs] for product in products]
-                habit += sum((right > left) - (left > right) for left, right in sides)
+                sides = [[weight_score([x]) for x in product.inputs] for product in products]
+                lead_of_right += sum((right > left) - (left > right) for left, right in sides)
                 seen.update(neuron.inner)
             else:  # a part of a longer sum is no neuron either, unless it is one dot
                 seen.update(step for step in neuron.inner if step.op is not rules.dot)
@@ -240,10 +240,10 @@ def _read_sum(
         half = len(inputs) // 2
         left, right = inputs[:half], inputs[half : 2 * half]
         leaning = 0.5 * (weights_right and node.op is rules.mul)
-        neuron.weights_on_right[node] = weightiness(right) + leaning > weightiness(left)
+        neuron.weights_on_right[node] = weight_score(right) + leaning > weight_score(left)
         if neuron.weights_on_right[node]:
             left, right = right, left
-        if not weightiness(left):
+        if not weight_score(left):
             return False
         neuron.weights += left
         neuron.inputs += right
@@ -257,7 +257,7 @@ def _read_sum(
     return bool(neuron.weights) and distinct
 
 
-def weightiness(factors: Sequence[Scalar]) -> int:
+def weight_score(factors: Sequence[Scalar]) -> int:
     """Rate how much these look like weights: 0 unless all are leaves, and 2 for a matrix's."""
     if not factors or not all(isinstance(x, Value) and not x.op for x in factors):
         return 0
@@ -267,10 +267,7 @@ def weightiness(factors: Sequence[Scalar]) -> int:
 
 def activations(nodes: Sequence[Value], keep: Collection[Value] = ()) -> list[Activation]:
     """Return each usual activation in a graph, oldest first. None hides a node of `keep`."""
-    users: dict[Value, list[Value]] = {node: [] for node in nodes}
-    for node in nodes:
-        for source in filter(users.__contains__, node.inputs):
-            users[source].append(node)
+    users = users_of(nodes, of_leaves=True)
     found: dict[Value, Activation] = {}
     hidden = users.keys() - set(keep)
     for z in reversed(nodes):

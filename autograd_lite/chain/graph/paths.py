@@ -26,7 +26,7 @@ class Count(int):
 
 
 class Readable:
-    """Gives a notebook the same text as the REPL."""
+    """A mixin that gives a notebook the same text as the REPL."""
 
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(repr(self))}</pre>"
@@ -42,7 +42,7 @@ class Path(Readable):
     """
 
     def __init__(self, graph: Graph) -> None:
-        """The root by itself."""
+        """Make the empty path, from the root to itself. `along` makes longer ones."""
         self._graph = graph
         self._before: Path | None = None
         self.length, self.product, self.blocked = 0, 1.0, False
@@ -113,13 +113,13 @@ def counted(total: int, noun: str = "path") -> str:
 
 
 def paths(root: Value, wrt: NodeOrLabel, *, fold: bool = True) -> Paths:
-    """Each path from `wrt` to `root`, lazily, with its `.nodes`, `.locals` and `.product`."""
+    """Yield each path from `wrt` to `root`, with its `.nodes`, `.locals` and `.product`."""
     graph = Graph(root, fold, keep=[wrt])
     return Paths(graph, graph.resolve(wrt))
 
 
 def count_paths(root: Value, wrt: NodeOrLabel, *, fold: bool = True) -> int:
-    """The exact number of paths from `wrt` to `root`, without listing them."""
+    """Return the exact number of paths from `wrt` to `root`, without listing them."""
     graph = Graph(root, fold, keep=[wrt])
     return count(graph, graph.resolve(wrt))
 
@@ -129,7 +129,7 @@ def count(graph: Graph, wrt: Value) -> Count:
 
 
 def counts(graph: Graph, nodes: Iterable[Value]) -> dict[Value, Count]:
-    """The number of paths from each of these nodes: a backward pass in which every slope is 1."""
+    """Count the paths from each of these nodes, by a backward pass with every edge set to 1."""
     found = dict.fromkeys(nodes, Count(0))
     waiting = {graph.root: 1}
     for node in reversed(graph.nodes):
@@ -142,7 +142,7 @@ def counts(graph: Graph, nodes: Iterable[Value]) -> dict[Value, Count]:
 
 
 def walk(graph: Graph, wrt: Value) -> Iterator[Path]:
-    """All paths, depth first. No step is wasted on a dead end."""
+    """Yield all paths, depth first. No step is wasted on a dead end."""
     useful = graph.between([wrt])
     waiting = [(graph.root, Path(graph))]
     while waiting:

@@ -12,7 +12,7 @@ from ...core.support.lists import NodeList
 from ...core.support.steps import nan_cause
 from ...core.value import Value
 from ..formulas.notation import Notation
-from ..formulas.terms import Number, Term
+from ..formulas.terms import Number
 from . import equations
 from .boxes import Link
 from .graph import MOST_REASONS, Graph
@@ -34,7 +34,7 @@ def why_blocked(graph: Graph, link: Link, write: Notation) -> str:
     if node.op in (elementary.maximum, elementary.minimum):
         return f"the {node.op} {place} chose the other of {inputs[0]} and {inputs[1]}"
     if node.op in TESTS or (node.op is rules.where and edge.source not in branches):
-        return f"{graph.name(link.source)} only decides a test {place}, and a test has no slope"
+        return f"{graph.name(link.source)} only decides a test {place}, which has no derivative"
     if node.op is rules.where:
         test = graph.formulas.expression(node.inputs[0])
         outcome = f": {write.condition(test.term)} is {'true' if test.value else 'false'}"
@@ -44,7 +44,7 @@ def why_blocked(graph: Graph, link: Link, write: Notation) -> str:
         name = node.op.notation if isinstance(node.op.notation, str) else node.op.name
         if any(node.slopes):
             return f"the {name} {place} chose another of its inputs"
-        return f"the {name} {place} goes in steps, and a step has slope 0"
+        return f"the {name} {place} goes in steps, and a step's derivative is 0"
     return f"a constant 0 {place} cancels {graph.name(link.source)}"
 
 
@@ -61,35 +61,15 @@ def _gate(graph: Graph, link: Link) -> tuple[Value, Edge]:
 
 def _stated(graph: Graph, x: Value | float, write: Notation) -> str:
     formula = graph.formulas.expression(x)
-    value = value_text(graph, x, write) if isinstance(x, Value) else write.number(x)
+    value = write.side(equations.value(graph, x) if isinstance(x, Value) else Number(x))
     return value if isinstance(formula.term, Number) else f"{write.formula(formula.term)} = {value}"
-
-
-def link_name(graph: Graph, link: Link, write: Notation) -> str:
-    return write.formula(equations.link_symbol(graph, link))
-
-
-def value_text(graph: Graph, node: Value, write: Notation) -> str:
-    return write.side(equations.value(graph, node))
-
-
-def definition(graph: Graph, node: Value, write: Notation) -> list[str]:
-    return write.sides(equations.definition(graph, node))
-
-
-def equation(graph: Graph, link: Link, write: Notation) -> list[str]:
-    return write.sides(equations.local_derivative(graph, link))
-
-
-def aliases(terms: Iterable[Term], write: Notation) -> list[list[str]]:
-    return list(map(write.sides, equations.aliases(terms)))
 
 
 def why_stopped(graph: Graph, link: Link, write: Notation) -> str:
     """Say why nothing passes along a link whose local derivative is 0."""
     if link.blocked:
         return why_blocked(graph, link, write)
-    return f"the factor {' = '.join(equation(graph, link, write))} is zero"
+    return f"the factor {write.phrase(equations.local_derivative(graph, link))} is zero"
 
 
 def why_zeros(

@@ -200,7 +200,7 @@ class _Grouping:
             if len(stack) > 1 and tensor is stack[0]:
                 for column in zip(*map(sources.__getitem__, stack), strict=False):
                     is_free = all(len(stacks.get(x, ())) <= 1 and x not in computed for x in column)
-                    is_alike = len(set(map(self._look, column))) == 1
+                    is_alike = len(set(map(self._signature, column))) == 1
                     if is_free and is_alike and len(set(column)) == len(stack):
                         vectors = list(column)
                         stacks |= dict.fromkeys(vectors, vectors)
@@ -213,7 +213,7 @@ class _Grouping:
             return sources_of(tensor, self.of)
         return list(dict.fromkeys(self.of[x] for x in layer[0].inputs if isinstance(x, Value)))
 
-    def _look(self, tensor: Tensor) -> Hashable:
+    def _signature(self, tensor: Tensor) -> Hashable:
         """Return what the vectors of a batch must share. Groups of other names never merge."""
         if tensor.shape[1] > 1 or len(tensor.boxes) < len(tensor.nodes):
             return tensor
@@ -231,9 +231,9 @@ class _Grouping:
                 role = layer and (
                     tuple(id(x) for neuron in layer for x in (neuron.weights[0], neuron.bias)),
                     tensor is self.of[layer[0].z],
-                    self._look(self.of[layer[0].output]),
+                    self._signature(self.of[layer[0].output]),
                 )
-                kind = role, self._look(tensor), len(feeders)
+                kind = role, self._signature(tensor), len(feeders)
                 siblings[kind, behind] += not layer  # two functions of one example are not two
                 part = kind, tuple(stacks[source][0] for source in behind), siblings[kind, behind]
                 stacks[tensor] = by_part[part]

@@ -14,12 +14,10 @@ from ...core.support.groups import Group, group_of
 from ...core.value import Value
 from ..formulas.matrices import Shape
 from ..formulas.names import Name, numbered
-from ..formulas.terms import Term
 from ..graph.graph import Graph
 from ..graph.neurons import (
     SUMS,
     Neuron,
-    Scalar,
     find_layers,
     find_neurons,
     flattened,
@@ -28,9 +26,9 @@ from ..graph.neurons import (
     users_of,
 )
 from ..graph.roles import by_role
-from .forms import REARRANGED, Grid, shapes_with
 from .grouping import find_tensors, matrix_shape
 from .partition import Partition
+from .reader import REARRANGED, shapes_with
 from .tensor import Layer, Tensor
 
 MOST_SHARED = 64  # inputs of a step that is written out in each entry that uses it
@@ -70,12 +68,6 @@ class Network(Partition):
     def is_grouped(self) -> bool:
         """Whether anyone grouped anything here."""
         return any(tensor.group for tensor in self.tensors)
-
-    def term_of(self, entries: Sequence[Scalar], shape: Shape, letter: str) -> Term:
-        """Return what these boxes are in terms of tensors: W, Wᵀ or [W, U], or else `letter`."""
-        form = self.reader.read(Grid(shape, entries), letter)
-        assert form, "boxes can always be named"
-        return self.in_tensors(form.term)
 
     def _add_layers(self) -> None:
         by_first = {layer[0].z: layer for layer in self.neuron_layers}
@@ -213,14 +205,14 @@ def _folded(nodes: Sequence[Value], unnamed: set[Value], neurons: Iterable[Neuro
     for total in {node.inputs[1] for node in users if node.op is rules.div} & unnamed:
         folded.update(_softmax_steps(total, users[total], unnamed))
     folded.update(x for x in unnamed if x.op is logsumexp and len(x.inputs) <= MOST_SHARED)
-    homes: dict[Value, Hashable] = {}  # the named quantity that each step serves
+    serves: dict[Value, Hashable] = {}  # the named quantity that each step serves
     for node in reversed(users):
         if node not in unnamed:
-            homes[node] = group_of(node) or (node.label and id(node))
+            serves[node] = group_of(node) or (node.label and id(node))
             continue
-        home, *others = {homes.get(user) for user in users[node]}
-        if home and not others and (node in folded or _is_short(node, unnamed, folded)):
-            homes[node] = home
+        quantity, *others = {serves.get(user) for user in users[node]}
+        if quantity and not others and (node in folded or _is_short(node, unnamed, folded)):
+            serves[node] = quantity
             folded.add(node)
     return folded
 

@@ -10,7 +10,7 @@ from functools import cache, cached_property
 
 from ...core.value import Value
 from ..formulas.matrices import Matrix, add_up, agrees
-from ..formulas.names import Name, spare
+from ..formulas.names import Name, claim
 from ..formulas.terms import (
     ONE,
     Alias,
@@ -31,7 +31,8 @@ from ..formulas.terms import (
 from ..graph.boxes import Link
 from ..graph.graph import Graph
 from ..graph.neurons import Neuron
-from .forms import Form, Gradient, Reader, listing, reshaped, spread
+from .forms import FORMS
+from .reader import Form, Gradient, Reader, listing, reshaped, spread
 from .tensor import Layer, Tensor
 
 LONGEST_FORMULA = 24  # symbols
@@ -149,7 +150,7 @@ class Partition:
             for source in sources:
                 self.users[source].append(tensor)
         self.layers: dict[Tensor, Layer] = {}
-        self.reader = Reader(graph, self.of, self.position)
+        self.reader = Reader(graph, self.of, self.position, FORMS)
         self._aliases: dict[Hashable, Name] = {}
         self._form = cache(self.reader.definition)
         self._arrivals = cache(self._arrivals_from)
@@ -230,7 +231,7 @@ class Partition:
         match term:
             case Alias(name, None, _, meaning, key):
                 if key is not None and (name, key) not in self._aliases:
-                    self._aliases[name, key] = spare(name, self._taken)
+                    self._aliases[name, key] = claim(name, self._taken)
                 name = self._aliases.get((name, key), name)
                 return replace(term, name=name, meaning=meaning and self.in_tensors(meaning))
             case Symbol(_, Value() as node) if self.of[node].is_lone:
@@ -259,7 +260,7 @@ class Partition:
         found = Contribution(user, source, links, self.has_detour(source, user))
         upstream = found.upstream
         if self._is_scalar(user):
-            local = collect(map(self.graph.formulas.slope, links[source.boxes[0]]))
+            local = collect(map(self.graph.formulas.local, links[source.boxes[0]]))
             found.local = self.in_tensors(local)
             found.term = product_of(upstream, found.local)
         elif closed := self._closed_form(found):

@@ -119,7 +119,7 @@ class Page:
         for name in options.keys() & {"wrt", "params", "highlight"}:
             options[name] = _in_all(given, options[name])
         if changes := {name: options.pop(name) for name in {*options} & {"wrt", "digits", "fold"}}:
-            given = [stream.but(**changes) for stream in given]
+            given = [stream.with_options(**changes) for stream in given]
         if changes.get("fold") is False and options.get("detail", "auto") == "auto":
             options["detail"] = first.detail  # as in `draw`, each operation has its own box
         highlight = options.pop("highlight", [])

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Collection
 
 from ...chain.formulas.notation import Notation, shortened
-from ...chain.graph import reasons
+from ...chain.graph import equations, reasons
 from ...chain.graph.boxes import Link
 from ...chain.graph.graph import Graph
 from ...chain.graph.paths import Path, counted, counts
@@ -44,7 +44,7 @@ class PathLists:
         source = (
             "where the backward pass starts" if node is graph.root else f"over {counted(count)}"
         )
-        *formula, value = reasons.definition(graph, node, write)
+        *formula, value = write.sides(equations.definition(graph, node))
         return {
             "name": str(graph.name(node)),
             "symbol": write.name(graph.name(node)),

@@ -73,7 +73,7 @@ def _ordered_like(first: Stream, stream: Stream) -> Stream:
     order = [twins[node] for node in first.graph.everything]
     if len(set(order)) < len(order) or all(map(operator.is_, order, stream.graph.everything)):
         return stream
-    graph = copy.copy(stream.but(detail="edge").graph)
+    graph = copy.copy(stream.with_options(detail="edge").graph)
     graph.everything = order
     options = stream.write.digits, stream.detail, stream.forward, stream.wrt
     return Stream(graph.refolded(graph.folded), *options)
@@ -82,7 +82,7 @@ def _ordered_like(first: Stream, stream: Stream) -> Stream:
 def _check_shapes(streams: Mapping[str, Stream]) -> None:
     def size(stream: Stream) -> str:
         if stream.detail != first.detail:
-            stream = stream.but(detail=first.detail)
+            stream = stream.with_options(detail=first.detail)
         return f"{counted(len(stream.nodes), 'node')} and {counted(stream.uses.total(), 'edge')}"
 
     (first_title, first), *others = streams.items()

@@ -140,5 +140,5 @@ class Stepper(Playable):
         changes = {name: value for name, value in changes.items() if value is not None}
         if not changes:
             return self.stream, self.position
-        stream = self.stream.but(**changes)
+        stream = self.stream.with_options(**changes)
         return stream, stream.position_like(self.stream, self.position)

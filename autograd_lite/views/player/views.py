@@ -74,7 +74,8 @@ class Views:
         if level not in self._streams:
             digits = self._given[0].write.digits
             self._streams[level] = [
-                stream.but(detail=level, forward=True, digits=digits) for stream in self._given
+                stream.with_options(detail=level, forward=True, digits=digits)
+                for stream in self._given
             ]
             for stream in self._streams[level]:
                 stream.write = Typeset(digits)

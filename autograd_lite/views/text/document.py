@@ -130,11 +130,12 @@ class Document(Readable):
     def latex(self) -> str:
         """Return `align*` blocks for a document that loads amsmath."""
         found = []
+        notations = [latex.Latex(self.digits, self.most_shown, brief) for brief in (False, True)]
         for block in self.blocks:
             if not isinstance(block, Section):
                 found.append(latex.paragraph(block) if isinstance(block, str) else block.latex())
                 continue
-            write = latex.Latex(self.digits, self.most_shown, in_rows=block.is_brief)
+            write = notations[block.is_brief]
             rows = [_typeset(equation, write, block.is_brief) for equation in block.equations]
             rows += [_typeset(block.conclusion, write, is_brief=True)] if block.conclusion else []
             display = latex.align(rows)

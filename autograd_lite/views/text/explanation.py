@@ -31,7 +31,7 @@ from .vector_form import VectorForm
 MOST_DEFINED = 30  # generated names in a legend
 
 
-class Gradient:
+class PathSum:
     """One node's gradient as a sum over paths: those shown, and the exact rest."""
 
     def __init__(
@@ -80,12 +80,12 @@ class Explanation(Document):
         self._link_symbol = cache(partial(equations.link_symbol, graph))
         count, ranking = counts(graph, nodes), Ranking(graph, nodes)
         self._gradients = [
-            Gradient(graph, node, count[node], ranking, max_paths, self._write) for node in nodes
+            PathSum(graph, node, count[node], ranking, max_paths, self._write) for node in nodes
         ]
         paths = [path for gradient in self._gradients for path in gradient.paths]
         links = dict.fromkeys(k for path in paths for k in shortened(path.ends) if k)
         self._legend = [equations.definition(graph, node) for node in _unnamed(graph, paths)]
-        self._legend += equations.aliases(map(graph.formulas.slope, links))[:MOST_DEFINED]
+        self._legend += equations.aliases(map(graph.formulas.local, links))[:MOST_DEFINED]
         blocks: list[Block] = list(map(self._section, self._gradients))
         blocks += [Section("Where", self._legend, is_brief=True)] * bool(self._legend)
         super().__init__([*blocks, *reasons.warnings(graph)], digits)
@@ -95,11 +95,11 @@ class Explanation(Document):
         if not path.ends:  # the root by itself
             return [self._graph.gradient(self._graph.root), ONE, ONE, ONE]
         links, gap = shortened(path.ends), Symbol(Name("…"))
-        factors = (self._link_symbol, self._graph.formulas.slope)
+        factors = (self._link_symbol, self._graph.formulas.local)
         chains = (Infix("·", tuple(factor(k) if k else gap for k in links)) for factor in factors)
         return [*chains, *path.in_numbers()]
 
-    def _section(self, gradient: Gradient) -> Section:
+    def _section(self, gradient: PathSum) -> Section:
         name, chains = self._graph.gradient(gradient.wrt), list(map(self._chain, gradient.paths))
         notes = [gradient.note] * bool(gradient.note)
         if gradient.count <= 1:

@@ -22,7 +22,7 @@ def heading(stream: Stream, position: int) -> str:
         return f"Forward pass to {root}: {position} of {counted(stream.turn, 'step')} done"
     done = f"{position - stream.turn} of {counted(len(stream) - stream.turn, noun)} done"
     return (
-        f"Backward pass of {root} = {reasons.value_text(graph, graph.root, stream.write)}: {done}"
+        f"Backward pass of {root} = {stream.write.side(equations.value(graph, graph.root))}: {done}"
     )
 
 

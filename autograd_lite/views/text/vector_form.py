@@ -26,16 +26,16 @@ from ...core.support.steps import steps
 from ...core.value import Value
 from .document import Block, Document, Table
 
-Group = Sequence[Value]
+Stage = Sequence[Value]  # nodes that every path meets once
 
 
 class Jacobian(NamedTuple):
     """∂outer/∂inner. `values[i][j]` belongs to `rows[i]` and `columns[j]`."""
 
-    outer: Group
-    inner: Group
-    rows: Group
-    columns: Group
+    outer: Stage
+    inner: Stage
+    rows: Stage
+    columns: Stage
     values: list[list[float]]
 
     @property
@@ -47,7 +47,7 @@ class Jacobian(NamedTuple):
         return self._replace(rows=self.columns, columns=self.rows, values=values)
 
 
-def _jacobian(graph: Graph, outer: Group, inner: Group) -> Jacobian:
+def _jacobian(graph: Graph, outer: Stage, inner: Stage) -> Jacobian:
     """Run a backward pass from each outer node, which stops at the inner ones."""
     ends = set(inner)
     oldest = min(node.order for node in inner)
@@ -61,7 +61,7 @@ def _jacobian(graph: Graph, outer: Group, inner: Group) -> Jacobian:
     return Jacobian(outer, inner, outer, inner, rows)
 
 
-def _check_cuts(graph: Graph, groups: Sequence[Group]) -> None:
+def _check_cuts(graph: Graph, groups: Sequence[Stage]) -> None:
     """Raise unless each path from the first group to the root meets each group once, in order."""
 
     def called(number: int) -> str:
@@ -104,7 +104,7 @@ class VectorForm(Document):
 
     most_shown = 16
 
-    def __init__(self, graph: Graph, groups: Sequence[Group], layout: str, digits: int) -> None:
+    def __init__(self, graph: Graph, groups: Sequence[Stage], layout: str, digits: int) -> None:
         self._graph, self._layout = graph, layout
         _check_cuts(graph, groups)
         wrt, root = groups[0], [graph.root]
@@ -129,7 +129,7 @@ class VectorForm(Document):
         sides = [*self._chain.sides, Infix("@", numbers), Literal(evaluate(product))]
         super().__init__([Section("", [Equation(sides)]), *self._warnings], digits)
 
-    def _stem(self, group: Group) -> Name | None:
+    def _stem(self, group: Stage) -> Name | None:
         """Return the label of a whole vector, or z₂ for z₂,₁ and z₂,₂ if that is unambiguous."""
         names = [self._graph.name(node) for node in group]
         if len(names) == 1:
@@ -149,7 +149,7 @@ class VectorForm(Document):
         is_free = len(stems) == 1 and not vector and stems.isdisjoint(self._graph.names.taken)
         return stems.pop() if is_free else None
 
-    def _listing(self, group: Group) -> Name:
+    def _listing(self, group: Stage) -> Name:
         names = (str(self._graph.name(x)) if x is not None else "…" for x in shortened(group))
         return Name(", ".join(names))
 

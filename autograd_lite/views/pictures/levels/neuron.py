@@ -241,7 +241,7 @@ class _Neurons:
             case _:
                 name = writer.lines("a", writer.formula(definition))
         links = self.graph.links[neuron.output]
-        local = replaced(brief(self.graph.formulas.slope(links[0])), definition, a)
+        local = replaced(brief(self.graph.formulas.local(links[0])), definition, a)
         is_useful = writer.formulas and len(links) == 1 and not isinstance(local, Number)
         return name, [writer.formula(local)] if is_useful else []
 

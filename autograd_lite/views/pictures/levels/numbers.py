@@ -193,7 +193,7 @@ class Writer:
     def local_sides(self, link: Link) -> list[str]:
         """Return a local derivative's formula, if that is wanted and says more, and its number."""
         graph, number = self.graph, self.text(link.local)
-        term = graph.formulas.slope(link) if self.formulas else None
+        term = graph.formulas.local(link) if self.formulas else None
         if term is None or isinstance(term, Number):
             return [number]
         if len(self.write.formula(term)) > LONG_FORMULA:  # (1 − h₂²)·w, with the node's own name
