@@ -40,7 +40,7 @@ PYODIDE_FILES = (
     *("pyodide.mjs", "pyodide.asm.mjs", "pyodide.asm.wasm", "python_stdlib.zip"),
     "pyodide-lock.json",
 )
-SCRIPTS = ("sanitise", "link", "python", "editor", "sliders", "curve", "playground")
+SCRIPTS = ("sanitise", "link", "python", "editor", "sliders", "curve", "steps", "playground")
 TITLE = "The chain rule, live"
 
 # What each page may load and run. Its own inline script is allowed too, by its hash.
@@ -78,6 +78,13 @@ LESSONS = (
         "vanishing_gradient",
         "Compare the gradients of the first weight and the last. Then try a longer chain.",
         last_line="loss, first_weight = chain(4)",
+    ),
+    Lesson(
+        "Attention",
+        "attention",
+        "Drag an entry of the queries' weights, and watch each row of A shift.",
+        rate=0.01,
+        detail="layer",
     ),
 )
 FORMULA = {
@@ -206,7 +213,7 @@ def from_example(lesson: Lesson) -> dict[str, object]:
         "title": lesson.title,
         "text": f"{ast.get_docstring(module)} {lesson.tip}",
         "language": "python",
-        "code": code.strip().replace("\n\n\n", "\n\n"),
+        "code": re.sub(r" +# noqa.*", "", code).strip().replace("\n\n\n", "\n\n"),
         "rate": lesson.rate,
         "detail": lesson.detail,
     }

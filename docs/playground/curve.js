@@ -16,8 +16,9 @@ export function showCurve(name, losses) {
   byId("zero-line").setAttribute("d", `M0,${heightOf(0)}h100`);
   byId("loss-line").setAttribute("points", points.join(" "));
   byId("loss-dot").setAttribute("d", points.length ? `M${points.at(-1)}h0` : "");
-  byId("loss").textContent = `${name} = ${written(losses.at(-1))}`;
-  byId("loss-start").textContent = steps
+  byId("curve").hidden = !losses.length;
+  byId("loss").textContent = `${name} = ${written(losses.at(-1) ?? null)}`;
+  byId("loss-start").textContent = steps > 0
     ? `from ${written(losses[0])}, in ${steps} step${steps > 1 ? "s" : ""}`
     : "before any step";
 }

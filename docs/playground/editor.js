@@ -49,6 +49,12 @@ export class Editor {
     note.style = `--top: ${line.offsetTop}px; --height: ${line.offsetHeight}px`;
   }
 
+  light(numbers) {
+    [...byId("lines").children].forEach((line, index) => {
+      line.classList.toggle("current", numbers.includes(index + 1));
+    });
+  }
+
   /** The indentation for a line that starts at the cursor. */
   #indent() {
     const { value, selectionStart } = this.#field;

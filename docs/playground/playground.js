@@ -10,6 +10,7 @@ import { fragmentOf, workFrom, workIn } from "./link.js";
 import { Python } from "./python.js";
 import { sanitised } from "./sanitise.js";
 import { Sliders } from "./sliders.js";
+import { Steps } from "./steps.js";
 
 const TYPING_PAUSE = 350; // ms from the last key to a run
 const PATIENCE = 700; // ms from the start of a run to the offer to stop it
@@ -36,11 +37,11 @@ let running = null; // the question that Python is working on
 let wanted = false; // whether the work has changed since that question
 let edited = false; // whether the code has changed since it last ran well
 let loading = false;
-let playerLoaded = null; // a promise
 const timers = {};
 
 const editor = new Editor(edit);
 const sliders = new Sliders(setNumber, (key, moves) => setMoves([key], moves));
+const steps = new Steps((lines) => editor.light(lines));
 const python = new Python(data.downloads, (text, done) => {
   loading = Boolean(text);
   showStatus(text, done);
@@ -135,12 +136,12 @@ function lightFocusedLeaf() {
   for (const part of leaf ? homesOf(leaf.node, picture) : []) part.classList.add("lit");
 }
 
-/** The player has a frame of its own, where nothing loads and no script but its own can run. */
-function showPlayer({ content, pictures: sources }) {
-  const pictures = sources.map((source) => sanitised(source, { keepIds: true }).outerHTML);
+/** On a wide screen the editor is beside the player, so its own line is lit. */
+function showPlayer(player) {
+  const wasHidden = byId("player").hidden;
   showMode();
-  playerLoaded.then(() => {
-    byId("player").contentWindow.postMessage({ content, pictures }, "*");
+  if (wasHidden && narrow.matches) scrollTo(0, document.querySelector("main").offsetTop);
+  steps.show(player, narrow.matches).then(() => {
     if (byId("modes").contains(document.activeElement)) byId("player").focus(); // for its keys
   });
 }
@@ -271,12 +272,7 @@ function setLanguage(language) {
 function setStepping(isOn) {
   stepping = isOn;
   showMode(false); // the picture stays until the player has its data
-  if (!stepping) return;
-  if (narrow.matches) scrollTo(0, document.querySelector("main").offsetTop);
-  playerLoaded ??= new Promise((onload) => {
-    Object.assign(byId("player"), { onload, src: "player.html" });
-  });
-  run();
+  if (stepping) run();
 }
 
 function reset() {
@@ -343,6 +339,7 @@ function open(opened, isTrusted) {
   byId("picture").replaceChildren();
   byId("output").hidden = true;
   sliders.clear();
+  showCurve("", losses);
   showError(null);
   showWork();
   showMode(false);

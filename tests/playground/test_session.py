@@ -131,7 +131,7 @@ def test_each_lesson_is_the_start_of_an_example_and_descends(ask):
     lessons = build.gallery()
     for lesson, source in zip(lessons, build.LESSONS, strict=False):
         example = (build.ROOT / "examples" / f"{source.example}.py").read_text("utf-8")
-        assert {*lesson["code"].splitlines()} <= {*example.splitlines(), source.last_line}
+        assert all(line in example + source.last_line for line in lesson["code"].splitlines())
     for lesson in lessons:
         first = lesson["answers"]["wide"]
         moving = (leaf for leaf in first["leaves"] if leaf["parameter"])

@@ -172,7 +172,7 @@ def test_the_player_lights_the_line_and_keeps_its_step_as_numbers_change(tab, la
     tab.player.locator("#position").fill("0")
     for line in reversed(code.splitlines()[-2:]):
         tab.player.locator("#next").click()
-        expect(tab.player.locator("#code .lit")).to_contain_text(line)
+        expect(tab.page.locator("#lines .current")).to_have_text(line)
     tab.set("x", 2)
     expect(tab.player.locator("#caption")).to_contain_text(f"{-4 * math.cos(4):.4f}")
     expect(tab.player.locator("#caption")).to_contain_text("Step 2 of 2")
@@ -236,7 +236,7 @@ def test_a_link_of_the_first_version_opens_and_a_damaged_one_says_so(tab):
 def test_python_from_a_link_runs_only_after_a_click(tab):
     tab.follow(link(f"print('it ran')\n{SQUARE}"))
     tab.page.locator("#code").press_sequentially(" ")
-    for name in ("Step by step", "Picture", "Reset", "1 step", "Formula", "Python"):
+    for name in ("Formula", "Step by step", "Picture", "Python"):
         tab.click(name)
     tab.page.reload()
     tab.wait()
@@ -354,12 +354,15 @@ def test_an_endless_loop_stops_and_a_crash_loses_nothing(tab, code):
     assert tab.gradients() == {"x": 6}
 
 
-def test_both_themes_reach_the_picture(tab):
+def test_both_themes_reach_the_picture_and_the_player(tab):
     background = "() => getComputedStyle(document.querySelector('#picture rect')).fill"
     assert tab.page.evaluate(background) == "rgb(255, 255, 255)"
     tab.click("Dark")
     assert tab.page.evaluate(background) == "rgb(20, 24, 29)"
+    tab.click("Step by step")
+    tab.player.locator("html.dark").wait_for()
     tab.click("Light")
+    tab.player.locator("html:not(.dark)").wait_for()
 
 
 def test_a_phone_shows_the_picture_and_a_slider_together(tab):
