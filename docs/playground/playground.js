@@ -328,7 +328,7 @@ function obstacleTo(moving, next) {
 
 function open(opened, isTrusted) {
   if (ranLink) python.retire();
-  ranLink = false;
+  ranLink = history.state?.ranLink ?? false;
   [work, trusted, answer, starts, losses, edited] = [opened, isTrusted, null, new Map(), [], false];
   const lesson = lessonOf(work);
   setStepsLeft(0);
@@ -388,7 +388,7 @@ function saveNow() {
   clearTimeout(timers.save);
   timers.save = null;
   const fragment = fragmentOf(work);
-  history.replaceState({ trusted: trusted && fragment }, "", fragment);
+  history.replaceState({ trusted: trusted && fragment, ranLink }, "", fragment);
   if (trusted) storage((local) => local.setItem(STORAGE_KEY, fragment));
 }
 
