@@ -360,21 +360,18 @@ function openLesson(lesson) {
 
 /** A link can set the address, but not the history's state: so that says who wrote the code. */
 function openAddress() {
-  clearTimeout(timers.save);
-  timers.save = null;
+  cancelSave();
   const linked = workIn(location.hash);
   if (linked) return open(linked, history.state?.trusted === location.hash);
   if (location.hash) notify("This link is damaged, or was cut short. Ask for the whole of it.");
-  open(
-    workIn(storage((local) => local.getItem(STORAGE_KEY)) ?? "") ?? workFrom(data.lessons[0]),
-    true,
-  );
+  const latest = workIn(unlessBlocked(() => localStorage.getItem(STORAGE_KEY)) ?? "");
+  open(latest ?? workFrom(data.lessons[0]), true);
 }
 
 /** Use the browser's storage, unless the user has blocked it or it is full. */
-function storage(action) {
+function unlessBlocked(action) {
   try {
-    return action(localStorage);
+    return action();
   } catch {
     return null;
   }
@@ -384,12 +381,26 @@ function save() {
   timers.save ??= setTimeout(saveNow, SAVE_DELAY);
 }
 
-function saveNow() {
+function cancelSave() {
   clearTimeout(timers.save);
   timers.save = null;
+}
+
+/** Put the work in the address, and in storage for the next visit and for a reload. */
+function saveNow() {
+  cancelSave();
   const fragment = fragmentOf(work);
-  history.replaceState({ trusted: trusted && fragment, ranLink }, "", fragment);
-  if (trusted) storage((local) => local.setItem(STORAGE_KEY, fragment));
+  const entry = [{ trusted: trusted && fragment, ranLink }, "", fragment];
+  history.replaceState(...entry);
+  unlessBlocked(() => sessionStorage.setItem(STORAGE_KEY, JSON.stringify(entry)));
+  if (trusted) unlessBlocked(() => localStorage.setItem(STORAGE_KEY, fragment));
+}
+
+/** A reload goes to the address as it was before the page could save its last change. */
+function restoreAfterReload() {
+  const entry = unlessBlocked(() => JSON.parse(sessionStorage.getItem(STORAGE_KEY)));
+  const [navigation] = performance.getEntriesByType("navigation");
+  if (entry && navigation?.type === "reload") history.replaceState(...entry);
 }
 
 async function share() {
@@ -453,5 +464,6 @@ document.onkeydown = ({ key, ctrlKey, metaKey }) => {
 };
 narrow.onchange = run;
 addEventListener("popstate", openAddress);
-addEventListener("beforeunload", () => void (timers.save && saveNow()));
+addEventListener("beforeunload", () => void saveNow());
+restoreAfterReload();
 openAddress();

@@ -4,7 +4,9 @@
 const SITE = "https://files.invalid/"; // Pyodide wants an address to load its own files from
 
 self.onmessage = async ({ data: files, ports: [port] }) => {
-  const reportCrash = (error) => port.postMessage(JSON.stringify({ crash: String(error) }));
+  const reportCrash = (error) => {
+    port.postMessage(JSON.stringify({ crash: `Python crashed: ${error?.message ?? error}.` }));
+  };
   try {
     const pyodide = await start(files);
     const answer = pyodide.runPython("from session import Session; Session().answer");

@@ -3,7 +3,7 @@
 import functools
 import importlib.util
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -22,6 +22,10 @@ def serving(folder):
     class Handler(SimpleHTTPRequestHandler):
         def log_message(self, *_):
             asked.append(getattr(self, "path", "a connection"))
+
+        def copyfile(self, *files):
+            with suppress(ConnectionError):  # a reload drops what is on its way
+                super().copyfile(*files)
 
     handler = functools.partial(Handler, directory=folder)
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
@@ -87,5 +91,8 @@ class Tab:
         return self.page.text_content(selector)
 
     def boxes(self):
-        script = "parts => parts.map(part => JSON.stringify(part.getBoundingClientRect()))"
-        return self.page.eval_on_selector_all("#picture .card > rect", script)
+        """Where the picture is on the screen, and each of its cards within it."""
+        script = "all => all.map(card => card.getBBox()).map(b => [b.x, b.y, b.width, b.height])"
+        cards = self.page.eval_on_selector_all("#picture .card > rect", script)
+        assert cards
+        return self.page.locator("#picture > svg > rect").bounding_box(), cards

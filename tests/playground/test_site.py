@@ -211,8 +211,10 @@ def test_work_survives_a_lesson_and_a_reload_and_goes_into_the_link(tab):
     tab.click("A formula")
     tab.page.evaluate("history.back()")
     tab.page.wait_for_function("() => document.getElementById('code').value.includes('😀')")
-    tab.page.reload()
+    tab.page.fill("#code", f"{SQUARE}  # again")
+    tab.page.reload()  # sooner than the address follows
     tab.wait()
+    assert tab.page.input_value("#code") == f"{SQUARE}  # again"
     assert tab.gradients() == {"x": -4}
     tab.click("Two paths")
     tab.follow(shared)
