@@ -442,6 +442,12 @@ def test_a_vanishing_gradient_fades_from_map_to_map():
     assert darkest[0] <= darkest[1] < 0.1 < darkest[2] < max(map(abs, last.maps()[1].values())) == 1
 
 
+def test_formulas_keep_the_numbers_of_a_picture_that_is_too_large_for_them():
+    picture = read(NETWORKS["eight sigmoid layers"](), detail="layer", formulas=True)
+    assert not any(card.maps() for card in picture.cards)
+    assert "∂J/∂W₁ = δ₁xᵀ" in layer_cards(picture, 0)[1].texts
+
+
 def test_a_layers_weights_keep_the_shapes_that_the_user_gave_them():
     W = networks.grid("W", [[1, 2, 3], [4, 5, 6]])
     x = ag.group("x", np.array([V(1), V(-1)]))

@@ -102,7 +102,8 @@ class Levels:
         options, formulas = self.options, self.options.formulas is not False
         edge, neuron = [Style("edge", formulas)], [Style("neuron", formulas)]
         circuit = [Style("edge", False)] * (options.formulas is None and options.detail == "auto")
-        layer = [Style("layer", formulas, look) for look in Look]
+        looks = [Look.NUMBERS] if options.formulas else list(Look)  # only it has all the formulas
+        layer = [Style("layer", formulas, look) for look in looks]
         if len(options.levels) == 1:
             styles = edge + circuit + neuron + layer
         elif len(self._network.neurons) > 1:

@@ -28,6 +28,7 @@ from .tensor_rows import LARGE_MAP, SMALL_MAP, TINY_MAP, Quantity
 MOST_USERS = 4  # whose contributions an equation adds up
 MOST_EXAMPLE_MATRICES = 4  # of a batch's contributions; the last may stand for all the rest
 MOST_LOCALS = 8, 5  # rows and columns of numbers in a wire's label
+LONGEST_EQUATION = 130  # characters; `explain` has room for a longer one
 LONGEST_JACOBIAN = 44  # characters of a formula, past which the numbers say it better
 
 
@@ -173,6 +174,8 @@ class _Layers:
         if users == [self.network.of[self.graph.root]] and not is_matrix(tensor):
             return []  # the wire's label says it
         terms = tuple(self.network.contribution(user, tensor).symbols for user in users)
+        if len(self.writer.write.formula(Infix("+", terms))) > LONGEST_EQUATION:
+            return []
         name = self.writer.write.formula(tensor.upstream)
         text = self.writer.lines(name, self.writer.formula(Infix("+", terms)), width=36)
         return [Row([Cell(text, align="middle")])]
@@ -219,9 +222,10 @@ class _Layers:
         output = tensor_rows.values(writer, writer.name(layer.output.name), layer.output.nodes)
         if a is None or self.look is not Look.NUMBERS:
             return [output, by_z]
+        symbol = writer.write.derivative(Name(a.name.base), Name(z.name.base))
         by_a = tensor_rows.derivatives(writer, writer.derivative_name(a.name), a.nodes)
         local = tensor_rows.others(
-            writer, "∂a/∂z", list(map(self.numbers.local, a.boxes)), Fact("local", a.boxes, z.boxes)
+            writer, symbol, list(map(self.numbers.local, a.boxes)), Fact("local", a.boxes, z.boxes)
         )
         derivatives = [by_a, local, by_z] if is_reverse else [local, by_z, by_a]
         return [tensor_rows.values(writer, writer.name(z.name), z.nodes), output, *derivatives]
