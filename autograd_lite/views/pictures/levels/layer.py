@@ -138,7 +138,7 @@ class _Layers:
         ]
         card = Card(rows + self._table(tensor, quantities, names), border)
         if first.op and is_matrix(tensor):  # Q, K and V stand in the order of their making
-            card.order = tensor.shape, first.order
+            card.order = (tensor.shape, *self.network.sources[tensor][:1]), first.order
         return card
 
     def _lists(self, tensor: Tensor) -> bool:
