@@ -105,3 +105,9 @@ def test_a_steady_drawing_holds_still_while_its_numbers_change(detail):
     assert len(frames) == 1
     assert Reading(drawings[1]).card("J").row("value") == ["6.25"]
     assert Reading(drawer.draw(two_paths()[0])).card("h").row("value")[0].startswith("0.84")
+
+
+def test_a_stepper_runs_until_a_whole_group_is_complete():
+    stepper = ag.Stepper(networks.convolution()).run(until="Y")
+    assert [stepper.grad(f"Y_{{{i},{j}}}") for i in (1, 2) for j in (1, 2)] == [1, 8.5, 2, 0.5]
+    assert stepper.grad("K_{1,1}") == 0

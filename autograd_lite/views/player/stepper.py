@@ -74,10 +74,14 @@ class Stepper(Playable):
             self._grads[source], self._waiting[source] = transfer.before, transfer.waiting + 1
         return replace(step, undone=True)
 
-    def run(self, until: NodeOrLabel | None = None) -> Self:
-        """Step to the end, or until this node's gradient is complete."""
-        box = None if until is None else self._box_of(self._graph.resolve(until))
-        while not self.done and (box is None or self._waiting[box] or self._going_forward):
+    def run(self, until: Nodes | None = None) -> Self:
+        """Step to the end, or until the gradient of this node, or of this group, is complete."""
+        boxes = [] if until is None else list(map(self._box_of, self._graph.resolve_all(until)))
+        while not self.done:
+            while boxes and not (self._going_forward or self._waiting[boxes[-1]]):
+                boxes.pop()
+            if until is not None and not boxes:
+                break
             self.step()
         return self
 

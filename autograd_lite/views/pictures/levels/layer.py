@@ -176,6 +176,8 @@ class _Layers:
         terms = tuple(self.network.contribution(user, tensor).symbols for user in users)
         if len(self.writer.write.formula(Infix("+", terms))) > LONGEST_EQUATION:
             return []
+        if terms == (tensor.derivative,):  # it would only say ∂J/∂p = ∂J/∂p
+            return []
         name = self.writer.write.formula(tensor.upstream)
         text = self.writer.lines(name, self.writer.formula(Infix("+", terms)), width=36)
         return [Row([Cell(text, align="middle")])]
