@@ -142,7 +142,7 @@ def _apply(f: Function, args: Nest, _: Nest) -> Nest:
 
 
 def _apply_with_keywords(f: Function, arguments: Nest, _: Nest) -> Nest:
-    return f(*arguments[0], **arguments[1])
+    return f(*arguments[:-1], **arguments[-1])
 
 
 class Jit(Compilable):
@@ -169,7 +169,7 @@ class Jit(Compilable):
                 self._with_effects, lambda: self.inline(lambda: self.f(*args, **kwargs))
             )
         try:
-            arguments = Arguments((args, kwargs) if kwargs else args)
+            arguments = Arguments((*args, kwargs) if kwargs else args)
         except HoldsValues:
             return self.inline(lambda: self.f(*args, **kwargs))
         apply = _apply_with_keywords if kwargs else _apply

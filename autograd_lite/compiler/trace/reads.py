@@ -53,6 +53,7 @@ _IMPURE_METHODS = {
 }
 _ANY_ATTRIBUTE = {"getattr", "setattr", "vars", "__dict__", "attrgetter", "asdict", "astuple"}
 _CONSTRUCTORS = "__new__", "__init__", "__post_init__"  # which run only if the class is reached
+_NEVER_CALLED = "__repr__", "__annotate__", "__annotate_func__"  # by numerical code
 _TO_THE_CLASS = {"type", "__class__", "classmethod", "replace"}  # the ways there from an instance
 _ATOMS = {float, bool, str, bytes, complex, type(None), np.float64}
 _CONTAINERS = list, tuple, deque, dict, set, frozenset, MappingProxyType
@@ -329,7 +330,7 @@ class Reads:
                     self._cannot_watch(f"{name} (a {base.__name__})")
                 elif origin == "user":
                     self.containers.append(Container(base.__name__, vars(base), "length", base))
-                    self._owners.append((base.__name__, base, {"__repr__"}))
+                    self._owners.append((base.__name__, base, {*_NEVER_CALLED}))
 
     # ---- Data
 
