@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core.support.errors import located
-from ..data.nests import INTEGER, NUMBER, HoldsValues, Nest, Shape, parts_of, split
+from ..data.nests import INTEGER, NUMBER, HoldsValues, Nest, Shape, flatten, parts_of, split
 from ..data.rows import Rows
 from ..data.tables import Array
 from .trace.guards import Untraceable
@@ -15,6 +15,7 @@ from .trace.indexed import floats_of
 from .trace.tracers import EXACT
 
 MOST_SHAPES = 256
+SEARCHED = 100  # examples
 _NOT_PLAIN = "compiled=True needs rows of plain numbers, with no Values. Use compiled=False."
 Item = Callable[[Rows, int], Nest]  # one row, as the model or the loss gets it
 
@@ -58,6 +59,16 @@ class Dataset:
         for group, (shape, rows) in enumerate(members.items()):
             self._group_of[rows], self._place_of[rows] = group, range(len(rows))
             self.tables[shape] = [np.array([side[i] for i in rows], float) for _, side in read]
+
+    def with_most_integers(self, members: Sequence[int]) -> int:
+        """Return the place of the member to check first, as ints among floats become floats."""
+        lists = [side for side in self._sides if isinstance(side, list)]
+
+        def integers(place: int) -> int:
+            leaves = flatten([side[members[place]] for side in lists], keep_whole=True)[0]
+            return sum(isinstance(x, int) for x in leaves)
+
+        return max(range(min(len(members), SEARCHED)), key=integers) if lists else 0
 
     def pair(self, i: int) -> list[Nest]:
         return [self._item(side, i) for side in self._sides]

@@ -154,7 +154,7 @@ class Driver(Generic[Code]):
                 return trace
         if entry.closed_by:
             return None
-        rows = spread_out(range(examples.size or 1))
+        rows = dict.fromkeys([examples.first(), *spread_out(range(examples.size))])
         if not self.add_rows(entry, trace := make(), examples, rows, examples.size):
             return None
         entry.variants = [trace, *entry.variants[:MOST_VARIANTS]]

@@ -41,6 +41,7 @@ class Examples(NamedTuple):
     tables: Sequence[Array]  # none, if an integer is too large for a float
     size: int
     call: Callable[[int], Call]
+    first: Callable[[], int] = int  # picks the row to check first
 
 
 def examples_of(f: Function, batch: Batch, arguments: Arguments, may_write: bool) -> Examples:

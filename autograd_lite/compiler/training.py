@@ -106,7 +106,14 @@ class Training:
 
         nothing = Arguments(())
         return [
-            Examples(nothing, shape, tables, len(members), partial(call, members))
+            Examples(
+                nothing,
+                shape,
+                tables,
+                len(members),
+                partial(call, members),
+                partial(data.with_most_integers, members),
+            )
             for (shape, tables), members in zip(data.tables.items(), data.members, strict=True)
         ]
 

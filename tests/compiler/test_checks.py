@@ -389,6 +389,19 @@ def test_types_and_pandas_give_pythons_answer(f, calls):
     assert list(map(compiled, calls)) == pytest.approx(list(map(f, calls)))
 
 
+def test_fit_sees_an_int_in_a_column_of_floats():
+    class Typed(nn.Neuron):
+        def __call__(self, x):
+            return super().__call__(x) * (2 if isinstance(x[0], int) else 1)
+
+    def loss(compiled):
+        optimizer = nn.SGD((model := Typed(1, None, seed=0)).parameters(), 0.01)
+        X, y = [[0.5], [1]], [0, 0]
+        return nn.fit(model, X, y, nn.squared_error, optimizer, epochs=1, compiled=compiled).loss
+
+    assert one_warning("another result", lambda: loss(True)) == pytest.approx(loss(False))
+
+
 def test_vmap_hands_over_rows_with_their_own_dtype():
     f = ag.vmap(lambda x: (x / 255 if x.dtype == np.uint8 else x).sum())
     assert one_warning("x.dtype", lambda: f(np.full((2, 3), 255, np.uint8))).tolist() == [3, 3]
