@@ -267,7 +267,7 @@ def logsumexp(a: ArrayLike, axis: Axes = None, keepdims: bool = False) -> ArrayL
         found = reduce_along(lambda xs: softmax.logsumexp(*xs), object_array(a), axes, keepdims)
         return delivered(found if a.dtype == object or not found.ndim else found.astype(float))
     a = a if is_lazy(a) else numpy.asarray(a, float)
-    top = numpy.maximum.reduce(a, axes, keepdims=True)
+    top = numpy.maximum.reduce(a.detached() if is_lazy(a) else a, axes, keepdims=True)
     with numpy.errstate(all="ignore"):
         # Shifting by the largest keeps e^a in range. The shift cancels, and `ceil` has no slope.
         shift = numpy.where(numpy.isfinite(top), numpy.ceil(top), 0.0)

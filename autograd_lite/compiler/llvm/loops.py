@@ -27,7 +27,10 @@ WHOLE_BATCH, TILE = 32, 4
 
 
 def _tile(program: Program, batch: int | None, length: int) -> tuple[int, int]:
-    """Choose how many rows a tile has, and how many of them go into one vector."""
+    """Choose how many rows a tile has, and how many of them go into one vector.
+
+    The loop has `length` rows, or 1 if the caller decides.
+    """
     lanes, size = machine.HOST.lanes, program.footprint()
     if batch == 1 or size * lanes > MOST_WORK:
         return 1, 1
@@ -39,9 +42,10 @@ def _tile(program: Program, batch: int | None, length: int) -> tuple[int, int]:
             return lanes * vectors, lanes * vectors
         return lanes * (vectors if vectors <= WHOLE_BATCH else TILE), lanes
     if any(kind in ("product", "nest") for kind, _, _ in program.code):
-        vectors = max(2, min(TILE, CACHE // (lanes * size)))
-        is_one_tile = lanes < length <= 2 * TILE * lanes and size * length <= 4 * CACHE
-        return lanes * (-(-length // lanes) if is_one_tile else vectors), lanes
+        most = max(2, min(TILE, CACHE // (lanes * size))) * (1 + (length > 1))
+        # Of the sizes that fit the cache, take the largest that pads the last tile least.
+        sizes = range(lanes * most, lanes, -lanes)
+        return min(sizes, key=lambda tile: -length % tile * (length > 1)), lanes
     # Vectors side by side hide each other's latency, but each adds to the time to compile.
     rows = lanes * (TILE if len(program.code) <= MOST_WIDE else 2)
     return rows, rows
