@@ -22,7 +22,7 @@ from .ir.closing import close
 from .ir.program import Program
 from .llvm import entry as built_in
 from .pipeline import compile_program
-from .runtime.memory import RECYCLED, Block
+from .runtime.memory import FEWEST_LENT, Block
 from .trace.arguments import Arguments, Call, Function, InMemory, Trace
 from .trace.paths import Path
 from .vmap import Vmap
@@ -100,7 +100,7 @@ class Variant:
         memory, parts, is_lent = self._code.memory, list[Nest](), False
         for output, dimensions, size, is_address in self._places:
             if is_address:
-                stays = not is_lent and size >= max(RECYCLED.start, memory.size // 3)
+                stays = not is_lent and size >= max(FEWEST_LENT, memory.size // 3)
                 start, is_lent = (int(found[output]) - block.address) // 8, is_lent or stays
                 part = (memory.lend(block) if stays else block.array)[start : start + size]
                 part = part if stays else part.copy()
@@ -218,6 +218,10 @@ class Jit(Compilable):
             return self._add_variant(entry, call, is_exact=True)
         if check.has_result:
             return driver.fall_back(entry, lambda: check.result)
+        if (
+            check.error and not call.derivatives
+        ):  # Python's run was the call, and need not be repeated
+            raise check.error
         return self._in_python(entry, call)
 
     def _offer_quick_call(self, entry: Entry[Variant], arguments: Arguments) -> None:

@@ -36,7 +36,7 @@ def _pieces(loop: InnerLoop) -> int:
     if not isinstance(loop, NestCode):
         return 1
     copied = sum(total.size for total in loop.totals)  # each piece has its own
-    pairs = loop.cost // (OPERATIONS_AT_ONCE + 16 * copied)
+    pairs = loop.cost // (OPERATIONS_AT_ONCE + 4 * copied)
     return max(1, 2 * min(pairs, loop.turns // 4, PIECES_AT_ONCE if copied else pairs))
 
 

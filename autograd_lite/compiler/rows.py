@@ -96,7 +96,7 @@ class RowTrace(Trace):
 
     def go_to_row(self, numbers: Sequence[float]) -> None:
         refs = (x.ref for x in self.row_variables)
-        self.recorder.samples.assign(dict(zip(refs, numbers, strict=True)), self.loop.group)
+        self.recorder.samples.assign(dict(zip(refs, numbers, strict=True)), self.loop.scope)
 
     def _path(self, run: Callable[[], Nest]) -> Path:
         return self.body.follow(run, is_last=True)
@@ -120,7 +120,7 @@ class RowTrace(Trace):
         self._compiled = {}
         builder, waiting = self.recorder.builder, [path.guard] * (len(self.body.paths) == 1)
         while waiting:
-            if not builder.groups(ref := waiting.pop()):
+            if not builder.scopes(ref := waiting.pop()):
                 self._shared_guard = builder.both(self._shared_guard, ref)
             elif builder.code[ref][0] == "and":
                 waiting += builder.code[ref][1]
@@ -174,7 +174,7 @@ class RowTrace(Trace):
         Unless `shared` lists them, they are all that does not depend on the row.
         """
         own = [self.loop.index.ref, *(x.ref for x in self.row_variables)]
-        outputs, groups = [*chain(*written), *summed], 0 if shared else self.loop.group
+        outputs, groups = [*chain(*written), *summed], 0 if shared else self.loop.scope
         body, further = close(self.recorder.builder, [*own, *shared], outputs, groups)
         reads = tuple(Rows(table.size) for table in self.row.children)
         writes = tuple(Rows(len(refs)) for refs in written)

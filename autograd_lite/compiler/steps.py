@@ -106,7 +106,7 @@ class ScanSteps(RowTrace):
         variables, results = iter(x.ref for x in self.row_variables), map(recorder.ref, path.leaves)
         carried, following = (list(islice(x, len(self._kinds))) for x in (variables, results))
         # A counter goes along with the loop's index for as long as steps succeed.
-        counter = builder.append("parameter", self.loop.group)
+        counter = builder.append("parameter", self.loop.scope)
         stops = builder.either(self.failure(path), path.domain_error)
         if self._blames:
             stops = builder.either(stops, self._is_suspect(path, carried, following))
@@ -141,9 +141,7 @@ class ScanSteps(RowTrace):
                 [ONE, *map(recorder.ref, sweeps.backward([1.0] * len(path.leaves)))]
             )
         before, after = (builder.is_finite(builder.sum([ONE, *x])) for x in (carried, following))
-        return builder.either(
-            builder.add("ne", total, total), builder.both(before, builder.negate(after))
-        )
+        return builder.either(builder.is_nan(total), builder.both(before, builder.negate(after)))
 
 
 def joined(pieces: Sequence[Nest]) -> Nest:

@@ -56,7 +56,7 @@ class Summed(RowTrace):
                 sweeps = Sweeps(recorder, path.leaves, nodes, self.loop.since)
             slopes = sweeps.backward([1.0] * len(path.leaves))
         total = recorder.builder.sum([recorder.ref(0.0), *map(recorder.ref, slopes)])
-        return recorder.builder.add("ne", total, total)
+        return recorder.builder.is_nan(total)
 
 
 class _Totals:

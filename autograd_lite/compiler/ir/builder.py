@@ -11,7 +11,7 @@ from typing import Any
 from .program import CONDITIONS, Instruction, Ref, Rows
 
 ZERO, ONE = 0, 1  # the first two instructions; as conditions, never and always
-INDEXED = 1  # the group of all instructions that depend on an array's axis
+INDEXED = 1  # the scope of all instructions that depend on an array's axis
 Key = tuple[Any, ...]  # a loop's result: ("last", parameter), ("array", refs, rows) or ("sum", ref)
 
 
@@ -47,12 +47,12 @@ class Builder:
         self._known: dict[Instruction, Ref] = {}
         self._by_number: dict[float, Ref] = {}
         self._free: list[int] = []
-        self._groups = 0
+        self._scopes = 0
         self.constant(0.0)
         self.constant(1.0)
 
     def append(self, kind: str, detail: Any = None) -> Ref:
-        """Add a leaf: an "input", or a "parameter" whose detail is its group."""
+        """Add a leaf: an "input", or a "parameter" whose detail is its scope."""
         self.code.append((kind, (), detail))
         return len(self.code) - 1
 
@@ -83,6 +83,9 @@ class Builder:
 
     # ---- Conditions
 
+    def is_nan(self, x: Ref) -> Ref:
+        return self.add("ne", x, x)
+
     def is_finite(self, x: Ref) -> Ref:
         return self.add("lt", self.add("fabs", x), self.constant(float("inf")))
 
@@ -112,13 +115,13 @@ class Builder:
 
     # ---- Loops
 
-    def new_group(self) -> int:
+    def new_scope(self) -> int:
         """Return a new bit, which marks the parameters of one loop."""
-        self._groups += 1
-        return 1 << self._groups
+        self._scopes += 1
+        return 1 << self._scopes
 
-    def groups(self, ref: Ref) -> int:
-        """Return the groups of the parameters that an instruction depends on."""
+    def scopes(self, ref: Ref) -> int:
+        """Return the scopes of the parameters that an instruction depends on."""
         free = self._free
         for kind, operands, detail in self.code[len(free) : ref + 1]:
             mask = detail if kind == "parameter" else INDEXED * (kind in ("axis", "store"))
@@ -136,7 +139,7 @@ class Builder:
         """Return those of these instructions and their sources that lie inside a loop nest."""
         found, waiting = set[Ref](), list(refs)
         while waiting:
-            if (ref := waiting.pop()) not in found and self.groups(ref) & INDEXED:
+            if (ref := waiting.pop()) not in found and self.scopes(ref) & INDEXED:
                 found.add(ref)
                 waiting += self.code[ref][1]
         return sorted(found)

@@ -36,11 +36,11 @@ def close_loop(builder: Builder, loop: OpenLoop, keys: Iterable[Key]) -> ClosedL
 
 
 def close(
-    builder: Builder, inputs: Sequence[Ref], outputs: Sequence[Ref], groups: int = 0
+    builder: Builder, inputs: Sequence[Ref], outputs: Sequence[Ref], scopes: int = 0
 ) -> tuple[Program, list[Ref]]:
     """Return the program from these inputs to these outputs, and its further inputs.
 
-    With `groups`, whatever depends on none of those parameters is such a further input.
+    With `scopes`, whatever depends on none of those parameters is such a further input.
     """
     code, given = builder.code, set(inputs)
     live, order, further = bytearray(len(code)), [], []
@@ -53,7 +53,7 @@ def close(
         if ref in given:
             continue
         kind, operands, detail = code[ref]
-        if groups and kind != "constant" and not builder.groups(ref) & (groups | INDEXED):
+        if scopes and kind != "constant" and not builder.scopes(ref) & (scopes | INDEXED):
             further.append(ref)
             continue
         if kind == "result":
@@ -100,26 +100,28 @@ def _fuse(
     """Fuse each loop without carries into an earlier one over the same rows. Return those hosts."""
     code, inside = builder.code, set(order)
     hosts: dict[Ref, Ref] = {}
-    parties: dict[Ref, list[list[Ref]]] = {}  # by index; the first of each is the host
-    moved: dict[Ref, float] = {}
+    fused: dict[Ref, list[list[Ref]]] = {}  # by index; the first of each is the host
+    before: dict[Ref, Ref] = {}  # the host in front of which an instruction must move
     for ref in sorted(loops):
         if not loops[ref].loop.is_parallel:
             continue
-        for party in parties.setdefault(code[ref][2].index, []):
-            needs = _needs_after(code, inside, party[0], loops[ref].operands)
+        for members in fused.setdefault(code[ref][2].index, []):
+            needs = _needs_after(code, inside, members[0], loops[ref].operands)
             if needs is not None:
-                moved |= {x: min(moved.get(x, x), party[0] - 0.5) for x in needs}
-                hosts[ref] = party[0]
-                party.append(ref)
+                before |= {x: min(before.get(x, x), members[0]) for x in needs}
+                hosts[ref] = members[0]
+                members.append(ref)
                 break
         else:
-            parties[code[ref][2].index].append([ref])
-    for party in (party for found in parties.values() for party in found if len(party) > 1):
-        first = code[party[0]][2]
-        reads = list(dict.fromkeys(read for ref in party for read in code[ref][2].reads))
+            fused[code[ref][2].index].append([ref])
+    for members in (members for found in fused.values() for members in found if len(members) > 1):
+        first = code[members[0]][2]
+        reads = list(dict.fromkeys(read for ref in members for read in code[ref][2].reads))
         joined = OpenLoop(first.length, first.index, reads=reads)
-        loops[party[0]] = close_loop(builder, joined, [key for ref in party for key in keys[ref]])
-    order.sort(key=lambda ref: moved.get(ref, ref))
+        loops[members[0]] = close_loop(
+            builder, joined, [key for ref in members for key in keys[ref]]
+        )
+    order.sort(key=lambda ref: (before.get(ref, ref), ref not in before))
     return hosts
 
 

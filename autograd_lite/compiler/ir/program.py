@@ -214,7 +214,7 @@ class Nest(NamedTuple):
     def cost(self) -> int:
         lengths = (detail.length for kind, _, detail in self.body.code if kind == "axis")
         weights = (1 if kind in CHEAP else 16 for kind, operands, _ in self.body.code if operands)
-        return math.prod(lengths) * sum(weights) // 4
+        return math.prod(lengths) * sum(weights) // 16
 
     def __str__(self) -> str:
         return "\n    ".join(["for every index:", *str(self.body).splitlines()])

@@ -243,13 +243,8 @@ class Frame(Layout):
         return self.unit.finish(body)
 
     def _run(self, f: Function, run: list[Ref]) -> None:
-        (work, shared), code, slots, tile, lanes = (
-            f.arguments,
-            self.code,
-            self.slots,
-            self.tile,
-            self.lanes,
-        )
+        (work, shared), code, slots = f.arguments, self.code, self.slots
+        tile, lanes = self.tile, self.lanes
         library = None if self._is_inline else self.unit
         values: dict[Ref, Register] = {}
 

@@ -40,9 +40,8 @@ def _write(unit: Unit, kind: str, out: Register, bases: Sequence[Register], plac
     Only a dot has more than one term.
     """
     _, terms, count = places.shape
-    is_long = kind == "dot" or instructions.is_call(
-        kind
-    )  # then two vectors hide each other's latency
+    # For a long instruction, two vectors side by side hide each other's latency.
+    is_long = kind == "dot" or instructions.is_call(kind)
     width = min(machine.HOST.lanes * (1 + is_long), 1 << count.bit_length() - 1)
     if kind in vector_math.ONLY_ON_VECTORS:  # equal numbers must give equal bits
         width = 1

@@ -174,7 +174,8 @@ def dot_by_table(lanes: int, work: Register, table: Register, count: Register) -
 
     def term(i: Index) -> Register:
         places = table.load(i, element=INT)
-        return work.load(places >> 32, lanes) * work.load(places & 0xFFFFFFFF, lanes)
+        product: Register = work.load(places >> 32, lanes) * work.load(places & 0xFFFFFFFF, lanes)
+        return product
 
     with work.f.loop(count - 1, [term(0)]) as loop:
         loop.values = [loop.values[0] + term(loop.index + 1)]

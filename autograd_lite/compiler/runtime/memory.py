@@ -10,12 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from .workers import cores
-
 Array = Any
 ROOT = Path("/")  # of the file system
 LINE = 8  # floats in a cache line, and in the widest vector
-RECYCLED = range(2**14, 2**23)  # floats; a smaller array costs little, a larger one is not kept
+FEWEST_LENT = 2**14  # floats; a smaller result costs little to allocate or to copy
 KEPT = 2**23  # floats; a larger array to work in is not kept between calls
 
 
@@ -61,10 +59,14 @@ class Block:
 
 
 class Pool:
-    """Memory to work in. Each caller that is at work has its own."""
+    """Blocks of memory to work in: one for each call that is running.
+
+    They are used again, since the system takes longer to provide fresh pages than most functions
+    take to fill them.
+    """
 
     def __init__(self, size: int) -> None:
-        self.size, self._most = size, 2 * cores()
+        self.size = size
         self._spare: list[Block] = []
 
     def take(self) -> Block:
@@ -74,31 +76,29 @@ class Pool:
             return Block(self.size)
 
     def give_back(self, block: Block) -> None:
-        if self.size <= KEPT and len(self._spare) < self._most:
+        if self.size <= KEPT:
             self._spare.append(block)
 
     def lend(self, block: Block) -> Array:
         """Return the block's array for a result to lie in. It comes back once that is dropped."""
         array = np.frombuffer(block.array.data)  # every view that the user takes keeps this alive
-        weakref.finalize(array, self.give_back, block)
+        weakref.finalize(array, self._take_back, block)
         return array
+
+    def _take_back(self, block: Block) -> None:
+        if not self._spare:  # the user may drop a thousand results at once
+            self.give_back(block)
 
 
 class Recycler:
-    """Hands out arrays for results, and uses their memory again once the user has dropped them.
-
-    The system takes longer to provide fresh pages than most functions take to fill them.
-    """
+    """Hands out arrays for the results of `vmap`, and uses their memory again."""
 
     def __init__(self) -> None:
-        self._spare: dict[int, Array] = {}  # at most one for each result
+        self._pools: dict[int, Pool] = {}  # for each result
 
     def empty(self, result: int, shape: tuple[int, ...]) -> Array:
-        if (size := math.prod(shape)) not in RECYCLED:
-            return np.empty(shape) if size < RECYCLED.start else aligned(size).reshape(shape)
-        memory = self._spare.pop(result, None)
-        if memory is None or len(memory) != size:
-            memory = aligned(size)
-        array = np.frombuffer(memory.data)  # every view that the user takes keeps this one alive
-        weakref.finalize(array, self._spare.__setitem__, result, memory)
-        return array.reshape(shape)
+        if (size := math.prod(shape)) < FEWEST_LENT:
+            return np.empty(shape)
+        if (pool := self._pools.get(result)) is None or pool.size != size:
+            pool = self._pools[result] = Pool(size)
+        return pool.lend(pool.take()).reshape(shape)

@@ -10,16 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.operations.operation import BUILT_IN
 from ...core.support.errors import UndefinedGradient, located
 from ...data.nests import Nest, Part, map_parts
 from ..ir.builder import INDEXED, ONE, ZERO
 from ..ir.program import Ref
 from .arguments import InMemory, operands_in
+from .samples import OPERATIONS
 from .stored import Place, pack
 from .tracers import Recorder
 
-_BY_INSTRUCTION = {op.machine: op for op in reversed(BUILT_IN.values()) if op.machine}
 _WAY_OUT = 'To get NaN in place of this error, pass on_error="nan".'
 
 
@@ -33,8 +32,8 @@ def raise_for_nan(recorder: Recorder, value: Nest, result: Nest) -> None:
     if values and (found := _origin(recorder, values[0])) and found.ref in recorder.failures:
         kind, operands, _ = code[found.ref]
         with located(found.place):
-            if kind in _BY_INSTRUCTION:  # computing it again raises Python's own error
-                _BY_INSTRUCTION[kind](*map(samples, operands))
+            if kind in OPERATIONS:  # computing it again raises Python's own error
+                OPERATIONS[kind](*map(samples, operands))
             raise ValueError(f"A power of this number is undefined or too large. {_WAY_OUT}")
     derivatives = [ref for ref in _nans(recorder, result) if ref not in values]
     if derivatives and (found := _origin(recorder, derivatives[0])):
@@ -117,9 +116,7 @@ def _stored_at(recorder: Recorder, array: Ref, place: int) -> tuple[Ref | None, 
             axes = [x for x in indices if builder.code[x][0] == "axis"]
             lengths = [builder.code[x][2].length for x in axes]
             is_bad = (
-                builder.add("ne", value, value)
-                if wants_nan
-                else builder.negate(builder.is_finite(value))
+                builder.is_nan(value) if wants_nan else builder.negate(builder.is_finite(value))
             )
             is_here = builder.add("eq", _linear(recorder, offset - place, indices, strides), ZERO)
             # The largest countdown belongs to the first index.

@@ -100,7 +100,7 @@ class Guards:
         if (test := self.builder.truth(ref)) <= ONE:
             return test == ONE
         for x in self._compared(ref) if self.failures else ():
-            self.redo_if(self.builder.add("ne", x, x))  # a branch on a NaN may have to raise
+            self.redo_if(self.builder.is_nan(x))  # a branch on a NaN may have to raise
         answer = bool(self._answer(test))
         self.require(test if answer else self.builder.negate(test))
         return answer

@@ -274,7 +274,7 @@ class Indexed:
     def sample(self) -> Array:
         if self._data is not None:
             return self._data
-        numbers = self.recorder.samples.array(self.stored().ref, self.size)
+        numbers: Array = self.recorder.samples.array(self.stored().ref, self.size)
         return numbers.reshape(self.shape).astype(self.kind)
 
     # ---- For the transforms
@@ -456,21 +456,18 @@ class Indexed:
         return self.map(np.multiply, [self, other], are_long).sum([axis])
 
     def accumulate(self, ufunc: np.ufunc, axis: int) -> Indexed:
-        axes, items = self._own()
+        """A long axis must be the first, unless the ufunc is `add`."""
+        axes = self._axes_for(self.shape)
         if axes[axis] is None:
-            items = np.asarray(ufunc.accumulate(_as_argument(items, self.kind), axis), object)
-            return Indexed._computed(self.recorder, self.shape, axes, items)
-        before, length, after = self.shape[:axis], self.shape[axis], self.shape[axis + 1 :]
+            items = ufunc.accumulate(_as_argument(self._over(axes), self.kind), axis)
+            return Indexed._computed(self.recorder, self.shape, axes, np.asarray(items, object))
+        length, width = self.shape[axis], math.prod(self.shape[axis + 1 :])
         if ufunc is np.add:
-            along = Cumsum(math.prod(before), length, math.prod(after))
+            along = Cumsum(math.prod(self.shape[:axis]), length, width)
             return Indexed.of_stored(self.stored().cumsum(along), self.shape)
-        stored, width = (
-            self.stored(),
-            self.size // length,
-        )  # for other ufuncs, the axis is the first
-        is_array = width > MOST_UNROLLED
+        stored, is_array = self.stored(), width > MOST_UNROLLED
 
-        def row_of(xs: Sequence[ArrayLike]) -> Indexed:
+        def row_of(xs: Sequence[Carried]) -> Indexed:
             return (
                 Indexed.of_stored(xs[0], (width,)) if is_array else self.like(objects(xs, [width]))
             )
@@ -478,15 +475,12 @@ class Indexed:
         def carried(row: Indexed) -> list[Carried]:
             return [row.stored()] if is_array else list(map(row.item, range(width)))
 
+        def combined(is_first: Leaf, so_far: ArrayLike, row: ArrayLike) -> ArrayLike:
+            return np.where(is_first, row, ufunc(so_far, row))
+
         def step(loop: TracedLoop, carries: list[Carried]) -> Outputs:
-            given = [
-                loop.index == 0,
-                row_of(carries),
-                row_of(loop.row(stored, is_array)),
-            ]
-            new = carried(
-                self.map(lambda is_first, a, b: np.where(is_first, b, ufunc(a, b)), given)
-            )
+            given = loop.index == 0, row_of(carries), row_of(loop.row(stored, is_array))
+            new = carried(self.map(combined, given))
             return Outputs(new, rows=new) if is_array else Outputs(new, objects(new, [width]))
 
         first = carried(self.view(Window.of((width,))))

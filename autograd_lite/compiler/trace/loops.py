@@ -66,7 +66,7 @@ def _node_of(x: Carried) -> Leaf:
     return x.node if isinstance(x, Stored) else x
 
 
-def _has_node(x: Carried) -> bool:
+def has_node(x: Carried) -> bool:
     return isinstance(_node_of(x), Value)
 
 
@@ -90,7 +90,7 @@ class TracedLoop:
     """
 
     def __init__(self, recorder: Recorder, length: int, like: TracedLoop | None = None) -> None:
-        self.recorder, self.length, self.group = recorder, length, recorder.builder.new_group()
+        self.recorder, self.length, self.scope = recorder, length, recorder.builder.new_scope()
         self.since: int = like.since if like else next(clock)
         self.index: Leaf = like.index if like else self.variable(IntTracer)
         self.reads: list[Read] = list(like.reads) if like else []
@@ -103,7 +103,7 @@ class TracedLoop:
     def variable(self, kind: type, like: object = None) -> Carried:
         """Return a new input of the body: a number or, if `like` is one, an array of that size."""
         kind = FloatTracer if kind is ValueTracer and self.recorder.numbers_only else kind
-        ref = self.recorder.builder.append("parameter", self.group)
+        ref = self.recorder.builder.append("parameter", self.scope)
         if isinstance(like, Stored):
             return Stored(self.recorder, ref, like.size, 1, kind).with_node(None, (), ())
         return make_tracer(kind, self.recorder, ref)
@@ -195,7 +195,7 @@ class TracedLoop:
         bound, inside, used = builder.bound_by(loop), set[int](), list(outputs)
         for node in history(outputs, self.since):
             # An item has a value for every index, so it cannot be one of the loop's inputs.
-            varies = builder.groups(self.recorder.ref(node)) & bound or type(node) is ItemNode
+            varies = builder.scopes(self.recorder.ref(node)) & bound or type(node) is ItemNode
             if varies or not inside.isdisjoint(map(id, node.inputs)):
                 inside.add(id(node))
                 used += node.inputs
@@ -214,7 +214,7 @@ class TracedLoop:
         back, carried = TracedLoop(self.recorder, self.length, self), len(self.carries)
         back.reverse = bool(carried) and not self.reverse
         back.reads += [Read(self.writes[i], self._arrays[i]) for i in self._kept]
-        moving = {i: c.variable for i, c in enumerate(self.carries) if _has_node(c.variable)}
+        moving = {i: c.variable for i, c in enumerate(self.carries) if has_node(c.variable)}
         seeds = [
             back.variable(ValueTracer, moving[i]) if i in moving else 0.0 for i in range(carried)
         ]
@@ -235,7 +235,7 @@ class TracedLoop:
             if carried and type(x) is ArrayNode and x.size > MOST_UNROLLED
         }
         own = [*moving.values(), *(x for read in rows.values() for x in read.variables)]
-        variables = [*map(_node_of, filter(_has_node, own)), *shared.values()]
+        variables = [*map(_node_of, filter(has_node, own)), *shared.values()]
         outputs = [*self._outputs(), *(shared[i] for i in totals)]
         found = sweeps(outputs, variables, self.since).backward([*seeds, *totals.values()])
         gradients = dict(zip(map(id, variables), found, strict=True))
@@ -261,7 +261,7 @@ class TracedLoop:
     def push(self, given: Mapping[int, Carried], sweeps: MakeSweeps) -> dict[int, Carried]:
         """Return the results' tangents from the inputs': the same steps, with tangents."""
         twin, carried = TracedLoop(self.recorder, self.length, self), len(self.carries)
-        moving = {i: c.variable for i, c in enumerate(self.carries) if _has_node(c.variable)}
+        moving = {i: c.variable for i, c in enumerate(self.carries) if has_node(c.variable)}
         pairs = [(x, twin.variable(ValueTracer, x)) for x in moving.values()]
         for i, (row, _) in enumerate(self.reads, carried):
             if i in given:
@@ -269,7 +269,7 @@ class TracedLoop:
                 pairs += zip(row, tangents, strict=True)
         shared = enumerate(self._used, carried + len(self.reads))
         pairs += [(x, given[i]) for i, x in shared if i in given]
-        pairs = [(_node_of(x), tangent) for x, tangent in pairs if _has_node(x)]
+        pairs = [(_node_of(x), tangent) for x, tangent in pairs if has_node(x)]
         sweep = sweeps(self._outputs(), [x for x, _ in pairs], self.since).forward
         found = sweep([tangent for _, tangent in pairs])
 
@@ -365,18 +365,18 @@ def _all_paths(
             found = [
                 _either(other.guard, *pair) for pair in zip(arrays[other.guard], found, strict=True)
             ]
-        numbers, wholes = iter(path.leaves), iter(found)
-        nexts = [next(wholes if isinstance(x, Stored) else numbers) for x in variables]
+        numbers, remaining = iter(path.leaves), iter(found)
+        nexts = [next(remaining if isinstance(x, Stored) else numbers) for x in variables]
         loop.carries = list(map(Carry, variables, firsts, nexts))
-        return path, list(wholes)
+        return path, list(remaining)
 
-    samples.assign({own[0]: 0.0}, loop.group)
+    samples.assign({own[0]: 0.0}, loop.scope)
     samples.aliases |= dict(zip(own[1:], map(loop.ref, firsts), strict=True))
     body.add(body.follow(call))
     while body.covered != ONE:
         learnt = False
         for numbers in _steps_missed(loop, merged()[0]):
-            samples.assign(dict(zip(own, numbers, strict=True)), loop.group)
+            samples.assign(dict(zip(own, numbers, strict=True)), loop.scope)
             if not samples(body.covered):
                 if body.is_full:
                     raise Uncompilable(body.warning())
@@ -401,7 +401,7 @@ def _steps_missed(loop: TracedLoop, path: Path) -> Iterable[Sequence[float]]:
         (flags,) = builder.loop(probe, [("array", (missed,), Rows(1))])
         return [[i] for i in spread_out(samples.array(flags, length).nonzero()[0])]
     # The carry stands still from the first step that is missed, and a counter with it.
-    count, stop = builder.append("parameter", loop.group), builder.either(missed, path.fault)
+    count, stop = builder.append("parameter", loop.scope), builder.either(missed, path.fault)
     stop = builder.either(
         builder.either(stop, path.domain_error), builder.add("lt", count, probe.index)
     )

@@ -232,5 +232,5 @@ def take(recorder: Recorder, table: ArrayLike, index: ArrayLike) -> Nest:
     columns = zip(*(row for row, _ in flat), strict=True)
     row = [rules.dot(*column, *chosen, 0.0) for column in columns]
     total = recorder.builder.sum(map(recorder.ref, row))
-    recorder.redo_if(recorder.builder.add("ne", total, total))  # 0·∞, from another row
+    recorder.redo_if(recorder.builder.is_nan(total))  # 0·∞, from another row
     return build(shape, row)

@@ -22,10 +22,10 @@ def _item(address: float, index: float) -> float:
     return ctypes.c_double.from_address(int(address) + 8 * int(index)).value
 
 
-_OPERATIONS = {op.machine: op for op in BUILT_IN.values() if op.machine}
-_OPERATIONS["log1p_of_fraction"] = _OPERATIONS["log1p"]
+OPERATIONS = {op.machine: op for op in BUILT_IN.values() if op.machine}
+OPERATIONS["log1p_of_fraction"] = OPERATIONS["log1p"]
 _MEANINGS: dict[str, Callable[..., Any]] = {
-    **{kind: op.value for kind, op in _OPERATIONS.items()},
+    **{kind: op.value for kind, op in OPERATIONS.items()},
     **{kind: getattr(operator, kind) for kind in "lt le eq ne".split()},
     "div": divide,
     "pow": power,
@@ -53,13 +53,13 @@ class Samples:
         self.aliases: dict[Ref, Ref] = {}  # a carry starts as its first value
         self._memory: dict[Ref, Any] = {}  # which known addresses point into
 
-    def assign(self, numbers: Mapping[Ref, float], groups: int = 0) -> None:
-        """Give new numbers to these groups of parameters or, with no group, to the inputs."""
-        groups_of = self._builder.groups
-        known = self.known.items() if groups else ()
-        self.known = {ref: x for ref, x in known if not groups_of(ref) & groups}
+    def assign(self, numbers: Mapping[Ref, float], scopes: int = 0) -> None:
+        """Give new numbers to these scopes of parameters or, with no scope, to the inputs."""
+        scopes_of = self._builder.scopes
+        known = self.known.items() if scopes else ()
+        self.known = {ref: x for ref, x in known if not scopes_of(ref) & scopes}
         self._memory = {ref: x for ref, x in self._memory.items() if ref in self.known}
-        (self.known if groups else self.inputs).update(numbers)
+        (self.known if scopes else self.inputs).update(numbers)
 
     def __call__(self, wanted: Ref) -> float:
         code, known, waiting = self._builder.code, self.known, [wanted]
@@ -118,7 +118,7 @@ class Samples:
         try:
             return float(_MEANINGS[kind](*numbers))
         except (OverflowError, ValueError):
-            return numpys_result(_OPERATIONS[kind], numbers) if kind in _OPERATIONS else math.nan
+            return numpys_result(OPERATIONS[kind], numbers) if kind in OPERATIONS else math.nan
 
     def _outside(self, array: Ref) -> tuple[Ref, ...]:
         """Return what an array is made from: the nearest instructions that depend on no axis."""

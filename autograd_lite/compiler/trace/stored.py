@@ -88,7 +88,7 @@ class Stored(NamedTuple):
         builder = self.recorder.builder
         offset, indices, strides = Place(place, (), ()) if isinstance(place, int) else place
         terms = [(index, stride) for index, stride in zip(indices, strides, strict=True) if stride]
-        if any(builder.groups(index) & INDEXED for index, _ in terms):
+        if any(builder.scopes(index) & INDEXED for index, _ in terms):
             indices, strides = zip(*terms, strict=True)
             return builder.add("item", self.ref, *indices, detail=Position(offset, strides))
         kind, operands, detail = builder.code[self.ref]

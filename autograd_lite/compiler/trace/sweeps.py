@@ -14,9 +14,7 @@ from functools import partial, reduce
 from itertools import accumulate
 from typing import Any, NamedTuple, TypeVar
 
-import numpy as np
-
-from ...arrays.lazy import SMALL, TracedArray, Window
+from ...arrays.lazy import SMALL, TracedArray, Window, as_operand
 from ...core import rules
 from ...core.node import Edge, blocked
 from ...core.operations.conditions import truth
@@ -24,12 +22,12 @@ from ...core.support import mode
 from ...core.support.forward import Arrivals
 from ...core.support.numbers import is_lazy, is_zero, nodes_of
 from ...core.value import Value, value_of
-from ...data.nests import Leaf
+from ...data.nests import Leaf, Nest
 from ...transforms.symbolic import Symbolic, sum_of_products
 from ..ir.builder import INDEXED, ONE, ZERO
 from ..ir.program import CHEAP, Axis, Cumsum, Ref
 from .indexed import Indexed
-from .loops import LOOP, Carried, LoopNode, TracedLoop
+from .loops import LOOP, Carried, LoopNode, TracedLoop, has_node
 from .stored import CUMSUM, PACK, PART, ArrayNode, ItemNode, Place, Stored, pack
 from .tracers import BoolTracer, FloatTracer, Recorder, Tracer, ValueTracer, make_tracer
 
@@ -103,61 +101,63 @@ class Sweeps(Symbolic):
     def edges(self, node: Leaf) -> list[Edge]:
         op, inputs, varying = node.op, node.inputs, self.varying
         if op in (LOOP, PACK, PART):
-            slopes: Sequence[Carried] = [Part(place, op is PART) for place in node.slopes]
+            derivatives: Sequence[Carried] = [Part(place, op is PART) for place in node.slopes]
         elif op is CUMSUM or (
             node.slopes and self._recorder.numbers_only and type(node) is ValueTracer
         ):
-            slopes = node.slopes
+            derivatives = node.slopes
         else:
             code, sites = self._recorder.builder.code, self._recorder.sites
-            start, slopes = len(code), op.partials(*inputs, node)
+            start, derivatives = len(code), op.partials(*inputs, node)
             if sites and (site := sites.get(self._recorder.ref(node))):
                 sites |= dict.fromkeys(range(start, len(code)), (site[0], op.name))
         if self._is_repeated and ItemNode in self._kinds:
-            slopes = [self._stored_once(slope) for slope in slopes]
+            derivatives = [self._stored_once(local) for local in derivatives]
         if op is rules.where or (self.is_exact and (op.gate or op.factor)):
-            blocks = map(truth, blocked(op, inputs, slopes))
+            blocks = map(truth, blocked(op, inputs, derivatives))
             return [
-                Edge(*e) for e in zip(inputs, slopes, blocks, strict=True) if id(e[0]) in varying
+                Edge(*e)
+                for e in zip(inputs, derivatives, blocks, strict=True)
+                if id(e[0]) in varying
             ]
         edges = []
-        for x, slope in zip(inputs, slopes, strict=True):
+        for x, local in zip(inputs, derivatives, strict=True):
             if id(x) in varying and (
-                type(slope) is not float or slope or not (op.gate or op.factor)
+                type(local) is not float or local or not (op.gate or op.factor)
             ):
-                edges.append(_new(Edge, (x, slope, False)))
+                edges.append(_new(Edge, (x, local, False)))
         return edges
 
-    def _stored_once(self, slope: Leaf) -> Carried:
+    def _stored_once(self, local: Leaf) -> Carried:
         """Store a costly local derivative of arrays, so that all directions share the work."""
         recorder, builder = self._recorder, self._recorder.builder
-        if not isinstance(slope, Tracer) or not builder.groups(slope.ref) & INDEXED:
-            return slope
-        code = [(ref, *builder.code[ref]) for ref in builder.indexed_behind([slope.ref])]
+        if not isinstance(local, Tracer) or not builder.scopes(local.ref) & INDEXED:
+            return local
+        code = [(ref, *builder.code[ref]) for ref in builder.indexed_behind([local.ref])]
         if all(kind in CHEAP for _, kind, _, _ in code):
-            return slope
+            return local
         axes = {ref: axis.length for ref, kind, _, axis in code if kind == "axis"}
         place = Place(0, tuple(axes), Window.of(tuple(axes.values())).strides)
-        return pack(recorder, [(place, slope)], math.prod(axes.values())).at(place)
+        return pack(recorder, [(place, local)], math.prod(axes.values())).at(place)
 
     def add_up(self, node: Value, arrivals: Arrivals) -> Carried:
         if self._is_simple:
             return self._sum([(x, edge[1]) for x, edge in arrivals])
         terms, parts = list[Term](), dict[Any, list[Term]]()
         flags = self._flags(node, arrivals)
-        for number, (x, (_, slope, _)) in enumerate(arrivals):
+        for number, (x, (_, local, _)) in enumerate(arrivals):
             found = terms
-            if type(slope) is Part:
-                if not self._gathers(slope):
-                    found = parts.setdefault(slope.place, [])
+            if type(local) is Part:
+                if not self._gathers(local):
+                    found = parts.setdefault(local.place, [])
                 elif not is_zero(x):
-                    x = x.at(slope.place) if isinstance(x, Stored) else x.get(slope.place, 0.0)
-                slope = 1.0
-            elif type(slope) is Cumsum:
-                x, slope = x if is_zero(x) else x.cumsum(self._along(slope)), 1.0
+                    x = x.at(local.place) if isinstance(x, Stored) else x.get(local.place, 0.0)
+                local = 1.0
+            elif type(local) is Cumsum:
+                x, local = x if is_zero(x) else x.cumsum(self._along(local)), 1.0
             if flags:
-                x, slope = self._gate(flags[number], x), self._gate_slope(flags[number], slope)
-            found.append((x, slope))
+                x, local = self._gate(flags[number], x), self._gate_local(flags[number], local)
+            found.append((x, local))
         given = {place: x for place, found in parts.items() if not is_zero(x := self._sum(found))}
         if type(node) is LoopNode:
             return self._through(node, given) if given else 0.0
@@ -171,10 +171,10 @@ class Sweeps(Symbolic):
     def _flags(self, node: Value, arrivals: Arrivals) -> list[Ref]:
         """Note whether the node is reached. If its arrivals differ in that, give their flags."""
         reached, builder, flags = self._reached, self._recorder.builder, []
-        for _, (source, slope, block) in arrivals:
+        for _, (source, local, block) in arrivals:
             flags.append(reached.get(id(source), ONE))
-            if id(source) in self._reached_items and self._gathers(slope):
-                count = self._recorder.ref(self._reached_items[id(source)].at(slope.place))
+            if id(source) in self._reached_items and self._gathers(local):
+                count = self._recorder.ref(self._reached_items[id(source)].at(local.place))
                 flags[-1] = builder.both(flags[-1], builder.truth(count))
             if block is not False:
                 flags[-1] = builder.both(flags[-1], builder.negate(self._recorder.ref(block)))
@@ -185,28 +185,28 @@ class Sweeps(Symbolic):
         # A variable gates its factors, so that its gradient can still be part of an outer product.
         is_end = self._is_backward and id(node) in self.ends
         if type(node) is ArrayNode:  # which has no flag for each of its items
-            is_end |= any(builder.groups(flag) & INDEXED for flag in flags)
+            is_end |= any(builder.scopes(flag) & INDEXED for flag in flags)
         if not is_end and (flag := reduce(builder.either, dict.fromkeys(flags))) != ONE:
             reached[id(node)] = flag
         return flags if is_end or len(set(flags)) > 1 else []
 
-    def _gathers(self, slope: object) -> bool:
+    def _gathers(self, local: object) -> bool:
         """Whether this edge takes a part out of what arrives. If not, it may add to one."""
-        return type(slope) is Part and slope.of_source != self._is_backward
+        return type(local) is Part and local.of_source != self._is_backward
 
     def _note_items(self, node: ArrayNode, arrivals: Arrivals, flags: Sequence[Ref]) -> None:
         """Count the open paths to each item of an array, unless one may lead to all of them."""
         recorder, counts = self._recorder, dict[int | Place, Ref]()
-        for (x, (source, slope, _)), flag in zip(arrivals, flags, strict=True):
+        for (x, (source, local, _)), flag in zip(arrivals, flags, strict=True):
             if is_zero(x):
                 continue
-            if type(slope) is Part and not self._gathers(slope):
-                place = slope.place
+            if type(local) is Part and not self._gathers(local):
+                place = local.place
             elif (
                 known := x if source is None else self._reached_items.get(id(source))
             ) is not None:
                 known = known._replace(kind=FloatTracer, node=None)  # a seed of 0 opens no path
-                known = known.cumsum(self._along(slope)) if type(slope) is Cumsum else known
+                known = known.cumsum(self._along(local)) if type(local) is Cumsum else known
                 place, count = known.whole()
                 flag = recorder.builder.both(flag, recorder.builder.truth(recorder.ref(count)))
             else:
@@ -215,15 +215,15 @@ class Sweeps(Symbolic):
         items = [(place, recorder.number(flag)) for place, flag in counts.items()]
         self._reached_items[id(node)] = pack(recorder, items, node.size)
 
-    def _along(self, slope: Cumsum) -> Cumsum:
-        return slope._replace(reverse=slope.reverse != self._is_backward)
+    def _along(self, local: Cumsum) -> Cumsum:
+        return local._replace(reverse=local.reverse != self._is_backward)
 
-    def _gate_slope(self, flag: Ref, slope: Leaf) -> Carried:
+    def _gate_local(self, flag: Ref, local: Leaf) -> Carried:
         """Gate a local derivative. A weight stays as it is, so that it can be part of a matrix."""
-        if type(slope) is float and math.isfinite(slope):
-            return slope
-        is_weight = self._recorder.builder.code[self._recorder.ref(slope)][0] == "input"
-        return slope if is_weight and not self.is_exact else self._gate(flag, slope)
+        if type(local) is float and math.isfinite(local):
+            return local
+        is_weight = self._recorder.builder.code[self._recorder.ref(local)][0] == "input"
+        return local if is_weight and not self.is_exact else self._gate(flag, local)
 
     def _sum(self, terms: list[Term]) -> Carried:
         """Return Σ x × local derivative. If no nodes are wanted, write instructions directly."""
@@ -234,19 +234,19 @@ class Sweeps(Symbolic):
             terms = [term for term in terms if not is_zero(term[0])]
             return sum_of_products(terms) if terms else 0.0
         ref, builder = recorder.ref, recorder.builder
-        alone, xs, slopes = [], [], []
-        for x, slope in terms:
-            if type(x) is float and (not x or type(slope) is float):
-                x, slope = x and x * slope, 1.0
-            x, slope = ref(x), ref(slope)
-            if x == ONE or slope == ONE:
-                alone += [slope if x == ONE else x] if x != ZERO else []
+        alone, xs, derivatives = [], [], []
+        for x, local in terms:
+            if type(x) is float and (not x or type(local) is float):
+                x, local = x and x * local, 1.0
+            x, local = ref(x), ref(local)
+            if x == ONE or local == ONE:
+                alone += [local if x == ONE else x] if x != ZERO else []
             else:
                 xs.append(x)
-                slopes.append(slope)
+                derivatives.append(local)
         recorder.count(len(terms))
         if xs:
-            alone.insert(0, builder.add("dot" if len(xs) > 1 else "mul", *xs, *slopes))
+            alone.insert(0, builder.add("dot" if len(xs) > 1 else "mul", *xs, *derivatives))
         return recorder.number(builder.sum(alone or [ZERO]))
 
     def _through(self, node: LoopNode, given: dict[int, Carried]) -> dict[int, Carried]:
@@ -336,7 +336,7 @@ class Sweeps(Symbolic):
         found, recorder, builder = sweep(seeds), self._recorder, self._recorder.builder
         if found and (recorder.has_loops or not mode.is_lenient()):  # no flag passes between steps
             summed = self._sum_of_all(found)
-            is_nan = builder.add("ne", summed, summed)
+            is_nan = builder.is_nan(summed)
             if mode.is_lenient():
                 outputs = [Stored.of(x) if type(x) is ArrayNode else x for x in self.outputs]
                 is_nan = builder.both(is_nan, builder.is_finite(self._sum_of_all(outputs)))
@@ -366,17 +366,12 @@ def _joined(recorder: Recorder, parts: Sequence[Carried], sizes: Sequence[int]) 
     return pack(recorder, [pair for x, start in starts for pair in _placed(x, start)], sum(sizes))
 
 
-def _as_floats(stored: Stored) -> Stored:
-    return stored if stored.node is not None else stored._replace(kind=FloatTracer)
+def _lazy(stored: Stored, shape: tuple[int, ...]) -> TracedArray:
+    floats = stored if stored.node is not None else stored._replace(kind=FloatTracer)
+    return TracedArray(Indexed.of_stored(floats, shape))
 
 
 # ---- The passes of `transforms`. Among their leaves may be lazy arrays, each with one node.
-
-
-def _sweeps(
-    recorder: Recorder, outputs: Sequence[Leaf], variables: Sequence[Leaf], since: int
-) -> Sweeps:
-    return Sweeps(recorder, nodes_of(outputs), nodes_of(variables), since)
 
 
 def _swept(recorder: Recorder, as_nodes: bool, run: Callable[[], T]) -> T:
@@ -387,64 +382,42 @@ def _swept(recorder: Recorder, as_nodes: bool, run: Callable[[], T]) -> T:
 
 def jacobian_rows(
     recorder: Recorder, outputs: Sequence[Leaf], variables: Sequence[Leaf], since: int
-) -> tuple[Any, bool]:
-    sweeps = _sweeps(recorder, outputs, variables, since)
-    as_nodes, convert = (
-        sweeps.reaches_outside,
-        value_of if sweeps.reaches_outside else recorder.data,
-    )
+) -> tuple[Nest, bool]:
+    """Return the rows, or one lazy matrix if a leaf is lazy, and whether they are nodes."""
+    sweeps = Sweeps(recorder, nodes_of(outputs), nodes_of(variables), since)
+    as_nodes = sweeps.reaches_outside
     if not any(map(is_lazy, (*outputs, *variables))):
-        return [
-            list(map(convert, row)) for row in _swept(recorder, as_nodes, sweeps.jacobian)
-        ], as_nodes
+        rows, convert = (
+            _swept(recorder, as_nodes, sweeps.jacobian),
+            value_of if as_nodes else recorder.data,
+        )
+        return [list(map(convert, row)) for row in rows], as_nodes
     sizes = ([x.size if is_lazy(x) else 1 for x in side] for side in (outputs, variables))
     stored, shape, is_backward = _swept(recorder, as_nodes, partial(sweeps.matrix, *sizes))
-    matrix = TracedArray(Indexed.of_stored(_as_floats(stored), shape))
-    return matrix if is_backward else matrix.T, as_nodes
+    return _lazy(stored, shape) if is_backward else _lazy(stored, shape).T, as_nodes
 
 
-def _one_sweep(
+def one_sweep(
     recorder: Recorder,
-    sweeps: Sweeps,
-    sweep: Sweep,
+    outputs: Sequence[Leaf],
+    variables: Sequence[Leaf],
+    since: int,
     seeds: Sequence[Leaf],
-    seeded: Sequence[Leaf],
-    like: Sequence[Leaf],
+    *,
+    is_backward: bool,
 ) -> list[Leaf]:
+    """Pull the seeds back from the outputs, or push them forward from the variables."""
+    sweeps = Sweeps(recorder, nodes_of(outputs), nodes_of(variables), since)
+    starts, ends = (outputs, variables) if is_backward else (variables, outputs)
     given = [
-        (x.contents if is_lazy(x) else Indexed.of(recorder, np.asarray(x, object))).stored()
-        if is_lazy(y)
-        else x
-        for x, y in zip(seeds, seeded, strict=True)
+        start.beside(as_operand(x)).contents.stored() if is_lazy(start) else x
+        for x, start in zip(seeds, starts, strict=True)
     ]
-    nodes = (x.node if isinstance(x, Stored) else x for x in given)
-    as_nodes = sweeps.reaches_outside or any(isinstance(x, Value) for x in nodes)
+    as_nodes = sweeps.reaches_outside or any(map(has_node, given))
+    sweep = sweeps.backward if is_backward else sweeps.forward
     found = _swept(recorder, as_nodes, partial(sweeps.checked, sweep, given))
+    convert = value_of if as_nodes else recorder.data
     return [
-        TracedArray(Indexed.of_stored(_as_floats(x or pack(recorder, [], y.size)), y.shape))
-        if is_lazy(y)
-        else (value_of if as_nodes else recorder.data)(x)
-        for x, y in zip(found, like, strict=True)
+        _lazy(x or pack(recorder, [], end.size), end.shape) if is_lazy(end) else convert(x)
+        for x, end in zip(found, ends, strict=True)
     ]
-
-
-def pull_back(
-    recorder: Recorder,
-    outputs: Sequence[Leaf],
-    variables: Sequence[Leaf],
-    since: int,
-    seeds: Sequence[Leaf],
-) -> list[Leaf]:
-    sweeps = _sweeps(recorder, outputs, variables, since)
-    return _one_sweep(recorder, sweeps, sweeps.backward, seeds, outputs, variables)
-
-
-def push_forward(
-    recorder: Recorder,
-    outputs: Sequence[Leaf],
-    variables: Sequence[Leaf],
-    since: int,
-    seeds: Sequence[Leaf],
-) -> list[Leaf]:
-    sweeps = _sweeps(recorder, outputs, variables, since)
-    return _one_sweep(recorder, sweeps, sweeps.forward, seeds, variables, outputs)

@@ -556,7 +556,7 @@ class Recorder(Guards):
         refs = [x.ref for x in results if isinstance(x, Tracer)]
         refs += [x.contents.stored().checksum() for x in results if is_lazy(x)]
         has_failed, is_exact = self.failure_behind(refs)
-        is_nan = reduce(builder.either, (builder.add("ne", x, x) for x in refs), ZERO)
+        is_nan = reduce(builder.either, (builder.is_nan(x) for x in refs), ZERO)
         condition = builder.both(has_failed, is_nan)
         if running.lenient and (is_exact or (len(results) == 1 and not is_lazy(results[0]))):
             running.domain_error |= make_tracer(

@@ -47,7 +47,7 @@ def is_lazy(x: Any) -> bool:
 
 def nodes_of(leaves: Sequence[Any]) -> list[Any]:
     """Return the leaves, with the one node of each lazy array in its place (or else None)."""
-    return [x.contents.node if isinstance(x, LazyArray) else x for x in leaves]
+    return [x.contents.node if is_lazy(x) else x for x in leaves]
 
 
 def for_each_item(f: Callable[..., Any], inputs: Sequence[Any]) -> Any:
