@@ -140,7 +140,12 @@ def _either(condition: Item, a: Callable[[], Item], b: Callable[[], Item]) -> It
     return select(condition, *run_branches(truth(condition), a, b))
 
 
-def mean(a: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> ArrayLike:
+def mean(
+    a: ArrayLike, axis: Axes = None, *, keepdims: bool = False, where: ArrayLike = True
+) -> ArrayLike:
+    if where is not True:
+        count = _sum(numpy.broadcast_to(asarray(where), a.shape, subok=True), axis, keepdims)
+        return numpy.divide(_sum(numpy.where(where, a, 0), axis, keepdims), count)
     return _sum(a, axis, keepdims) / math.prod(a.shape[i] for i in axes_of(a.ndim, axis))
 
 
@@ -167,7 +172,9 @@ def _standard_deviation(
     **options: Option,
 ) -> ArrayLike:
     given = (dtype, None, *args) if dtype or args else ()
-    return delivered(_root(variance(numpy.atleast_1d(a), axis, *given, **options)), out)
+    return delivered(
+        _root(variance(a if is_lazy(a) else numpy.atleast_1d(a), axis, *given, **options)), out
+    )
 
 
 def average(
@@ -278,9 +285,16 @@ def logsumexp(a: ArrayLike, axis: Axes = None, keepdims: bool = False) -> ArrayL
 # ---- Differences and interpolation
 
 
-def diff(a: ArrayLike, n: int = 1, axis: int = -1) -> ArrayLike:
+def diff(
+    a: ArrayLike, n: int = 1, axis: int = -1, prepend: ArrayLike = None, append: ArrayLike = None
+) -> ArrayLike:
+    parts = [numpy.moveaxis(x, axis, 0) if numpy.ndim(x) else x for x in (prepend, a, append)]
+    row = 1, *parts[1].shape[1:]
+    parts = [
+        x if numpy.ndim(x) else numpy.broadcast_to(asarray(x), row) for x in parts if x is not None
+    ]
+    a = numpy.concatenate(parts) if n and len(parts) > 1 else numpy.moveaxis(a, axis, 0)
     subtract = numpy.not_equal if a.dtype == bool else numpy.subtract
-    a = numpy.moveaxis(a, axis, 0)
     for _ in range(n):
         a = subtract(a[1:], a[:-1])
     return numpy.moveaxis(a, 0, axis)

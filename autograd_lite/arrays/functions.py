@@ -30,6 +30,7 @@ from .value_array import (
     Option,
     ValueArray,
     are_traced_integers,
+    as_index,
     as_values,
     bare,
     cast,
@@ -125,6 +126,15 @@ def clip(
     inputs = a, bounds.pop("min", a_min), bounds.pop("max", a_max)
     arrays = (as_values(x) if type(x) in (list, tuple) else x for x in inputs)
     return delivered(protocols.clip(*arrays, **bounds), out)
+
+
+def bincount(x: ArrayLike, weights: ArrayLike = None, minlength: int = 0) -> ArrayLike:
+    indices = as_index(numpy.asarray(concrete(x)))
+    counts = numpy.bincount(indices, minlength=minlength)  # NumPy checks the indices
+    if weights is None:
+        return counts
+    numpy.add.at(sums := as_values(numpy.zeros(len(counts))), indices, weights)
+    return sums
 
 
 def searchsorted(a: ArrayLike, v: ArrayLike, *args: Option, **options: Option) -> ArrayLike:
@@ -224,6 +234,7 @@ OURS: dict[Function, Function] = {
     numpy.clip: clip,
     numpy.searchsorted: searchsorted,
     numpy.digitize: digitize,
+    numpy.bincount: bincount,
     numpy.lexsort: lambda keys, axis=-1: numpy.lexsort(sort_keys(keys), axis),
     numpy.histogram: histogram,
     numpy.einsum: einsum,

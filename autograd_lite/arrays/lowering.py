@@ -16,6 +16,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ..core.support import deferred
 from ..core.support.numbers import is_lazy
+from ..functions import take
 from .composite import FOR_LAZY, logsumexp
 from .lazy import (
     CannotLoop,
@@ -58,8 +59,14 @@ def call_ufunc(ufunc: numpy.ufunc, method: str, inputs: Inputs, options: Options
     run, outs = getattr(ufunc, method), options.get("out", ())
     if method == "at" and ufunc is numpy.add and _add_at(*inputs):
         return None
-    if len(outs) == 1 and is_lazy(outs[0]) and "where" not in options:
-        outs[0][...] = run(*inputs, **(options | {"out": None}))
+    if len(outs) == 1 and is_lazy(outs[0]):
+        options = options | {"out": None}
+        where = options.pop("where", True) if method == "__call__" else True
+        outs[0][...] = (
+            run(*inputs, **options)
+            if where is True
+            else numpy.where(where, run(*inputs, **options), outs[0])
+        )
         return outs[0]
     if outs or method == "at":
         return by_item(run, inputs, options, TracedArray.unpacked)
@@ -167,13 +174,15 @@ def _matmul(a: TracedArray, b: TracedArray) -> ArrayLike:
 
 def _add_at(target: ArrayLike, indices: ArrayLike, values: ArrayLike) -> bool:
     """Do np.add.at as a loop, if that can be done."""
-    if type(indices) is tuple or not (is_lazy(target) and target.stays_lazy):
+    arrays = [x for x in lazy_among([target, indices, values]) if x.stays_lazy]
+    if type(indices) is tuple or not arrays:
         return False
-    if not (indices := target.beside(as_operand(indices))).size or indices.kind is not int:
+    if not (indices := arrays[0].beside(as_operand(indices))).size or indices.kind is not int:
         return False
-    values = target.beside(converted(as_operand(values), target.kind))
+    values = arrays[0].beside(converted(as_operand(values), kind_of(target)))
     rows: ArrayLike = numpy.broadcast_to(values, indices.shape + target.shape[1:])
-    target += lazy(rows.contents.scatter(indices.contents.as_index(len(target)), len(target)))
+    sums = rows.contents.scatter(indices.contents.as_index(len(target)), len(target))
+    target += lazy(sums)
     return True
 
 
@@ -326,6 +335,35 @@ def _take(
     return numpy.moveaxis(rows, range(count), range(k, k + count)) if k else rows
 
 
+def _insert(x: ArrayLike, where: Option, values: ArrayLike, axis: Option = None) -> ArrayLike:
+    if numpy.ndim(x) > 1:
+        return NotImplemented
+    new = numpy.ravel(converted(as_operand(values), kind_of(x)))
+    order = numpy.insert(numpy.arange(len(x)), where, len(x) + numpy.arange(len(new)))
+    return numpy.concatenate([x, new])[order]
+
+
+def _searchsorted(
+    edges: ArrayLike, x: ArrayLike, side: str = "left", **options: Option
+) -> ArrayLike:
+    """Count the edges before each x, by binary search. A NaN lies past all of them."""
+    edges, count = as_operand(edges), numpy.zeros(numpy.shape(x), int)
+    if options or not is_lazy(x):
+        return NotImplemented
+    for bit in reversed(range(len(edges).bit_length())):
+        further = numpy.minimum(count + 2**bit, len(edges))
+        edge = take(edges, further - 1)
+        count = numpy.where(
+            (x <= edge if side == "left" else x < edge) | (edge != edge), count, further
+        )
+    return count
+
+
+def _digitize(x: ArrayLike, bins: ArrayLike, right: bool = False) -> ArrayLike:
+    is_rising = numpy.all(numpy.diff(bins := as_operand(bins)) >= 0)
+    return _searchsorted(bins, x, "left" if right else "right") if is_rising else NotImplemented
+
+
 def _bincount(x: ArrayLike, weights: ArrayLike = None, minlength: int = 0) -> ArrayLike:
     if x.min() < 0:
         raise ValueError("bincount takes no negative numbers.")
@@ -391,6 +429,9 @@ LOWERED: dict[Function, Function] = {
     numpy.roll: _roll,
     numpy.pad: _pad,
     numpy.take: _take,
+    numpy.insert: _insert,
+    numpy.searchsorted: _searchsorted,
+    numpy.digitize: _digitize,
     numpy.bincount: _bincount,
     numpy.full_like: _full_like,
     numpy.ones_like: _filled(1),

@@ -14,6 +14,7 @@ from typing import Any, TextIO
 PATIENCE = 1.0  # seconds
 MANY = 20_000  # operations; a slow call with fewer is busy running, not compiling
 ADVICE = "Compiling {}, step by step (ag.scan and ag.vsum keep a loop, and are much quicker)"
+BY_ITEM = "Compiling {}, which takes an array apart into {:,} numbers (whole arrays are quicker)"
 _NOT_THE_USERS = __name__.partition(".")[0], "contextlib", "numpy", "pandas"
 
 
@@ -47,7 +48,7 @@ class _Job:
     def __init__(self, is_silent: bool) -> None:
         self.start, self.done, self.is_silent = time.monotonic(), 0, is_silent
         self.caller, self.stream = next(users_frames(), None), sys.stderr
-        self.place = "this function"
+        self.place, self.unrolled = "this function", (MANY // 100, "")
         self.bar: Any = None
 
 
@@ -74,6 +75,12 @@ def compiling(silently: bool = False) -> Iterator[None]:
             job.bar.close()
 
 
+def unrolling(items: int) -> None:
+    """Note that an array is being taken apart. If the notice comes, it names the largest."""
+    if (job := _job.get()) and items > job.unrolled[0]:
+        job.unrolled = items, BY_ITEM.format(users_line(), items)
+
+
 def tick(operations: int) -> None:
     """Count some work. Once it has been slow, show the notice: a bar, or one line in a log."""
     if not (job := _job.get()) or job.is_silent:
@@ -85,7 +92,7 @@ def tick(operations: int) -> None:
     if next(users_frames(), None):  # the later stages run no code of the user's
         job.place = _users_loop()
     if job.done >= MANY and time.monotonic() - job.start > PATIENCE:
-        notice = ADVICE.format(job.place)
+        notice = job.unrolled[1] or ADVICE.format(job.place)
         if is_watched():
             from tqdm import tqdm
 

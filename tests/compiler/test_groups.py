@@ -49,10 +49,10 @@ def test_dots_of_unequal_lengths_give_pythons_bits(any_host, compiles, kinds):
 def test_a_fault_in_one_member_is_pythons_error(kinds):
     f = ag.jit(lambda v: sum(ag.maximum(1 / (x - y), 0) < 9 for x in v[:30] for y in v[30:]))
     v = np.arange(60.0)
-    assert f(v) == 900 and "or" in kinds
+    assert f(v.tolist()) == 900 and "or" in kinds
     for place in (30, 47, 59):
         with pytest.raises(ZeroDivisionError):
-            f(np.where(v == place, 11.0, v))
+            f(np.where(v == place, 11.0, v).tolist())
 
 
 def test_a_function_gives_equal_bits_in_a_group_and_alone(kinds, compiles):

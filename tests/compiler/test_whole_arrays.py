@@ -92,6 +92,10 @@ LOOPS = [
     "np.exp(-((X[:, None, :] - x[:15].reshape(5, 3)) ** 2).sum(-1))",
     "np.exp(-((W[:, None, :] - x[:40].reshape(2, 20)) ** 2).mean(-1))",
     "ag.scan(lambda c, y: (0.5 * c + y, c * y), x[0], np.sin(x))[1] * x",
+    "np.divide(x, t, out=np.zeros_like(x), where=b) + np.diff(x, prepend=0) + np.insert(x, 2, 1)[1:]",
+    "x * np.searchsorted([-1, 0, 0.5], x) + x[np.digitize(x, np.linspace(-2, 2, 20))]",
+    "y = 0 * x[:7]; np.add.at(y, k, x); y * np.mean(x, where=x > 0) + x[x < 0].std()",
+    "np.interp(t, np.linspace(-2, 2, n), x)",
     "ag.vsum(lambda y, row: y * ag.tanh(row @ x[:3]))(x[::-1], X) * x",
 ]
 
@@ -269,6 +273,11 @@ def test_a_sorted_array_serves_all_calls_with_its_order():
 )
 def test_what_is_unrolled_still_compiles(code, size):
     check(scalar(function(code, size)), np.random.default_rng(0).normal(size=size))
+
+
+def test_bincount_of_a_few_values():
+    found = ag.grad(lambda x: np.bincount([1, 0, 1], x, 3) @ [2, 3, 4])(np.ones(3))
+    assert found.tolist() == [3, 2, 3]
 
 
 def test_results_are_the_callers_own():

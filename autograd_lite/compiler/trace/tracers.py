@@ -471,6 +471,7 @@ class Recorder(Guards):
 
     def expect(self, items: int) -> None:
         """An array is about to be unrolled. Say so if that takes long, or refuse it unbuilt."""
+        progress.unrolling(items)
         if self._operations + items > MOST_OPERATIONS:
             self.count(items)
 
