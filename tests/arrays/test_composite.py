@@ -37,5 +37,5 @@ def test_each_gives_numpys_result():
 
 
 def test_an_option_that_is_lacking_is_left_to_numpy():
-    assert FOR_LAZY[np.mean](A, where=A > 0) is NotImplemented
+    assert FOR_LAZY[np.mean](A, dtype=float) is NotImplemented
     assert FOR_LAZY[np.einsum]("ii", M[:, :3]) is NotImplemented

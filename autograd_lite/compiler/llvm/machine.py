@@ -68,7 +68,7 @@ class Code:
             self._engine.finalize_object()
             self._engine.remove_module(module)  # its machine code stays
             module.close()
-            progress.tick(LINES_AT_ONCE // 3)
+            progress.tick(piece.count("\n") // 3)
 
     def address(self, name: str) -> int:
         return int(self._engine.get_function_address(name))
