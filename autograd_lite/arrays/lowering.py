@@ -335,6 +335,13 @@ def _take(
     return numpy.moveaxis(rows, range(count), range(k, k + count)) if k else rows
 
 
+def _fill_diagonal(a: ArrayLike, val: ArrayLike, wrap: bool = False) -> ArrayLike:
+    if wrap or not is_lazy(a) or a.ndim != 2 or numpy.shape(val) not in ((), (min(a.shape),)):
+        return NotImplemented
+    a[numpy.diag_indices(min(a.shape))] = val
+    return None
+
+
 def _insert(x: ArrayLike, where: Option, values: ArrayLike, axis: Option = None) -> ArrayLike:
     if numpy.ndim(x) > 1:
         return NotImplemented
@@ -429,6 +436,7 @@ LOWERED: dict[Function, Function] = {
     numpy.roll: _roll,
     numpy.pad: _pad,
     numpy.take: _take,
+    numpy.fill_diagonal: _fill_diagonal,
     numpy.insert: _insert,
     numpy.searchsorted: _searchsorted,
     numpy.digitize: _digitize,

@@ -13,8 +13,11 @@ from typing import Any, TextIO
 
 PATIENCE = 1.0  # seconds
 MANY = 20_000  # operations; a slow call with fewer is busy running, not compiling
-ADVICE = "Compiling {}, step by step (ag.scan and ag.vsum keep a loop, and are much quicker)"
-BY_ITEM = "Compiling {}, which takes an array apart into {:,} numbers (whole arrays are quicker)"
+BY_STEP = "Compiling {}, step by step (ag.scan and ag.vsum keep a loop, and are much quicker)"
+BY_ITEM = (
+    "Compiling {}, item by item (whole arrays are much quicker: write ag.array or np.stack for "
+    "np.array, @ for .dot, and .to_numpy() on pandas)"
+)
 _NOT_THE_USERS = __name__.partition(".")[0], "contextlib", "numpy", "pandas"
 
 
@@ -32,7 +35,7 @@ def users_line() -> str:
     return f"{frame.f_code.co_filename}, line {frame.f_lineno}" if frame else "this function"
 
 
-def _users_loop() -> str:
+def _notice() -> str:
     """Name the outermost `for` or `while` that is running, or else the current line."""
     for frame in reversed(list(users_frames())):
         code = list(dis.get_instructions(frame.f_code))
@@ -40,15 +43,16 @@ def _users_loop() -> str:
         if spans := [(x.argval, x.offset) for x in jumps if x.argval <= frame.f_lasti <= x.offset]:
             start, end = min(spans)
             lines = (x.positions and x.positions.lineno for x in code if start <= x.offset <= end)
-            return f"the loop at {frame.f_code.co_filename}, line {min(filter(None, lines))}"
-    return users_line()
+            line = min(filter(None, lines))
+            return BY_STEP.format(f"the loop at {frame.f_code.co_filename}, line {line}")
+    return BY_ITEM.format(users_line())
 
 
 class _Job:
     def __init__(self, is_silent: bool) -> None:
         self.start, self.done, self.is_silent = time.monotonic(), 0, is_silent
         self.caller, self.stream = next(users_frames(), None), sys.stderr
-        self.place, self.unrolled = "this function", (MANY // 100, "")
+        self.notice, self.most_unrolled = BY_STEP.format("this function"), 0
         self.bar: Any = None
 
 
@@ -77,8 +81,8 @@ def compiling(silently: bool = False) -> Iterator[None]:
 
 def unrolling(items: int) -> None:
     """Note that an array is being taken apart. If the notice comes, it names the largest."""
-    if (job := _job.get()) and items > job.unrolled[0]:
-        job.unrolled = items, BY_ITEM.format(users_line(), items)
+    if (job := _job.get()) and items > max(job.most_unrolled, MANY // 100):
+        job.notice, job.most_unrolled = BY_ITEM.format(users_line()), items
 
 
 def tick(operations: int) -> None:
@@ -89,19 +93,18 @@ def tick(operations: int) -> None:
     if job.bar is not None:
         job.bar.update(operations)
         return
-    if next(users_frames(), None):  # the later stages run no code of the user's
-        job.place = _users_loop()
+    if not job.most_unrolled and next(users_frames(), None):  # later stages run no user's code
+        job.notice = _notice()
     if job.done >= MANY and time.monotonic() - job.start > PATIENCE:
-        notice = job.unrolled[1] or ADVICE.format(job.place)
         if is_watched():
             from tqdm import tqdm
 
             job.bar = tqdm(
-                None, notice, file=job.stream, initial=job.done, unit_scale=True, leave=False
+                None, job.notice, file=job.stream, initial=job.done, unit_scale=True, leave=False
             )
         else:
             job.is_silent = True
-            print(notice, file=job.stream)
+            print(job.notice, file=job.stream)
 
 
 class Output:

@@ -68,6 +68,17 @@ def test_an_index_out_of_range():
         fast(np.ones(30), groups + 1)
 
 
+def test_the_notice_names_the_line_that_unrolls(monkeypatch, capsys):
+    monkeypatch.setattr("autograd_lite.compiler.progress.PATIENCE", 0)
+
+    def f(x):
+        y = np.array([x, x])
+        return y.sum()
+
+    assert ag.jit(f)(np.ones(12_000)) == 24_000
+    assert f"line {f.__code__.co_firstlineno + 1}, item by item" in capsys.readouterr().err
+
+
 def test_too_much_to_unroll_is_refused_from_its_shape():
     with pytest.raises(ValueError, match="Too big to compile"):
         ag.jit(lambda v: np.asarray(v[:, None] - v).sum())(np.ones(3000))

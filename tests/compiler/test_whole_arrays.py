@@ -96,6 +96,7 @@ LOOPS = [
     "np.diff(x, prepend=0) + np.insert(x, 2, 1)[1:]",
     "x * np.searchsorted([-1, 0, 0.5], x) + x[np.digitize(x, np.linspace(-2, 2, 20))]",
     "y = 0 * x[:7]; np.add.at(y, k, x); y * np.mean(x, where=x > 0) + x[x < 0].std()",
+    "d = np.abs(x[:90, None] - x[:90]); np.fill_diagonal(d, np.inf); d.min(axis=1)",
     "np.interp(t, np.linspace(-2, 2, n), x)",
     "ag.vsum(lambda y, row: y * ag.tanh(row @ x[:3]))(x[::-1], X) * x",
 ]
