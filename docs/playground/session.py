@@ -32,7 +32,7 @@ from autograd_lite.views.player.views import TooLong
 FILE = "playground.py"  # what tracebacks and recorded lines call the user's code
 DEFAULT_INPUT = 1.0
 MOST_OUTPUT = 20_000  # characters
-FRAMES = {"wide": (1280, 760), "narrow": (640, 500)}  # that a picture should fit, by screen
+FRAMES = {"wide": (1100, 680), "narrow": (640, 500)}  # that a picture should fit, by screen
 MOST_RUNS = 5  # to find out which leaves the sliders' numbers belong to
 
 Numbers = Mapping[str, float]  # those that the user has moved, by their leaves' keys

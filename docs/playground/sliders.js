@@ -38,7 +38,7 @@ export class Sliders {
     byId("leaves").replaceChildren();
   }
 
-  /** Show these leaves, each with `key`, `name`, `title`, `number`, `gradient` and `moves`. */
+  /** Show these leaves, each with `key`, `name`, `title`, `number`, `start`, `gradient` and `moves`. */
   show(leaves, rootName) {
     const shown = leaves.slice(0, MOST_ROWS);
     const keys = shown.map(({ key }) => key);
@@ -91,8 +91,10 @@ export class Sliders {
     slider.ariaLabel = leaf.name;
     field.ariaLabel = `Value of ${leaf.name}`;
     moves.ariaLabel = `Descent moves ${leaf.name}`;
-    if (Math.abs(number) > Number(slider.max) || slider.max === "0") {
-      const reach = reachFor(number);
+    // The range grows to hold the number, and shrinks again after a descent that diverged.
+    const [reach, before] = [Math.max(reachFor(number), reachFor(leaf.start)), Number(slider.max)];
+    const isTooWide = before > 10 * reach && document.activeElement !== slider;
+    if (!before || Math.abs(number) > before || isTooWide) {
       Object.assign(slider, { min: -reach, max: reach, step: reach / NOTCHES });
     }
     slider.value = number;

@@ -156,8 +156,12 @@ def test_descent_moves_the_ticked_leaves(tab):
     assert tab.gradients() == near({"a": -4 * 0.9**51, "constructor": 4})
     assert tab.text("#loss-start") == "from 8, in 51 steps"
     assert len(tab.page.get_attribute("#loss-line", "points").split()) == 52
+    tab.type(tab.page.locator("#rate"), 1000000)
+    tab.click("50 steps")
+    assert "too large" in tab.text("#error")
     tab.click("Reset")
     assert tab.text("#loss") == "loss = 8"
+    assert tab.page.get_by_role("slider", name="a", exact=True).get_attribute("max") == "2"
 
 
 @pytest.mark.parametrize(
