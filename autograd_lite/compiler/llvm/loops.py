@@ -4,13 +4,14 @@ Independent steps are rows, which go through a tile at a time. Steps with a carr
 other. A loop's body has a frame and a constant pool of its own, within its parent's slots.
 """
 
+import math
 from collections.abc import Callable, Hashable, Sequence
 from itertools import accumulate
 
 from ..ir.products import ConstantPool, find_products
 from ..ir.program import Loop, Program, Ref
 from ..runtime.memory import LINE
-from . import kernels, machine
+from . import instructions, kernels, machine
 from .frame import MOST_COMPILED, Frame
 from .kernels import Grid
 from .nests import NestCode
@@ -19,6 +20,7 @@ from .writer import FLOAT, INT, POINTER, Function, Index, Register, Unit
 
 MOST_UNSTOPPABLE = 2**23  # operations of a loop that Ctrl-C waits for
 MOST_INLINED = 12  # arrays; more share the code that moves their rows
+FEWEST_CALLS = 16  # of exp, tanh, ...; from here on their latency bounds a step of `fit`
 MOST_WIDE = 1000  # instructions of a body that runs on a whole tile at once
 AHEAD = 256  # floats to prefetch
 CACHE, MOST_WORK = 2**15, 2**23  # floats: what stays close to the core, and the most for a tile
@@ -40,7 +42,10 @@ def _tile(program: Program, batch: int | None, length: int) -> tuple[int, int]:
         vectors = -(-batch // lanes)
         if vectors < TILE:  # side by side, they hide each other's latency
             return lanes * vectors, lanes * vectors
-        return lanes * (vectors if vectors <= WHOLE_BATCH else TILE), lanes
+        vectors = vectors if vectors <= WHOLE_BATCH else TILE
+        calls = sum(instructions.is_call(kind) for kind, _, _ in program.code)
+        is_wide = calls >= FEWEST_CALLS and len(program.code) <= 4 * MOST_WIDE
+        return lanes * vectors, lanes * math.gcd(vectors, TILE if is_wide else 1)
     if any(kind in ("product", "nest") for kind, _, _ in program.code):
         most = max(2, min(TILE, CACHE // (lanes * size))) * (1 + (length > 1))
         # Of the sizes that fit the cache, take the largest that pads the last tile least.
