@@ -72,6 +72,9 @@ CLOSED = [
     lambda a, b: pool(a),
 ]
 OTHERS = [
+    lambda a, b: correlate(np.pad(a, 1), b),
+    lambda a, b: correlate(np.pad(a, 1), b)[::2, ::2],
+    lambda a, b: np.hstack([a @ b, np.sin(a)]),
     lambda a, b: np.cumsum(a, axis=1),
     lambda a, b: np.tril(a @ b),
     lambda a, b: np.vstack([a, b]).T @ np.vstack([b, a]),

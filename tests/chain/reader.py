@@ -63,6 +63,7 @@ FUNCTIONS = {name: entrywise(f) for name, f in SCALAR.items()} | {
     "Σ": lambda x: x.sum(keepdims=True),
     "rowsum": lambda x: x.sum(axis=1, keepdims=True),
     "colsum": lambda x: x.sum(axis=0, keepdims=True),
+    "rowmax": lambda x: x.max(axis=1, keepdims=True),
     "vec": lambda x: x.reshape(-1, 1),
     "flip": np.flip,
 }
@@ -102,6 +103,7 @@ SHAPED = {
     "spread": spread,
     "reshape": np.reshape,
     "maxpool": lambda x, shape: windows(x, shape).max(axis=(1, 3)),
+    "pad": lambda x, shape: np.pad(x, (np.subtract(shape, x.shape) // 2)[:, None]),
     "winners": winners,
     "scatter": scatter,
 }
@@ -185,7 +187,7 @@ class Reader:
         value = self.atom()
         while self.tokens[0][0] in "₀₁₂₃₄₅₆₇₈₉":
             value = value[[int(self.tokens.pop(0).translate(LOWERED)) - 1]]
-        if re.fullmatch(INDEX, self.tokens[0]):
+        while re.fullmatch(INDEX, self.tokens[0]):
             value = value[chosen(self.tokens.pop(0), value.shape)]
         return value.T if self.take("ᵀ") else value ** self.exponent()
 
@@ -237,6 +239,7 @@ def read(text, values=None, derivative=None):
 def readings(text, values, derivative):
     """Yield the value of a formula for each choice of the shapes that it leaves to the context."""
     sizes = {1, 2, *(size for value in values.values() for size in value.shape)}
+    sizes |= {size + 2 for size in sizes if "pad" in text}
     shapes = sorted(itertools.product(sizes, repeat=2), key=lambda shape: -min(shape))
     count = len(re.findall("|".join(SHAPED), text))
     for choice in itertools.product(shapes, repeat=count):

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from scipy import special
+from scipy import signal, special
 
 import autograd_lite as ag
 from autograd_lite import Value as V, nn
@@ -84,6 +84,39 @@ def test_a_convolution_in_one_dimension():
     check(
         ag.group("y", np.convolve(x, k, "valid")).sum(), {"y": ("x ⋆ flip(k)", [[0], [-4], [-1]])}
     )
+
+
+def test_a_convolution_with_padding_or_a_stride():
+    image, kernel = np.arange(16).reshape(4, 4) % 7, np.arange(9).reshape(3, 3) - 4
+    x, k = leaves("X", image), leaves("K", kernel)
+    same = signal.correlate2d(image, kernel, "same")
+    y = ag.group("Y", correlate(np.pad(x, 1), k))
+    expected = {"Y": ("pad(X) ⋆ K", same.tolist()), "∂J/∂K": ("pad(X) ⋆ ∂J/∂Y", None)}
+    assert "∂J/∂X = (∂J/∂Y ∗ K)[2…5,2…5]" in check((y**2).sum(), expected)
+    y = ag.group("Y", correlate(x, leaves("K", kernel[:2, :2]))[::2, ::2])
+    text = str(ag.explain(y.sum().named("J"), detail="layer"))
+    assert "Y = (X ⋆ K)[{1,3},{1,3}]" in text
+    assert "∂J/∂K = X ⋆ scatter(∂J/∂Y, [{1,3},{1,3}])" in text
+
+
+def test_a_softmax_of_which_the_loss_picks_some_entries():
+    scores = np.array([[1, 2], [0.5, -1]])
+    p = ag.group("P", softmax(leaves("S", scores)))
+    by_s = (special.softmax(scores, axis=1) - [[0, 1], [1, 0]]) / 2
+    formula = "softmax(S) ⊙ (∂J/∂P − rowsum(∂J/∂P ⊙ softmax(S)))"
+    expected = {"P": ("softmax(S)", None), "∂J/∂S": (formula, by_s.tolist())}
+    assert "NaN" not in check(-np.log(p[[0, 1], [1, 0]]).mean(), expected)
+
+
+def test_heads_side_by_side_and_a_mean_of_each_column():
+    x, a, b = (leaves(name, [[1, k], [3, 4]]) for k, name in enumerate("XAB"))
+    mean = ag.group("m", ag.group("C", np.hstack([a @ x, b @ x])).mean(axis=0))
+    check((mean**2).sum(), {"C": ("[AX, BX]", None), "m": ("colsum(C)ᵀ/2", None)})
+
+
+def test_contributions_that_cancel_leave_no_rounding_noise():
+    x = V(1, "x")
+    assert ag.table(0.1 * x + 0.2 * x - 0.3 * x).rows[0][3] == "0"
 
 
 def test_max_pooling_routes_the_gradient_to_the_winners_and_ties_share_it():

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ...core.support.groups import group_of
 from ...core.value import Value
-from ..formulas.matrices import Matrix
+from ..formulas.matrices import ABSENT, Matrix
 from ..formulas.names import Name
 from ..formulas.notation import MOST_FACTORS, MOST_SHOWN, Notation
 from ..formulas.terms import (
@@ -43,6 +43,7 @@ DETAILS = ("edge", "neuron", "layer")
 MOST_WORKED = 3  # contributions of matrices to one gradient that are each multiplied out
 BATCH = "Each column belongs to one example of the batch."
 EXAMPLES = "The terms of each sum are the contributions of the examples, in order."
+GAPS = "• is an entry that is not in this graph, or that a later group has taken."
 ROW_SOFTMAX = "softmax takes each row by itself."
 
 
@@ -175,8 +176,9 @@ class Level:
                 x for x in partition.tensors if x not in partition.parameters or self._entries(x)
             )
             is_batch = any(tensor.is_batch for tensor in partition.tensors)
-            values = list(map(self.value, shown))
-            sections.insert(0, Section("Forward pass", values, [BATCH] * is_batch, is_brief=True))
+            has_gaps = any(x is ABSENT for tensor in partition.tensors for x in tensor.nodes)
+            values, notes = list(map(self.value, shown)), [BATCH] * is_batch + [GAPS] * has_gaps
+            sections.insert(0, Section("Forward pass", values, notes, is_brief=True))
         return list(_annotated(sections))
 
     def _backward(self, wanted: Collection[Tensor], write: Notation) -> Iterator[Section]:
@@ -204,7 +206,9 @@ class Level:
             else:
                 lines += map(self.gradient, shown)
             notes = [EXAMPLES] * (z.is_batch and not partition.parameters.isdisjoint(shown))
-            notes += reasons.zeros_and_nans(self.graph, [n for x in shown for n in x.boxes], write)
+            boxes = [node for tensor in shown for node in tensor.boxes]
+            are_named = all(tensor.is_lone or tensor.boxes[0].label for tensor in shown)
+            notes += reasons.zeros_and_nans(self.graph, boxes, write, are_named)
             yield Section(
                 f"Back through {title}", lines, notes, self._by_neuron, not self._by_neuron
             )

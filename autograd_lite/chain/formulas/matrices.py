@@ -190,11 +190,12 @@ def softmax_of_columns(logits: Matrix) -> Matrix:
     return softmax_of_rows(logits.transposed()).transposed()
 
 
-def agrees(found: Matrix, expected: Matrix, scale: float = 1.0) -> bool:
+def agrees(found: Matrix, expected: Matrix, scale: float, everywhere: bool = False) -> bool:
     """Whether two matrices differ only by rounding, in work on numbers of about `scale`."""
     if found.shape != expected.shape:
         return False
-    pairs = ((found.entry(*at), expected.entry(*at)) for at in expected.sample())
+    places = positions(expected.shape) if everywhere else expected.sample()
+    pairs = ((found.entry(*at), expected.entry(*at)) for at in places)
     return all(
         b is ABSENT or math.isclose(a, b, rel_tol=1e-9, abs_tol=1e-11 * scale) for a, b in pairs
     )

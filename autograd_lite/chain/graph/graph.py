@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Set
+from collections.abc import Callable, Iterable, Set
 from functools import cache, cached_property
 from typing import Any
 
@@ -12,6 +12,7 @@ from ...core.support.groups import group_of
 from ...core.support.steps import Flow, first_nans, steps
 from ...core.value import Value
 from ...data.rows import is_row
+from ..formulas.matrices import without_noise
 from ..formulas.names import parse
 from ..formulas.notation import Notation
 from ..formulas.terms import Derivative, Term
@@ -31,21 +32,25 @@ class Graph(Boxes):
 
     # ---- The backward pass
 
-    def flows(self, grads: dict[Value, float] | None = None) -> Iterator[Flow]:
-        """Yield the backward pass over the links, one at a time."""
-        return steps(reversed(self.nodes), grads or {self.root: 1.0}, self.links.__getitem__)
-
     @cached_property
     def grads(self) -> dict[Value, float]:
-        """Each box's gradient. One that only blocked paths reach is left out."""
-        grads = {self.root: 1.0}
-        for _ in self.flows(grads):
-            pass
+        """Each box's gradient. One that only blocked paths reach is left out.
+
+        Where contributions cancel but for the floats' rounding, it is 0.
+        """
+        grads, sizes = {self.root: 1.0}, defaultdict[Value, float](float)
+        for node in reversed(self.nodes):
+            if node in grads:
+                grads[node] = upstream = without_noise(grads[node], sizes[node])
+                for link in self.links[node]:
+                    if not link.blocked:
+                        grads[link.source] = grads.get(link.source, 0.0) + upstream * link.local
+                        sizes[link.source] += abs(upstream * link.local)
         return grads
 
     @cached_property
     def first_nans(self) -> dict[Value, Flow]:
-        return first_nans(self.flows())
+        return first_nans(steps(reversed(self.nodes), {self.root: 1.0}, self.links.__getitem__))
 
     @cached_property
     def zeros(self) -> Zeros:

@@ -19,6 +19,7 @@ from .graph import MOST_REASONS, Graph
 
 UNDERFLOW = "the product is too small for a float"
 MOST_NAMED = 6
+LONGEST_FACTOR = 60  # characters of a formula inside a sentence
 
 
 def why_blocked(graph: Graph, link: Link, write: Notation) -> str:
@@ -32,7 +33,7 @@ def why_blocked(graph: Graph, link: Link, write: Notation) -> str:
     if node.op is elementary.threshold:
         return f"the threshold {place} is flat on both sides: its input is {inputs[0]}"
     if node.op in (elementary.maximum, elementary.minimum):
-        return f"the {node.op} {place} chose the other of {inputs[0]} and {inputs[1]}"
+        return f"the {node.op} {place} chose the other input ({inputs[0]}, {inputs[1]})"
     if node.op in TESTS or (node.op is rules.where and edge.source not in branches):
         return f"{graph.name(link.source)} only decides a test {place}, which has no derivative"
     if node.op is rules.where:
@@ -69,7 +70,9 @@ def why_stopped(graph: Graph, link: Link, write: Notation) -> str:
     """Say why nothing passes along a link whose local derivative is 0."""
     if link.blocked:
         return why_blocked(graph, link, write)
-    return f"the factor {write.phrase(equations.local_derivative(graph, link))} is zero"
+    name, *formula, zero = write.sides(equations.local_derivative(graph, link))
+    short = [text for text in formula if len(text) <= LONGEST_FACTOR]
+    return f"the factor {' = '.join([name, *short, zero])} is zero"
 
 
 def why_zeros(
@@ -104,12 +107,17 @@ def unreached(graph: Graph, nodes: Sequence[Value], write: Notation) -> list[str
     return notes + [f"The same goes for {more} more."] * (more > 0)
 
 
-def zeros_and_nans(graph: Graph, nodes: Sequence[Value], write: Notation) -> list[str]:
-    """Return sentences on those of these boxes whose gradients are 0 or undefined."""
+def zeros_and_nans(
+    graph: Graph, nodes: Sequence[Value], write: Notation, by_name: bool = True
+) -> list[str]:
+    """Return sentences on those of these boxes whose gradients are 0 or undefined.
+
+    With `by_name`, a single zero is named.
+    """
     notes = []
     if zeros := [node for node in nodes if not graph.grads.get(node)]:
         one = f"{graph.gradient_name(zeros[0], write)} is 0"
-        subject = one if len(zeros) == 1 else "The zeros arise"
+        subject = one if by_name and len(zeros) == 1 else "The zeros arise"
         notes.append(f"{subject} because {why_zeros(graph, zeros, write)}.")
     if nans := [node for node in nodes if math.isnan(graph.grads.get(node, 0.0))]:
         name, flow = graph.gradient_name(nans[0], write), graph.first_nans[nans[0]]

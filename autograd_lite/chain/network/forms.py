@@ -7,7 +7,6 @@ gradient of the result. `partition` checks each formula against the engine's num
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import TypeVar
@@ -18,13 +17,14 @@ from ...core.operations.softmax import cross_entropy, probability
 from ...core.operations.special import largest
 from ...core.value import Value
 from ..formulas import matrices, symbolic
-from ..formulas.matrices import Matrix, Shape, positions
+from ..formulas.matrices import ABSENT, Matrix, Shape, agrees, positions
 from ..formulas.names import Name
 from ..formulas.symbolic import Formula
 from ..formulas.terms import (
     Alias,
     Call,
     Infix,
+    Literal,
     Symbol,
     Term,
     evaluate,
@@ -47,14 +47,19 @@ from .reader import (
     Reader,
     cheapest,
     compose,
+    concatenation,
     linear_rule,
+    scattered,
     shapes_with,
+    sliced,
     spread,
     summed,
     transposed_form,
 )
 
 T = TypeVar("T")
+
+STRIDES = (1, 2, 3, 4)  # of the convolutions that are recognised
 
 # What the functions of this table mean, for a reader who meets one.
 NOTES = {
@@ -65,6 +70,8 @@ NOTES = {
     "colsum": "colsum adds up each column.",
     "spread": "spread repeats each entry over the entries that it was combined from.",
     "maxpool": "maxpool keeps the largest entry of each window.",
+    "rowmax": "rowmax keeps the largest entry of each row, which is then its window.",
+    "pad": "pad puts a margin of zeros around a matrix.",
     "winners": "winners is 1 where an entry is the largest of its window. Ties share the 1.",
     "scatter": "scatter puts entries back in the places that they came from, with 0 elsewhere.",
     "vec": "vec lists a matrix row by row, and a Jacobian takes its entries in that order.",
@@ -98,34 +105,40 @@ def _matrix_product(reader: Reader, shape: Shape, entries: Sequence[Factors]) ->
 
 
 def _convolution(reader: Reader, shape: Shape, entries: Sequence[Factors]) -> Form | None:
-    """Y = X ⋆ K, with ∂J/∂K = X ⋆ G and ∂J/∂X = G ∗ K."""
+    """Y = X ⋆ K, with ∂J/∂K = X ⋆ G and ∂J/∂X = G ∗ K. A stride takes a part of that Y."""
     weights = entries[0][1]
     if any(reader.keys(kernel) != reader.keys(weights) for _, kernel in entries):
         return None
 
-    def with_window(window: Shape, step: int) -> Form | None:
-        if not any(min(sizes) > 1 for sizes in zip(shape, window, strict=True)):
-            return None  # no two windows would overlap
+    def with_window(window: Shape, step: int, stride: int) -> Form | None:
+        sliding = [size for count, size in zip(shape, window, strict=True) if count > 1]
+        if max(sliding, default=1) == 1 or min(sliding) < stride:
+            return None  # the windows would be single entries, or leave gaps
         signal: dict[tuple[int, int], Scalar] = {}
         for (i, j), (seen, _) in zip(positions(shape), entries, strict=True):
-            places = ((i + u, j + v) for u, v in positions(window))
+            places = ((i * stride + u, j * stride + v) for u, v in positions(window))
             known = list(map(signal.setdefault, places, seen[::step]))
             if reader.keys(known) != reader.keys(seen[::step]):
                 return None
-        size = shape[0] + window[0] - 1, shape[1] + window[1] - 1
+        rows, columns = (range(0, (count - 1) * stride + 1, stride) for count in shape)
+        size = rows[-1] + window[0], columns[-1] + window[1]
         x = reader.whole(Grid(size, [signal[at] for at in positions(size)]), "x")
         kernel = reader.whole(Grid(window, weights[::step]), "k")
         if not (x and kernel):
             return None
+
+        def dense(g: Term) -> Term:
+            return scattered(g, (rows.stop, columns.stop), rows, columns)
+
         return compose(
-            Infix("⋆", (x.term, kernel.term)),
-            (x, linear_rule(shape, lambda g: Infix("∗", (g, kernel.term)))),
-            (kernel, linear_rule(shape, lambda g: Infix("⋆", (x.term, g)))),
+            sliced(Infix("⋆", (x.term, kernel.term)), rows, columns),
+            (x, linear_rule(shape, lambda g: Infix("∗", (dense(g), kernel.term)))),
+            (kernel, linear_rule(shape, lambda g: Infix("⋆", (x.term, dense(g))))),
+            cost=REARRANGED * (stride > 1),
         )
 
-    return cheapest(
-        with_window(size, step) for size in shapes_with(len(weights)) for step in (1, -1)
-    )
+    options = itertools.product(STRIDES, shapes_with(len(weights)), (1, -1))
+    return cheapest(with_window(window, step, stride) for stride, window, step in options)
 
 
 def _sum_of_products(reader: Reader, shape: Shape, entries: Sequence[Factors]) -> Form | None:
@@ -211,7 +224,8 @@ def _along_an_axis(
 
     count = len(entries)
     rows = Grid((count, len(entries[0])), _flat(entries))
-    layouts_of_vector = (rows, (count, 1)), (rows.transposed(), (1, count))
+    layouts_of_vector = [(rows, (count, 1)), (rows.transposed(), (1, count))]
+    layouts_of_vector.sort(key=lambda x: x[1] == shape)  # colsum(X)ᵀ reads better than rowsum(Xᵀ)
     return cheapest(itertools.starmap(laid_out, layouts_of_vector), TRANSPOSED)
 
 
@@ -288,23 +302,24 @@ def _softmax_term(logits: Term, by_rows: bool) -> Term:
 
 def _softmax(reader: Reader, grid: Grid) -> Form | None:
     """A = softmax of each row, with ∂J/∂S = A ⊙ (G − rowsum(G ⊙ A)). Columns go likewise."""
-    found = list(itertools.takewhile(bool, (_logits(reader, x) for x in grid.entries)))
-    if len(found) < len(grid.entries):
+    present = [x for x in grid.entries if x is not ABSENT]
+    found = list(itertools.takewhile(bool, (_logits(reader, x) for x in present)))
+    if len(found) < len(present):
         return None
-    values = reader.numbers(grid)
+    values, has_gaps = reader.numbers(grid), len(present) < len(grid.entries)
     for entries, by_rows in itertools.product(zip(*found, strict=True), (True, False)):
-        logits = Grid(grid.shape, entries)
-        rule = matrices.softmax_of_rows if by_rows else matrices.softmax_of_columns
-        expected = rule(reader.numbers(logits))
-        is_softmax = all(
-            math.isclose(expected.entry(*at), values.entry(*at)) for at in positions(grid.shape)
-        )
-        if is_softmax and grid.shape[by_rows] > 1 and (form := reader.whole(logits)):
+        # Where the loss picks some probabilities, the others are missing, but their logits are not.
+        whole = reader.of.get(entries[0]) if has_gaps else None
+        logits = Grid(grid.shape, whole.nodes if whole else entries)
+        if len(logits.entries) != len(grid.entries) or grid.shape[by_rows] == 1:
+            continue
+        term = _softmax_term(Literal(reader.numbers(logits)), by_rows)
+        if agrees(evaluate(term), values, 0.0, everywhere=True) and (form := reader.whole(logits)):
             break
     else:
         return None
     term = _softmax_term(form.term, by_rows)
-    p = reader.own_symbol(grid) or term
+    p = (not has_gaps and reader.own_symbol(grid)) or term
 
     def back(g: Term) -> Term:
         if grid.shape[1] == 1:
@@ -372,7 +387,8 @@ def _max_pooling(reader: Reader, grid: Grid) -> Form | None:
             return reader.graph.derivatives_within(top).get(x, 0.0)
 
         winners = Call("winners", (form.term,), lambda _: Matrix(*shape, won))
-        term = Call("maxpool", (form.term,), lambda x: x.pooled(grid.shape, max))
+        name = "rowmax" if size == (1, shape[1]) else "maxpool"
+        term = Call(name, (form.term,), lambda x: x.pooled(grid.shape, max))
         return compose(
             term, (form, linear_rule(grid.shape, lambda g: product_of(winners, spread(g, shape))))
         )
@@ -423,4 +439,6 @@ FORMS: list[Callable[[Reader, Grid], Form | None]] = [
     _cross_entropy,
     _max_pooling,
     _entrywise,
+    partial(concatenation, axis=0),
+    partial(concatenation, axis=1),
 ]

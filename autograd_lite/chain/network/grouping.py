@@ -67,7 +67,7 @@ class _Grouping:
     def _add(self, tensor: Tensor) -> None:
         self.of |= dict.fromkeys(tensor.boxes, tensor)
 
-    def _infer(self, nodes: Sequence[Value], role: str = "v", rows: int | None = None) -> None:
+    def _infer(self, nodes: Sequence[Value], role: str = "u", rows: int | None = None) -> None:
         """Add a tensor that nobody grouped. It is named after its labels, or else its role."""
         shape = (rows, len(nodes) // rows) if rows else (len(nodes), 1)
         names = [self.graph.name(x) if x.label or len(nodes) == 1 else Name(role) for x in nodes]

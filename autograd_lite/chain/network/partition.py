@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 from ...core.value import Value
-from ..formulas.matrices import Matrix, add_up, agrees
+from ..formulas.matrices import ABSENT, Matrix, add_up, agrees
 from ..formulas.names import Name, claim
 from ..formulas.terms import (
     ONE,
@@ -202,7 +202,8 @@ class Partition:
         form = self._form(tensor)
         if form and _is_true(term := spread(form.term, tensor.shape), tensor.values, 1.0):
             return self.in_tensors(term)
-        if len(tensor.nodes) > LONGEST_LISTING or not all(x.op for x in tensor.boxes):
+        is_whole = all(x.op if isinstance(x, Value) else x is not ABSENT for x in tensor.nodes)
+        if len(tensor.nodes) > LONGEST_LISTING or not is_whole:
             return None
         terms = [
             formulas.definition(x) if isinstance(x, Value) else formulas.expression(x).term

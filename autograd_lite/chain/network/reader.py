@@ -17,7 +17,7 @@ from typing import NamedTuple
 from ...core.operations.operation import Operation
 from ...core.value import Value
 from ..formulas import matrices
-from ..formulas.matrices import Matrix, Shape
+from ..formulas.matrices import Matrix, Shape, positions
 from ..formulas.names import Name
 from ..formulas.terms import (
     ONE,
@@ -149,19 +149,27 @@ def _flipped(term: Term) -> Term:
     return Call("flip", (term,), Matrix.flipped)
 
 
-def _sliced(term: Term, rows: Sequence[int], columns: Sequence[int]) -> Term:
+def sliced(term: Term, rows: Sequence[int], columns: Sequence[int]) -> Term:
     """Return some rows and columns. Those of Wᵀδ are written with a part of W."""
     shape = evaluate(term).shape
     if (list(rows), list(columns)) == tuple(list(range(n)) for n in shape):
         return term
     match term:
         case Call("ᵀ", (inner,)):
-            return transposed(_sliced(inner, columns, rows))
+            return transposed(sliced(inner, columns, rows))
         case Infix("@", (first, *middle, last)):
-            first = _sliced(first, rows, range(evaluate(first).columns))
-            return Infix("@", (first, *middle, _sliced(last, range(evaluate(last).rows), columns)))
+            first = sliced(first, rows, range(evaluate(first).columns))
+            return Infix("@", (first, *middle, sliced(last, range(evaluate(last).rows), columns)))
     index = Symbol(Name(index_text(shape, rows, columns)))
     return Call("[:]", (term, index), lambda x, _: x.part(rows, columns))
+
+
+def scattered(term: Term, shape: Shape, rows: Sequence[int], columns: Sequence[int]) -> Term:
+    """Undo `sliced`: put the entries in these rows and columns of a matrix of zeros."""
+    if evaluate(term).shape == shape and [*rows, *columns] == [*range(shape[0]), *range(shape[1])]:
+        return term
+    index = Symbol(Name(index_text(shape, rows, columns)))
+    return Call("scatter", (term, index), lambda x, _: x.scattered(shape, rows, columns))
 
 
 def listing(terms: Sequence[Term], shape: Shape) -> Term:
@@ -328,33 +336,42 @@ def _slice(reader: Reader, grid: Grid, may_turn: bool = True) -> Form | None:
     if places != list(itertools.product(rows, columns)):
         turned = _slice(reader, grid.transposed(), False) if may_turn else None
         return turned and transposed_form(turned, grid.shape)
-    index = Symbol(Name(index_text(tensor.shape, rows, columns)))
-
-    def scattered(gradient: Term) -> Term:
-        return Call(
-            "scatter", (gradient, index), lambda x, _: x.scattered(tensor.shape, rows, columns)
-        )
-
     form = _as_it_is(tensor)
-    back = linear_rule(grid.shape, scattered)
-    return compose(_sliced(form.term, rows, columns), (form, back), cost=REARRANGED)
+    back = linear_rule(grid.shape, lambda g: scattered(g, tensor.shape, rows, columns))
+    return compose(sliced(form.term, rows, columns), (form, back), cost=REARRANGED)
 
 
-def _concatenation(reader: Reader, grid: Grid, axis: int) -> Form | None:
+def _padded(reader: Reader, grid: Grid) -> Form | None:
+    """A matrix with the same margin of zeros on opposite sides. The gradient loses that margin."""
+    first = next((at for at in positions(grid.shape) if isinstance(grid.at(*at), Value)), (0, 0))
+    rows, columns = (range(k, size - k) for k, size in zip(first, grid.shape, strict=True))
+    margin = (grid.at(i, j) for i, j in positions(grid.shape) if not (i in rows and j in columns))
+    if first == (0, 0) or not (rows and columns) or any(identity(x) != 0 for x in margin):
+        return None
+    if not (form := reader.whole(grid.part(rows, columns))):
+        return None
+    term = Call("pad", (form.term,), lambda x: x.scattered(grid.shape, rows, columns))
+    return compose(term, (form, linear_rule(grid.shape, lambda g: sliced(g, rows, columns))))
+
+
+def concatenation(reader: Reader, grid: Grid, axis: int) -> Form | None:
     """[h; x] or [A, B]. Each part takes its own rows or columns of the gradient."""
     count, across = grid.shape[axis], range(grid.shape[1 - axis])
 
     def span(chosen: Sequence[int]) -> tuple[Sequence[int], Sequence[int]]:
         return (across, chosen) if axis else (chosen, across)
 
-    owners = itertools.groupby(
-        range(count), lambda k: _tensor_in(reader, grid.part(*span([k])).entries)
-    )
-    spans = [span(list(chosen)) for _, chosen in owners]
+    def owner(k: int) -> Hashable:
+        nodes = (x for x in grid.part(*span([k])).entries if isinstance(x, Value))
+        return reader.kind(next(nodes, 0.0))
+
+    spans = [span(list(chosen)) for _, chosen in itertools.groupby(range(count), owner)]
     if not 1 < len(spans) <= MOST_PARTS:
         return None
     parts = [form for at in spans if (form := reader.whole(grid.part(*at), "x"))]
-    backs = (linear_rule(grid.shape, partial(_sliced, rows=at[0], columns=at[1])) for at in spans)
+    if len(parts) < len(spans):
+        return None
+    backs = (linear_rule(grid.shape, partial(sliced, rows=at[0], columns=at[1])) for at in spans)
     sign, rule = ("[,]", matrices.side_by_side) if axis else ("[;]", matrices.stacked)
     term = Call(sign, tuple(part.term for part in parts), rule)
     return compose(term, *zip(parts, backs, strict=True), cost=REARRANGED)
@@ -379,6 +396,7 @@ def _unrelated(reader: Reader, grid: Grid, letter: str) -> Form:
 VIEWS: list[Callable[[Reader, Grid], Form | None]] = [
     _tensor,
     _slice,
-    partial(_concatenation, axis=0),
-    partial(_concatenation, axis=1),
+    _padded,
+    partial(concatenation, axis=0),
+    partial(concatenation, axis=1),
 ]

@@ -2,10 +2,11 @@
 
 import itertools
 from collections.abc import Iterator, Mapping
+from functools import cache
 
 from ...chain.derivations.steps import Stream
 from ...chain.formulas.matrices import Matrix
-from ...chain.formulas.terms import Number, Phrase, literal
+from ...chain.formulas.terms import Derivative, Phrase, literal
 from ...chain.graph import equations, reasons
 from ...chain.graph.paths import counted
 from ...chain.network.tensor import Tensor
@@ -37,33 +38,30 @@ def table(
     """Return a row for each node, or by layer for each tensor. Past `most`, the latest ones."""
     graph, is_forward = stream.graph, position < stream.turn
 
-    def tensor_of(node: Value) -> Value | Tensor:
-        return stream.level.partition.of[node] if stream.level else node
+    @cache
+    def tensor_of(node: Value) -> Tensor:
+        if stream.level:
+            return stream.level.partition.of[node]
+        return Tensor(graph, graph.name(node), [node], (1, 1))
 
-    def row(item: Value | Tensor) -> list[Phrase]:
-        cells: list[Phrase]
-        if isinstance(item, Value):
-            nodes = [item]
-            cells = [graph.symbol(item), equations.value(graph, item), graph.gradient(item)]
-            cells.append(Number(grads.get(item, 0.0)))
-        else:
-            nodes = item.boxes
-            value = (
-                equations.value(graph, nodes[0]) if item.is_lone else _cell(item.values, entries)
-            )
-            cells = [item.symbol, value, item.derivative]
-            cells.append(_cell(item.by_node(lambda node: grads.get(node, 0.0)), entries))
+    def row(tensor: Tensor) -> list[Phrase]:
+        nodes = tensor.boxes
+        value = equations.value(graph, nodes[0]) if tensor.is_lone else _cell(tensor.values, entries)
+        if is_forward:
+            return [tensor.symbol, value]
+        name = Derivative(graph.symbol(graph.root), tensor.symbol)
+        so_far = _cell(tensor.by_node(lambda node: grads.get(node, 0.0)), entries)
         is_partial = any(waiting[node] or node not in stream.nodes for node in nodes)
-        return cells[:2] if is_forward else [*cells, "partial" if is_partial else "complete"]
+        return [tensor.symbol, value, name, so_far, "partial" if is_partial else "complete"]
 
-    latest: dict[Value | Tensor, None] = {}
-    for item in map(tensor_of, _latest_first(stream, position)):
-        latest[item] = None
+    latest: dict[Tensor, None] = {}
+    for tensor in map(tensor_of, _latest_first(stream, position)):
+        latest[tensor] = None
         if most is not None and len(latest) > most:
             break
     header = ["node", "value", *["gradient", "so far", "state"] * (not is_forward)]
     shown = list(itertools.islice(latest, most))
-    order = sorted(shown, key=_age, reverse=not is_forward)
+    order = sorted(shown, key=lambda tensor: tensor.boxes[-1].order, reverse=not is_forward)
     gap = [["…", *[""] * (len(header) - 1)]] * (len(shown) < len(latest))
     note = "Done, and every .grad is unchanged. Use .back() or .reset() to go again."
     if position < len(stream):
@@ -88,7 +86,3 @@ def _cell(matrix: Matrix, entries: int) -> Phrase:
     if matrix.size <= entries or 1 in matrix.shape:
         return literal(matrix)
     return f"{matrix.rows}×{matrix.columns} numbers"
-
-
-def _age(item: Value | Tensor) -> int:
-    return (item if isinstance(item, Value) else item.boxes[-1]).order
