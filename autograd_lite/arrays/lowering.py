@@ -335,6 +335,14 @@ def _take(
     return numpy.moveaxis(rows, range(count), range(k, k + count)) if k else rows
 
 
+def _take_along_axis(x: ArrayLike, indices: ArrayLike, axis: int | None = -1) -> ArrayLike:
+    x, k = (x.ravel(), 0) if axis is None else (x, normalize_axis_index(axis, x.ndim))
+    if indices.ndim != x.ndim:
+        return NotImplemented
+    others = numpy.indices(x.shape, sparse=True)
+    return lazy_among([x, indices])[0].beside(x)[(*others[:k], indices, *others[k + 1 :])]
+
+
 def _fill_diagonal(a: ArrayLike, val: ArrayLike, wrap: bool = False) -> ArrayLike:
     if wrap or not is_lazy(a) or a.ndim != 2 or numpy.shape(val) not in ((), (min(a.shape),)):
         return NotImplemented
@@ -406,7 +414,7 @@ _AS_METHODS: dict[Function, Function] = {
 }
 _MOVING = """array_split atleast_1d atleast_2d atleast_3d broadcast_to delete diag diagflat diagonal
     expand_dims flip fliplr flipud hsplit matrix_transpose moveaxis repeat rot90 split squeeze
-    swapaxes take_along_axis tile transpose tril triu unstack vsplit"""
+    swapaxes tile transpose tril triu unstack vsplit"""
 _MOVES = {sliding_window_view, *(getattr(numpy, name) for name in _MOVING.split())}
 _OF_SUMS, _OF_EXTREMES = "axis dtype out keepdims initial where", "axis out keepdims initial where"
 LOWERED: dict[Function, Function] = {
@@ -436,6 +444,7 @@ LOWERED: dict[Function, Function] = {
     numpy.roll: _roll,
     numpy.pad: _pad,
     numpy.take: _take,
+    numpy.take_along_axis: _take_along_axis,
     numpy.fill_diagonal: _fill_diagonal,
     numpy.insert: _insert,
     numpy.searchsorted: _searchsorted,

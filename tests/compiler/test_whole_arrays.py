@@ -97,6 +97,8 @@ LOOPS = [
     "x * np.searchsorted([-1, 0, 0.5], x) + x[np.digitize(x, np.linspace(-2, 2, 20))]",
     "y = 0 * x[:7]; np.add.at(y, k, x); y * np.mean(x, where=x > 0) + x[x < 0].std()",
     "d = np.abs(x[:90, None] - x[:90]); np.fill_diagonal(d, np.inf); d.min(axis=1)",
+    "z = x[:, None] * X; np.take_along_axis(z, z.argmax(1, keepdims=True), 1)",
+    "np.take_along_axis(x[:, None] * W, np.stack([k, k + 1], 1), 1)",
     "np.interp(t, np.linspace(-2, 2, n), x)",
     "ag.vsum(lambda y, row: y * ag.tanh(row @ x[:3]))(x[::-1], X) * x",
 ]
