@@ -46,7 +46,9 @@ def table(
 
     def row(tensor: Tensor) -> list[Phrase]:
         nodes = tensor.boxes
-        value = equations.value(graph, nodes[0]) if tensor.is_lone else _cell(tensor.values, entries)
+        value = (
+            equations.value(graph, nodes[0]) if tensor.is_lone else _cell(tensor.values, entries)
+        )
         if is_forward:
             return [tensor.symbol, value]
         name = Derivative(graph.symbol(graph.root), tensor.symbol)
