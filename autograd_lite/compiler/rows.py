@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple, TypeVar, cast
 
 import numpy as np
 
+from ..arrays.lazy import lazy
 from ..core.value import number_of
 from ..data.nests import Nest, Shape, assemble, flatten_like, parts_of, real_array, with_columns
 from ..data.tables import Array
@@ -23,9 +24,9 @@ from .pipeline import compile_program, compile_rows
 from .runtime.memory import LINE
 from .trace.arguments import Arguments, Call, Function, Trace, tracer_kind
 from .trace.guards import Untraceable
-from .trace.indexed import floats_of
+from .trace.indexed import Indexed, floats_of
 from .trace.loops import TracedLoop
-from .trace.mapping import array_of, real_bool
+from .trace.mapping import WIDEST_TILED, array_of, real_bool
 from .trace.paths import MOST_PATHS, Body, Path
 from .trace.tracers import Tracer
 
@@ -74,6 +75,8 @@ def row_shape(column: Array) -> Shape:
 class RowTrace(Trace):
     """The paths of a function of one row, in the body of a loop of this `length`."""
 
+    widest_unrolled: float = WIDEST_TILED  # items; a wider row is a lazy array
+
     def __init__(
         self, arguments: Arguments, row: Shape, on_error: str, keeps_nodes: bool, length: int = 1
     ) -> None:
@@ -109,7 +112,10 @@ class RowTrace(Trace):
             if is_pinned and items and isinstance(items[0], int):
                 numbers = [x.pinned() for x in items]
                 return np.reshape(numbers, shape.keys) if shape.keys else numbers[0]
-            return with_columns(real_bool(array_of(items, shape.keys)), shape.columns)
+            row = array_of(items, shape.keys)
+            if len(items) > self.widest_unrolled:
+                row = lazy(Indexed.of(self.recorder, row))
+            return with_columns(real_bool(row), shape.columns)
 
         return assemble(self.row, [part(*pair) for pair in self._parts])
 

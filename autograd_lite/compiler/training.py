@@ -30,6 +30,8 @@ REMEMBERED = 4  # models whose code is kept, so that a second fit need not compi
 class _Loss(RowTrace):
     """The loss of examples of one shape."""
 
+    widest_unrolled = math.inf  # so that the gradients of a layer's weights are an outer product
+
     def __init__(self, examples: Examples, params: Sequence[Value]) -> None:
         super().__init__(examples.arguments, examples.row, "raise", keeps_nodes=True)
         self._params = params

@@ -256,6 +256,18 @@ def test_whole_arrays_inside_other_loops():
     assert found == pytest.approx(slope(lambda a: relaxed(a, data), 0.7, 1.0), rel=1e-6)
 
 
+def test_wide_rows_are_whole_arrays():
+    X = np.random.default_rng(0).normal(size=(150, 3000))
+
+    def f(row):
+        return np.sqrt(row[row > 0]).sum()
+
+    expected = np.sqrt(np.maximum(X, 0)).sum(axis=1)
+    assert ag.vmap(f)(X) == pytest.approx(expected)
+    total = ag.jit(ag.grad(lambda p: ag.vsum(lambda x: f(x * p))(X)))
+    assert total(1.0) == pytest.approx(expected.sum() / 2)
+
+
 def test_a_sorted_array_serves_all_calls_with_its_order():
     fast, x = ag.jit(ag.grad(lambda x: np.sort(x) @ np.arange(400.0))), np.cos(np.arange(400))
     for point in (x, 2 * x, -x):
