@@ -39,7 +39,7 @@ class Verdict(NamedTuple):
 
     def diagnosis(self) -> str:
         if not self.causes:
-            return "The cause is unknown: no usual slip gives that number."
+            return "The cause is unknown: no usual mistake gives that number."
         if len(self.causes) == 1:
             return f"Likely cause: {self.causes[0]}."
         listing = "".join(f"\n  - {cause}" for cause in shortened(self.causes, MOST_CAUSES))
@@ -76,11 +76,11 @@ class Report(Readable):
         wrong = [verdict for verdict in self.verdicts if not verdict.ok]
         blank = [verdict.name for verdict in wrong if not verdict.answer]
         apart = {*blank, *self.carried, *self.unreadable}
-        slips = [verdict for verdict in wrong if verdict.name not in apart]
+        fresh = [verdict for verdict in wrong if verdict.name not in apart]
         total = len(self.verdicts)
         parts = [f"{total - len(wrong)} of {counted(total, 'answer')} right."]
-        for verdict in slips:
-            lead = "First wrong number" if verdict is slips[0] else "Another slip"
+        for verdict in fresh:
+            lead = "First wrong number" if verdict is fresh[0] else "Another wrong number"
             claim = f"{verdict.name} is {Notation().number(verdict.right)}, not {verdict.answer}"
             lines = f"{lead}: {claim}.", verdict.diagnosis(), verdict.working, verdict.accepted()
             parts.append("\n".join(lines))
@@ -111,6 +111,9 @@ def check_answers(
         raise ValueError('There is nothing to check. Pass answers, as in grads={"x": "-4"}.')
     exercise = pose(root, values, edges, grads, fold)
     answers = read_answers([*values.values(), *edges.values(), *grads.values()])
+    if len(exercise.asked) > len(answers):
+        names = ", ".join(question.name(exercise.graph) for question in exercise.asked)
+        raise ValueError(f"A key names a vector or a matrix. Give one answer for each of {names}.")
     if digits is None:
         pairs = list(zip(answers, exercise.answers, strict=True))
         precision = Digits.shown_by(a for a, right in pairs if not same(a.number, right))

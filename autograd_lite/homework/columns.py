@@ -21,7 +21,7 @@ STUDENT, SHEET_CODE, DOWNLOADED = "student", "sheet code", "downloaded"
 _STUDENT_HEADINGS = [  # from the surest down
     STUDENT,
     r".*student(id|number|no|nr|name).*",
-    r"(your|full|user|sis|sisuser)?(name|id|number|login)|idnumber|user|email(address)?",
+    r"(your)?(full|user|sis|sisuser)?(name|id|number|login)|idnumber|user|email(address)?",
 ]
 _NAME_PART = r"(student)?(first|given|fore|last|family|sur)names?"
 _NUMBERING = r"(?i)^(q(uestion)? ?[0-9]+ ?[-:.) ]|[0-9]+ ?[:.)]) *"  # as in "123: ŷ" or "Q1 ŷ"
@@ -191,7 +191,11 @@ def find_students(table: Table, roster: Roster | None) -> Cells:
     # Under any other heading, a match or two can be chance.
     fitting += ((rank, x) for rank, x in candidates if roster and 2 * count(x) > len(x))
     trouble = "it has no column of students"
-    if fitting := fitting or headed:
+    if headed and not fitting and any(count(cells) for _, cells in candidates):
+        trouble = (
+            "the column that seems to name the students has none of the class, but another has"
+        )
+    elif fitting := fitting or headed:
         sureness, cells = min(fitting, key=lambda each: (each[0], -count(each[1])))
         rivals = [people(x) for rank, x in fitting if rank == sureness or sureness > 1]
         if any(len(set(row) - {None}) > 1 for row in zip(*rivals, strict=True)):

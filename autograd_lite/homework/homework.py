@@ -4,6 +4,7 @@ import json
 import math
 import random
 import re
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -12,10 +13,10 @@ from ..chain.graph.graph import listed
 from ..core.value import Value
 from ..views.files import PathLike, write_whole
 from .answers import Answer
-from .checking import Report, report_on
+from .checking import Report, report_on, shortened
 from .columns import STUDENT, ColumnsOption, column_for, with_headings
 from .marking import Marker
-from .marks import Marks
+from .marks import MOST_LISTED, Marks
 from .problem import Problem
 from .questions import Exercise
 from .ranges import USUAL_DIGITS, Digits
@@ -40,9 +41,10 @@ class _Saved(NamedTuple):
 
 
 class Homework:
-    """A problem to set. `problem(rng)` draws its numbers from `rng` and returns the root.
+    """A problem to set. `problem(rng)` draws numbers from a `random.Random`, and returns the root.
 
-    values, edges, grads   what is asked, by label; an edge is (node, source)
+    values, edges, grads   what is asked, by label; an edge is (node, source), and a group's
+                           label asks for each of its entries
     seed                   another one gives every student other numbers
     practice               the pages have other numbers than graded ones, and mark each entry
     digits                 the decimal places or significant digits that students must keep
@@ -92,7 +94,7 @@ class Homework:
         """
         from .booklet import booklet  # only this needs pypdf
 
-        folder, names, digits = Path(folder), class_list(students), self.digits
+        folder, names = Path(folder), class_list(students)
         problem = self._problems[self.practice if practice is None else bool(practice)]
         saved = self._saved_in(folder, [problem])
         tables = _handed_in(folder) if (folder / KEY).exists() else ()
@@ -106,13 +108,15 @@ class Homework:
                     "questions or numbers than these. Save to another folder."
                 )
             names = list(dict.fromkeys([*saved.key, *names]))
-        if saved and (answers or not saved.code):
-            digits = saved.digits
+        kept = saved if saved and (answers or not saved.code) else None
+        digits = kept.digits if kept else self.digits
 
         # Nothing is written until every sheet has been made.
         headings = [column.name for column in self._columns]
         assignment = Assignment(self.title, problem.code, digits, problem.practice)
         exercises = list(map(problem.exercise_for, names))
+        if any(len(exercise.asked) != len(headings) for exercise in exercises):
+            raise ValueError("An asked group has more entries for some students. Ask by entry.")
         sheets = list(map(Sheet, names, file_stems(names), exercises, templates_for(exercises)))
         pdf, pages = booklet(assignment, sheets), list(map(assignment.page, sheets))
         (folder / SHEETS).mkdir(parents=True, exist_ok=True)
@@ -127,6 +131,8 @@ class Homework:
             blanks = [[name, *[""] * len(headings)] for name in names]
             write_table(folder / ANSWERS, [[STUDENT, *headings], *blanks])
         self._saved_for += names
+        if not kept:
+            _warn_of_wide_ranges(sheets, digits)
 
     def _saved_in(self, folder: Path, problems: Iterable[Problem]) -> _Saved | None:
         """Return what the folder says, if its key is that of one of these problems."""
@@ -199,6 +205,18 @@ class Homework:
         """Return whether a row is in a file such as sheets wrote before they had a code."""
         title = " ".join(re.findall(r"\w+", self.title[:30]))
         return not row.code and f"{title} {file_stems([row.student])[0]}" in row.file.name
+
+
+def _warn_of_wide_ranges(sheets: Sequence[Sheet], digits: int) -> None:
+    causes = {x.student: Marker(x.exercise, Digits.of(digits)).hidden_mistake() for x in sheets}
+    if students := [student for student, cause in causes.items() if cause]:
+        warnings.warn(
+            f"At {digits} digits, the ranges that count as right are wide enough to hide a mistake "
+            f"on the sheets of {', '.join(shortened(students, MOST_LISTED))}. For example, "
+            f"{students[0]} gets full marks if {causes[students[0]]}. Pass digits={digits + 1} to "
+            "Homework and save again: the numbers stay, and the ranges get much narrower.",
+            stacklevel=3,
+        )
 
 
 def _labels(labels: object) -> list[str]:

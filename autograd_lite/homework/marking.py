@@ -8,13 +8,15 @@ from ..chain.graph import neurons
 from .answers import Answer
 from .calculation import EXACT, Calculation, Step
 from .mistakes import SIGN, Mistake, Simulator, same
-from .questions import Exercise, Question
+from .questions import ZERO, Exercise, Question
 from .ranges import Digits, Range, Rounding
 
 CHANCE = 0.02  # a cause is likely if a random number would fit as well less often than this
-CARRIED = "an earlier slip, carried on"
+NOTABLE = 0.1  # a range should not hide a mistake that moves an answer by this much of its size
+CARRIED = "an earlier mistake, carried on"
 FEW_DIGITS = "too few digits are kept"
-ON_TOP = ", on top of an earlier slip"
+ON_TOP = ", on top of an earlier mistake"
+AGAIN = ", here too"
 COINCIDENCE = "a coincidence: with so few digits, a wrong number can fit by chance"
 
 Answers = Mapping[Question, Answer]
@@ -98,6 +100,20 @@ class Marker:
                 error = self._error(question, number)
                 yield question, number - error, number + error, mistake.cause
 
+    def hidden_mistake(self) -> str | None:
+        """Return a known mistake that moves an answer notably and still gets full marks, if any."""
+
+        def is_far(question: Question, number: float) -> bool:
+            right = self._right[question]
+            return abs(right) >= ZERO and abs(number - right) > NOTABLE * abs(right)
+
+        if any(is_far(q, end) for q, spans in self.accepted.items() for x in spans for end in x):
+            for _, cause, numbers in self._simulated({}).mistakes({}):
+                passes = all(self.is_right(q, number) for q, number in numbers.items())
+                if passes and any(is_far(q, number) for q, number in numbers.items()):
+                    return cause
+        return None
+
     def _error(self, question: Question, number: float) -> float:
         """Return how far rounding usually moves the number that a mistake leads to."""
         digits, (low, high, _) = self._rounding.digits, self._ranges[question]
@@ -122,6 +138,8 @@ class Marker:
             fitting = [q for q in fresh if q in changed and self._fits(wrong[q], q, changed[q])]
             witnesses = {wrong[q].number: q for q in fitting}.values()  # equal ones count once
             misfits = [q for q in changed if not self._fits(answers[q], q, changed[q])]
+            if any(q.kind == "value" and q not in wrong for q in misfits):
+                continue  # a right value shows that the forward pass did not go this way
             chance = 1.0 + sum(q in suspects for q in misfits)  # each of those was another try
             rivals = 1
             for q in witnesses:
@@ -133,12 +151,15 @@ class Marker:
             for q in fitting:
                 miss = abs(changed[q] - wrong[q].number)
                 suspects[q].append(_Suspect(miss, mistake, chance * rivals, support))
+        named = set()
         for q in fresh:
             finding = _diagnosis(wrong[q], expected[q], suspects[q])
             if self._is_cut_short(wrong[q], q):
                 finding = Finding(False, [FEW_DIGITS], FEW_DIGITS)
             elif not same(expected[q], self._right[q]):
-                finding = finding._replace(causes=[cause + ON_TOP for cause in finding.causes])
+                remark = AGAIN if finding.kind and finding.kind in named else ON_TOP
+                finding = finding._replace(causes=[cause + remark for cause in finding.causes])
+            named.add(finding.kind)
             yield q, finding
 
     def _is_cut_short(self, answer: Answer, question: Question) -> bool:

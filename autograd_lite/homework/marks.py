@@ -9,7 +9,7 @@ from ..views.files import PathLike
 from .checking import Report, shortened
 from .columns import STUDENT
 from .students import ByStudent, Roster, identity, nearest
-from .submissions import Submission, newest, write_table, written_rows
+from .submissions import Submission, newest, place_of, write_table, written_rows
 
 MOST_LISTED = 10
 HEADINGS = [STUDENT, "right", "asked", "credit", "slips", "note", "feedback"]
@@ -52,7 +52,7 @@ class Marks(Readable):
             first_spelling = spellings.setdefault(identity(row.student), row.student)
             student = roster.find(row.student) if roster else first_spelling
             if row.problem:
-                self._refuse(student, row.place, row.problem)
+                self._refuse(student, place_of([row]), row.problem)
             elif student is None:
                 unknown.append(row.student)
             else:
@@ -69,7 +69,8 @@ class Marks(Readable):
             self._notes[student].append(f"not marked: {place}: {why}")
 
     def _mark(self, student: str, rows: Sequence[Submission], mark_row: MarkRow) -> None:
-        filled = [row for row in rows if any(answer.text for answer in row.answers)]
+        # Moodle fills an unfinished attempt with dashes.
+        filled = [row for row in rows if any(answer.text.strip("-") for answer in row.answers)]
         notes = self._notes[student]
         if not filled:
             self.missing.append(student)
@@ -80,14 +81,14 @@ class Marks(Readable):
             row = newest(filled or rows)
             report = mark_row(student, row)
         except ValueError as error:
-            self._refuse(student, " and ".join(x.place for x in filled or rows), str(error))
+            self._refuse(student, place_of(filled or rows), str(error))
             return
         right = sum(verdict.ok for verdict in report.verdicts)
         self.reports[student], self.credit[student] = report, report.credit
         self.scores[student] = right, len(report.verdicts)
         if len(filled) > 1:
             self.repeated.append(student)
-            notes.append(f"{len(filled)} rows; marked {row.place}")
+            notes.append(f"{len(filled)} rows; marked {place_of([row])}")
         if filled and not (right or row.code):
             self._doubtful.append(student)
             notes.append("no answer is right; check that the row is for this student's sheet")
@@ -128,7 +129,7 @@ class Marks(Readable):
             asked = self.scores[marked[0]][1]
             lines[0] += f" Mean: {right:.1f} of {asked} right, {credit:.1f} with follow-through."
         if self.slips:
-            lines += ["Commonest slips:", *(f"{n:5}  {slip}" for slip, n in self.slips[:5])]
+            lines += ["Commonest mistakes:", *(f"{n:5}  {slip}" for slip, n in self.slips[:5])]
         unknown = [x + self._hint(x) if i < MOST_LISTED else x for i, x in enumerate(self.unknown)]
         for lead, names in (
             ("Missing", self.missing),

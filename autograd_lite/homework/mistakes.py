@@ -11,6 +11,7 @@ from ..chain.graph import equations, neurons
 from ..chain.graph.neurons import Activation, Neuron
 from ..chain.graph.paths import count, walk
 from ..core import rules
+from ..core.operations import softmax
 from ..core.operations.operation import Operation
 from ..core.value import Value
 from .calculation import LINEAR, Calculation, Changes, Step
@@ -151,6 +152,10 @@ class Simulator:
         for scope in self._scopes([(f.z, f) for f in self._activations if f.name == "σ"]):
             mirrored = {f.a: Step(_MIRRORED_SIGMOID, [f.z]) for f in scope}
             yield Mistake(kind, kind, self._calculation.redone(mirrored, {}).answers())
+        kind, logarithms = "log₁₀ is used in place of ln", (rules.log, softmax.cross_entropy)
+        nodes = self._graph.everything
+        if steps := {x: Step(_in_base_10(x.op), x.inputs) for x in nodes if x.op in logarithms}:
+            yield Mistake(kind, kind, self._calculation.redone(steps, {}).answers())
 
     def _in_activations(self) -> Iterator[Mistake]:
         habits: dict[str, list[tuple[Value, tuple[Activation, str, str, float]]]] = {}
@@ -325,6 +330,15 @@ class Simulator:
                 )
 
 
+def _in_base_10(op: Operation) -> Operation:
+    """Return a logarithm as a calculator's log key gives it, with the derivatives of ln."""
+    return Operation(
+        "log₁₀",
+        lambda *inputs: op.value(*inputs) / math.log(10),
+        lambda *numbers: op.partials(*numbers[:-1], op.value(*numbers[:-1])),
+    )
+
+
 def _terms_of(neuron: Neuron) -> list[_Term]:
     parts = zip(neuron.weights, neuron.inputs, neuron.products, strict=True)
     return [_Term(neuron.z, weight, x, *product) for weight, x, product in parts]
@@ -334,11 +348,11 @@ def _wrong_derivatives(f: Activation, z: float, a: float) -> Iterator[tuple[str,
     """Yield what students take for f′(z): the habit, its kind and cause for this f, the number."""
     name = f.name or "f"
     if name != "ReLU":
-        kind = "the activation's slope is left out"
-        yield "1", kind, f"the activation's slope {name}′ is left out", 1.0
+        kind = "the activation's derivative is left out"
+        yield "1", kind, f"the activation's derivative {name}′ is left out", 1.0
     elif z <= 0:
         yield "1", GATE, f"{GATE}: ReLU′ is left out, though the ReLU is off", 1.0
-    kind = "the slope's formula is given z in place of the activation a"
+    kind = "the derivative's formula is given z in place of the activation a"
     cause = f"{name}′ is taken as z(1 − z)" + ", not as a(1 − a) with a = σ(z)" * (name == "σ")
     yield "z(1 − z)", kind, cause, z * (1 - z)
     if name == "tanh":
@@ -350,9 +364,9 @@ def _wrong_derivatives(f: Activation, z: float, a: float) -> Iterator[tuple[str,
     else:
         kind = "the sigmoid's formula is used for another activation"
         yield "a(1 − a)", kind, f"{name}′ is taken as the sigmoid's a(1 − a)", a * (1 - a)
-    kind = "the slope is taken at the activation a, not at z"
+    kind = "the local derivative is taken at the activation a, not at z"
     yield "f′(a)", kind, f"{name}′(a) is used in place of {name}′(z)", f.at(a)[1]
-    kind = "the activation itself is used in place of its slope"
+    kind = "the activation itself is used in place of its derivative"
     yield "a", kind, f"the activation {name} itself is used in place of {name}′", a
 
 

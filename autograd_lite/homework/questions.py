@@ -69,15 +69,18 @@ def pose(
     grads: Collection[NodeOrLabel],
     fold: bool,
 ) -> Exercise:
-    """Return the graph behind `root`, with a question for each key, in the order given."""
+    """Return the graph behind `root`, with a question for each key, in the order given.
+
+    Among the values and the gradients, the label of a group asks for each of its entries.
+    """
     for key in edges:
         if not isinstance(key, tuple) or len(key) != 2:
             raise TypeError(f"The key of an edge is the pair (node, source), not {key!r}.")
     graph = Graph(root, fold, keep=[*values, *grads, *(node for key in edges for node in key)])
     asked = [
-        *(Question("value", _box(graph, key)) for key in values),
+        *(Question("value", _box(graph, node)) for node in graph.resolve_all([*values])),
         *(Question("edge", _box(graph, node), _box(graph, source)) for node, source in edges),
-        *(Question("grad", _box(graph, key)) for key in grads),
+        *(Question("grad", _box(graph, node)) for node in graph.resolve_all([*grads])),
     ]
     seen = set()
     for question in asked:

@@ -52,7 +52,7 @@ function verdictOn({ number, problem }, i) {
   const causes = [...new Set(fitting.map(([, , cause]) => data.practice.causes[cause]))];
   const hint = causes.length
     ? `Possible cause: ${causes.slice(0, MOST_CAUSES).join("; or ")}.`
-    : "No usual slip gives that number.";
+    : "No usual mistake gives that number.";
   return { right: false, words: `✗ Wrong. ${hint}` };
 }
 

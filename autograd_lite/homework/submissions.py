@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -34,9 +35,13 @@ class Submission(NamedTuple):
     times: Sequence[float] | None  # by each way to read the table's dates, if it has any
     problem: str  # why it cannot be marked
 
-    @property
-    def place(self) -> str:
-        return f"{self.file}, line {self.line}"
+
+def place_of(rows: Sequence[Submission]) -> str:
+    """Return where some rows stand, as in "quiz.csv, line 2 and line 5"."""
+    return " and ".join(
+        f"{file}, " + " and ".join(f"line {row.line}" for row in own)
+        for file, own in itertools.groupby(rows, lambda row: row.file)
+    )
 
 
 class _Record(NamedTuple):

@@ -71,7 +71,7 @@ def test_a_slip_that_is_carried_on_is_told_from_a_new_one():
     report = check(edges={("ŷ", "a_{1,1}"): "3"}, grads={"w_{1,1}": "-6", "w_{1,2}": "2"})
     assert [v.causes for v in report.verdicts[1:]] == [
         ["the sign is wrong"],
-        ["an earlier slip, carried on"],
+        ["an earlier mistake, carried on"],
     ]
 
 
@@ -85,7 +85,7 @@ def test_a_forward_slip_explains_all_that_follows_from_it():
         in text
     )
     assert "Wrong only as a result: J, ∂J/∂ŷ, ∂J/∂w₁,₁." in text
-    assert "the sign is wrong, on top of an earlier slip" in text
+    assert "the sign is wrong, on top of an earlier mistake" in text
     assert "Left blank: ∂J/∂x₁." in text
 
 

@@ -198,7 +198,7 @@ def test_the_commonest_slips(tmp_path):
     headings = ["student", *week3.values, *(f"dJ/d{label}" for label in week3.grads)]
     marks = week3.homework.mark(write(tmp_path / "a.csv", [headings, *table]))
     assert marks.slips == [
-        ("the slope's formula is given z in place of the activation a", 3),
+        ("the derivative's formula is given z in place of the activation a", 3),
         ("a path is missing", 2),
     ]
     assert marks.scores[7] == (6, 6)

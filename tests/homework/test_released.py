@@ -19,6 +19,7 @@ def scores(name):
     return {"ann": (asked - 1, asked), "José Núñez": (asked, asked), "O'Neil, Pat": (asked, asked)}
 
 
+@pytest.mark.filterwarnings("ignore:At 4 digits, the ranges")
 @pytest.mark.parametrize("name", SET)
 def test_students_keep_their_numbers(name, tmp_path):
     old = read(RELEASED / name / "key.csv")

@@ -126,7 +126,7 @@ def test_a_wrong_gradient_shows_the_one_that_was_not_asked(first, then, style):
     answers = {first: f"{3.7 * grads[first]:.4f}", then: f"{3.7 * grads[then]:.4f}"}
     report = ag.check_answers(root, grads=answers)
     assert (report.carried, report.credit) == ([report.verdicts[1].name], 1)
-    assert "Another slip" not in str(report)
+    assert "Another wrong number" not in str(report)
 
     answers[then] = f"{5.1 * grads[then]:.4f}"
     assert ag.check_answers(root, grads=answers).carried == []
