@@ -417,9 +417,11 @@ class Tall(Notation):
     """Writes each matrix over several lines, in tall brackets, with the rest at mid height."""
 
     def concatenate(self, parts: Iterable[str]) -> str:
+        if "\n" not in (flat := "".join(parts := list(parts))):
+            return flat
         blocks = [part.split("\n") for part in parts]
-        lines = max(map(len, blocks), default=1)
-        for block in blocks if lines > 1 else ():
+        lines = max(map(len, blocks))
+        for block in blocks:
             blank, above = [" " * int(width(block[0]))], (lines - 1) // 2 - (len(block) - 1) // 2
             block[:] = blank * above + block + blank * (lines - above - len(block))
         return "\n".join(map("".join, zip(*blocks, strict=True)))

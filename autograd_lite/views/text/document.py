@@ -93,16 +93,18 @@ class Document(Readable):
         return self.blocks
 
     def __repr__(self) -> str:
+        notations = [kind(self.digits, self.most_shown) for kind in (Tall, Notation)]
+
         def text(block: Block) -> str:
             if isinstance(block, Section):
-                return "\n".join(line.rstrip() for line in self._section_in_text(block))
+                lines = self._section_in_text(block, notations[block.is_brief])
+                return "\n".join(line.rstrip() for line in lines)
             return "\n".join(_paragraph(block)) if isinstance(block, str) else repr(block)
 
         return "\n\n".join(map(text, self._in_text()))
 
-    def _section_in_text(self, section: Section) -> Iterator[str]:
+    def _section_in_text(self, section: Section, write: Notation) -> Iterator[str]:
         """Under a title, equations are indented."""
-        write = (Notation if section.is_brief else Tall)(self.digits, self.most_shown)
         indent, gap = "  " * bool(section.title), [""] * section.is_spaced
         yield from _paragraph(f"{section.title}:") if section.title else ()
         for equation in section.equations:
