@@ -88,8 +88,9 @@ class ValueArray(AnswersNumPy, numpy.ndarray[Any, Any]):
     def round(self, decimals: Option = 0, out: Option = None) -> ArrayLike:
         return numpy.round(self, decimals, out)
 
-    def argsort(self, *args: Option, **options: Option) -> ArrayLike:
-        return sort_keys(self).argsort(*args, **options)
+    def argsort(self, axis: Option = -1, *_: Option, **options: Option) -> ArrayLike:
+        """Always stable, as in compiled code, so that tied items get the same gradients."""
+        return sort_keys(self).argsort(axis, **{**options, "kind": "stable", "stable": None})
 
     def argmax(self, *args: Option, **options: Option) -> ArrayLike:
         return sort_keys(self).argmax(*args, **options)

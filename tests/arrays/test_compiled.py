@@ -62,3 +62,11 @@ def test_a_singular_row_gives_nan():
 
     found = ag.vmap(f, on_error="nan")([0.5, 1, 30])
     assert found == pytest.approx([4 / 3, np.nan, -1 / 899], nan_ok=True)
+
+
+@pytest.mark.parametrize("size", [9, 75, 600])
+def test_tied_items_keep_their_order_in_a_sort(size):
+    x, weights = np.arange(size) % 3 * 1.0, np.arange(size) * 1.0
+    ranks = np.argsort(np.argsort(x, kind="stable"))
+    gradient = ag.grad(lambda v: np.sort(v) @ weights)
+    assert list(gradient(x)) == list(ag.jit(gradient)(x)) == list(ranks)
