@@ -20,6 +20,7 @@ import numpy as np
 
 from ..arrays.lazy import SMALL
 from ..core.support import deferred, mode
+from ..core.support.boundary import ADVICE
 from ..core.support.errors import UndefinedGradient, located
 from ..core.support.numbers import is_lazy, is_number
 from ..core.support.seam import plain_run
@@ -41,7 +42,16 @@ from ..transforms.batch import Batch
 from ..transforms.loops import Step, checked_pair, scan_in_python, stacked
 from ..transforms.passes import gradients
 from ..transforms.symbolic import history
-from .agreement import agrees, contents, narrowest, nearby
+from .agreement import (
+    agrees,
+    aliased,
+    at_extremes,
+    contents,
+    in_other_layouts,
+    narrowest,
+    nearby,
+    with_one_integer_moved,
+)
 from .progress import muted, users_line
 from .runtime.memory import aligned
 from .steps import ScanSteps, joined
@@ -58,8 +68,8 @@ from .trace.arguments import (
 from .trace.failures import raise_for_nan
 from .trace.guards import Uncompilable, Untraceable
 from .trace.paths import MOST_PATHS, Path
-from .trace.reads import Reads
-from .trace.watch import Watch, replace_everywhere
+from .trace.reads import IDENTITY, LAYOUT, Reads
+from .trace.watch import Watch, errors_in, replace_everywhere
 
 T = TypeVar("T")
 LONG = 2000  # items or steps, from which a call is too slow to repeat on Values
@@ -118,6 +128,8 @@ class Check:
         self.error: Exception | None = None  # that the run in Python has raised
         self.seconds = 0.0  # spent on tracing
         self.has_skipped_steps = False
+        self._epsilon = 0.0  # Python's precision
+        self._latest: tuple[Call, Nest] = call, None  # the point last compared, and Python's value
         self._is_nested = plain_run.get() is not None  # then the outer one visits a nearby point
 
     @property
@@ -133,23 +145,93 @@ class Check:
         with _setting(mode.transform, None), _setting(plain_run, None):
             start = time.perf_counter()
             expected = self._python_first(trace.keeps_nodes)
-            visits_nearby = not self._is_nested and time.perf_counter() - start < SLOW
+            is_quick = time.perf_counter() - start < SLOW
             # A new watch, since that run may have imported a module or filled in a property.
             trace.recorder.watch = watch = _watch(call.f, call.arguments.constants())
-            epsilon = _match_numpy(trace, call, watch)
+            self._epsilon, limits = _match_numpy(trace, call, watch)
             with muted():
                 if watch.is_random and self.is_first and not self._is_nested:
                     self._repeat(expected)
-                start = time.perf_counter()
-                traced = self._follow(trace, watch)
-                self.seconds = time.perf_counter() - start
-                self._compare(trace, traced, call, expected, epsilon)
-                if visits_nearby:
-                    compare = partial(self._compare_nearby, trace, traced, epsilon)
-                    any(map(compare, nearby(call, 0.05, 1e-4)))  # the first that lies on the path
-                    if not trace.recorder.has_loops:  # then the other side of 0 is cheap to try
-                        any(map(compare, nearby(call, -3)))
+                start, self._latest = time.perf_counter(), (call, expected)
+                try:
+                    traced = self._follow(trace, watch)
+                    self.seconds = time.perf_counter() - start
+                    self._compare(trace, traced, call, expected)
+                    if limits and not (is_quick and self._never_wraps(trace, traced, limits)):
+                        traced = self._within(limits, trace, traced, watch)
+                    if is_quick and not self._is_nested:
+                        self._compare_elsewhere(trace, traced, watch.reads)
+                except Uncompilable as reason:
+                    if type(reason) is Uncompilable and call.derivatives:
+                        self._compare_on_values(*self._latest)
+                    raise
         return traced.path
+
+    def _compare_elsewhere(self, trace: Trace, traced: Traced, reads: Reads) -> None:
+        """Compare at other points of the path, since 0 and 1 agree by accident."""
+        call, compare = self.call, partial(self._compare_nearby, trace, traced)
+        integers = _integer_parts(trace, call)
+        if not (integers and any(map(compare, nearby(call, 0.05, with_integers=True)))):
+            # The first that lies on the path serves.
+            point = next(filter(compare, nearby(call, 0.05, 1e-4)), call)
+            for other in with_one_integer_moved(
+                point, integers if integers > 1 or point is call else 0
+            ):
+                compare(other)
+        others = [] if trace.recorder.has_loops else [*nearby(call, -3)]  # the other side of 0
+        if reads.mentioned & IDENTITY:
+            outside = [
+                *(x for _, x in reads.arrays),
+                *(x.items for x in reads.containers if x.owner is None),
+            ]
+            others += aliased(next(nearby(call, 0.05), call), outside)
+        if reads.mentioned & LAYOUT:
+            others += in_other_layouts(call)
+        for other in others:
+            compare(other)
+
+    def _never_wraps(self, trace: Trace, traced: Traced, limits: range) -> bool:
+        """Whether Python agrees even at the ends of a small integer dtype."""
+
+        def agrees_at(seed: int) -> bool:
+            points = (at_extremes(self.call, limits, seed, wide) for wide in (True, False))
+            return any(self._compare_nearby(trace, traced, x) for x in points)
+
+        latest = self._latest
+        try:
+            return all(map(agrees_at, range(5)))
+        except HasEffect:
+            raise
+        except Uncompilable:
+            return False
+        finally:
+            self._latest = latest
+
+    def _within(self, limits: range, trace: Trace, free: Traced, watch: Watch) -> Traced:
+        """Trace again, so that a call in which any integer leaves these limits is Python's."""
+        with trace.recorder.having(integers=limits):
+            traced = self._follow(trace, watch)
+        if trace.recorder.samples(traced.path.fault) > trace.recorder.samples(free.path.fault):
+            raise Uncompilable.since(
+                "a small integer dtype may overflow in it. Convert such arrays with .astype(int) "
+                "before the call."
+            )
+        return traced
+
+    def _compare_on_values(self, call: Call, expected: Nest) -> None:
+        """Refuse a derivative that Python would take of another function than floats compute."""
+        try:
+            on_values = PlainRun(call.derivatives)._attempt(call, self.on_error, _CONVERSIONS[1])
+        except Exception:  # which the fallback will raise
+            return
+        found, wanted = contents(on_values).numbers, contents(expected).numbers
+        tolerance = self._epsilon**0.5
+        if len(found) != len(wanted) or not np.allclose(found, wanted, tolerance, tolerance, True):
+            raise TypeError(
+                "This function gives another result on Values than on floats, so its derivative "
+                "would be wrong. It may test a type or x.dtype, catch an error that only Values "
+                "raise, or put them into pandas. Do that before the call."
+            ) from None
 
     def name_the_nan(self) -> None:
         """Raise the error of a NaN that whole-array code has made, without a run on `Value`s."""
@@ -206,9 +288,44 @@ class Check:
                 break
 
     def _follow(self, trace: Trace, watch: Watch) -> Traced:
+        trace.go_to(call := self.call)
+        try:
+            # Where a handler may be waiting, an error is Python's to deal with, and no NaN.
+            traced = self._record(
+                trace, watch, "raise" if watch.reads.catches_errors else self.on_error
+            )
+        except (TypeError, ValueError) as error:
+            if name := self._array_written(watch):
+                raise HasEffect(f"writes to {name}") from None
+            if not call.derivatives and (trace.caught or ADVICE["pandas"] in str(error)):
+                raise Uncompilable.since(f"it cannot be traced. {error}") from None
+            raise
+        if trace.caught:
+            with errors_in(watch.reads) as in_python, suppress(Exception):
+                PlainRun(call.derivatives).result(call, self.on_error)
+            for code, line, kind in trace.caught - in_python:
+                raise Uncompilable.since(
+                    f"it catches a {kind.__name__} that only tracing causes, at "
+                    f"{code.co_filename}, line {line}."
+                )
+        return traced
+
+    def _array_written(self, watch: Watch) -> str:
+        """Name an outside array that the function fills with the numbers that it holds already."""
+        for name, x in watch.reads.arrays:
+            if type(x) is np.ndarray and x.flags.writeable and x.flags.owndata:
+                x.flags.writeable = False
+                try:
+                    PlainRun(self.call.derivatives).result(self.call, self.on_error)
+                except Exception:
+                    return name
+                finally:
+                    x.flags.writeable = True
+        return ""
+
+    def _record(self, trace: Trace, watch: Watch, on_error: str) -> Traced:
         recorder, call = trace.recorder, self.call
-        trace.go_to(call)
-        with recorder.recording(self.on_error):
+        with recorder.recording(on_error):
             since = next(mode.clock)
             try:
                 traced = trace.follow(call)
@@ -226,25 +343,25 @@ class Check:
                 raise UsesNodes
         return traced
 
-    def _compare(
-        self, trace: Trace, traced: Traced, call: Call, expected: Nest, eps: float
-    ) -> None:
-        if agrees(trace, traced, call, expected, eps):
+    def _compare(self, trace: Trace, traced: Traced, call: Call, expected: Nest) -> None:
+        self._latest = call, expected
+        if agrees(trace, traced, call, expected, self._epsilon):
             return
         trace.go_to(call)
         if trace.recorder.samples(traced.path.fault):  # the program would leave this call to Python
             raise Untraceable
         raise Uncompilable.since(
-            "it gives another result when it is traced. It may test type(x) or x.dtype (isinstance "
-            "works), catch an error that only tracing causes, overflow a small dtype, or use "
-            "pandas, which sees no dtypes or missing numbers then."
+            "it gives another result when it is traced. It may test type(x), x.dtype or `x is y`, "
+            "overflow a small dtype, add NumPy's bools, or use pandas, which sees no dtypes or "
+            "missing numbers then."
         )
 
-    def _compare_nearby(self, trace: Trace, traced: Traced, epsilon: float, call: Call) -> bool:
+    def _compare_nearby(self, trace: Trace, traced: Traced, call: Call) -> bool:
         """Return whether this point lies on the path, and so could be compared."""
         try:
             trace.go_to(call)
-            trace.concrete(traced.value, *traced.conditions)
+            if trace.recorder.has_loops:
+                trace.concrete(traced.value, *traced.conditions)
             # After an error, Python would run a handler, whose effects no real call has asked for.
             if not trace.recorder.samples(traced.path.guard) or trace.recorder.samples(
                 traced.fault
@@ -260,7 +377,7 @@ class Check:
                 raise HasEffect(effect)
             if expected is _NOTHING or not np.isfinite(contents(expected).numbers).any():
                 return False
-            self._compare(trace, traced, call, expected, epsilon)
+            self._compare(trace, traced, call, expected)
         except Uncompilable:
             raise
         except Untraceable:
@@ -278,16 +395,25 @@ def _watch(f: Function, arguments: Sequence[object]) -> Watch:
     return watch
 
 
-def _match_numpy(trace: Trace, call: Call, watch: Watch) -> float:
-    """Set the recorder up for the dtypes and NaN handling in use. Return Python's precision."""
+def _match_numpy(trace: Trace, call: Call, watch: Watch) -> tuple[float, range | None]:
+    """Set the recorder up for the dtypes and NaN handling in use.
+
+    Return Python's precision, and the range of a small integer dtype if one may overflow.
+    """
     recorder, reads = trace.recorder, watch.reads
     # NumPy's NaN or inf is not passed on if NumPy may be set to raise, or pandas would skip it.
     may_raise = "raise" in {*np.geterr().values(), *reads.mentioned}
     recorder.may_defer = not (may_raise or "pandas" in reads.libraries)
     shapes = *parts_of(call.arguments.shape), *trace.own_parts
-    floats = narrowest(*watch.arrays, *(shape.settings for shape in shapes))
+    floats, limits = narrowest(*watch.arrays, *(shape.settings for shape in shapes))
     recorder.narrow = None if floats is np.float64 else floats
-    return float(np.finfo(floats).eps)
+    recorder.has_numpy = bool(watch.arrays) or any(shape.settings is not None for shape in shapes)
+    return float(np.finfo(floats).eps), limits if _integer_parts(trace, call) else None
+
+
+def _integer_parts(trace: Trace, call: Call) -> int:
+    shapes = *parts_of(call.arguments.shape), *trace.own_parts
+    return sum(shape.dtype in ("b", "i", "u") for shape in shapes)
 
 
 def _tracing_failed(error: BaseException) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core.support.errors import located
-from ..data.nests import INTEGER, NUMBER, HoldsValues, Nest, Shape, flatten, parts_of, split
+from ..data.nests import INTEGER, NUMBER, HoldsValues, Nest, Shape, items_of, parts_of, split
 from ..data.rows import Rows
 from ..data.tables import Array
 from .trace.guards import Untraceable
@@ -15,7 +15,6 @@ from .trace.indexed import floats_of
 from .trace.tracers import EXACT
 
 MOST_SHAPES = 256
-SEARCHED = 100  # examples
 _NOT_PLAIN = "compiled=True needs rows of plain numbers, with no Values. Use compiled=False."
 Item = Callable[[Rows, int], Nest]  # one row, as the model or the loss gets it
 
@@ -65,13 +64,19 @@ class Dataset:
         lists = [side for side in self._sides if isinstance(side, list)]
 
         def integers(place: int) -> int:
-            leaves = flatten([side[members[place]] for side in lists], keep_whole=True)[0]
-            return sum(isinstance(x, int) for x in leaves)
+            return sum(_integers_in(side[members[place]]) for side in lists)
 
-        return max(range(min(len(members), SEARCHED)), key=integers) if lists else 0
+        return max(range(len(members)), key=integers) if lists else 0
 
     def pair(self, i: int) -> list[Nest]:
         return [self._item(side, i) for side in self._sides]
+
+
+def _integers_in(x: Nest) -> int:
+    if type(x) is float or (type(x) is list and {float}.issuperset(map(type, x))):
+        return 0
+    items = items_of(x)
+    return isinstance(x, int | np.integer) if items is None else sum(map(_integers_in, items))
 
 
 def _read(rows: Rows, item: Item, name: str) -> tuple[Any, Any]:

@@ -9,6 +9,7 @@ from typing import Any
 
 from ..core import rules
 from ..core.support.mode import Transform, checked_on_error, transform
+from ..core.support.numbers import AnswersNumPy
 from ..data.nests import Nest, build, flatten
 from ..transforms.batch import Batch, holds_arrays
 from ..transforms.derivatives import Wrapper
@@ -84,7 +85,15 @@ class OverRows(Compilable):
                 for x in args
             )
         name = type(self).__name__.lower()
-        return self.over(Batch(name, (bound, args, kwargs), (None, self.in_axes, 0)))
+        try:
+            return self.over(Batch(name, (bound, args, kwargs), (None, self.in_axes, 0)))
+        except AttributeError as error:
+            if not (isinstance(error.obj, AnswersNumPy) and hasattr(error.obj, "columns")):
+                raise
+            raise TypeError(
+                f"{name} hands over each row of a data frame as an array, which has no "
+                f".{error.name}. Pass the columns, as in {name}(f)(frame.x, frame.index)."
+            ) from error
 
     def over(self, batch: Batch) -> Nest:
         raise NotImplementedError

@@ -108,7 +108,9 @@ class Batch:
         if is_lazy(x) and axis == 0:
             return x
         x = list(x) if isinstance(x, Iterator) else x
-        array = _as_array(x, f"An argument of {self._user}", widens=self._user != "vmap")
+        array = _as_array(
+            x, f"An argument of {self._user}", "iuf" if self._user == "vmap" else "iu"
+        )
         is_sequence = isinstance(x, range) or items_of(x) is not None
         dimensions = int(is_sequence) if array is None else array.ndim
         if type(axis) is not int or not -dimensions <= axis < dimensions:
@@ -137,8 +139,11 @@ def _is_leaf(x: object) -> bool:
     return isinstance(x, Operand) or is_number(x)
 
 
-def _as_array(x: Part, what: str, widens: bool) -> Array | None:
-    """Return `x` as an array, or None if it is a list of text or of rows with unequal lengths."""
+def _as_array(x: Part, what: str, kept: str) -> Array | None:
+    """Return `x` as an array, or None if it is a list of text or of rows with unequal lengths.
+
+    Rows that are arrays keep these kinds of dtype. All else gets 64 bits.
+    """
     if not HAS_NUMPY:
         return None
     from ..arrays.value_array import wrapped
@@ -153,7 +158,7 @@ def _as_array(x: Part, what: str, widens: bool) -> Array | None:
         raise TypeError(f"{what} must hold real numbers, not {array.dtype.name}.")
     if array.dtype.kind in "SUT":
         return array.astype(object) if is_table(x) else None
-    is_kept = array.dtype == bool or (not widens and array.ndim > 1 and array.dtype != object)
+    is_kept = array.dtype == bool or (array.ndim > 1 and array.dtype.kind in kept)
     array = array if is_kept else as_table(array, what)
     return wrapped(array)  # type: ignore[no-any-return]
 

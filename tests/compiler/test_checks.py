@@ -10,6 +10,7 @@ import sys
 import threading
 import time
 import warnings
+from contextlib import nullcontext, suppress
 from datetime import date, datetime
 from typing import NamedTuple
 
@@ -343,7 +344,8 @@ def test_the_users_cache_is_untouched(compiles):
 @pytest.mark.filterwarnings("ignore:This function")
 def test_checking_adds_no_printed_line(compile_it, result, capsys):
     f = eval(f"lambda x: (print('before'), {result}, print('after', file=sys.stderr))[1]")
-    compile_it(f)(1.0)
+    with suppress(TypeError) if "type" in result else nullcontext():  # a derivative is refused
+        compile_it(f)(1.0)
     out, err = capsys.readouterr()
     assert (out.count("before"), err.count("after")) in [(1, 1), (9, 9)]
 

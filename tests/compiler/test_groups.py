@@ -53,6 +53,8 @@ def test_a_fault_in_one_member_is_pythons_error(kinds):
     for place in (30, 47, 59):
         with pytest.raises(ZeroDivisionError):
             f(np.where(v == place, 11.0, v).tolist())
+    # An array's items are NumPy's floats, for which 1 / 0 is inf.
+    assert [f(v), f(np.where(v == 47, 11.0, v))] == [900, 899]
 
 
 def test_a_function_gives_equal_bits_in_a_group_and_alone(kinds, compiles):

@@ -301,8 +301,10 @@ def test_a_refusal_counts_even_if_it_is_caught():
         except TypeError:
             return 0.0
 
+    with pytest.warns(RuntimeWarning, match=r"ag\.exp"):
+        assert ag.jit(f)(1.0) == math.e
     with pytest.raises(TypeError, match=r"ag\.exp"):
-        ag.jit(f)(1.0)
+        ag.jit(ag.grad(f))(1.0)
 
 
 def test_questions_and_recursion_in_lazy_branches():

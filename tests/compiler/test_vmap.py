@@ -18,7 +18,8 @@ def unaligned(array):
 @pytest.mark.parametrize(
     "rows",
     [
-        *(TABLE.astype(kind) for kind in ("u1", "i8", "f2", ">f8", "g", "?", "O")),
+        *(TABLE.astype(kind) for kind in ("u2", "i8", "f2", ">f8", "g", "?", "O")),
+        (TABLE // 3).astype("u1"),  # which does not overflow
         *(TABLE[:0], TABLE[:1], TABLE[::-3], np.asfortranarray(TABLE), unaligned(TABLE)),
         *(np.broadcast_to(TABLE[1], (99, 3)), pd.DataFrame(TABLE), TABLE.tolist()),
         np.arange(3e6).reshape(-1, 3),

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
@@ -40,7 +41,7 @@ from .mapping import lazy_argument, traced_argument
 from .paths import Path, Restart, follow
 from .stored import pack
 from .tracers import EXACT, Tracer, ValueTracer, make_tracer
-from .watch import Watch
+from .watch import Raised, Watch, errors_in
 
 Function = Callable[..., Any]
 _INTEGER_KINDS = "b", "i", "u"
@@ -207,6 +208,7 @@ class Trace:
         self.on_error, self.keeps_nodes = on_error, keeps_nodes
         self.inputs = list(map(recorder.input, arguments.numbers))
         self.own_parts: list[Shape] = []
+        self.caught = set[Raised]()  # in the latest run that came to its end
         self._items: list[Any] = []  # for each part, its tracers, or the address of a large array
         refs = iter(self.inputs)
         for part in parts_of(arguments.shape):
@@ -257,8 +259,12 @@ class Trace:
         def run() -> Nest:
             shared = assemble(call.arguments.shape, self._tracers(call.arguments, pinned))
             watch = Watch([], [shared])
-            result = call.apply(f, shared, self._own("row" in pinned))
-            if watch.changed():
+            defaults = [x.items for x in watch.reads.containers if isinstance(x.items, defaultdict)]
+            lengths, self.caught = list(map(len, defaults)), set()
+            with errors_in((self.recorder.watch or watch).reads) as caught:
+                result = call.apply(f, shared, self._own("row" in pinned))
+            self.caught = caught
+            if watch.changed() or lengths != list(map(len, defaults)):
                 raise Uncompilable.since("it writes to an argument. Return the new value instead.")
             return result
 

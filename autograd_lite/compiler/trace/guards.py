@@ -6,12 +6,18 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
+import numpy as np
+
 from ...core.support import mode
-from ..ir.builder import ONE, ZERO, Builder
+from ..ir.builder import INDEXED, ONE, ZERO, Builder
 from ..ir.closing import OUTLIVED
 from ..ir.program import CONDITIONS, Ref
 from ..progress import users_line
 from .samples import Samples
+
+_POWERS = {"exp", "expm1", "sinh", "cosh", "pow"}
+# The instructions that overflow each type on ordinary data. A guard on all would cost much speed.
+_GROWING = {np.float32: _POWERS, np.float16: _POWERS | {"add", "sub", "mul", "div", "dot"}}
 
 
 class Untraceable(BaseException):
@@ -45,6 +51,9 @@ class Guards:
         self.branches: list[tuple[str, float]] = []  # the line of each, and its outcome
         self.is_open, self.has_samples = False, True
         self.refusal: Exception | None = None
+        self.integers: range | None = None  # that of the smallest dtype, if it may overflow
+        self.narrow: type[np.floating[Any]] | None = None  # the smallest float, if below 64 bits
+        self.has_numpy = False  # whether numbers may be NumPy's, whose bools add up differently
         self.failures: dict[Ref, Ref] = {}  # NumPy's operations, and when each defers an error
         self._noted: tuple[Ref, set[Ref]] = ZERO, set()  # a fault, and the conditions in it
 
@@ -72,6 +81,25 @@ class Guards:
             noted.add(condition)
             self.fault = self.builder.either(self.fault, condition)
             self._noted = self.fault, noted
+
+    def redo_if_too_large(self, out: Ref, kind: str) -> None:
+        """Leave a call to Python where a small type of float may have overflowed."""
+        if self.narrow and kind in _GROWING[self.narrow]:
+            largest = self.builder.constant(float(np.finfo(self.narrow).max))
+            self.redo_if(self.builder.add("lt", largest, self.builder.add("abs", out)))
+
+    def range_for(self, integer: Ref) -> range | None:
+        """Return the range outside which a small dtype may have overflowed, if there is any.
+
+        Python has agreed on this call, so an integer that is outside it already has a wide dtype.
+        """
+        if self.integers and self.has_samples and not self.builder.scopes(integer) & INDEXED:
+            return (
+                self.integers
+                if self.integers[0] <= self.samples(integer) <= self.integers[-1]
+                else None
+            )
+        return self.integers
 
     def domain_error(self) -> Ref:
         running = mode.transform.get()

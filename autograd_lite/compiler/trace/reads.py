@@ -42,16 +42,21 @@ PURE = frozenset(
 )
 _IMPURE_MODULES = "scipy.io", "scipy.datasets", "pandas.io"
 _IMPURE_FUNCTIONS = re.compile(
-    "open|input|breakpoint|eval|exec|globals|__import__|SystemRandom|seed|"
-    "load|loadtxt|genfromtxt|fromfile|fromregex|memmap|save|savez.*|savetxt"
+    "input|breakpoint|eval|exec|globals|__import__|SystemRandom|seed|"
+    "(open|load|save|read_|write_).*|.*(file|File|memmap)|genfromtxt|fromregex|DataSource"
 )
 # These count if the code mentions them and reaches the library. `query` reads its caller's names.
 _IMPURE_METHODS = {
     "datetime": {"now", "today", "utcnow"},
-    "numpy": {"tofile"},
-    "pandas": {"now", "today", "query", "eval", "to_csv", "to_excel", "to_parquet", "to_pickle"},
+    "numpy": {"tofile", "dump"},
+    "pandas": {"now", "today", "query", "eval"}
+    | {f"to_{x}" for x in "csv excel feather hdf json parquet pickle sql stata".split()},
 }
 _ANY_ATTRIBUTE = {"getattr", "setattr", "vars", "__dict__", "attrgetter", "asdict", "astuple"}
+# Code that mentions one of these may tell equal arguments apart, and is checked at more points.
+IDENTITY = {"is", "id", "is_", "is_not", "base", "shares_memory", "may_share_memory"}
+LAYOUT = {"K", "A", "flags", "strides", "nditer", "isfortran"}
+_NOTED = _ANY_ATTRIBUTE | IDENTITY | LAYOUT | {"suppress"}
 _CONSTRUCTORS = "__new__", "__init__", "__post_init__"  # which run only if the class is reached
 _NEVER_CALLED = "__repr__", "__annotate__", "__annotate_func__"  # by numerical code
 _TO_THE_CLASS = {"type", "__class__", "classmethod", "replace"}  # the ways there from an instance
@@ -95,6 +100,10 @@ def _names(code: CodeType) -> _Names:
             imports.add("." * instructions[i - 2].argval + this.argval)
         elif this.opcode in dis.hasname:
             attributes.add(this.argval)
+        elif this.opname == "IS_OP":
+            attributes.add("is")
+        elif this.opname == "PUSH_EXC_INFO" and instructions[i + 1].opname != "WITH_EXCEPT_START":
+            attributes.add("except")
         is_open = is_variable
     literals = [x for c in code.co_consts for x in (c if isinstance(c, tuple) else [c])]
     for text in (x for x in literals if isinstance(x, str)):
@@ -177,6 +186,10 @@ class Reads:
                 self._cannot_watch(f".{method}() of {library}")
         if self.generators and "seed" in self.mentioned:
             self._cannot_watch(f"{self.generators[0][0]}.seed")
+
+    @property
+    def catches_errors(self) -> bool:
+        return not self.mentioned.isdisjoint(("except", "suppress"))
 
     def _cannot_watch(self, name: str) -> None:
         self.unknown = self.unknown or name
@@ -313,7 +326,7 @@ class Reads:
             self._cannot_watch(name)
         if own_name == "datetime64":  # which takes "now"
             self.libraries.add("datetime")
-        if own_name in _ANY_ATTRIBUTE | _TO_THE_CLASS:
+        if own_name in _NOTED | _TO_THE_CLASS:
             self.mentioned.add(own_name)
 
     def _class(self, name: str, kind: type) -> None:

@@ -168,7 +168,8 @@ class FloatTracer(Tracer):
     def _as_integer(self, x: Leaf) -> Leaf:
         """Return the float `x` as an int. A call where that is inexact runs in Python."""
         if self.recorder.may_raise:  # in a slope, it serves as a float
-            self.recorder.redo_unless(abs(x) < EXACT)
+            fits = self.recorder.range_for(x.ref)
+            self.recorder.redo_unless((x >= fits[0]) & (x <= fits[-1]) if fits else abs(x) < EXACT)
         return make_tracer(IntTracer, self.recorder, x.ref)
 
     def __format__(self, spec: str) -> str:
@@ -216,6 +217,8 @@ def _exactly(op: Operation) -> Method:
     def compute(a: IntTracer, b: IntTracer) -> Leaf:
         out = a.recorder.record(op, (a, b))
         is_small = isinstance(a, BoolTracer) and isinstance(b, BoolTracer)
+        if is_small and op is rules.add and a.recorder.has_numpy:
+            bool(a & b)  # NumPy's True + True is True, so that case is a path with its own check
         return make_tracer(IntTracer, a.recorder, out.ref) if is_small else a._as_integer(out)
 
     return compute
@@ -355,7 +358,6 @@ class Recorder(Guards):
         )
         self.is_lenient = self.numbers_only = self.has_loops = self.has_carries = False
         self.broadcasts: dict[Hashable, tuple[ValueTracer, object]] = {}  # of nodes, to an array
-        self.narrow: type[np.floating[Any]] | None = None  # the type of such floats, if any
         self.unrolled: set[object] = set()  # the bodies of loops that have state
         self.watch: Watch | None = None  # over what the function reads from outside
         self.may_raise = self.may_defer = True
@@ -458,6 +460,8 @@ class Recorder(Guards):
             )
             if machine not in NEVER_RAISE and self.may_raise:
                 self._note_errors(ref, *raises(self.builder, machine, refs, ref))
+            if self.narrow and self.may_raise and not is_node:
+                self.redo_if_too_large(ref, machine)
         else:
             numbers = [self.data(x) for x in inputs]
             ref = self.ref(out := op.value(*numbers))

@@ -1,13 +1,14 @@
 """Watching what a function reads from outside, to notice a change between calls or during one."""
 
 import random
+import sys
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from itertools import chain
 from operator import attrgetter, call, is_
-from types import ModuleType
+from types import CodeType, FrameType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from ...data.tables import Table, columns_of, is_pandas, is_sparse, names_of
 from ..llvm.digest import digest
 from .reads import Container, Place, Reads
 
+Raised = tuple[CodeType, int, type]  # where an error has arrived, and its class
 SHORT = 8  # items of a container that get a check each
 _ABSENT = object()
 _RANDOM = {"random", "numpy.random"}
@@ -129,12 +131,37 @@ class Watch:
         if extent == "items" and not is_short:
             self._views += [x.keys(), x.values()] if is_mapping else [x]
         elif extent != "none":
-            if length < 256:  # small numbers are each one object
+            if is_mapping and is_short and length > 1:  # a loop over it would see their order
+                self.checks.append(Check(partial(_has_keys, list(x)), x, True))
+            elif length < 256:  # small numbers are each one object
                 self.checks.append(Check(len, x, length))
             else:
                 self.checks.append(Check(lambda x: len(x) == length, x, True))
             for key in () if extent == "length" else x if is_mapping else range(length):
                 self.checks.append(Check(x.__getitem__, key, x[key]))
+
+
+@contextmanager
+def errors_in(reads: Reads) -> Iterator[set[Raised]]:
+    """Collect the errors that reach the user's code meanwhile, if it has any way to catch one."""
+    found, files, before = set[Raised](), {x.co_filename for x in reads.codes}, sys.gettrace()
+
+    def note(frame: FrameType, event: str, detail: Any) -> Any:
+        if event == "exception" and issubclass(detail[0], Exception):
+            found.add((frame.f_code, frame.f_lineno, detail[0]))
+        if frame.f_code.co_filename in files and frame.f_code.co_exceptiontable:
+            frame.f_trace_lines = False
+            return note
+        return None
+
+    if not reads.catches_errors:
+        yield found
+        return
+    sys.settrace(note)
+    try:
+        yield found
+    finally:
+        sys.settrace(before)
 
 
 def replace_everywhere(reads: Reads, convert: Callable[[Any], Any]) -> None:
@@ -188,6 +215,10 @@ def _is_filled_on_demand(container: Container, key: Any) -> bool:
 
 def _hold(lengths: list[int], items: list[object], views: list[Any]) -> bool:
     return list(map(len, views)) == lengths and all(map(is_, chain.from_iterable(views), items))
+
+
+def _has_keys(keys: list[object], x: Iterable[object]) -> bool:
+    return [*x] == keys
 
 
 def _numbers(nodes: Iterable[Value]) -> list[tuple[float, float]]:
