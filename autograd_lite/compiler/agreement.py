@@ -82,12 +82,11 @@ def agrees(trace: Trace, traced: Traced, call: Call, expected: Nest, epsilon: fl
 
 
 def nearby(call: Call, *distances: float, with_integers: bool = False) -> Iterator[Call]:
-    """Yield calls with the same structure, whose floats have moved by about these factors."""
+    """Yield calls whose floats have moved by about these factors."""
     for distance in distances:
-        other = moved(call, *sorted((distance / 2, distance)), seed=0, is_nearby=True)
-        other = _changed(other, _stepped, "biu") if with_integers else other
-        if other.arguments.shape == call.arguments.shape:
-            yield other
+        low, high = sorted((distance / 2, distance))
+        other = moved(call, low, high, 0, is_nearby=True)
+        yield _changed(other, _stepped, "biu") if with_integers else other
 
 
 def with_one_integer_moved(call: Call, count: int) -> Iterator[Call]:

@@ -2,7 +2,7 @@
 
 1. What cannot be watched is not compiled.
 2. Python goes first. The function runs on the caller's own arguments, and is traced only if that
-   has no effect. The traced value must then agree with Python's, there and at a nearby point.
+   has no effect. The traced value must then agree with Python's, there and at other points.
 
 That first run has to be cheap, so a `PlainRun` compiles the long loops and large derivatives inside
 it, each after the same two checks.
@@ -20,7 +20,7 @@ import numpy as np
 
 from ..arrays.lazy import SMALL
 from ..core.support import deferred, mode
-from ..core.support.boundary import ADVICE
+from ..core.support.boundary import ADVICE, doubts
 from ..core.support.errors import UndefinedGradient, located
 from ..core.support.numbers import is_lazy, is_number
 from ..core.support.seam import plain_run
@@ -174,16 +174,11 @@ class Check:
         if not (integers and any(map(compare, nearby(call, 0.05, with_integers=True)))):
             # The first that lies on the path serves.
             point = next(filter(compare, nearby(call, 0.05, 1e-4)), call)
-            for other in with_one_integer_moved(
-                point, integers if integers > 1 or point is call else 0
-            ):
+            for other in with_one_integer_moved(point, integers):
                 compare(other)
         others = [] if trace.recorder.has_loops else [*nearby(call, -3)]  # the other side of 0
         if reads.mentioned & IDENTITY:
-            outside = [
-                *(x for _, x in reads.arrays),
-                *(x.items for x in reads.containers if x.owner is None),
-            ]
+            outside = [x for _, x in reads.arrays] + [x.items for x in reads.containers]
             others += aliased(next(nearby(call, 0.05), call), outside)
         if reads.mentioned & LAYOUT:
             others += in_other_layouts(call)
@@ -220,14 +215,16 @@ class Check:
 
     def _compare_on_values(self, call: Call, expected: Nest) -> None:
         """Refuse a derivative that Python would take of another function than floats compute."""
+        run, refusals = PlainRun(call.derivatives), list[Exception | None]()
         try:
-            on_values = PlainRun(call.derivatives)._attempt(call, self.on_error, _CONVERSIONS[1])
+            with _setting(doubts, refusals):
+                on_values = run._attempt(call, self.on_error, _CONVERSIONS[1])
         except Exception:  # which the fallback will raise
             return
         found, wanted = contents(on_values).numbers, contents(expected).numbers
         tolerance = self._epsilon**0.5
         if len(found) != len(wanted) or not np.allclose(found, wanted, tolerance, tolerance, True):
-            raise TypeError(
+            raise next(filter(None, refusals), None) or TypeError(
                 "This function gives another result on Values than on floats, so its derivative "
                 "would be wrong. It may test a type or x.dtype, catch an error that only Values "
                 "raise, or put them into pandas. Do that before the call."
@@ -288,12 +285,12 @@ class Check:
                 break
 
     def _follow(self, trace: Trace, watch: Watch) -> Traced:
+        """Trace the call. Any error that it catches must be one that Python catches too."""
         trace.go_to(call := self.call)
+        # Where a handler may be waiting, an error is Python's to deal with, and no NaN.
+        on_error = "raise" if watch.reads.catches_errors else self.on_error
         try:
-            # Where a handler may be waiting, an error is Python's to deal with, and no NaN.
-            traced = self._record(
-                trace, watch, "raise" if watch.reads.catches_errors else self.on_error
-            )
+            traced = self._record(trace, watch, on_error)
         except (TypeError, ValueError) as error:
             if name := self._array_written(watch):
                 raise HasEffect(f"writes to {name}") from None
@@ -358,6 +355,8 @@ class Check:
 
     def _compare_nearby(self, trace: Trace, traced: Traced, call: Call) -> bool:
         """Return whether this point lies on the path, and so could be compared."""
+        if call.arguments.shape != self.call.arguments.shape:
+            return False
         try:
             trace.go_to(call)
             if trace.recorder.has_loops:

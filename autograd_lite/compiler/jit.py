@@ -23,7 +23,7 @@ from .ir.program import Program
 from .llvm import entry as built_in
 from .pipeline import compile_program
 from .runtime.memory import FEWEST_LENT, Block
-from .trace.arguments import Arguments, Call, Function, InMemory, Trace
+from .trace.arguments import Arguments, Call, Function, InMemory, Trace, defaultdicts_in
 from .trace.paths import Path
 from .vmap import Vmap
 from .wrappers import Compilable
@@ -52,7 +52,7 @@ class Variant:
         outputs += path.guard, path.fault, path.domain_error
         self.program = close(recorder.builder, [*trace.inputs, *recorder.outside()], outputs)[0]
         self._code = code = compile_program(self.program, len(trace.inputs))
-        self.can_be_exact = recorder.can_be_exact
+        self.can_be_exact, self.filled = recorder.can_be_exact, trace.filled
         self.branches, self.cost = path.branches, self.program.cost()
         self._outside, self._is_lenient = trace.outside_now(), trace.on_error == "nan"
         is_large = len(path.leaves) > MOST_BOXED and any(x.dimensions for x in self._places)
@@ -186,6 +186,10 @@ class Jit(Compilable):
             if variant.can_be_exact:
                 return self._add_variant(entry, call, is_exact=True)
             return self._in_python(entry, call)
+        if variant.filled:  # reading a missing key adds it
+            defaults = list(defaultdicts_in(arguments.nest))
+            for i, key in variant.filled:
+                defaults[i].__getitem__(key)
         if variant is not entry.variants[0]:
             entry.variants = [variant, *(x for x in entry.variants if x is not variant)]
         if entry.quick:

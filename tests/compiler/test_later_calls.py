@@ -190,10 +190,10 @@ def test_the_order_of_a_short_dict_is_watched(compiles):
     assert f(1.0) == 2
 
 
-def test_reading_a_defaultdict_argument_fills_it_in():
+def test_reading_a_defaultdict_argument_fills_it_in(compiles):
     f = ag.jit(lambda d: d["a"] + d["b"])
     for _ in range(2):
-        assert f(given := defaultdict(float, a=1.0)) == 1 and list(given) == ["a", "b"]
+        assert f(given := defaultdict(int, a=1)) == 1 and list(given) == ["a", "b"]
 
 
 def test_a_row_of_a_frame_has_no_attributes():

@@ -3,7 +3,7 @@
 import copy
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from operator import attrgetter
@@ -103,6 +103,13 @@ def _fixed_in(shape: Shape) -> Iterator[object]:
         yield shape.kind
     for child in shape.children:
         yield from _fixed_in(child)
+
+
+def defaultdicts_in(nest: Nest) -> Iterator[Nest]:
+    if isinstance(nest, defaultdict):
+        yield nest
+    for item in items_of(nest) or ():
+        yield from defaultdicts_in(item)
 
 
 @dataclass(eq=False)
@@ -208,7 +215,9 @@ class Trace:
         self.on_error, self.keeps_nodes = on_error, keeps_nodes
         self.inputs = list(map(recorder.input, arguments.numbers))
         self.own_parts: list[Shape] = []
-        self.caught = set[Raised]()  # in the latest run that came to its end
+        # Of the latest run that came to its end: the errors that it caught, and the missing keys
+        # that it read from each of the arguments' `defaultdicts_in`.
+        self.caught, self.filled = set[Raised](), list[tuple[int, Hashable]]()
         self._items: list[Any] = []  # for each part, its tracers, or the address of a large array
         refs = iter(self.inputs)
         for part in parts_of(arguments.shape):
@@ -259,12 +268,12 @@ class Trace:
         def run() -> Nest:
             shared = assemble(call.arguments.shape, self._tracers(call.arguments, pinned))
             watch = Watch([], [shared])
-            defaults = [x.items for x in watch.reads.containers if isinstance(x.items, defaultdict)]
-            lengths, self.caught = list(map(len, defaults)), set()
+            defaults, self.caught = [(x, len(x)) for x in defaultdicts_in(shared)], set()
             with errors_in((self.recorder.watch or watch).reads) as caught:
                 result = call.apply(f, shared, self._own("row" in pinned))
             self.caught = caught
-            if watch.changed() or lengths != list(map(len, defaults)):
+            self.filled = [(i, key) for i, (x, n) in enumerate(defaults) for key in list(x)[n:]]
+            if watch.changed() or (self.filled and self.own_parts):
                 raise Uncompilable.since("it writes to an argument. Return the new value instead.")
             return result
 

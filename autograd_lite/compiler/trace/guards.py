@@ -15,7 +15,7 @@ from ..ir.program import CONDITIONS, Ref
 from ..progress import users_line
 from .samples import Samples
 
-_POWERS = {"exp", "expm1", "sinh", "cosh", "pow"}
+_POWERS = {"exp", "exp2", "expm1", "sinh", "cosh", "pow"}
 # The instructions that overflow each type on ordinary data. A guard on all would cost much speed.
 _GROWING = {np.float32: _POWERS, np.float16: _POWERS | {"add", "sub", "mul", "div", "dot"}}
 
@@ -86,7 +86,7 @@ class Guards:
         """Leave a call to Python where a small type of float may have overflowed."""
         if self.narrow and kind in _GROWING[self.narrow]:
             largest = self.builder.constant(float(np.finfo(self.narrow).max))
-            self.redo_if(self.builder.add("lt", largest, self.builder.add("abs", out)))
+            self.redo_if(self.builder.add("lt", largest, self.builder.add("fabs", out)))
 
     def range_for(self, integer: Ref) -> range | None:
         """Return the range outside which a small dtype may have overflowed, if there is any.
