@@ -90,19 +90,23 @@ def _in_child(
         names = [str(number) for number in range(len(sources))]
         for name, source in zip(names, sources, strict=True):
             Path(folder, name).write_text(source, encoding="utf-8")
-        try:
-            result = subprocess.run(
-                [*command, *names],
-                cwd=folder,
-                env={**os.environ, "PYTHONPATH": packages},  # to find pygraphviz where we did
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=deadline.remaining(),
-            )
-        except subprocess.TimeoutExpired:
-            raise deadline.error() from None
-        if result.returncode:
-            complaint = result.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-            complaint = complaint or f"exit status {result.returncode}"
+        with subprocess.Popen(
+            [*command, *names],
+            cwd=folder,
+            env={**os.environ, "PYTHONPATH": packages},  # to find pygraphviz where we did
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+        ) as child:
+            try:
+                _, errors = child.communicate(timeout=deadline.remaining())
+            except subprocess.TimeoutExpired:
+                raise deadline.error() from None
+            finally:  # after Ctrl-C, `subprocess.run` would not wait for the child's end
+                child.kill()
+                child.wait()
+        if child.returncode:
+            complaint = errors.decode(errors="replace").strip().rpartition("\n")[2]
+            complaint = complaint or f"exit status {child.returncode}"
             raise RuntimeError(f"Graphviz could not draw this graph: {complaint}")
         return [Path(folder, f"{name}.{format}").read_bytes() for name in names]
