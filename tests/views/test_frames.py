@@ -5,6 +5,7 @@ import pytest
 
 import autograd_lite as ag
 from autograd_lite.chain.graph.graph import Graph
+from autograd_lite.views.pictures.levels.choosing import Options
 from autograd_lite.views.pictures.steady import SteadyDrawer
 from autograd_lite.views.pictures.worksheet import worksheet
 from autograd_lite.views.player.frames import Frames
@@ -42,7 +43,7 @@ def test_numbers_wait_for_their_turn():
 @pytest.mark.parametrize("detail", ["edge", "neuron", "layer"])
 def test_a_pages_changes_lead_to_each_still(detail):
     steppers = [ag.Stepper(three_neurons(x)[0], forward=True) for x in (2, 4)]
-    frames = Frames([stepper.stream for stepper in steppers], captions=False, detail=detail)
+    frames = Frames([stepper.stream for stepper in steppers], Options(detail), captions=False)
 
     def by_id(svg):
         elements = ET.fromstring(svg.encode()).iter()
@@ -59,7 +60,7 @@ def test_a_pages_changes_lead_to_each_still(detail):
 
 def test_graphs_of_different_shapes_share_no_frames():
     with pytest.raises(ValueError, match="shape"):
-        Frames([ag.Stepper(root).stream for root, _ in (two_paths(), three_neurons())])
+        Frames([ag.Stepper(root).stream for root, _ in (two_paths(), three_neurons())], Options())
 
 
 def test_an_option_that_steps_cannot_have_is_named():

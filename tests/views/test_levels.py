@@ -507,3 +507,41 @@ def test_limits_apply_after_grouping_and_can_be_lifted():
     with pytest.raises(ValueError, match="detail="):
         ag.draw(y)
     assert "321 nodes" in repr(ag.draw(y, max_nodes=None))
+
+
+def masked_head(size):
+    rng = np.random.default_rng(0)
+    X, W_Q, W_K, W_V = (
+        networks.grid(label, rng.normal(size=(size, size)).round(1))
+        for label in ("X", "W_Q", "W_K", "W_V")
+    )
+    Q, K, values = ag.group("Q", X @ W_Q), ag.group("K", X @ W_K), ag.group("V", X @ W_V)
+    S = ag.group("S", Q @ K.T / size**0.5 + np.triu(np.full((size, size), -1e9), 1))
+    powers = ag.group("E", np.exp(S))
+    A = ag.group("A", powers / powers.sum(axis=1, keepdims=True))
+    return (ag.group("O", A @ values) ** 2).sum().named("J"), S
+
+
+def test_a_small_masked_head_keeps_its_numbers_by_layer():
+    loss, scores = masked_head(3)
+    card = read(loss, detail="layer", digits=4).card("S")
+    assert number(card.row("value")[0]) == pytest.approx(scores[0, 0].data, abs=1e-4)
+
+
+def test_a_mask_does_not_wash_out_the_map_of_the_scores():
+    loss, scores = masked_head(8)
+    shades = read(loss, detail="layer").card("S").maps()[0]
+    largest = max(zip(*np.tril_indices(8), strict=True), key=lambda at: abs(scores[at].data))
+    assert abs(shades[largest]) == abs(shades[0, 7]) == max(map(abs, shades.values()))
+
+
+@pytest.mark.parametrize("detail", ["neuron", "layer"])
+def test_an_activation_keeps_its_own_letter_in_its_local_derivative(detail):
+    s = (V(0.5, "w_1") * V(2, "x_1") + V(0.3, "w_2") * V(1, "x_2") + V(0.1, "b")).named("s")
+    svg = ag.draw((s.tanh().named("h") ** 2).named("J"), detail=detail).svg
+    assert "∂h/∂s" in svg and "∂a/∂z" not in svg
+
+
+def test_a_matrix_in_place_of_one_node_is_called_a_matrix():
+    with pytest.raises(ValueError, match=r"'W_Q' is a vector or a matrix.*such as 'W_"):
+        ag.paths(networks.attention(), "W_Q")

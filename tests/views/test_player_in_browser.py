@@ -8,7 +8,7 @@ import autograd_lite as ag
 from autograd_lite import Value as V, nn
 from tests.browser import PHONE, browser, needs_emulation, page  # noqa: F401
 from tests.graphs import AWKWARD_LABELS, random_graph, three_neurons, two_paths
-from tests.networks import classifier, mlp, through_time
+from tests.networks import attention, classifier, mlp, through_time
 
 pytestmark = pytest.mark.outside
 
@@ -528,6 +528,24 @@ def test_the_line_of_each_step_is_lit_and_in_view(page, play, screen):
     assert "</li><b>bold</b></script>" in page.inner_text("#code") and not page.locator("b").count()
     press(page, "Home")
     assert page.evaluate(AT_EVERY_STEP) == []
+
+
+def test_a_recorded_attention_head_is_shown_whole_with_its_code(page, play):
+    page.set_viewport_size({"width": 1280, "height": 720})
+    play(ag.Stepper(ag.record(attention)(), detail="layer"))
+    press(page, "End")
+    assert page.locator("#code").is_visible() and page.inner_text("#zoom") == "Zoom"
+    assert page.evaluate(SMALLEST_TEXT) >= 10
+    assert "zero because" not in page.inner_text("#caption")  # though X and W_Q hold a 0
+
+
+@pytest.mark.parametrize("detail", ["edge", "layer"])
+def test_a_heading_has_true_subscripts(page, play, detail):
+    weights = ag.group("W_Q", [2 * x for x in ag.group("w", [V(1), V(2)])])
+    play(ag.Stepper((weights[0] * weights[1]).named("J"), detail=detail))
+    press(page, "End")
+    assert "_" not in heading(page)
+    assert page.locator("#caption div").first.locator("sub").first.inner_text().startswith("Q")
 
 
 # ---- Notebooks

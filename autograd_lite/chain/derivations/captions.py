@@ -165,11 +165,12 @@ def _passed(part: Contribution, users: int, results: Mapping[Value, Transfer]) -
 def _zeros(
     graph: Graph, unit: Unit, transfers: Sequence[Transfer], write: Notation
 ) -> Iterator[Line]:
-    """Give the first few reasons why links of this step pass nothing on."""
+    """Give the first few reasons why this step passes nothing to some of its sources."""
+    fed = {transfer.link.source for transfer in transfers if transfer.contribution != 0}
     inside = set(unit.nodes)
     found: dict[str, None] = {}
     idle: set[Value] = set()  # with no gradient of their own, they give all their links one reason
-    for transfer in transfers:
+    for transfer in (x for x in transfers if x.link.source not in fed):
         node = transfer.link.node
         if node not in idle and (reason := _why_zero(graph, transfer, write)):
             found[reason] = None

@@ -51,7 +51,7 @@ class Unit(NamedTuple):
     """Computed boxes that are stepped through as one: a box, a neuron, a layer or a matrix."""
 
     nodes: tuple[Value, ...]
-    title: str = ""
+    title: tuple[str | Name, ...] = ()  # words and symbols
     tensors: tuple[Tensor, ...] = ()  # by neuron or by layer: one, or a layer's z and a
 
 
@@ -90,7 +90,7 @@ class Level:
                 layer = layers.get(tensor)
                 parts = (layer.z, tensor) if layer and layer.a else (tensor,)
                 nodes = tuple(node for part in parts for node in part.boxes)
-                units.append(Unit(nodes, layer.title if layer else str(tensor.name), parts))
+                units.append(Unit(nodes, layer.title if layer else (tensor.name,), parts))
         return units
 
     def role(self, source: Tensor, user: Tensor) -> str:
@@ -209,9 +209,8 @@ class Level:
             boxes = [node for tensor in shown for node in tensor.boxes]
             are_named = all(tensor.is_lone or tensor.boxes[0].label for tensor in shown)
             notes += reasons.zeros_and_nans(self.graph, boxes, write, are_named)
-            yield Section(
-                f"Back through {title}", lines, notes, self._by_neuron, not self._by_neuron
-            )
+            heading = " ".join(["Back through", *map(str, title)])
+            yield Section(heading, lines, notes, self._by_neuron, not self._by_neuron)
 
     def _legend(self, sections: Sequence[Section]) -> list[Section]:
         """Define the boxes with generated names that the sections only mention."""

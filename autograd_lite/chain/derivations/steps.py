@@ -77,12 +77,13 @@ class Step(Readable):
     @property
     def route(self) -> str:
         """Where it goes: "forward to z", "from z back to w", "back through layer 2"."""
-        graph = self.stream.graph
-        unit = self.unit.title or graph.name(self.node)
+        graph, write = self.stream.graph, self.stream.write
+        title = self.unit.title or [graph.name(self.node)]
+        unit = " ".join(x if isinstance(x, str) else write.name(x) for x in title)
         if self.forward:
             return f"forward to {unit}"
         if self.stream.detail == "edge":
-            return f"from {unit} back to {graph.name(self.source)}"
+            return f"from {unit} back to {write.name(graph.name(self.source))}"
         return f"back through {unit}"
 
     def phrases(self) -> list[captions.Line]:

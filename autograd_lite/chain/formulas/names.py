@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from ...core.support.groups import Group
+from ...core.support.groups import Group, group_of
 from ...core.support.labels import LabelError, no_such_label
 from ...core.value import Value
 
@@ -177,6 +177,12 @@ class Names:
         if not isinstance(label, str):
             raise TypeError(f"Expected a Value or its label, not {type(label).__name__}.")
         if not (matches := self.matches(label)):
+            groups = {x: group_of(x) for x in self._names}
+            if entries := [x for x, group in groups.items() if group and group.label == label]:
+                raise LabelError(
+                    f"{label!r} is a vector or a matrix, and one node is needed here. Name one of "
+                    f"its entries, such as {entries[0].label!r}."
+                )
             raise no_such_label(label, self._by_label)
         if len(matches) > 1:
             choices = ", ".join(str(self[match]) for match in matches[:5])

@@ -132,7 +132,7 @@ class Network(Partition):
         for (_, layer), delta in zip(layers, deltas, strict=True):
             number = delta.subscript or delta.superscript.strip("()[]")
             is_plain = number.isdigit() and not delta.repeat and uses[layer.weights[0]] == 1
-            layer.title = f"layer {number}" if is_plain else f"the layer of {layer.output.name}"
+            layer.title = ("layer", number) if is_plain else ("the layer of", layer.output.name)
             layer.z.delta = delta
 
     # ---- By neuron
@@ -174,7 +174,7 @@ class Network(Partition):
         deltas = numbered([Name("δ", self.index(x)) for x in self.neurons], graph.names.taken)
         for neuron, delta in zip(self.neurons, deltas, strict=True):
             layer = partition.add_layer([[neuron]])
-            layer.z.delta, layer.title = delta, f"neuron {layer.output.name}"
+            layer.z.delta, layer.title = delta, ("neuron", layer.output.name)
         return partition
 
 

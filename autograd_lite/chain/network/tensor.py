@@ -113,7 +113,7 @@ class Layer:
     uses: list[list[Neuron]]
     weights: list[Tensor]
     bias: list[Tensor]
-    title: str = ""
+    title: tuple[str | Name, ...] = ()  # words and symbols
 
     @property
     def output(self) -> Tensor:

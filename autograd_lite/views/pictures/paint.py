@@ -253,7 +253,7 @@ def shade_of(x: float, scale: float) -> int:
     """Return the signed shade of a number. Only 0 is blank, and ∞ and NaN have one of their own."""
     if not math.isfinite(x):
         return SHADES + 1
-    return (1 + round(abs(x) / scale * (SHADES - 1))) * (1 if x > 0 else -1) if x else 0
+    return (1 + round(min(abs(x) / scale, 1) * (SHADES - 1))) * (1 if x > 0 else -1) if x else 0
 
 
 def _path(route: Route) -> str:

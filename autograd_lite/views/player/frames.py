@@ -5,12 +5,10 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from ...chain.derivations.derivation import DETAILS
 from ...chain.derivations.steps import Step, Stream
 from ...chain.graph.boxes import Link
-from ...chain.graph.graph import listed
 from ...chain.graph.reasons import warnings
 from ...core.value import Value
 from ..files import PathLike, write_whole
@@ -23,7 +21,6 @@ from ..pictures.picture import Card, Cell, Fact, Part, Picture, Row, Scene, Wire
 from ..pictures.themes import theme_named
 
 UNKNOWN = "?"
-_OPTIONS = ("detail", "formulas", "params", "rankdir", "max_nodes", "timeout", "frame")
 
 Changes = dict[str, Attributes]
 
@@ -143,21 +140,13 @@ class Timeline:
 class Frames:
     """The frames of one or more streams of steps, whose graphs have one shape and share a layout.
 
-    In every method, `k` is the index of a stream.
+    In the methods, `k` is the index of a stream.
     """
 
-    def __init__(self, streams: Sequence[Stream], captions: bool = True, **options: Any) -> None:
-        if name := min(options.keys() - {*_OPTIONS}, default=None):
-            raise TypeError(
-                f"The pictures of a stepper have no option {name}=. They take wrt=, digits=, "
-                f"theme=, {'=, '.join(_OPTIONS[:-1])}=."
-            )
-        if options.get("params") is not None:
-            options["params"] = listed(options["params"])
+    def __init__(self, streams: Sequence[Stream], options: Options, captions: bool = True) -> None:
         first = streams[0]
-        common = Options(
-            digits=first.write.digits, among=DETAILS[DETAILS.index(first.detail) :], **options
-        )
+        among = DETAILS[DETAILS.index(first.detail) :]
+        common = replace(options, digits=first.write.digits, among=among)
         for stream in streams:
             refuse_early(stream.graph.everything, common.levels[-1], stream.wrt, common.max_nodes)
         timelines: dict[Picture, Timeline] = {}
@@ -183,10 +172,10 @@ class Frames:
         self.legend = list(dict.fromkeys(notes))
         self.size = self._layout.width, self._layout.height
 
-    def _painter(self, k: int, scene: Scene, theme: str = "light") -> Painter:
-        return Painter(self._pictures[k], self._layout, scene, theme_named(theme))
+    def _painter(self, k: int, scene: Scene, theme: str | None = None) -> Painter:
+        return Painter(self._pictures[k], self._layout, scene, theme_named(theme or "light"))
 
-    def stills(self, k: int, theme: str = "light") -> Iterator[Drawing]:
+    def stills(self, k: int, theme: str | None = None) -> Iterator[Drawing]:
         """Yield a drawing of the start, and then of each step with that step lit."""
         timeline, captions = self.timelines[k], self._pictures[k].captions
         for time, (_, texts, plain, _) in enumerate(timeline.scenes()):
@@ -194,8 +183,8 @@ class Frames:
             scene = Scene(caption, dict(texts), set(plain), set(timeline.lit[time]))
             yield Drawing(self._painter(k, scene, theme), self._timeout)
 
-    def still(self, k: int, position: int, theme: str = "light") -> Drawing:
-        return next(itertools.islice(self.stills(k, theme), position, None))
+    def still(self, position: int, theme: str | None = None) -> Drawing:
+        return next(itertools.islice(self.stills(0, theme), position, None))
 
     # ---- For a page, which paints once and then only sets attributes by id
 
@@ -249,12 +238,9 @@ def _differences(state: Changes, shapes: list[Shape]) -> Changes:
     return found
 
 
-def save_frames(
-    stream: Stream, folder: PathLike, format: str, theme: str = "light", **options: Any
-) -> list[Path]:
-    if format not in ("svg", "png", "pdf"):
-        raise ValueError(f"format must be 'svg', 'png' or 'pdf', not {format!r}.")
-    frames = files_of(list(Frames([stream], **options).stills(0, theme)), format)
+def save_numbered(drawings: Sequence[Drawing], folder: PathLike, format: str) -> list[Path]:
+    """Write step_000.svg, step_001.svg and so on, and remove what is left of an earlier series."""
+    frames = files_of(drawings, format)
     Path(folder).mkdir(parents=True, exist_ok=True)
     paths = (Path(folder, f"step_{number:03}.{format}") for number in itertools.count())
     earlier = list(itertools.takewhile(Path.exists, paths))

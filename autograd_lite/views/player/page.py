@@ -26,24 +26,18 @@ from typing import Any
 from ...chain.derivations.steps import Step, Stream
 from ...chain.formulas.names import printable
 from ...chain.graph import reasons
-from ...chain.graph.graph import listed
 from ...chain.graph.paths import Path
 from ...core.support.lines import Line, source_of
-from ...core.value import Value
 from .. import pages
 from ..files import PathLike, write_whole
 from ..pictures.drawing import links_along
 from ..pictures.layout import SCREEN
 from ..pictures.levels.limits import TooBig
-from ..pictures.themes import theme_named
 from .frames import Frames
+from .options import OF_PLAYER, parse
 from .paths import PathLists
 from .views import TooLong, View, Views
 
-OPTIONS = (
-    *("detail", "formulas", "wrt", "highlight", "params", "fold", "rankdir", "digits", "theme"),
-    *("blank", "max_nodes", "timeout"),
-)
 SCRIPTS = ("viewport", "frames", "nodes", "paths", "keys", "player")
 PREFIX = "p-"  # keeps the picture's ids apart from the page's
 CELL_WIDTH, CONTROLS_HEIGHT, MOST_HEIGHT = 850, 220, 560  # px, in a notebook
@@ -111,23 +105,13 @@ class Page:
         asked: Mapping[str, Any],
         width: float = SCREEN[0],
     ) -> None:
-        options = {name: value for name, value in asked.items() if _is_given(name, value)}
-        first, *_ = given = list(streams.values())
-        self._titles = list(map(printable, streams))
-        self._theme = options.pop("theme", None)
-        theme_named(self._theme or "light")
-        for name in options.keys() & {"wrt", "params", "highlight"}:
-            options[name] = _in_all(given, options[name])
-        if changes := {name: options.pop(name) for name in {*options} & {"wrt", "digits", "fold"}}:
-            given = [stream.with_options(**changes) for stream in given]
-        if changes.get("fold") is False and options.get("detail", "auto") == "auto":
-            options["detail"] = first.detail  # as in `draw`, each operation has its own box
-        highlight = options.pop("highlight", [])
+        given, options, self._theme, highlight, blank = parse([*streams.values()], asked, OF_PLAYER)
+        first, self._titles = next(iter(streams.values())), list(map(printable, streams))
         route = highlight.nodes if isinstance(highlight, Path) else highlight
         self._marked = links_along(given[0].graph.keeping(route), highlight)
-        forward = bool(options.pop("blank", False) or first.forward)
+        forward = bool(blank or first.forward)
         self._code = {line: i for i, line in enumerate(source_of(first.graph.everything))}
-        self._views = Views(given, width - _code_width(self._code, width), **options)
+        self._views = Views(given, width - _code_width(self._code, width), options)
         opening = self._views.opening.streams[0]
         self._start = {
             "position": opening.position_like(first, position) if position else 0,
@@ -137,10 +121,10 @@ class Page:
         self._title = f"Backward pass of {opening.graph.name(opening.graph.root)}"
 
     def for_notebook(self) -> str:
-        frames, streams = self._views.opening
+        frames, streams, _ = self._views.opening
         width, height = frames.size
         height = min(round(height * min(CELL_WIDTH / width, 1.3)) + CONTROLS_HEIGHT, MOST_HEIGHT)
-        picture = pages.notebook_image(frames.still(0, len(streams[0])).svg, self._title)
+        picture = pages.notebook_image(frames.still(len(streams[0])).svg, self._title)
         otherwise = f"{picture}<p>{html.escape(_UNTRUSTED)}</p>"
         return pages.notebook_frame(self.html(), self._title, height, otherwise)
 
@@ -183,6 +167,7 @@ class Page:
                 {
                     "picture": view.frames.detail,
                     "stride": view.stride,
+                    "wide": view.is_wide,
                     "legend": [*view.frames.legend, *legend],
                     "slides": each,
                     "passes": list(passes).index(id(view.streams)),
@@ -273,28 +258,3 @@ def _code_width(code: Collection[Line], page_width: float) -> float:
     """Return about how many pixels player.css gives the code beside the picture."""
     longest = max((len(line.indentation + line.text) + 6 for line in code), default=0)
     return min(CODE_CHARACTER * longest, CODE_SHARE * page_width)
-
-
-def _is_given(name: str, value: object) -> bool:
-    """Refuse what is not an option. None asks for the default, except where it lifts a limit."""
-    if name == "tangents" and value is not None:
-        raise TypeError(
-            "The player steps through reverse mode, so it has no option tangents=. For forward "
-            "mode use ag.draw(root, tangents=x) or ag.table(root, wrt=x)."
-        )
-    if name not in (*OPTIONS, "tangents"):
-        raise TypeError(f"The player has no option {name}=. It takes {'=, '.join(OPTIONS)}=.")
-    return value is not None or name in ("max_nodes", "timeout")
-
-
-def _in_all(streams: Sequence[Stream], nodes: Any) -> Any:
-    """Each graph has inputs of its own, so a node of only some graphs stands for its label."""
-
-    def is_partial(node: Value) -> bool:
-        return len({node in stream.graph.numbers for stream in streams}) > 1
-
-    if isinstance(nodes, Path):
-        if nodes.nodes[0] is streams[0].graph.root:
-            return nodes
-        nodes = nodes.nodes
-    return [x.label or x if isinstance(x, Value) and is_partial(x) else x for x in listed(nodes)]

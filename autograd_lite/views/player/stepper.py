@@ -13,7 +13,8 @@ from ..files import PathLike
 from ..pictures.drawing import Drawing
 from ..text import progress
 from ..text.document import Table
-from .frames import Frames, save_frames
+from .frames import Frames, save_numbered
+from .options import OF_STILLS, parse
 from .page import Playable
 
 MOST_ROWS = 30  # of the table that a stepper prints: those that the last steps touched
@@ -123,26 +124,22 @@ class Stepper(Playable):
                 break
         return f"{progress.heading(self.stream, self.position)}\n{table}"
 
-    # ---- Pictures. Each takes the options of `ag.draw`.
+    # ---- Pictures. Each takes the options of `ag.draw`, but for highlight= and blank=.
 
-    def draw(self, *, theme: str = "light", **options: Any) -> Drawing:
+    def draw(self, **options: Any) -> Drawing:
         """The pass as it stands, with the last step lit."""
-        stream, position = self._as_asked(options)
-        return Frames([stream], **options).still(0, position, theme)
+        (stream,), layout, theme, *_ = parse([self.stream], options, OF_STILLS)
+        position = self.position
+        if stream is not self.stream:
+            position = stream.position_like(self.stream, position)
+        return Frames([stream], layout).still(position, theme)
 
     def save_frames(self, folder: PathLike, format: str = "svg", **options: Any) -> list[Path]:
         """Write step_000.svg, step_001.svg, ... with one layout, in place of any earlier frames."""
-        stream, _ = self._as_asked(options)
-        return save_frames(stream, folder, format, **options)
+        if format not in ("svg", "png", "pdf"):
+            raise ValueError(f"format must be 'svg', 'png' or 'pdf', not {format!r}.")
+        streams, layout, theme, *_ = parse([self.stream], options, OF_STILLS)
+        return save_numbered(list(Frames(streams, layout).stills(0, theme)), folder, format)
 
     def _slides(self) -> tuple[dict[str, Stream], int]:
         return {"": self.stream}, self.position
-
-    def _as_asked(self, options: dict[str, Any]) -> tuple[Stream, int]:
-        """Pop the options that change the steps, and give that stream and our place in it."""
-        changes = {name: options.pop(name, None) for name in ("wrt", "digits")}
-        changes = {name: value for name, value in changes.items() if value is not None}
-        if not changes:
-            return self.stream, self.position
-        stream = self.stream.with_options(**changes)
-        return stream, stream.position_like(self.stream, self.position)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 from ...chain.derivations.derivation import DETAILS
 from ...chain.derivations.steps import Stream
@@ -29,6 +30,7 @@ class View(NamedTuple):
 
     frames: Frames
     streams: Sequence[Stream]  # one for each place of the slider, with its forward pass
+    is_wide: bool  # whether it needs the page's whole width, with the code below and not beside it
 
     @property
     def stride(self) -> str:
@@ -38,15 +40,8 @@ class View(NamedTuple):
 class Views:
     """The views of a page. `opening` is the one asked for; others are left out if too big."""
 
-    def __init__(
-        self,
-        streams: Sequence[Stream],
-        width: float,
-        detail: str = "auto",
-        max_nodes: int | None = MAX_NODES,
-        **options: Any,
-    ) -> None:
-        Options(detail)  # refuses what is no level
+    def __init__(self, streams: Sequence[Stream], width: float, options: Options) -> None:
+        detail, max_nodes = options.detail, options.max_nodes
         self._given, self._width, self._options = streams, width, options
         self._streams: dict[str, list[Stream]] = {}
         self._usual_limit = MAX_NODES if max_nodes is None else min(max_nodes, MAX_NODES)
@@ -123,11 +118,13 @@ class Views:
                 f"{most * FULL_PASSES:,} in all. Take {' or '.join(ways)}, or lift the limit with "
                 "max_nodes=None."
             )
-        options = {"detail": level, "max_nodes": max_nodes, **self._options}
         # Matrices keep their numbers, though the picture may then have to scroll.
         network = self.at("layer")[0].network if level in ("auto", "layer") else None
-        frame = SCREEN if network and has_grids(network) else (self._width, HEIGHTS[stride])
-        return View(Frames(streams, captions=False, frame=frame, **options), streams)
+        is_wide = network is not None and has_grids(network)
+        frame = SCREEN if is_wide else (self._width, HEIGHTS[stride])
+        options = replace(self._options, detail=level, max_nodes=max_nodes, frame=frame)
+        frames = Frames(streams, options, captions=False)
+        return View(frames, streams, is_wide and frames.size[0] > self._width)
 
 
 def _fits(streams: Sequence[Stream], max_nodes: int | None) -> bool:

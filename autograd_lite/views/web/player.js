@@ -187,7 +187,8 @@ function reserveRoom() {
 
 /** After a change of level: its picture, legend and menus. */
 function renderView() {
-  const { picture, legend } = view();
+  const { picture, legend, wide } = view();
+  document.body.classList.toggle("wide-picture", wide);
   stage.replaceChildren(current().svg);
   for (const button of byId("levels").children) button.ariaPressed = button.value === picture;
   const strides = content.views.flatMap((other, index) =>

@@ -22,6 +22,7 @@ from .numbers import Numbers, Writer
 
 # No frame has room for more wires than this at a readable size.
 MOST_READABLE = {"edge": 150, "neuron": 300, "layer": 200}
+FEW_ENTRIES = 150  # in all of a lesson's matrices: it is worked by hand, so maps would not do
 
 
 @dataclass(frozen=True)
@@ -102,18 +103,25 @@ class Levels:
         options, formulas = self.options, self.options.formulas is not False
         edge, neuron = [Style("edge", formulas)], [Style("neuron", formulas)]
         circuit = [Style("edge", False)] * (options.formulas is None and options.detail == "auto")
-        looks = [Look.NUMBERS] if options.formulas else list(Look)  # only it has all the formulas
+        looks = [Look.NUMBERS] if self._keeps_numbers() else list(Look)
         layer = [Style("layer", formulas, look) for look in looks]
-        if len(options.levels) == 1:
-            styles = edge + circuit + neuron + layer
-        elif len(self._network.neurons) > 1:
-            styles = list(filter(self._suits, edge + neuron + circuit + layer))
-        elif self._network.is_grouped and not self._network.neurons:
-            styles = list(filter(self._suits, edge + layer[:1] + circuit + layer[1:]))
-        else:
-            styles = list(filter(self._suits, edge + circuit + neuron + layer))
+        styles = edge + circuit + neuron + layer
+        if len(options.levels) > 1:
+            network = self._network
+            if len(network.neurons) > 1:
+                styles = edge + neuron + circuit + layer
+            elif network.is_grouped and not network.neurons:
+                styles = edge + layer[:1] + circuit + layer[1:]
+            styles = list(filter(self._suits, styles))
         styles = [style for style in styles if style.detail in options.levels]
         return styles or [Style(options.levels[0], formulas)]
+
+    def _keeps_numbers(self) -> bool:
+        """Whether a picture by layer keeps its numbers and equations, whatever its size."""
+        if self.options.formulas or list(self.options.levels) != ["layer"]:
+            return bool(self.options.formulas)
+        entries = sum(len(tensor.nodes) for tensor in self._network.tensors)
+        return has_grids(self._network) and entries <= FEW_ENTRIES
 
     def _suits(self, style: Style) -> bool:
         """Whether a style shows this graph's structure well enough for "auto" to take it."""

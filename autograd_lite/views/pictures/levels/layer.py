@@ -22,7 +22,7 @@ from ....core.value import Value
 from ..picture import Card, Cell, Fact, Picture, Row, Wire
 from . import tensor_rows
 from .edge import derivative_row, first_entry, heading, label, link_label, node_card
-from .numbers import Writer
+from .numbers import Writer, letters
 from .tensor_rows import LARGE_MAP, SMALL_MAP, TINY_MAP, Quantity
 
 MOST_USERS = 4  # whose contributions an equation adds up
@@ -224,7 +224,7 @@ class _Layers:
         output = tensor_rows.values(writer, writer.name(layer.output.name), layer.output.nodes)
         if a is None or self.look is not Look.NUMBERS:
             return [output, by_z]
-        symbol = writer.write.derivative(Name(a.name.base), Name(z.name.base))
+        symbol = writer.write.derivative(*letters(z.name, a.name)[::-1])
         by_a = tensor_rows.derivatives(writer, writer.derivative_name(a.name), a.nodes)
         local = tensor_rows.others(
             writer, symbol, list(map(self.numbers.local, a.boxes)), Fact("local", a.boxes, z.boxes)

@@ -18,7 +18,7 @@ from ....core.value import Value
 from ..picture import Card, Cell, Fact, Picture, Row, Wire
 from . import tensor_rows
 from .edge import first_entry, heading, in_reading_order, node_card
-from .numbers import Writer
+from .numbers import Writer, letters
 
 MOST_EXAMPLE_COLUMNS = 6  # the contributions of a batch's other examples are added up
 
@@ -188,7 +188,8 @@ class _Neurons:
                 + writer.write.remark("off") * link.blocked
             )
             fact = Fact("local", [neuron.a], [neuron.z])
-            local = Cell(writer.lines(*formula, number), "muted", "end", fact=fact, lead="∂a/∂z = ")
+            lead = f"{self._local_name(neuron)} = "
+            local = Cell(writer.lines(*formula, number), "muted", "end", fact=fact, lead=lead)
             rows += Row([Cell(f"↓ {function}", "muted"), local], stays=True), row(neuron.a)
             self.numbers.show_flow(rows[1], [link])
             rows[1].state = ""
@@ -222,13 +223,20 @@ class _Neurons:
                 for n in shown
             ]
             rows.append(row(f"↓ {self._activation(shown[0])[0]}", local, "muted"))
-            rows[-1].cells[1] = Cell("∂a/∂z", "muted", "end")
+            rows[-1].cells[1] = Cell(self._local_name(shown[0]), "muted", "end")
             rows += pair([neuron.output for neuron in shown], False)
         return rows
 
+    def _letters(self, neuron: Neuron) -> tuple[Name, Name]:
+        return letters(self._name(neuron.z), self._name(neuron.output))
+
+    def _local_name(self, neuron: Neuron) -> str:
+        """Return ∂a/∂z, in this neuron's own letters."""
+        return self.writer.write.derivative(*self._letters(neuron)[::-1])
+
     def _activation(self, neuron: Neuron) -> tuple[str, list[str]]:
         """Return the activation's name, and the formula of its derivative in z and a, if useful."""
-        writer, z, a = self.writer, Symbol(Name("z")), Symbol(Name("a"))
+        writer, (z, a) = self.writer, map(Symbol, self._letters(neuron))
 
         def brief(term: Term) -> Term:
             if isinstance(term, Symbol) and term.node in self.network.neuron_of:
@@ -239,7 +247,7 @@ class _Neurons:
             case Call(name, (argument,)) if argument == z:
                 pass
             case _:
-                name = writer.lines("a", writer.formula(definition))
+                name = writer.lines(writer.formula(a), writer.formula(definition))
         links = self.graph.links[neuron.output]
         local = replaced(brief(self.graph.formulas.local(links[0])), definition, a)
         is_useful = writer.formulas and len(links) == 1 and not isinstance(local, Number)

@@ -56,6 +56,11 @@ def usual_params(nodes: Collection[Value]) -> set[Value]:
     return named if any(str(leaf.label)[0] != "b" for leaf in named) else leaves
 
 
+def letters(z: Name, a: Name) -> tuple[Name, Name]:
+    """Return the symbols of a weighted sum and its activation, without their indices."""
+    return (Name(z.base), Name(a.base)) if z.base != a.base else (Name("z"), Name("a"))
+
+
 class Numbers:
     """A graph with its gradients or, given `seed`, with its tangents by that node.
 

@@ -14,6 +14,7 @@ MOST_ROWS = 20  # of numbers in one card
 MOST_COLUMNS = 7
 MOST_PATCHES = 48  # along one side of a heat map
 LARGE_MAP, SMALL_MAP, TINY_MAP = 112, 48, 24  # the side of a heat map
+MASKED = -1e8  # a lower value stands for −∞ in a mask, and must not wash out the other shades
 MOST_CLICKABLE = 400  # patches of one heat map
 
 
@@ -136,7 +137,8 @@ def _map_of(q: Quantity, shape: Shape, room: tuple[int, int]) -> Heat:
     starts = range(0, len(q.numbers), shape[1] * down)
     rows = [list(q.numbers[start : start + shape[1] : across]) for start in starts]
     rows[-1] += [0.0] * (len(rows[0]) - len(rows[-1]))
-    heat = _heat(rows, q.numbers, room)
+    unmasked = [x for x in q.numbers if x > MASKED] if q.fact.kind == "value" else ()
+    heat = _heat(rows, unmasked if any(unmasked) else q.numbers, room)
     if down > 1 or across > 1:
         return heat._replace(is_sample=True)
     has_nodes = q.fact.kind in ("value", "grad") and len(q.fact.nodes) == len(q.numbers)
