@@ -11,6 +11,7 @@ from itertools import pairwise
 from math import isfinite, isnan
 from typing import NamedTuple
 
+from ..core import rules
 from ..core.backward import gradients
 from ..core.node import Node, topological_order
 from ..core.operations.special import STEPS as ROUNDINGS
@@ -130,7 +131,7 @@ class Diagnosis:
         early_gain = math.log10(sizes[0]) - math.log10(sizes[len(sizes) // 2])
         if early_gain / gain < 0.15:  # a power of the number of turns, as in a running sum
             return None
-        if gain < 0 and self._has_converged(site, sizes, chain):
+        if gain < 0 and self._is_meant_to_forget(site, sizes, chain):
             return None
         factor = 10 ** (gain / (max(largest) - min(largest)))
         return (
@@ -139,15 +140,20 @@ class Diagnosis:
             f"{sizes[-1]:.3g} to {sizes[0]:.3g}."
         )
 
-    def _has_converged(self, site: Site, sizes: Sequence[float], chain: Sequence[Node]) -> bool:
-        """Whether this loop is a solver, which is meant to forget where it started."""
+    def _is_meant_to_forget(
+        self, site: Site, sizes: Sequence[float], chain: Sequence[Node]
+    ) -> bool:
+        """Whether this loop is a solver or a series, whose start should not matter."""
         if any(earlier < SUDDEN * later for earlier, later in pairwise(sizes[-3:])):
             return True
         if sum(read.scope is site.scope for read in self.reads) >= site.turns:
             return True  # it tests its numbers in each turn
         faint = sizes[-1] * 10.0**-ORDERS_OF_MAGNITUDE
+        if any(abs(self.grads[leaf]) < faint for leaf in self._leaves):
+            return False
+        # No leaf goes short, as in Horner's rule. A recurrent network still forgets its inputs.
         has_settled = math.isclose(chain[-1].number, chain[-2].number, rel_tol=1e-4)
-        return has_settled and not any(abs(self.grads[leaf]) < faint for leaf in self._leaves)
+        return has_settled or chain[-1].op not in (rules.tanh, rules.sigmoid)
 
     # ---- Cut paths
 
@@ -224,7 +230,12 @@ class Diagnosis:
                     yield Note(scope, number, f"This test is met at once. {_TAKE_A_STEP}")
 
     def _roundings(self) -> Iterator[Note]:
-        rounded = (n for n in self.nodes if n.op in ROUNDINGS and self.grads.get(n, 0.0) != 0)
+        rounded = {n: None for n in self.nodes if n.op in ROUNDINGS and self.grads.get(n, 0.0)}
+        for node in self.nodes if rounded else ():
+            # x − floor(x) is the fractional part, whose derivative is right.
+            x, whole = node.inputs if node.op is rules.sub else (None, None)
+            if whole in rounded and whole.inputs[0] is x:
+                del rounded[whole]
         for node, _ in _first_at_each_site(rounded):
             yield from _at(
                 node, f"Rounding cuts the gradient here: {node.op} has the derivative 0."

@@ -87,10 +87,10 @@ def _call(
             result = f(*args, **kwargs)
     except (TypeError, IndexError) as error:
         if integers and argnums is None:
-            error.add_note(
-                f"record made a leaf of each number that it was given, also of "
+            error.args = (
+                f"{error}\nrecord made a leaf of each number that it was given, also of "
                 f"{', '.join(integers)}. To keep a count or an index as it is, list the other "
-                "arguments in argnums."
+                "arguments in argnums.",
             )
         raise
     if recorder.last_line:
@@ -98,7 +98,9 @@ def _call(
         for name, nodes in leaves.items():
             for leaf in (node for node in nodes if node.op is None):
                 recorder.stamp(leaf, scope, _def_line(scope), name)
-        if isinstance(result, float):  # no path leads here, and `listing` can say why
+        if is_number(result) and not isinstance(
+            result, bool
+        ):  # no path leads here, and `listing` can say why
             recorder.stamp(result := Value(result), scope, last, "result")
     return result
 

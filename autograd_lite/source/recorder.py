@@ -231,10 +231,19 @@ class _UsersFrame:
                 self._line_start = next(clock)
             recorder.moment += 1
         elif event == "return":
+            self._hand_back(arg)
             self._look()
             del recorder.frames[frame]
             recorder.last_line = self.scope, frame.f_lineno
         return self.trace
+
+    def _hand_back(self, result: object) -> None:
+        """A number that a helper or a generator takes from `.data` is its caller's use of it."""
+        recorder = self._recorder
+        caller = recorder.frames.get(self._frame.f_back or self._frame)
+        if isinstance(result, float) and caller and (read := self.origin_of(result)):
+            recorder.escaped[id(result)] = result, read
+            caller.has_read(read)
 
     def leave(self) -> None:
         """Stop following a frame that goes on after the recording."""

@@ -62,7 +62,7 @@ class Recording:
         if any(x.op for x in scope.variables):
             self._refuse_cut_gradients(others)
         if not at_work() and not scope.domain_error and (noted or self._is_doubtful()):
-            self._compare_with_floats(next(filter(None, noted), None))
+            self._compare_with_floats(next(filter(None, noted), None), bool(noted))
             note_doubt()  # an outer transform's variables may be involved too
 
     def nest(self, shape: Shape, numbers: Sequence[Nest]) -> Nest:
@@ -132,23 +132,25 @@ class Recording:
         has_gap = any(type(x) is Value and math.isnan(x.number) for x in self.outputs)
         return is_constant or (has_gap and "pandas" in sys.modules) or _has_frame(self.input_shape)
 
-    def _compare_with_floats(self, swallowed: Exception | None) -> None:
+    def _compare_with_floats(self, swallowed: Exception | None, looks_nearby: bool) -> None:
         """Refuse the result unless the function gives the same on floats."""
         point = [x.number for x in self.variables]
         found, expected = list(map(number_of, self.outputs)), self._numbers_at(point)
+        if _agree(found, expected) and looks_nearby:  # 0 and 1 agree by accident
+            point = [x + 1e-3 * (abs(x) or 1) for x in point]
+            if on_values := self._numbers_at(list(map(Value, point)), allow_refusals=True):
+                found, expected = on_values, self._numbers_at(point)
         if swallowed:
-            nearby = [x + 1e-3 * (abs(x) or 1) for x in point]  # 0 and 1 agree by accident
-            on_values = self._numbers_at(list(map(Value, nearby)), allow_refusals=True)
-            agrees_nearby = on_values is None or _agree(on_values, self._numbers_at(nearby))
-            if not (_agree(found, expected) and agrees_nearby):
+            if not _agree(found, expected):
                 swallowed.add_note("The function caught this error, which changed its result.")
                 raise swallowed
         elif expected and not _agree(found, expected) and _agree(expected, self._numbers_at(point)):
             raise refusal(
                 f"This function gives {_shown(expected)} on floats, but {_shown(found)} on Values. "
-                "Either it catches an error that only Values raise, or it puts them into pandas, "
-                "which finds no gaps among them and does not count them as numeric. Drop missing "
-                "data first, and compute on arrays: ag.array(s.to_numpy())."
+                "It may test their type, catch an error that only Values raise, or put them into "
+                "pandas, which finds no gaps among them and does not count them as numeric. Test "
+                "with isinstance(x, (float, ag.Value)); drop missing data first, and compute on "
+                "arrays: ag.array(s.to_numpy())."
             )
 
     def _numbers_at(

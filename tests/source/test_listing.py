@@ -153,6 +153,18 @@ def cut_on_an_earlier_line(x):
     return s * x
 
 
+def cut_in_a_generator(x):
+    length = math.sqrt(sum(v.data**2 for v in [x, 2 * x]))  # cut
+    return x / length
+
+
+def cut_in_a_helper(x):
+    def square(v):
+        return v.data**2  # cut
+
+    return x * square(x)
+
+
 def rewrapped(x):
     y = V((x * 3).data)  # cut
     return y * x
@@ -179,6 +191,7 @@ def dead(x):
 
 
 DATA_CUTS = [all_cut, partly_cut, cut_by_math, cut_on_an_earlier_line, rewrapped, detached]
+DATA_CUTS += [cut_in_a_generator, cut_in_a_helper]
 
 
 @pytest.mark.parametrize("f", [*DATA_CUTS, rounded, truncated, dead])
@@ -222,6 +235,11 @@ def newton_with_a_last_step(a):
     while abs(x * x - a) > 1e-12:
         x = (x + a / x) / 2
     return (x + a / x) / 2
+
+
+def test_a_result_that_is_a_plain_number_is_listed():
+    [(text, note)] = notes(lambda x: max(x, 5) ** 2, 3.0)
+    assert "max(x, 5)" in text and "x is only compared" in note
 
 
 def counted_newton(a, x):
@@ -275,6 +293,17 @@ def running_sums(x):
     return area
 
 
+def horner(x):
+    total = 1.0
+    for k in range(20, 0, -1):
+        total = 1 + x * total / k
+    return total
+
+
+def fraction(x):
+    return (x - np.floor(x)) ** 2
+
+
 def masked(v):
     return ag.logsumexp(np.where(v > 0, np.log(v), -np.inf))
 
@@ -294,6 +323,8 @@ HEALTHY = [
     (pendulum, 1.0, 9.81),
     (independent_examples, 1.0),
     (running_sums, 1.0),
+    (horner, 0.5),
+    (fraction, 2.7),
     (masked, np.array([1.0, -2.0, 3.0])),
     (mlp, [1.0, -0.5]),
 ]

@@ -76,9 +76,8 @@ def test_arguments_become_leaves_named_after_their_parameters():
 
 
 def test_a_count_that_became_a_leaf_gets_advice():
-    with pytest.raises(TypeError) as caught:
+    with pytest.raises(TypeError, match=r"also of n\..*argnums"):
         ag.record(lambda x, n: sum(x for _ in range(n)))(1.0, 3)
-    assert "also of n" in caught.value.__notes__[0]
     with pytest.raises(TypeError, match="takes a function"):
         ag.record(V(1))
 

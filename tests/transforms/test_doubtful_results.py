@@ -63,6 +63,7 @@ FRAME = pd.DataFrame({"x": [1.0, 2.0, 3.0]})
         (lambda w: (GAP * w).dropna().sum(), 2.0),
         (lambda w: w / (w * GAP).count(), 2.0),
         (lambda v: (v * GAP).sum(), np.ones(3)),
+        (lambda w: w + pd.DataFrame({"a": [w, w]}).sum(numeric_only=True).sum(), 0.0),
         (lambda w: pd.Series([w * x for x in GAP], dtype=object).sum(), 2.0),
         (lambda v: v[0] * pd.Series(v * GAP.to_numpy()).count(), np.ones(3)),
         (lambda w: w * GAP.map(lambda x: x * w).count(), 2.0),
@@ -76,6 +77,13 @@ FRAME = pd.DataFrame({"x": [1.0, 2.0, 3.0]})
 def test_values_in_pandas_give_pandas_answer_or_are_refused(transform, f, point):
     with pytest.raises(TypeError, match="pandas"):
         transform(f)(point)
+
+
+@pytest.mark.parametrize("x", [1.0, 3.0])
+def test_a_type_test_that_changes_the_result_is_refused(x):
+    with pytest.raises(TypeError, match="test their type"):
+        ag.grad(lambda x: x * x if isinstance(x, float) else x)(x)
+    assert ag.grad(lambda x: x**2 if isinstance(x, float) else x * x)(x) == 2 * x
 
 
 def test_an_ordinary_function_is_called_once():

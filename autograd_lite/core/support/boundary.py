@@ -10,6 +10,7 @@ from types import FrameType, TracebackType
 from .numbers import AnswersNumPy, is_number
 
 OURS = __name__.partition(".")[0]
+_KNOW_VALUES = {OURS, "numpy", "scipy", *sys.stdlib_module_names}
 PRIMITIVE = "give it a rule of its own with ag.primitive"
 PLAIN_ARRAY = (
     "NumPy cannot do this on a list of Values, or on the plain array that np.array and np.asarray "
@@ -36,7 +37,7 @@ ADVICE = {
 
 
 # While `grad` runs a function: each refusal, which the function may catch, and None for each time
-# that values reach pandas. Either is a reason to check its result against plain floats.
+# that a value fails a type test. Either is a reason to check the result on floats.
 doubts: ContextVar[list[Exception | None] | None] = ContextVar("doubts", default=None)
 
 
@@ -46,12 +47,12 @@ def note_doubt(cause: Exception | None = None) -> None:
 
 
 def class_of(x: object) -> type:
-    """The `__class__` of values and their arrays, which notes a doubt if pandas reads it.
+    """The `__class__` of values and their arrays, which notes a doubt if a type test fails.
 
     Python reads it whenever `isinstance` is about to fail. That is how pandas finds that what it
-    was given is none of its own types, and so neither numeric nor ever missing.
+    was given is neither numeric nor ever missing, and the user's code that it is no float.
     """
-    if doubts.get() == [] and _module(sys._getframe(1)).startswith("pandas."):
+    if doubts.get() == [] and _module(sys._getframe(1)).partition(".")[0] not in _KNOW_VALUES:
         note_doubt()
     return type(x)
 
