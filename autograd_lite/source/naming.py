@@ -6,6 +6,7 @@ from typing import Any
 
 from ..core.node import Node
 from ..core.operations.softmax import probability
+from ..core.rules import add
 from ..core.support.groups import Group, entry_label, group_of
 from ..core.support.lines import site_of
 from ..core.support.numbers import is_number
@@ -25,6 +26,8 @@ class Namer:
         self._since, self._leaves = since, leaves
         self._containers: dict[int, tuple[str, object]] = {}  # by identity
         self._provisional: dict[Value, str] = {}
+        self._labelled: set[Value] = set()  # after a variable that held just that node
+        self._members: dict[int, list[Value]] = {}  # of each container, when it was last grouped
         self._groups: dict[Group, object] = {}  # those made here, and the container of each
         # An older node is named only when the recorded code computes with it.
         self._unused: dict[Value, tuple[str, object]] = {}
@@ -35,6 +38,7 @@ class Namer:
         if isinstance(held, Value):
             if held.label is None and self._may_name([held], name, held):
                 held.label = name
+                self._labelled.add(held)
                 if held.order < newer_than:  # it may have come out of a list
                     self._provisional[held] = name
                 self._note_leaf(name, held)
@@ -90,6 +94,7 @@ class Namer:
         nodes = [x for x in items if isinstance(x, Value)]
         if not nodes or not self._may_name(nodes, name, held):
             return
+        self._forget_partial_sums(held, nodes)
         is_new = len(set(nodes)) == len(nodes) and all(self._is_free(x, held, shape) for x in nodes)
         if isinstance(held, tuple) and all(map(self._has_firm_label, nodes)):
             is_new = False  # as in `result = loss, accuracy`
@@ -102,8 +107,22 @@ class Namer:
             if not self._has_firm_label(node):
                 node.label = self._provisional[node] = group.label_at(position)
         if is_new:
-            self._groups[group] = held
+            self._groups[group], self._members[id(held)] = held, nodes
             group.fill(items)
+
+    def _forget_partial_sums(self, held: object, nodes: Sequence[Value]) -> None:
+        """Unname the steps by which entries were built: `Y[i] += …`, or `s += …; Y.append(s)`."""
+        entries = set(nodes)
+        for node in self._members.pop(id(held), ()):
+            if node.op and node not in entries and not self._has_firm_label(node):
+                node.label = node.place = None
+                self._provisional.pop(node, None)
+        for entry in self._labelled.intersection(nodes):
+            node, name = entry, entry.label
+            while node.op is add and (node := node.inputs[0]) in self._labelled:
+                if node.label != name or node.op is None or node in entries or group_of(node):
+                    break
+                node.label, self._provisional[entry] = None, str(name)
 
     def _has_firm_label(self, node: Value) -> bool:
         return node.label != self._provisional.get(node) and not _is_softmax(node)

@@ -75,7 +75,7 @@ def _call(
     chosen = range(len(args)) if argnums is None else chosen_positions(argnums, len(args))
     slots: list[tuple[Any, Any, str]] = [(args, i, names(i)) for i in chosen]
     slots += [(kwargs, name, name) for name in kwargs if argnums is None]
-    integers = [name for place, key, name in slots if type(place[key]) is int]
+    integers = [name for place, key, name in slots if _is_whole(place[key])]
     leaves: dict[str, list[Value]] = {}
     for place, key, name in slots:
         place[key], leaves[name] = _as_leaves(place[key], name, must=argnums is not None)
@@ -103,6 +103,13 @@ def _call(
         ):  # no path leads here, and `listing` can say why
             recorder.stamp(result := Value(result), scope, last, "result")
     return result
+
+
+def _is_whole(x: object) -> bool:
+    """Whether an argument is an integer, or a list or an array of them."""
+    if isinstance(x, list | tuple) and x:
+        return _is_whole(x[0])
+    return type(x) is int or getattr(getattr(x, "dtype", None), "kind", None) in ("i", "u")
 
 
 def _parameter_names(f: Function) -> Callable[[int], str]:

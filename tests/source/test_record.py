@@ -78,6 +78,8 @@ def test_arguments_become_leaves_named_after_their_parameters():
 def test_a_count_that_became_a_leaf_gets_advice():
     with pytest.raises(TypeError, match=r"also of n\..*argnums"):
         ag.record(lambda x, n: sum(x for _ in range(n)))(1.0, 3)
+    with pytest.raises(IndexError, match="also of ids"):
+        ag.record(lambda E, ids: E[ids].sum())(np.ones((3, 2)), np.array([0, 2]))
     with pytest.raises(TypeError, match="takes a function"):
         ag.record(V(1))
 
@@ -112,6 +114,31 @@ def test_a_matrix_takes_over_from_its_rows_but_not_from_the_users_groups():
 
     found = labels(ag.record(f)([[1, 2], [3, 5]]))
     assert "P_{2,2}" in found and "mine_2" in found and "Q_{1,1}" not in found
+
+
+def in_place(x, k):
+    y = [0] * 3
+    for i in range(3):
+        for u in range(2):
+            y[i] += x[i + u] * k[u]
+    return ag.dot(y, y)
+
+
+def by_running_sum(x, k):
+    y = []
+    for i in range(3):
+        s = 0
+        for u in range(2):
+            s += x[i + u] * k[u]
+        y.append(s)
+    return ag.dot(y, y)
+
+
+@pytest.mark.parametrize("f", [in_place, by_running_sum])
+def test_entries_that_are_added_up_in_a_loop_stay_one_vector(f):
+    root = ag.record(f)([1.0, 2.0, 0.5, 3.0], [1.0, -1.0])
+    assert labels(root)[6:] == ["y_1", "y_2", "y_3"]
+    assert "y = x ⋆ k" in str(ag.explain(root, detail="layer"))
 
 
 def test_attributes_of_self_are_variables_too():
