@@ -430,7 +430,8 @@ def convolve(a: ArrayLike, v: ArrayLike, mode: str = "full") -> ArrayLike:
 
     def at_an_end(rows: slice) -> ArrayLike:
         """Where a window overlaps the padding, 0·∞ must not give NaN."""
-        return _sum(windows[rows] * numpy.where(is_inside[rows], kernel, 0), -1)
+        with_zero = numpy.concatenate([kernel, numpy.zeros(1, int)])
+        return _sum(windows[rows] * with_zero[numpy.where(is_inside[rows], range(n), n)], -1)
 
     end = len(windows) - after
     first = [at_an_end(slice(before))] if before else []
