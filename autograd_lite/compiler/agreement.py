@@ -172,7 +172,7 @@ def _with(call: Call, shared: Nest) -> Call:
 
 
 def aliased(call: Call, outside: Iterable[Nest]) -> Iterator[Call]:
-    """Yield calls in which one array, list or dict stands for all arguments that are like it."""
+    """Yield calls in which one array, frame, list or dict stands for all arguments like it."""
 
     def swapped(x: Nest, new: Nest) -> Nest:
         if type(x) is type(new) and len(x) == len(new) and shape_of(x) == shape_of(new):
@@ -185,7 +185,8 @@ def aliased(call: Call, outside: Iterable[Nest]) -> Iterator[Call]:
 
     shape_of, nest = partial(split, parts=[], with_operands=True), call.arguments.nest
     things = (*nest, *call.arguments.parts, *outside)
-    distinct = {id(x): x for x in things if type(x) in (np.ndarray, list, dict) and np.iterable(x)}
+    sized = (x for x in things if type(x) in (np.ndarray, list, dict) or is_pandas(x))
+    distinct = {id(x): x for x in sized if np.iterable(x)}
     others = (other for x in distinct.values() if (other := swapped(nest, x)) is not nest)
     return (_with(call, other) for other in itertools.islice(others, MOST_TRIED))
 

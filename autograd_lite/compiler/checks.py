@@ -76,6 +76,7 @@ LONG = 2000  # items or steps, from which a call is too slow to repeat on Values
 SIZEABLE = 100  # likewise for a derivative, since broadcasting may square that
 BRIEF = 0.03  # seconds; a loop that Python finishes in this time is not compiled for checking
 SLOW = 1.0  # seconds; a call that takes longer is not repeated at a nearby point
+TINY = 200  # instructions, below which many more points cost little
 _RESULT = "The function's result"
 _NOTHING: Nest = object()
 
@@ -192,9 +193,9 @@ class Check:
             points = (at_extremes(self.call, limits, seed, wide) for wide in (True, False))
             return any(self._compare_nearby(trace, traced, x) for x in points)
 
-        latest = self._latest
+        latest, is_tiny = self._latest, len(trace.recorder.builder.code) < TINY
         try:
-            return all(map(agrees_at, range(5)))
+            return all(map(agrees_at, range(40 if is_tiny and not trace.recorder.has_loops else 5)))
         except HasEffect:
             raise
         except Uncompilable:

@@ -54,6 +54,7 @@ def assert_same(f, calls, **options):
         (lambda d: d.a.std() + d.a.median(), [[FRAME], [FRAME[["a", "b"]]]]),
         (lambda a, b: 0.0 if a is b else (a + b).sum(), [[X, 2 * X], [X, X]]),
         (lambda a, b: 0.0 if id(a) == id(b) else sum(a + b), [[ITEMS, [3.0, 4.0]], [ITEMS] * 2]),
+        (lambda a, b: 0.0 if a is b else a.sum(), [[FRAME.a, 2 * FRAME.a], [FRAME.a] * 2]),
         (lambda x: 0.0 if x is GLOBAL else x.sum(), [[np.zeros(3)], [GLOBAL]]),
         (lambda x: x.ravel("K")[1], [[X], [np.asfortranarray(X)]]),
         (lambda x: 1 * ((x[0] > 5) + (x[1] > 5)), [[np.array([9.0, x])] for x in (1, 9)]),
@@ -78,6 +79,7 @@ def test_a_later_call_is_pythons(f, calls):
         (lambda a, b: 0.5 * (a @ b), np.int32, [(1, 1), (70_000, 70_000)]),
         (lambda a, b: 1 * np.isinf(np.exp(a)).any(), np.float32, [(1, 0), (90, 0)]),
         (lambda a, b: (a / (a * b))[0], np.float16, [(2, 2), (300, 300)]),
+        (lambda a, b: np.where((a > 20) & (a < 60), a * a, 0).sum(), np.uint8, [(0, 0), (25, 0)]),
         (lambda a, b: (a * b).mean() if a[0] < 50 else 0, np.uint8, [(1, 1), (40, 40)]),
     ],
 )
@@ -188,6 +190,18 @@ def test_the_order_of_a_short_dict_is_watched(compiles):
     assert f(1.0) == f(1.0) == 1
     table["a"] = table.pop("a")
     assert f(1.0) == 2
+
+
+def test_only_the_keys_that_are_looked_up_are_watched(compiles):
+    table = {"a": [1.0], "b": 2.0}
+    f = ag.jit(lambda x: x * table["a"][0])
+    assert f(1.0) == 1
+    (program,), table["b"] = f.programs(), 3.0
+    assert f(1.0) == 1 and f.programs()[0] is program
+    table["a"][0] = 4.0
+    assert f(1.0) == 4
+    table["a"] = [5.0]
+    assert f(1.0) == 5
 
 
 def test_reading_a_defaultdict_argument_fills_it_in(compiles):

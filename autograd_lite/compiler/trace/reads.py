@@ -77,6 +77,7 @@ class _Chain(NamedTuple):
 
     is_global: bool
     names: tuple[str, ...]
+    item: str | None = None  # the literal key that is then looked up, as in settings["k"]
 
 
 class _Names(NamedTuple):
@@ -96,6 +97,9 @@ def _names(code: CodeType) -> _Names:
         elif is_open and this.opname.endswith(("_ATTR", "_METHOD")) and not this.is_jump_target:
             chains[-1] = chains[-1]._replace(names=(*chains[-1].names, this.argval))
             continue
+        elif is_open and this.opname == "LOAD_CONST" and type(this.argval) is str:
+            if (then := instructions[i + 1]).opname == "BINARY_SUBSCR" or then.argrepr == "[]":
+                chains[-1] = chains[-1]._replace(item=this.argval)
         elif this.opname == "IMPORT_NAME":
             imports.add("." * instructions[i - 2].argval + this.argval)
         elif this.opcode in dis.hasname:
@@ -262,7 +266,9 @@ class Reads:
             return
         self.codes.append(f.__code__)
         self.attributes += [Place(key, cell, "cell_contents") for key, cell in cells.items()]
-        self._waiting += [x for x in variables.items() if not isinstance(x[1], ModuleType)]
+        names = _names(f.__code__)
+        named = {chain.names[0] for chain in names.chains if not chain.is_global}
+        self._waiting += [x for x in variables.items() if x[0] not in named]
         for part in "__code__", "__defaults__", "__kwdefaults__":
             if getattr(f, part):
                 self.attributes.append(Place(f.__name__, f, part))
@@ -270,17 +276,19 @@ class Reads:
         self.containers.append(Container(name, vars(f), "none", f))
         self._owners.append((name, f, set()))
 
-        names = _names(f.__code__)
         self.mentioned |= names.attributes
         self.largest = max(self.largest, names.largest)
         used = {chain.names[0] for chain in names.chains if chain.is_global}
         self.mentioned |= used & (_ANY_ATTRIBUTE | _TO_THE_CLASS)
         for key in used:
             self.items.append(Place(key, namespace, key))
-        for is_global, (key, *attributes) in names.chains:
+        for is_global, (key, *attributes), item in names.chains:
             if key.isidentifier():  # pytest adds other names to a function that asserts
                 builtin = getattr(builtins, key, None)
                 found = namespace.get(key, builtin) if is_global else variables.get(key)
+                if type(found) is dict and not attributes and found.get(item) is not None and item:
+                    self.items.append(Place(key, found, item))  # the rest of it is not read here
+                    found = found[item]
                 self._chain(key, found, attributes)
         for module in names.imports:
             self._import(module, namespace.get("__package__"))
