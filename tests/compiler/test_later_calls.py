@@ -172,6 +172,11 @@ def test_files_that_pure_libraries_read_are_not_stale(tmp_path):
         assert first(1.0) == second(1.0) == k
 
 
+def test_numpy_is_a_library_wherever_it_is_installed(monkeypatch, compiles):
+    monkeypatch.setattr("autograd_lite.compiler.trace.reads._is_installed", lambda file: False)
+    assert ag.jit(lambda x: np.ravel(x).sum())(X) == 21
+
+
 def test_a_write_that_changes_nothing_at_first():
     state = np.zeros(3)
 

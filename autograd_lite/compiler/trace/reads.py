@@ -205,7 +205,7 @@ class Reads:
         if namespace is None:
             namespace = getattr(sys.modules.get(name), "__dict__", {})
         file = namespace.get("__file__") or next(iter(namespace.get("__path__") or ()), None)
-        if package != OURS:
+        if package not in (OURS, "numpy", "scipy", "pandas"):  # which may be installed anywhere
             is_library = _is_installed(file) if file else package in sys.stdlib_module_names
             is_binary = str(file).endswith(tuple(EXTENSION_SUFFIXES))
             if not is_library or (package in {"__main__", *self._own} and not is_binary):
