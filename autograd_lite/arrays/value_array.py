@@ -90,7 +90,8 @@ class ValueArray(AnswersNumPy, numpy.ndarray[Any, Any]):
 
     def argsort(self, axis: Option = -1, *_: Option, **options: Option) -> ArrayLike:
         """Always stable, as in compiled code, so that tied items get the same gradients."""
-        return sort_keys(self).argsort(axis, **{**options, "kind": "stable", "stable": None})
+        options.update(kind="stable", stable=None)
+        return sort_keys(self).argsort(axis, **options)
 
     def argmax(self, *args: Option, **options: Option) -> ArrayLike:
         return sort_keys(self).argmax(*args, **options)
