@@ -25,7 +25,7 @@ from .functions import (
     where as where,
 )
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # These load on first use, which keeps `import autograd_lite` quick.
 _HOMES = {

@@ -28,6 +28,7 @@ CALLS += [
 ]
 
 
+@pytest.mark.filterwarnings("ignore:numpy.dot received:DeprecationWarning")  # of a 3-D operand
 def test_each_gives_numpys_result():
     for call in map(str.strip, CALLS):
         name, _, arguments = call.partition("(")

@@ -327,6 +327,6 @@ def test_a_graphviz_that_hangs_is_stopped_by_the_timeout_or_by_ctrl_c(tmp_path, 
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(TimeoutError, match=r"over 0\.2 s.*timeout="):
         ag.draw(V(1), timeout=0.2)
-    threading.Timer(0.2, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]).start()
+    threading.Timer(1, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         ag.draw(V(1), timeout=30)
