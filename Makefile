@@ -12,7 +12,7 @@ demo: $(VENV)/has-default
 
 # `make test OPTIONS=tests/nn` passes these on to pytest.
 test: $(VENV)/has-test
-	$(BIN)/python -m pytest -q -n auto --dist loadfile $(OPTIONS)
+	$(BIN)/python -m pytest -q -n auto --dist worksteal $(OPTIONS)
 
 lint: $(VENV)/has-ci
 	$(BIN)/ruff check .
