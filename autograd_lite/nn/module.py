@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence, Set
-from functools import wraps
+from functools import cached_property, wraps
 from importlib import import_module
 from inspect import getattr_static
 from typing import Any, Self, SupportsFloat
@@ -40,6 +40,10 @@ class Module(Owner):
             call = _checked_call(getattr_static(cls, "__call__"), built_in)
             cls.__call__ = call  # type: ignore[method-assign]
         if not built_in:
+            for name, found in list(vars(cls).items()):
+                if type(found) is cached_property:
+                    setattr(cls, name, checked := _CheckedCache(found.func))
+                    checked.__set_name__(cls, name)
             # A class with no __init__ may become a dataclass, whose own ends with __post_init__.
             name = "__init__" if "__init__" in vars(cls) else "__post_init__"
             setattr(cls, name, _then_number_layers(getattr(cls, name, lambda *_: None)))
@@ -170,6 +174,25 @@ class StaleNode(TypeError, ValueError):
             "parameters earlier, so it does not follow them. Compute it inside __call__ or the "
             "loss, and do not cache it. To keep just its number, use .data."
         )
+
+
+class _CheckedCache(cached_property[Any]):
+    """A `cached_property` that refuses its stale nodes, also when a loss reads it directly."""
+
+    def __get__(self, module: Any, owner: Any = None) -> Any:
+        start, found = next(clock), super().__get__(module, owner)
+        if module is not None and (older := _older_computed_nodes(found, start)):
+            _refuse_outdated(module, older)
+        return found
+
+    # With these two, Python calls __get__ even once the result is in the module's __dict__.
+
+    def __set__(self, module: object, value: object) -> None:
+        vars(module)[str(self.attrname)] = value
+
+    def __delete__(self, module: Module) -> None:
+        if vars(module).pop(str(self.attrname), self) is self:
+            raise AttributeError(self.attrname)
 
 
 def refuse_stale(model: object, nodes: Iterable[Value]) -> None:

@@ -82,14 +82,14 @@ class Diagnosis:
         """Find the edges at which a finite gradient turns into one that is not."""
         if not isfinite(self.root.number):
             return
-        spoilt = {leaf for leaf in self._leaves if not isfinite(self.grads[leaf])}
-        outcome = "NaN" if any(isnan(self.grads[leaf]) for leaf in spoilt) else "infinite"
+        affected = {leaf for leaf in self._leaves if not isfinite(self.grads[leaf])}
+        outcome = "NaN" if any(isnan(self.grads[leaf]) for leaf in affected) else "infinite"
         origins: dict[Node, float] = {}  # each with the local derivative
-        for node in self.nodes if spoilt else ():
+        for node in self.nodes if affected else ():
             for source, local, blocked in node.edges if node in self.grads else ():
-                if source in spoilt and not blocked:
+                if source in affected and not blocked:
                     if not isfinite(self.grads[node]):
-                        spoilt.add(node)
+                        affected.add(node)
                     elif not isfinite(self.grads[node] * local):
                         origins[node] = local
         for node, more in _first_at_each_site(origins):

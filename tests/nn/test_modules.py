@@ -333,6 +333,16 @@ def test_a_cached_node_is_refused_in_a_hand_loop_once_it_is_stale(cache):
         fitted(Lazy(cache))
 
 
+def test_a_cached_penalty_is_refused_outside_the_call_too():
+    model = Lazy(None)
+    assert model.by_property is model.by_property
+    model.r.data = 0
+    with pytest.raises(TypeError, match="by_property, which was computed from the parameters"):
+        _ = V(1) + model.by_property
+    del model.by_property
+    assert model.by_property.data == math.log(2)
+
+
 def test_an_argument_from_before_a_step_is_the_callers_business():
     model = Slotted(V(2), V(0))
     state = model(1)
