@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 import operator
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from typing import Any, TypeAlias
@@ -18,7 +19,7 @@ from numpy.typing import DTypeLike, NDArray
 from ..core import rules
 from ..core.operations.conditions import truth
 from ..core.operations.operation import Operand
-from ..core.support.boundary import class_of, refusal
+from ..core.support.boundary import class_of, note_type_test, refusal
 from ..core.support.mode import transform
 from ..core.support.numbers import AnswersNumPy, LazyArray, as_float, is_lazy
 from ..core.value import Value, number_of
@@ -42,6 +43,12 @@ class ValueArray(AnswersNumPy, numpy.ndarray[Any, Any]):
 
     __array_priority__ = 1.0  # so that X.dot(v), which does not dispatch to us, gives one of these
     __class__ = property(class_of)
+
+    @property
+    def dtype(self) -> numpy.dtype[Any]:
+        """`object`, where the same code on floats sees float64, so reading it notes a doubt."""
+        note_type_test(sys._getframe(1))
+        return super().dtype  # type: ignore[no-any-return]
 
     def __getitem__(self, key: Any) -> ArrayLike:
         if type(key) is not int and isinstance(key, LazyArray):

@@ -86,6 +86,12 @@ def test_a_type_test_that_changes_the_result_is_refused(x):
     assert ag.grad(lambda x: x**2 if isinstance(x, float) else x * x)(x) == 2 * x
 
 
+def test_so_is_a_test_of_the_dtype():
+    with pytest.raises(TypeError, match="test their type"):
+        ag.grad(lambda v: v @ v if v.dtype.kind == "f" else v.sum())(np.array([3.0]))
+    assert ag.grad(lambda v: np.ones(1, v.dtype) @ v**2)(np.array([3.0])) == 6
+
+
 def test_an_ordinary_function_is_called_once():
     calls = []
 

@@ -52,9 +52,15 @@ def class_of(x: object) -> type:
     Python reads it whenever `isinstance` is about to fail. That is how pandas finds that what it
     was given is neither numeric nor ever missing, and the user's code that it is no float.
     """
-    if doubts.get() == [] and _module(sys._getframe(1)).partition(".")[0] not in _KNOW_VALUES:
-        note_doubt()
+    if doubts.get() == []:
+        note_type_test(sys._getframe(1))
     return type(x)
+
+
+def note_type_test(caller: FrameType) -> None:
+    """Note a doubt if the code that asks for a type may take values for something else."""
+    if _module(caller).partition(".")[0] not in _KNOW_VALUES:
+        note_doubt()
 
 
 def refusal(message: str) -> TypeError:
